@@ -1,0 +1,3 @@
+//! The `kubectl applyset` plugin.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Reading manifests exactly as kubectl does.
