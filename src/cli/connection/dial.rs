@@ -1,0 +1,142 @@
+//! Opens one connection to the server: TCP, then the proxy's tunnel, then TLS.
+
+use std::{
+    error::Error,
+    io::{self, ErrorKind},
+    iter,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::FutureExt;
+use http::Uri;
+use hyper_rustls::{
+    DefaultServerNameResolver, FixedServerNameResolver, HttpsConnector, MaybeHttpsStream, ResolveServerName,
+};
+use hyper_util::{
+    client::legacy::connect::{
+        HttpConnector,
+        proxy::{SocksV5, Tunnel},
+    },
+    rt::TokioIo,
+};
+use rustls::{ClientConfig, pki_types::ServerName, sign::SingleCertAndKey};
+use tokio::net::TcpStream;
+use tower::{BoxError, ServiceExt, service_fn};
+
+use super::{
+    environment::Environment,
+    given,
+    proxy::{Protocol, Proxy},
+    renewable::Failure,
+    target::Target,
+    tls::{self, Identity},
+};
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+/// Finds a dead peer where there are no HTTP/2 pings to do it.
+const TCP_KEEPALIVE: Duration = Duration::from_secs(15);
+
+/// A byte stream to the server, which is itself encrypted when it leads through an `https` proxy.
+type Route = MaybeHttpsStream<TokioIo<TcpStream>>;
+pub type Stream = MaybeHttpsStream<Route>;
+
+pub struct Dialer {
+    server: Uri,
+    /// The server and its proxy, for a message.
+    description: String,
+    proxy: Option<Proxy>,
+    trust: ClientConfig,
+    server_name: Arc<dyn ResolveServerName + Send + Sync>,
+}
+
+impl Dialer {
+    pub fn new(target: &Target, environment: &Environment) -> Result<Self, String> {
+        let proxy = Proxy::choose(given(&target.cluster.proxy_url), &target.server, environment)?;
+        let description = match proxy.as_ref().and_then(|proxy| proxy.address.authority()) {
+            Some(proxy) => format!("{} through the proxy {proxy}", target.server_url()),
+            None => target.server_url(),
+        };
+        let server_name: Arc<dyn ResolveServerName + Send + Sync> = match given(&target.cluster.tls_server_name) {
+            Some(name) => Arc::new(FixedServerNameResolver::new(
+                ServerName::try_from(name.to_owned())
+                    .map_err(|_| format!("tls-server-name {name:?} is not valid; give a host name or an address"))?,
+            )),
+            None => Arc::new(DefaultServerNameResolver::default()),
+        };
+        Ok(Self { server: target.server.clone(), description, proxy, trust: tls::trust(target)?, server_name })
+    }
+
+    pub async fn dial(self: Arc<Self>, identity: Option<Identity>) -> Result<Stream, Failure> {
+        let mut tls = self.trust.clone();
+        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        if let Some(identity) = identity {
+            tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
+        }
+        let dialer = Arc::clone(&self);
+        let route = service_fn(move |server| Arc::clone(&dialer).route(server).boxed());
+        let connector = HttpsConnector::new(route, tls, false, Arc::clone(&self.server_name));
+        match tokio::time::timeout(TIMEOUT, connector.oneshot(self.server.clone()).boxed()).await {
+            Ok(outcome) => outcome.map_err(|error| self.failure(&*error)),
+            Err(_) => Err(self.failure(&io::Error::new(ErrorKind::TimedOut, format!("no answer in {TIMEOUT:?}")))),
+        }
+    }
+
+    async fn route(self: Arc<Self>, server: Uri) -> Result<Route, BoxError> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(TCP_KEEPALIVE));
+        // Divided among a name's addresses, so that a dead first one leaves time for the others.
+        tcp.set_connect_timeout(Some(TIMEOUT));
+        let Some(Proxy { address, protocol }) = &self.proxy else {
+            return Ok(MaybeHttpsStream::Http(tcp.oneshot(server).await?));
+        };
+        let hop = HttpsConnector::from((tcp, self.trust.clone()));
+        match protocol {
+            Protocol::Connect { authorization } => {
+                let mut tunnel = Tunnel::new(address.clone(), hop);
+                if let Some(header) = authorization {
+                    tunnel = tunnel.with_auth(header.clone());
+                }
+                Ok(tunnel.oneshot(server).await?)
+            }
+            Protocol::Socks5 { login } => {
+                let mut socks = SocksV5::new(address.clone(), hop);
+                if let Some((user, password)) = login {
+                    socks = socks.with_auth(user.clone(), password.clone());
+                }
+                Ok(socks.oneshot(server).await?)
+            }
+        }
+    }
+
+    /// Gives an error the kind that callers go by: only `InvalidData`, a TLS failure, is permanent.
+    pub fn failure(&self, error: &(dyn Error + 'static)) -> Failure {
+        let causes = || iter::successors(Some(error), |error| cause_of(*error));
+        let has = |kind| causes().filter_map(<dyn Error>::downcast_ref::<io::Error>).any(|error| error.kind() == kind);
+        let kind = if causes().any(<dyn Error>::is::<rustls::Error>) {
+            ErrorKind::InvalidData
+        } else if self.proxy.is_none() && has(ErrorKind::ConnectionRefused) {
+            ErrorKind::ConnectionRefused
+        } else if has(ErrorKind::TimedOut) {
+            ErrorKind::TimedOut
+        } else {
+            ErrorKind::NotConnected
+        };
+        let next = match kind {
+            ErrorKind::InvalidData => "check the cluster's address, certificate-authority and tls-server-name",
+            _ => "check the address, the network and that the cluster is running",
+        };
+        let cause = causes().last().unwrap_or(error);
+        Failure { kind, message: format!("cannot connect to {}: {cause}; {next}", self.description) }
+    }
+}
+
+/// `io::Error::source` skips the error that it wraps, which is where rustls's is.
+fn cause_of<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
+    match error.downcast_ref::<io::Error>() {
+        Some(error) => error.get_ref().map(|inner| inner as &(dyn Error + 'static)),
+        None => error.source(),
+    }
+}

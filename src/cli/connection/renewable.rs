@@ -1,0 +1,60 @@
+//! A value that concurrent requests share, and that only one of them renews.
+
+use std::{
+    io,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+
+/// An I/O error that every waiting request can have a copy of.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// Tells the caller whether trying again can help.
+    pub kind: io::ErrorKind,
+    pub message: String,
+}
+
+impl From<Failure> for io::Error {
+    fn from(failure: Failure) -> Self {
+        Self::new(failure.kind, failure.message)
+    }
+}
+
+type Attempt<T> = Shared<BoxFuture<'static, Result<Arc<T>, Failure>>>;
+
+/// Unlike a lock around the value, this shares a failure too, so that 64 requests do not wait out 64 timeouts in
+/// turn, and an attempt outlives the request that began it, so that a login is not started twice.
+pub struct Renewable<T>(Mutex<Option<Attempt<T>>>);
+
+impl<T: Send + Sync + 'static> Renewable<T> {
+    pub fn new() -> Self {
+        Self(Mutex::new(None))
+    }
+
+    /// The present value if it is `usable`, else the outcome of the attempt under way, else that of `renew`.
+    pub async fn get<F>(
+        &self,
+        usable: impl FnOnce(&Arc<T>) -> bool,
+        renew: impl FnOnce(Option<Arc<T>>) -> F,
+    ) -> Result<Arc<T>, Failure>
+    where
+        F: Future<Output = Result<T, Failure>> + Send + 'static,
+    {
+        let attempt = {
+            let mut latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            match latest.as_ref().map(|attempt| (attempt, attempt.peek())) {
+                Some((_, Some(Ok(value)))) if usable(value) => return Ok(Arc::clone(value)),
+                Some((under_way, None)) => under_way.clone(),
+                finished => {
+                    let previous = finished.and_then(|(_, outcome)| outcome?.clone().ok());
+                    latest.insert(renew(previous).map(|outcome| outcome.map(Arc::new)).boxed().shared()).clone()
+                }
+            }
+        };
+        attempt.await
+    }
+}

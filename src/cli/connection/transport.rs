@@ -1,0 +1,188 @@
+//! Sends requests: over one HTTP/2 connection where the server speaks it, else over a pool of HTTP/1.1 ones.
+//!
+//! Retries, timeouts and limits on concurrency are the library's. Only a 401 is answered here, with a new credential.
+
+use std::{
+    env::consts,
+    io,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures::FutureExt;
+use http::{HeaderValue, Request, Response, StatusCode, Uri, header};
+use hyper::{body::Incoming, client::conn::http2};
+use hyper_util::{
+    client::legacy::{self, connect::Connection},
+    rt::{TokioExecutor, TokioTimer},
+};
+use kube::client::{Body, ConfigExt};
+use tower::{BoxError, ServiceBuilder, service_fn, util::BoxCloneSyncService};
+use tower_http::decompression::DecompressionLayer;
+
+use super::{
+    ConnectionArgs,
+    credentials::{Credential, Credentials},
+    dial::{Dialer, Stream},
+    environment::Environment,
+    renewable::{Failure, Renewable},
+    target::Target,
+    tls::Identity,
+};
+
+/// Large enough that a list of several megabytes arrives without waiting for a window update.
+const STREAM_WINDOW: u32 = 16 << 20;
+/// Larger still, so that one unread reply does not hold up the others.
+const CONNECTION_WINDOW: u32 = 1 << 30;
+const PING_AFTER: Duration = Duration::from_secs(5);
+const PING_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub async fn client(args: &ConnectionArgs, target: &Target, environment: &Environment) -> Result<kube::Client, String> {
+    let mut config = kube::Config::new(target.server.clone());
+    config.auth_info = target.user.clone();
+    config.headers.extend(user_agent().map(|agent| (header::USER_AGENT, agent)));
+    let headers =
+        config.extra_headers_layer().map_err(|_| "an impersonated name holds a control character; mend it")?;
+
+    let dialer = Arc::new(Dialer::new(target, environment)?);
+    let credentials = Credentials::new(args, target)?;
+    credentials.get(None).await.map_err(|failure| failure.message)?;
+
+    let transport = Arc::new(Transport { credentials, dialer, link: Renewable::new() });
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .layer(headers)
+        .layer(DecompressionLayer::new().gzip(target.cluster.disable_compression != Some(true)))
+        .service_fn(move |request| Arc::clone(&transport).send(request).boxed());
+    Ok(kube::Client::new(service, &target.namespace))
+}
+
+/// In Go's words for platforms, as audit logs have them from every other client.
+fn user_agent() -> Option<HeaderValue> {
+    let in_go = |name| match name {
+        "macos" => "darwin",
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
+    };
+    let (os, arch) = (in_go(consts::OS), in_go(consts::ARCH));
+    format!("kubectl-applyset/v{} ({os}/{arch})", env!("CARGO_PKG_VERSION")).try_into().ok()
+}
+
+struct Transport {
+    credentials: Credentials,
+    dialer: Arc<Dialer>,
+    link: Renewable<Link>,
+}
+
+impl Transport {
+    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
+        let credential = self.credentials.get(None).await.map_err(io::Error::from)?;
+        let (head, body) = request.into_parts();
+        let spare =
+            if self.credentials.can_change() { body.try_clone().map(|body| (head.clone(), body)) } else { None };
+        let response = self.send_as(&credential, Request::from_parts(head, body)).await?;
+        match spare {
+            Some((head, body)) if response.status() == StatusCode::UNAUTHORIZED => {
+                drop(response);
+                let renewed = self.credentials.get(Some(&credential)).await.map_err(io::Error::from)?;
+                self.send_as(&renewed, Request::from_parts(head, body)).await
+            }
+            _ => Ok(response),
+        }
+    }
+
+    async fn send_as(
+        &self,
+        credential: &Credential,
+        mut request: Request<Body>,
+    ) -> Result<Response<Incoming>, BoxError> {
+        if let Some(authorization) = &credential.authorization {
+            request.headers_mut().insert(header::AUTHORIZATION, authorization.clone());
+        }
+        let mut closed = None;
+        loop {
+            let link = self.link(&credential.identity, closed.as_ref()).await?;
+            let mut error = match &link.sender {
+                Sender::Http1(pool) => return Ok(pool.request(request).await?),
+                Sender::Http2(sender) => match sender.clone().try_send_request(request).await {
+                    Ok(response) => return Ok(response),
+                    Err(error) => error,
+                },
+            };
+            // A request is handed back only if it never left, as when the server has just said GOAWAY.
+            match error.take_message() {
+                Some(unsent) if closed.is_none() => (request, closed) = (unsent, Some(link)),
+                _ => return Err(error.into_error().into()),
+            }
+        }
+    }
+
+    async fn link(&self, identity: &Option<Identity>, closed: Option<&Arc<Link>>) -> io::Result<Arc<Link>> {
+        let usable = |link: &Arc<Link>| link.serves(identity) && !closed.is_some_and(|old| Arc::ptr_eq(old, link));
+        Ok(self.link.get(usable, |_| Link::open(Arc::clone(&self.dialer), identity.clone())).await?)
+    }
+}
+
+/// The way to the server for one client certificate, or for none.
+struct Link {
+    identity: Option<Identity>,
+    sender: Sender,
+}
+
+enum Sender {
+    Http2(http2::SendRequest<Body>),
+    Http1(Box<legacy::Client<BoxCloneSyncService<Uri, Stream, io::Error>, Body>>),
+}
+
+impl Link {
+    /// Dials once and looks at the protocol. hyper's pool alone would dial once for each request that is waiting.
+    async fn open(dialer: Arc<Dialer>, identity: Option<Identity>) -> Result<Self, Failure> {
+        let stream = Arc::clone(&dialer).dial(identity.clone()).await?;
+        let sender = if stream.connected().is_negotiated_h2() {
+            Sender::http2(stream).await.map_err(|error| dialer.failure(&error))?
+        } else {
+            Sender::http1(stream, dialer, identity.clone())
+        };
+        Ok(Self { identity, sender })
+    }
+
+    fn serves(&self, identity: &Option<Identity>) -> bool {
+        let is_closed = matches!(&self.sender, Sender::Http2(sender) if sender.is_closed());
+        !is_closed && self.identity.as_ref().map(|own| &own.cert) == identity.as_ref().map(|wanted| &wanted.cert)
+    }
+}
+
+impl Sender {
+    async fn http2(stream: Stream) -> hyper::Result<Self> {
+        let (sender, connection) = http2::Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .initial_stream_window_size(STREAM_WINDOW)
+            .initial_connection_window_size(CONNECTION_WINDOW)
+            .keep_alive_interval(PING_AFTER)
+            .keep_alive_timeout(PING_TIMEOUT)
+            .keep_alive_while_idle(true)
+            .handshake(stream)
+            .await?;
+        // The connection's errors reach the requests that they affect.
+        tokio::spawn(connection);
+        Ok(Self::Http2(sender))
+    }
+
+    fn http1(first: Stream, dialer: Arc<Dialer>, identity: Option<Identity>) -> Self {
+        let first = Arc::new(Mutex::new(Some(first)));
+        let connector = service_fn(move |_| {
+            let open = first.lock().ok().and_then(|mut first| first.take());
+            let dial = Arc::clone(&dialer).dial(identity.clone());
+            async move {
+                match open {
+                    Some(stream) => Ok(stream),
+                    None => dial.await.map_err(io::Error::from),
+                }
+            }
+        });
+        let mut pool = legacy::Client::builder(TokioExecutor::new());
+        pool.timer(TokioTimer::new()).pool_timer(TokioTimer::new());
+        Self::Http1(Box::new(pool.build(BoxCloneSyncService::new(connector))))
+    }
+}
