@@ -1,0 +1,3 @@
+//! The plugin and the library, against real control planes. `rig` explains how to write a test.
+
+mod rig;
