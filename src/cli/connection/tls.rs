@@ -57,13 +57,14 @@ pub fn configured_identity(user: &AuthInfo) -> Result<Option<Identity>, String> 
 pub fn identity(chain: &[u8], key: &[u8]) -> Result<Identity, String> {
     let key = PrivateKeyDer::from_pem_slice(key).ok().and_then(|key| any_supported_type(&key).ok());
     let key = key.ok_or("the client key is not usable; it must be unencrypted PEM: RSA, P-256, P-384 or Ed25519")?;
-    let identity = CertifiedKey::new(certificates("client-certificate", chain)?, key);
-    // Other errors are let through: rustls cannot parse the X.509 v1 certificates of `openssl x509 -req`, but the
-    // API server can.
-    if identity.keys_match() == Err(rustls::InconsistentKeys::KeyMismatch.into()) {
+    let chain = certificates("client-certificate", chain)?;
+    // rustls's own check cannot parse the X.509 v1 certificates of `openssl x509 -req`, which the API server accepts.
+    if let (Some(leaf), Some(public)) = (chain.first(), key.public_key())
+        && !leaf.windows(public.len()).any(|bytes| bytes == public.as_ref())
+    {
         return Err("the client key does not belong to the client certificate; use a matching pair".to_owned());
     }
-    Ok(Arc::new(identity))
+    Ok(Arc::new(CertifiedKey::new(chain, key)))
 }
 
 fn certificates(field: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, String> {
