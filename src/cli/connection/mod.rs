@@ -12,6 +12,8 @@ mod oidc;
 mod proxy;
 mod renewable;
 mod target;
+#[cfg(test)]
+mod tests;
 mod tls;
 mod transport;
 
@@ -138,24 +140,4 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 /// A flag or a kubeconfig field that is set: kubectl cannot tell an empty one from an absent one.
 fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().filter(|text| !text.is_empty())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn durations_take_go_units_or_bare_seconds() {
-        for (text, millis) in [("90s", 90_000), ("1h30m", 5_400_000), ("500ms", 500), ("1.5s", 1500), ("7", 7000)] {
-            assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)), "{text}");
-        }
-        assert_eq!(parse_duration("0"), Ok(Duration::ZERO));
-    }
-
-    #[test]
-    fn malformed_negative_and_endless_durations_are_refused() {
-        for text in ["", "+", "s", "1d", "1.5", "-1s", "-1", "1 s", "18446744073709551615", "9999999h"] {
-            assert!(parse_duration(text).is_err(), "{text}");
-        }
-    }
 }
