@@ -1,0 +1,203 @@
+//! Finds the manifest files under a path, and remembers what it passed over.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+const NAMES_IN_A_WARNING: usize = 3;
+
+/// How far into a folder to look.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Walk {
+    /// Only the files directly in the folder.
+    #[default]
+    TopLevel,
+    /// Its subfolders too, as with `-R`. Like kubectl, this follows links to files but not links to folders.
+    Recursive,
+}
+
+/// A file to read, or a path that may hold manifests and cannot be read.
+type Found = Result<PathBuf, (PathBuf, io::Error)>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Reason {
+    Subfolder,
+    LinkedFolder,
+    BrokenLink,
+    Extension,
+}
+
+impl Reason {
+    const ALL: [Self; 4] = [Self::Subfolder, Self::LinkedFolder, Self::BrokenLink, Self::Extension];
+
+    fn explanation(self) -> &'static str {
+        match self {
+            Self::Subfolder => "subfolders are read only with -R",
+            Self::LinkedFolder => "a link to a folder is read only when named with -f",
+            Self::BrokenLink => "a link's target is missing",
+            Self::Extension => "only .yaml, .yml and .json files are read from a folder",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+struct PassedOver {
+    reason: Reason,
+    name: String,
+    real_path: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+struct Folder {
+    path: PathBuf,
+    is_empty: bool,
+    passed_over: Vec<PassedOver>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Walker {
+    /// The folders named so far that deserve a warning.
+    folders: Vec<Folder>,
+    /// The real paths of all files and folders read, since one walk may cover what another passed over.
+    covered: HashSet<PathBuf>,
+}
+
+impl Walker {
+    pub fn files(&mut self, path: &Path, walk: Walk) -> Vec<Found> {
+        let real_root = real_path(path);
+        self.covered.insert(real_root.clone());
+        if !path.is_dir() {
+            return vec![Ok(path.to_owned())];
+        }
+
+        let depth = if walk == Walk::Recursive { usize::MAX } else { 1 };
+        let (mut found, mut passed_over) = (Vec::new(), Vec::new());
+        // A mounted ConfigMap shows each file twice: in a timestamped folder, and as a link into it.
+        let mut files = HashSet::new();
+        for entry in WalkDir::new(path).min_depth(1).max_depth(depth).sort_by_file_name() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                // walkdir opens a subfolder even when it will not descend into it.
+                Err(error) if walk == Walk::TopLevel && error.path().is_some_and(|at| at != path) => continue,
+                Err(error) => {
+                    let at = error.path().unwrap_or(path).to_owned();
+                    found.push(Err((at, error.into_io_error().unwrap_or_else(|| io::Error::other("a link loops")))));
+                    continue;
+                }
+            };
+            let name = entry.path().strip_prefix(path).unwrap_or(entry.path());
+            let real_path = if entry.path_is_symlink() { real_path(entry.path()) } else { real_root.join(name) };
+            match classify(&entry, walk) {
+                Verdict::Read if files.insert(real_path.clone()) => found.push(Ok(entry.into_path())),
+                Verdict::Descend => drop(self.covered.insert(real_path)),
+                Verdict::Refuse(error) => found.push(Err((entry.into_path(), error))),
+                Verdict::Warn(reason) => {
+                    passed_over.push(PassedOver { reason, name: name.display().to_string(), real_path });
+                }
+                Verdict::Read | Verdict::Ignore => {}
+            }
+        }
+        self.covered.extend(files);
+        if found.is_empty() || !passed_over.is_empty() {
+            self.folders.push(Folder { path: path.to_owned(), is_empty: found.is_empty(), passed_over });
+        }
+        found
+    }
+
+    /// One line for each named folder in which something is amiss.
+    pub fn warnings(&self) -> Vec<String> {
+        self.folders.iter().filter_map(|folder| self.warning(folder)).collect()
+    }
+
+    fn warning(&self, folder: &Folder) -> Option<String> {
+        let mut parts = Vec::new();
+        if folder.is_empty {
+            parts.push("found no .yaml, .yml or .json files".to_owned());
+        }
+        for reason in Reason::ALL {
+            let mut names = (folder.passed_over.iter())
+                .filter(|entry| entry.reason == reason && !self.covered.contains(&entry.real_path))
+                .map(|entry| entry.name.as_str());
+            let shown = names.by_ref().take(NAMES_IN_A_WARNING).collect::<Vec<_>>().join(", ");
+            match names.count() {
+                _ if shown.is_empty() => {}
+                0 => parts.push(format!("passed over {shown} ({})", reason.explanation())),
+                more => parts.push(format!("passed over {shown} and {more} more ({})", reason.explanation())),
+            }
+        }
+        (!parts.is_empty()).then(|| format!("{}: {}", folder.path.display(), parts.join("; ")))
+    }
+}
+
+enum Verdict {
+    Read,
+    Descend,
+    Refuse(io::Error),
+    Warn(Reason),
+    Ignore,
+}
+
+fn classify(entry: &DirEntry, walk: Walk) -> Verdict {
+    let path = entry.path();
+    let is_link = entry.path_is_symlink();
+    let target = if is_link { fs::metadata(path).map(|target| target.file_type()) } else { Ok(entry.file_type()) };
+    match target {
+        Ok(target) if target.is_dir() && !is_link && walk == Walk::Recursive => Verdict::Descend,
+        Ok(target) if target.is_file() && has_manifest_extension(path) => Verdict::Read,
+        // Opening a named pipe would wait for ever.
+        Ok(target) if !target.is_dir() && has_manifest_extension(path) => {
+            Verdict::Refuse(io::Error::other("not a regular file"))
+        }
+        Err(error) if has_manifest_extension(path) => Verdict::Refuse(error),
+        // Nobody expects `.git`, a mounted ConfigMap's `..data` or an editor's swap file to be applied.
+        _ if entry.file_name().as_encoded_bytes().starts_with(b".") => Verdict::Ignore,
+        Ok(target) if target.is_dir() && may_hold_manifests(path) => {
+            Verdict::Warn(if is_link { Reason::LinkedFolder } else { Reason::Subfolder })
+        }
+        Ok(target) if target.is_file() && resembles_manifest(path) => Verdict::Warn(Reason::Extension),
+        Ok(_) => Verdict::Ignore,
+        Err(_) => Verdict::Warn(Reason::BrokenLink),
+    }
+}
+
+/// A path that cannot be resolved, such as a broken link or a shell's `<(…)`, stands for itself.
+fn real_path(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+fn has_manifest_extension(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.rsplit_once('.').is_some_and(|(_, extension)| is_manifest_extension(extension))
+}
+
+fn is_manifest_extension(extension: &str) -> bool {
+    EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+fn may_hold_manifests(folder: &Path) -> bool {
+    let mut entries = WalkDir::new(folder).min_depth(1).into_iter();
+    entries.any(|entry| entry.map_or(true, |entry| has_manifest_extension(entry.path())))
+}
+
+/// `web.yaml.bak` and `web.yaml~` by their names; a file with no extension by how it starts.
+fn resembles_manifest(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if let Some((_, extensions)) = name.split_once('.') {
+        return extensions.split(|c: char| !c.is_ascii_alphanumeric()).any(is_manifest_extension);
+    }
+    // A Kptfile has the shape of a manifest, but describes the package and is never applied.
+    if name == "Kptfile" {
+        return false;
+    }
+    let mut head = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut head));
+    let (head, _, _) = encoding_rs::UTF_8.decode(&head);
+    read.is_ok()
+        && !head.starts_with("#!")
+        && head.lines().any(|line| line.starts_with("apiVersion:") || line.contains("\"apiVersion\""))
+}

@@ -1,0 +1,149 @@
+//! Collects objects and problems from any number of sources.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::document::{Document, Place};
+use super::folder::{Walk, Walker};
+use super::limits::Budget;
+use super::problem::{Fault, Origin, Problem};
+use super::{number, text};
+
+/// An object whose `apiVersion`, `kind`, name and namespace can be relied on.
+#[derive(Clone)]
+pub(crate) struct Manifest {
+    pub value: Value,
+    pub origin: Origin,
+    /// Why the object cannot be applied. Since it is known which object it is, a run may skip it and carry on.
+    pub defects: Vec<Problem>,
+}
+
+impl fmt::Debug for Manifest {
+    /// Leaves out the value, which may be a Secret.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Manifest").field("origin", &self.origin).field("defects", &self.defects).finish_non_exhaustive()
+    }
+}
+
+/// The objects that a set should hold.
+///
+/// Adding a source never fails: problems accumulate, so that all of them can be reported together.
+#[derive(Clone, Debug, Default)]
+pub struct Input {
+    pub(crate) manifests: Vec<Manifest>,
+    /// Whatever may hide an object. A run with any of these cannot know what to prune.
+    pub(crate) problems: Vec<Problem>,
+    /// What folder walks passed over. Rewritten by each [`Input::add_path`], which may cover an earlier gap.
+    pub(crate) warnings: Vec<String>,
+    pub(super) budget: Budget,
+    walker: Walker,
+    objects_added: usize,
+}
+
+impl Input {
+    /// An input with no objects.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a file of any name, or the `.yaml`, `.yml` and `.json` files of a folder in sorted order.
+    pub fn add_path(&mut self, path: impl AsRef<Path>, walk: Walk) -> &mut Self {
+        for found in self.walker.files(path.as_ref(), walk) {
+            let (path, file) = match found {
+                Ok(path) => {
+                    let file = File::open(&path);
+                    (path, file)
+                }
+                Err((path, error)) => (path, Err(error)),
+            };
+            let name = path.to_string_lossy();
+            match file {
+                Ok(file) => self.add_reader(&name, file),
+                Err(error) => self.refuse(&name, unreadable(&error)),
+            };
+        }
+        self.warnings = self.walker.warnings();
+        self
+    }
+
+    /// Adds YAML or JSON text, such as standard input or a `&[u8]`. Messages call it `name`.
+    ///
+    /// Reading stops once the input as a whole is past its size limit.
+    pub fn add_reader(&mut self, name: &str, reader: impl Read) -> &mut Self {
+        // The source that overdrew the budget has already said so.
+        let Some(left) = self.budget.left() else { return self };
+        let mut bytes = Vec::with_capacity(8 << 10);
+        let read = reader.take(left as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&error));
+        if let Err(fault) = self.budget.spend(bytes.len()).and(read) {
+            return self.refuse(name, fault);
+        }
+        let whole = Origin { source: name.into(), line: None };
+        for document in text::parse(&bytes, &mut self.budget) {
+            match document {
+                Ok(document) => self.add_document(document, &whole.source),
+                Err(fault) => self.problems.push(fault.within(&whole)),
+            }
+        }
+        self
+    }
+
+    /// Adds an object, or the items of a list, under the same checks as text. Messages call the Nth one `object N`.
+    pub fn add_object(&mut self, object: &impl Serialize) -> &mut Self {
+        self.objects_added += 1;
+        let name = format!("object {}", self.objects_added);
+        match serde_json::to_value(object) {
+            // In text this is an empty document, but here it is a `None` where an object should be.
+            Ok(Value::Null) => self.add_problem(&name, "it serializes to null", "pass an object"),
+            Ok(mut value) => {
+                number::normalize(&mut value);
+                self.add_document(Document { value, place: Place::default(), items: Vec::new() }, &name.into());
+                self
+            }
+            Err(error) => self.add_problem(&name, format!("it has no JSON form: {error}"), "pass an object that has"),
+        }
+    }
+
+    /// Records a source that could not be fetched, so that its objects are not taken for removed ones.
+    pub fn add_problem(&mut self, source: &str, cause: impl Into<String>, next_step: impl Into<String>) -> &mut Self {
+        self.problems.push(Problem::new(Origin { source: source.into(), line: None }, cause, next_step));
+        self
+    }
+
+    /// Everything wrong so far: first with input that could not be identified, then with the objects.
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.problems.iter().chain(self.manifests.iter().flat_map(|manifest| &manifest.defects))
+    }
+
+    /// The objects in the order they were added, including those with a problem of their own.
+    pub fn objects(&self) -> impl Iterator<Item = (&Value, &Origin)> {
+        self.manifests.iter().map(|manifest| (&manifest.value, &manifest.origin))
+    }
+
+    fn add_document(&mut self, document: Document, source: &Arc<str>) {
+        document.unpack(source, |object| match object {
+            Ok(manifest) => self.manifests.push(manifest),
+            Err(problem) => self.problems.push(problem),
+        });
+    }
+
+    fn refuse(&mut self, source: &str, fault: Fault) -> &mut Self {
+        self.problems.push(fault.within(&Origin { source: source.into(), line: None }));
+        self
+    }
+}
+
+fn unreadable(error: &io::Error) -> Fault {
+    match error.kind() {
+        io::ErrorKind::NotFound => {
+            Fault::new("no such file or folder", "check the path, and its target if it is a link")
+        }
+        io::ErrorKind::PermissionDenied => Fault::new("permission denied", "make it readable"),
+        _ => Fault::new(format!("cannot be read: {error}"), "check the source and run again"),
+    }
+}

@@ -1,0 +1,58 @@
+//! How much input is too much. `docs/input.md` states these figures.
+
+use super::problem::Fault;
+
+const MIB: usize = 1 << 20;
+
+/// All sources together, plus what their YAML aliases expand to.
+pub(super) const INPUT_BYTES: usize = 512 * MIB;
+
+/// The API server's limit on a request body.
+pub(super) const OBJECT_BYTES: usize = 3 * MIB;
+
+/// serde_json stops at 128 levels, and a list reply with managedFields wraps an object in seven more.
+pub(super) const DEPTH: usize = 120;
+
+/// The memory that the anchors and aliases of one YAML document may take.
+pub(super) fn alias_bytes(document_bytes: usize) -> usize {
+    document_bytes.saturating_mul(100).saturating_add(16 * MIB)
+}
+
+pub(super) fn too_deep() -> Fault {
+    Fault::new(format!("values are nested more than {DEPTH} levels deep"), "flatten them")
+}
+
+pub(super) fn too_much_input() -> Fault {
+    Fault::new(
+        format!("the input is larger than {} MiB, so the rest of it was not read", INPUT_BYTES / MIB),
+        "check that it holds only manifests, or split it into several sets",
+    )
+}
+
+/// The share of [`INPUT_BYTES`] that is still free.
+#[derive(Clone, Debug)]
+pub(super) struct Budget {
+    left: Option<usize>,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self::of(INPUT_BYTES)
+    }
+}
+
+impl Budget {
+    pub fn of(bytes: usize) -> Self {
+        Self { left: Some(bytes) }
+    }
+
+    /// `None` once the budget is overdrawn.
+    pub fn left(&self) -> Option<usize> {
+        self.left
+    }
+
+    pub fn spend(&mut self, bytes: usize) -> Result<(), Fault> {
+        self.left = self.left.and_then(|left| left.checked_sub(bytes));
+        self.left.map(drop).ok_or_else(too_much_input)
+    }
+}

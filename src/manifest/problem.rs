@@ -1,0 +1,74 @@
+//! Where an object came from, and what is wrong with it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+/// A place in the input. Displays as `file:12`, or `file` when there is no line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The path, URL or other name of the source.
+    pub source: Arc<str>,
+    /// The line, counted from 1.
+    pub line: Option<usize>,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}", self.source),
+            None => f.write_str(&self.source),
+        }
+    }
+}
+
+/// Something wrong with the input. Displays as `file:12: cause; next step`, and never quotes a Secret's value.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Problem {
+    /// Where it is.
+    pub origin: Origin,
+    /// What is wrong.
+    pub cause: String,
+    /// What to do about it.
+    pub next_step: String,
+}
+
+impl Problem {
+    pub(crate) fn new(origin: Origin, cause: impl Into<String>, next_step: impl Into<String>) -> Self {
+        Self { origin, cause: cause.into(), next_step: next_step.into() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}; {}", self.origin, self.cause, self.next_step)
+    }
+}
+
+/// A [`Problem`] found by code that does not know the source's name, and perhaps not the line.
+#[derive(Debug)]
+pub(super) struct Fault {
+    line: Option<usize>,
+    cause: String,
+    next_step: &'static str,
+}
+
+impl Fault {
+    pub fn new(cause: impl Into<String>, next_step: &'static str) -> Self {
+        Self { line: None, cause: cause.into(), next_step }
+    }
+
+    /// Sets the line, unless code closer to the fault already has.
+    pub fn on_line(self, line: usize) -> Self {
+        Self { line: self.line.or(Some(line)), ..self }
+    }
+
+    pub fn within(self, origin: &Origin) -> Problem {
+        let origin = Origin { source: origin.source.clone(), line: self.line.or(origin.line) };
+        Problem::new(origin, self.cause, self.next_step)
+    }
+}
