@@ -35,7 +35,9 @@ pub(super) fn explain(error: &Error, piece: Piece<'_>) -> Fault {
         "mapping values are not allowed in this context" => "correct the indentation, or quote a value that holds `: `",
         _ => "check the indentation, quotes and brackets on and above this line",
     };
-    Fault::new(format!("invalid YAML: {problem}"), next_step).on_line(piece.line_of(mark))
+    // The end of the text counts as a line of its own, which the file does not have.
+    let past_the_end = mark.index as usize >= piece.text.len();
+    Fault::new(format!("invalid YAML: {problem}"), next_step).on_line(piece.line_of(mark) - usize::from(past_the_end))
 }
 
 /// The only error without a position, as the text is already valid UTF-8.
