@@ -32,7 +32,8 @@ impl Sandbox {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         // One width for all, so that no name is the start of another and tables line up alike on every run.
         let ns = format!("{}-{:04}", label.replace('_', "-"), COUNT.fetch_add(1, Ordering::Relaxed));
-        let dir = tempfile::Builder::new().prefix("applyset-test-").tempdir().unwrap();
+        // In the control plane's folder, whose removal also takes what a background task held at exit.
+        let dir = tempfile::Builder::new().prefix("sandbox-").tempdir_in(plane.dir()).unwrap();
         let sandbox = Self { ns, plane: plane.clone(), dir: Arc::new(dir) };
         fs::create_dir(sandbox.dir()).unwrap();
         fs::create_dir(sandbox.home()).unwrap();
