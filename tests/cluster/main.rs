@@ -1,4 +1,5 @@
 //! The plugin and the library, against real control planes. `rig` explains how to write a test.
 
 mod connection;
+mod packaging;
 mod rig;

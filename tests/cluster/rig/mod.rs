@@ -55,7 +55,7 @@ mod users;
 mod waiting;
 
 pub use command::Cmd;
-pub use control_plane::ControlPlane;
+pub use control_plane::{ControlPlane, TOOLS};
 pub use fixtures::{Doc, Input, configmap, crd, custom, deployment, namespace, secret, service};
 pub use process::{Output, Running};
 pub use proxy::{Action, Proxy, Seen};
