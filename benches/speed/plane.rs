@@ -1,0 +1,91 @@
+//! A control plane for one trial. Tools use it as `admin`, whose requests are counted; the harness does not.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use http::Request;
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use serde_json::Value;
+use tokio::runtime::Runtime;
+
+use crate::Result;
+use crate::link::Link;
+
+pub struct Plane {
+    dir: PathBuf,
+    address: SocketAddr,
+    client: kube::Client,
+    runtime: Runtime,
+    _script: Script,
+}
+
+/// `scripts/control-plane run`, which cleans up once its stdin closes.
+struct Script(Child);
+
+impl Drop for Script {
+    fn drop(&mut self) {
+        drop(self.0.stdin.take());
+        self.0.wait().ok();
+    }
+}
+
+impl Plane {
+    pub fn start() -> Result<Self> {
+        let dir = tempfile::Builder::new().prefix("applyset-bench-").tempdir()?.keep();
+        let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/control-plane"));
+        command.arg("run").arg(&dir).args(["--remove", "--no-controllers", "--audit", "admin"]);
+        let mut script = Script(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
+        let mut line = String::new();
+        BufReader::new(script.0.stdout.take().ok_or("no stdout")?).read_line(&mut line)?;
+        let address =
+            line.trim_end().strip_prefix("ready https://").ok_or("the control plane did not start")?.parse()?;
+
+        let tokens = fs::read_to_string(dir.join("tokens.csv"))?;
+        let token = tokens.lines().find_map(|line| line.split_once(",system,")).ok_or("no system token")?.0;
+        let mut config = kube::Config::new(format!("https://{address}").parse()?);
+        config.root_cert = Some(vec![CertificateDer::from_pem_file(dir.join("ca.crt"))?.to_vec()]);
+        config.auth_info.token = Some(token.into());
+        let runtime = Runtime::new()?;
+        let client = runtime.block_on(async { kube::Client::try_from(config) })?;
+        Ok(Self { dir, address, client, runtime, _script: script })
+    }
+
+    /// A folder that goes with the control plane.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The admin's kubeconfig, over this link.
+    pub fn kubeconfig(&self, link: Link) -> Result<String> {
+        let direct = fs::read_to_string(self.dir.join("kubeconfig"))?;
+        Ok(direct.replace(&self.address.to_string(), &link.to(self.address)?.to_string()))
+    }
+
+    /// How many requests the admin has made. The server logs each before it handles it.
+    pub fn requests(&self) -> Result<usize> {
+        Ok(fs::read_to_string(self.dir.join("audit.log"))?.lines().count())
+    }
+
+    pub fn create(&self, collection: &str, objects: impl Iterator<Item = Value>) -> Result<()> {
+        let creations = stream::iter(objects).map(|object| async move {
+            let request = Request::post(collection).header("content-type", "application/json");
+            self.client.request_text(request.body(object.to_string().into())?).await?;
+            Ok(())
+        });
+        self.runtime.block_on(creations.buffer_unordered(32).try_collect())
+    }
+
+    pub fn list(&self, path: &str) -> Result<Vec<Value>> {
+        let mut list: Value = self.runtime.block_on(self.client.request(Request::get(path).body(Vec::new())?))?;
+        Ok(std::mem::take(list["items"].as_array_mut().ok_or("a list has no items")?))
+    }
+
+    pub fn delete(&self, path: &str) -> Result<()> {
+        self.runtime.block_on(self.client.request_text(Request::delete(path).body(Vec::new())?))?;
+        Ok(())
+    }
+}

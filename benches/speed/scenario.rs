@@ -1,0 +1,127 @@
+//! The situations that are measured.
+
+use std::time::Duration;
+use std::{fmt, iter, thread};
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::Result;
+use crate::link::Link;
+use crate::options::Options;
+use crate::plane::Plane;
+use crate::results::{Cost, Measurement, Step};
+use crate::tool::{Runner, SET, Tool};
+use crate::workload::Workload;
+
+const NAMESPACE: &str = "bench";
+const CROWD: [&str; 2] = ["configmaps", "secrets"];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scenario {
+    Standard,
+    Large,
+    Small,
+    Crowded,
+    Fsck,
+}
+
+/// One tool in one scenario over one link, on a control plane of its own.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Trial {
+    pub scenario: Scenario,
+    pub link: Link,
+    pub tool: Tool,
+}
+
+/// What the cluster held, in words, and what each step cost.
+type Outcome = (String, Vec<(Step, Cost)>);
+
+impl Trial {
+    pub fn run(self, options: &Options) -> Result<Vec<Measurement>> {
+        let program = options.program(self.tool)?;
+        eprintln!("{self}");
+        let plane = Plane::start()?;
+        let runner = Runner::new(self.tool, program.clone(), &plane, self.link)?;
+        let services = usize::from(options.services);
+        let small = Workload::new(4);
+        let (size, costs) = match self.scenario {
+            Scenario::Standard => life(&plane, &runner, Workload::new(services), 0)?,
+            Scenario::Large => life(&plane, &runner, Workload::new(services * 10), 0)?,
+            Scenario::Small => life(&plane, &runner, small, 0)?,
+            Scenario::Crowded => life(&plane, &runner, small, services * 100)?,
+            Scenario::Fsck => {
+                let seeder = Runner::new(self.tool, program, &plane, Link::Loopback)?;
+                fsck(&plane, &seeder, &runner, services / 2)?
+            }
+        };
+        Ok(costs.into_iter().map(|(step, cost)| Measurement { trial: self, size: size.clone(), step, cost }).collect())
+    }
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scenario = self.scenario.to_possible_value().ok_or(fmt::Error)?;
+        write!(f, "{}, {}, {}", scenario.get_name(), self.link, self.tool)
+    }
+}
+
+/// A set's life, in a namespace that holds `foreign` other objects of its kinds.
+fn life(plane: &Plane, runner: &Runner, workload: Workload, foreign: usize) -> Result<Outcome> {
+    create_namespace(plane, NAMESPACE)?;
+    let crowd = CROWD.map(|resource| format!("/api/v1/namespaces/{NAMESPACE}/{resource}"));
+    let each = foreign / crowd.len();
+    for collection in &crowd {
+        let object = |index| json!({"metadata": {"name": format!("foreign-{index}"), "labels": {"foreign": "yes"}}});
+        plane.create(collection, (0..each).map(object))?;
+    }
+    settle();
+
+    let changed = workload.with_one_percent_changed();
+    let inputs = [
+        (Step::Create, workload),
+        (Step::NoChange, workload),
+        (Step::Change, changed),
+        (Step::Prune, changed.halved()),
+    ];
+    let mut costs = Vec::new();
+    for (step, input) in inputs {
+        let cost = runner.apply(input, NAMESPACE).map_err(|error| format!("{step}: {error}"))?;
+        eprintln!("  {step}: {:.2} s", cost.seconds);
+        costs.push((step, cost));
+    }
+
+    for collection in &crowd {
+        if plane.list(&format!("{collection}?labelSelector=foreign"))?.len() != each {
+            return Err("wrong end state: foreign objects are gone".into());
+        }
+    }
+    let among = if foreign == 0 { String::new() } else { format!(" among {foreign} foreign ones") };
+    Ok((format!("{} objects{among}", workload.objects()), costs))
+}
+
+fn fsck(plane: &Plane, seeder: &Runner, runner: &Runner, sets: usize) -> Result<Outcome> {
+    let workload = Workload::new(20);
+    for namespace in (0..sets).map(|index| format!("{NAMESPACE}-{index}")) {
+        create_namespace(plane, &namespace)?;
+        seeder.apply(workload, &namespace)?;
+    }
+    settle();
+    let cost = runner.run("fsck -A", 0)?;
+
+    // A scan that looked at nothing would be clean too, so it must also find a lost parent's orphans.
+    plane.delete(&format!("/api/v1/namespaces/{NAMESPACE}-0/secrets/{SET}"))?;
+    runner.run("fsck -A", 1)?;
+    Ok((format!("{sets} sets, {} objects", sets * workload.objects()), vec![(Step::Fsck, cost)]))
+}
+
+fn create_namespace(plane: &Plane, name: &str) -> Result<()> {
+    plane.create("/api/v1/namespaces", iter::once(json!({"metadata": {"name": name}})))
+}
+
+/// The server is still busy for a moment after it starts, or after a burst of writes.
+fn settle() {
+    thread::sleep(Duration::from_secs(2));
+}

@@ -1,0 +1,106 @@
+//! Running the tools under measurement.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+use std::{fmt, fs};
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use crate::Result;
+use crate::link::Link;
+use crate::plane::Plane;
+use crate::results::Cost;
+use crate::workload::Workload;
+
+/// The name of the set, or of the Helm release.
+pub const SET: &str = "bench";
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tool {
+    Applyset,
+    Kubectl,
+    Helm,
+}
+
+impl fmt::Display for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Applyset => "kubectl applyset",
+            Self::Kubectl => "kubectl apply",
+            Self::Helm => "Helm",
+        })
+    }
+}
+
+/// A tool with a home of its own, so that its caches are cold on its first run and warm after that.
+pub struct Runner<'a> {
+    tool: Tool,
+    program: PathBuf,
+    plane: &'a Plane,
+    home: TempDir,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(tool: Tool, program: PathBuf, plane: &'a Plane, link: Link) -> Result<Self> {
+        let home = tempfile::tempdir_in(plane.dir())?;
+        fs::write(home.path().join("kubeconfig"), plane.kubeconfig(link)?)?;
+        Ok(Self { tool, program, plane, home })
+    }
+
+    /// Makes the namespace match the workload, and checks that it does.
+    pub fn apply(&self, workload: Workload, namespace: &str) -> Result<Cost> {
+        let manifests = workload.manifests()?;
+        if self.tool == Tool::Helm {
+            self.write_chart(&manifests)?;
+        } else {
+            fs::write(self.home.path().join("all.yaml"), manifests.concat())?;
+        }
+        let command = match self.tool {
+            Tool::Applyset => format!("apply {SET} -n {namespace} -f all.yaml"),
+            Tool::Kubectl => format!("apply --server-side --prune --applyset={SET} -n {namespace} -f all.yaml"),
+            Tool::Helm => format!("upgrade --install {SET} ./chart -n {namespace}"),
+        };
+        let cost = self.run(&command, 0)?;
+        workload.check(self.plane, namespace)?;
+        Ok(cost)
+    }
+
+    /// Runs the tool, which must exit with `code`.
+    pub fn run(&self, arguments: &str, code: i32) -> Result<Cost> {
+        let home = self.home.path();
+        // GNU time gets the peak from the kernel at exit; sampling would miss that of a short run.
+        let mut command = Command::new("/usr/bin/time");
+        command.args(["--format=%M", "--output=peak"]).arg(&self.program).args(arguments.split(' '));
+        command.env_clear().env("HOME", home).env("KUBECONFIG", home.join("kubeconfig"));
+        command.env("KUBECTL_APPLYSET", "true").current_dir(home).stdin(Stdio::null());
+
+        let requests_before = self.plane.requests()?;
+        let start = Instant::now();
+        let output = command.output().map_err(|error| format!("cannot run /usr/bin/time (GNU time): {error}"))?;
+        let seconds = start.elapsed().as_secs_f64();
+        if output.status.code() != Some(code) {
+            let said = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text)).concat();
+            return Err(format!("{said}`{arguments}` ended with {}, not {code}", output.status).into());
+        }
+        let kibibytes: u64 = fs::read_to_string(home.join("peak"))?.lines().last().unwrap_or_default().parse()?;
+        Ok(Cost { seconds, requests: self.plane.requests()? - requests_before, peak_bytes: kibibytes * 1024 })
+    }
+
+    /// A file for each service, because Helm limits the size of one.
+    fn write_chart(&self, manifests: &[String]) -> Result<()> {
+        let chart = self.home.path().join("chart");
+        if chart.exists() {
+            fs::remove_dir_all(&chart)?;
+        }
+        fs::create_dir_all(chart.join("templates"))?;
+        fs::write(chart.join("Chart.yaml"), format!("apiVersion: v2\nname: {SET}\nversion: 1.0.0\n"))?;
+        for (index, manifest) in manifests.iter().enumerate() {
+            fs::write(chart.join(format!("templates/{index}.yaml")), manifest)?;
+        }
+        Ok(())
+    }
+}
