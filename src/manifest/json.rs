@@ -44,8 +44,9 @@ pub(super) fn parse(text: &str) -> Stream<'_> {
     }
 }
 
+/// It opens with a quoted key, or with the `//` comment that some editors allow in JSON.
 fn looks_like_json(text: &str) -> bool {
-    text.trim_start().strip_prefix('{').is_some_and(|inside| inside.trim_start().starts_with('"'))
+    text.trim_start().strip_prefix('{').is_some_and(|inside| inside.trim_start().starts_with(['"', '/']))
 }
 
 fn document(raw: &RawValue, lines: &mut Lines<'_>) -> Result<Document, Fault> {
@@ -89,7 +90,10 @@ fn syntax(error: &serde_json::Error, first_line: usize) -> Fault {
     } else if problem == "recursion limit exceeded" {
         limits::too_deep()
     } else {
-        Fault::new(format!("invalid JSON at column {}: {problem}", error.column()), "correct the syntax")
+        Fault::new(
+            format!("invalid JSON at column {}: {problem}", error.column()),
+            "correct it; JSON has no comments or trailing commas",
+        )
     };
     // At the end of the text, the position is just past the last line break.
     fault.on_line(line_of(error, first_line) - usize::from(error.column() == 0 && error.line() > 1))

@@ -120,6 +120,10 @@ fn common_mistakes_get_their_own_advice() {
     assert_refused(with_spec("\n  a: 1\n  {{- if .Values.x }}\n  b: 2\n"), 7, "render the template");
     assert_refused(with_spec("\n  a: 1\n  b\n\n\n  c: 2\n"), 7, "could not find expected ':'");
     assert_refused(with_spec("\n  a: \u{1b}\n"), 6, "control character");
+    assert_refused(object("a").replace("kind: ", "kind:\u{a0}"), 2, "no-break space");
+    assert_refused(format!("```yaml\n{}```\n", object("a")), 1, "Markdown");
+    assert_refused("{\n// note\n\"a\": 1}", 2, "JSON has no comments");
+    assert_refused(with_spec("!!timestamp soon"), 5, "remove the tag");
     assert_refused(format!("%YAML 1.1\n---\n{}", object("a")), 1, "directive");
 }
 

@@ -55,6 +55,7 @@ impl Scalar {
                     )
                 });
             }
+            "timestamp" => starts_with_date(&text).then_some(Self::Text(text)),
             _ => Some(Self::Text(text)),
         };
         scalar.ok_or_else(|| Fault::new(format!("the value does not fit its !!{name} tag"), "remove the tag"))
@@ -85,6 +86,10 @@ impl Scalar {
             Self::Unsigned(_) => Err(Fault::new("a key is too large a number", QUOTE)),
         }
     }
+}
+
+fn starts_with_date(text: &str) -> bool {
+    text.split(['-', 'T', 't', ' ']).take(3).filter(|part| part.parse::<u16>().is_ok()).count() == 3
 }
 
 fn numeric(text: &str) -> Option<Scalar> {

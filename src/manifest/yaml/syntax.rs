@@ -16,13 +16,17 @@ pub(super) fn explain(error: &Error, piece: Piece<'_>) -> Fault {
     let mark = if noticed_late { began } else { found };
     let line = piece.text.lines().nth(mark.line as usize).unwrap_or_default();
     let at_tab = piece.text.as_bytes().get(found.index as usize) == Some(&b'\t');
+    let mut nearby = piece.text.lines().take(mark.line as usize + 1).skip((mark.line as usize).saturating_sub(1));
+    let near_no_break_space = nearby.any(|line| line.contains('\u{a0}'));
 
     let next_step = match problem {
         _ if at_tab => "indent with spaces, not tabs",
+        _ if line.starts_with("```") => "remove the Markdown fences",
         _ if line.contains("{{") => RENDER_TEMPLATE,
         _ if piece.text.lines().any(|line| line.starts_with('%')) => {
             "remove the `%` directive, which kubectl does not read either"
         }
+        _ if near_no_break_space => "replace the no-break space (U+00A0) on or just above this line with a plain one",
         "did not find expected <document start>" => "put a `---` line between documents, or correct the indentation",
         "found unexpected end of stream" => "close the quotes",
         "found unknown escape character" | "found invalid Unicode character escape code" => {
