@@ -1,5 +1,56 @@
-//! Makes a Kubernetes cluster match a set of manifests, deletions included, following the ApplySet specification.
+//! Makes a Kubernetes cluster match a set of manifests, deletions included, following the ApplySet specification
+//! (KEP-3659) as kubectl writes it.
+//!
+//! An [`Engine`] wraps a [`kube::Client`] and has one method for each command of `kubectl applyset`. It never prints,
+//! exits or starts a program: it returns a [`Report`] and passes [`Event`]s to a callback.
+//!
+//! ```no_run
+//! use kubectl_applyset::{ApplyOptions, Engine, Outcome, manifest::{Input, Walk}};
+//!
+//! # async fn example(client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
+//! let mut input = Input::new();
+//! input.add_path("manifests", Walk::Recursive);
+//! let report = Engine::new(client).apply(&"shop".parse()?, input, &ApplyOptions::default()).await?;
+//! println!("{} pruned", report.count(Outcome::Pruned));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Depend on it with `default-features = false`, which leaves out the plugin's dependencies. Your program then picks
+//! the version feature of `k8s-openapi` and the TLS feature of `kube`.
 
+#![cfg_attr(
+    not(test),
+    deny(clippy::print_stdout, clippy::print_stderr, clippy::exit, clippy::unwrap_used, clippy::expect_used)
+)]
+
+mod cluster;
+mod error;
 mod health;
-
 pub mod manifest;
+mod object;
+mod ops;
+mod options;
+mod plan;
+mod report;
+mod spec;
+
+pub use error::{Error, ErrorKind};
+pub use health::Health;
+pub use object::{GroupKind, ObjectName, ObjectRef, ParseError, Selector};
+pub use ops::{
+    Engine,
+    fsck::{FsckOptions, FsckReport, KeyChange, Repair, Sets},
+    list::{Listing, SetSummary},
+    migrate::MigrateOptions,
+    status::{MemberStatus, Status},
+    view::{Member, Secrets, View},
+};
+pub use options::{
+    Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, Invalid, PruneLimit, SkipPredicate,
+    Validation, Wait,
+};
+pub use plan::findings::{Finding, Severity};
+pub use report::{Diff, Event, ObjectResult, Outcome, Report};
+pub use spec::{SetRef, Tooling};
+pub use tokio_util::sync::CancellationToken;

@@ -1,0 +1,228 @@
+//! All traffic with the API server: requests, their retries, discovery, lists and watches.
+
+mod discovery;
+mod failure;
+mod limiter;
+mod read;
+mod request;
+mod retry;
+mod watch;
+mod write;
+
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, SystemTime},
+};
+
+use bytes::Bytes;
+pub(crate) use failure::Failure;
+use http_body_util::BodyExt;
+use kube::client::Body;
+pub(crate) use read::{Detail, Query};
+use request::Request;
+pub(crate) use request::{Class, Target};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+pub(crate) use watch::Change;
+pub(crate) use write::{Apply, Precondition};
+
+use crate::{
+    Event,
+    object::{Live, secret},
+    report::Recorder,
+};
+
+/// One run's way to the server.
+#[derive(Clone)]
+pub(crate) struct Cluster(Arc<Inner>);
+
+struct Inner {
+    client: kube::Client,
+    recorder: Recorder,
+    limiter: limiter::Limiter,
+    request_timeout: Option<Duration>,
+    stop: CancellationToken,
+    lease: tokio::sync::watch::Sender<Option<Lease>>,
+    /// The server has answered at least once, so it is worth waiting for.
+    answered: AtomicBool,
+    /// When a webhook first failed to answer. All requests share one stretch of patience from then.
+    webhook_down: OnceLock<Instant>,
+}
+
+/// How long the lock is certain to be ours. Both clocks count, since the monotonic one stops while a laptop sleeps.
+#[derive(Clone, Copy)]
+pub(crate) struct Lease {
+    monotonic: Instant,
+    wall: SystemTime,
+}
+
+impl Lease {
+    pub fn lasting(duration: Duration) -> Self {
+        Self { monotonic: Instant::now() + duration, wall: SystemTime::now() + duration }
+    }
+
+    fn holds(self) -> bool {
+        Instant::now() < self.monotonic && SystemTime::now() < self.wall
+    }
+}
+
+/// How long a write that is already on its way may take once the run stops, so that its result can be reported.
+const GRACE: Duration = Duration::from_secs(2);
+
+struct Reply {
+    body: Bytes,
+    warnings: Vec<String>,
+}
+
+impl Cluster {
+    pub fn new(
+        client: kube::Client,
+        recorder: Recorder,
+        concurrency: usize,
+        request_timeout: Option<Duration>,
+        stop: CancellationToken,
+    ) -> Self {
+        let (limiter, lease) = (limiter::Limiter::new(concurrency), tokio::sync::watch::Sender::new(None));
+        let (answered, webhook_down) = Default::default();
+        Self(Arc::new(Inner { client, recorder, limiter, request_timeout, stop, lease, answered, webhook_down }))
+    }
+
+    /// Cancelled when the run is to send nothing more.
+    pub fn stop(&self) -> &CancellationToken {
+        &self.0.stop
+    }
+
+    /// From now on, writes to members are sent only while a lease holds.
+    pub fn set_lease(&self, lease: Lease) {
+        self.0.lease.send_replace(Some(lease));
+    }
+
+    pub async fn pause(&self, duration: Duration) -> Result<(), Failure> {
+        self.0.stop.run_until_cancelled(sleep(duration)).await.ok_or(Failure::Stopped)
+    }
+
+    /// Sends `request` until it succeeds, fails for good, or the run stops.
+    async fn send(&self, request: &Request) -> Result<Reply, Failure> {
+        let mut patience = retry::Patience::new(request.class);
+        loop {
+            let mut result = self.send_once(request, patience.timeout(self.0.request_timeout, self.answered())).await;
+            self.redact(request, &mut result).await;
+            let failure = match result {
+                Ok(reply) => {
+                    self.0.limiter.speed_up();
+                    reply.warnings.iter().for_each(|warning| self.0.recorder.warn(warning));
+                    return Ok(reply);
+                }
+                Err(failure) => failure,
+            };
+            if failure.is_overload() {
+                self.0.limiter.slow_down();
+            }
+            let webhook_down = || self.0.webhook_down.get_or_init(Instant::now).elapsed();
+            let Some(delay) = patience.delay(&failure, self.answered(), webhook_down) else { return Err(failure) };
+            self.0.recorder.emit(Event::Retrying {
+                request: request.about.clone(),
+                reason: failure.to_string(),
+                attempt: patience.attempts(),
+                delay_ms: delay.as_millis().try_into().unwrap_or(u64::MAX),
+            });
+            if request.class.outlives_the_run() { sleep(delay).await } else { self.pause(delay).await? }
+        }
+    }
+
+    fn answered(&self) -> bool {
+        self.0.answered.load(Ordering::Relaxed)
+    }
+
+    async fn send_once(&self, request: &Request, limit: Duration) -> Result<Reply, Failure> {
+        if request.class.outlives_the_run() {
+            return self.exchange(request, limit).await;
+        }
+        let admission = async {
+            // The lock must not queue behind the writes that it protects.
+            let permit = if request.class == Class::Parent { None } else { Some(self.0.limiter.admit().await) };
+            if request.class == Class::Write {
+                let _ = self.0.lease.subscribe().wait_for(|lease| lease.is_none_or(Lease::holds)).await;
+            }
+            permit
+        };
+        let stop = &self.0.stop;
+        let _permit =
+            stop.run_until_cancelled(admission).await.filter(|_| !stop.is_cancelled()).ok_or(Failure::Stopped)?;
+        let abandoned = async {
+            stop.cancelled().await;
+            if request.method != http::Method::GET {
+                sleep(GRACE).await;
+            }
+        };
+        tokio::select! {
+            result = self.exchange(request, limit) => result,
+            () = abandoned => Err(Failure::Stopped),
+        }
+    }
+
+    /// `limit` is on silence, not on the whole exchange, so that a large list can cross a slow link.
+    async fn exchange(&self, request: &Request, limit: Duration) -> Result<Reply, Failure> {
+        let (head, mut body) = self.open(request, limit).await?.into_parts();
+        let mut bytes = Vec::new();
+        while let Some(chunk) = next_chunk(&mut body, limit).await? {
+            bytes.extend_from_slice(&chunk);
+        }
+        let code = head.status.as_u16();
+        tracing::debug!("{} {} {code}", request.method, request.uri());
+        if !head.status.is_success() {
+            return Err(Failure::from_reply(&head, &bytes));
+        }
+        // A read warns only that its kind is deprecated, and scans read every kind.
+        let warnings =
+            head.headers.get_all(http::header::WARNING).iter().filter(|_| request.method != http::Method::GET);
+        Ok(Reply { body: bytes.into(), warnings: warnings.map(|header| warning_text(header.as_bytes())).collect() })
+    }
+
+    async fn open(&self, request: &Request, limit: Duration) -> Result<http::Response<Body>, Failure> {
+        let response =
+            timeout(limit, self.0.client.send(request.to_http()?)).await.map_err(|_| Failure::Silent(limit))??;
+        self.0.answered.store(true, Ordering::Relaxed);
+        Ok(response)
+    }
+
+    /// Masks Secret values in what the server said. A webhook may quote the old object too, so that is looked up.
+    async fn redact(&self, request: &Request, result: &mut Result<Reply, Failure>) {
+        let may_quote = result.as_ref().map_or_else(Failure::may_quote, |reply| !reply.warnings.is_empty());
+        if !may_quote || (request.secret.is_none() && request.secrets.is_empty()) {
+            return;
+        }
+        let mut values = request.secrets.clone();
+        if let Some(target) = &request.secret {
+            values.extend(serde_json::from_slice(&request.body).map(|body| secret::values(&body)).unwrap_or_default());
+            let lookup = self.exchange(&Request::get(target.clone()), GRACE).await;
+            let live = lookup.and_then(|reply| parse(target, &reply.body));
+            values.extend(live.map(|live| secret::values(&live.value())).unwrap_or_default());
+        }
+        let texts = match result {
+            Ok(reply) => reply.warnings.iter_mut().collect(),
+            Err(failure) => failure.texts(),
+        };
+        texts.into_iter().for_each(|text| *text = secret::redact(text, &values));
+    }
+}
+
+async fn next_chunk(body: &mut Body, limit: Duration) -> Result<Option<Bytes>, Failure> {
+    let frame = timeout(limit, body.frame()).await.map_err(|_| Failure::Silent(limit))?;
+    let frame = frame.transpose().map_err(|error| Failure::Broken(failure::innermost(&error)))?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+}
+
+fn parse(target: &Target, body: &[u8]) -> Result<Arc<Live>, Failure> {
+    Ok(Live::parse(&target.resource, serde_json::from_slice(body)?)?)
+}
+
+/// The header is `299 - "text"`.
+fn warning_text(header: &[u8]) -> String {
+    let header = String::from_utf8_lossy(header);
+    let quoted = header.find('"').map(|start| &header[start..]);
+    quoted.and_then(|quoted| serde_json::from_str(quoted).ok()).unwrap_or_else(|| header.to_string())
+}

@@ -1,0 +1,124 @@
+//! Gets and paged lists. Every read is consistent: a cache could hide a member.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Class, Cluster, Failure, Target, parse, request::Request};
+use crate::object::{Live, Resource};
+
+/// How much of an object to ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Detail {
+    Metadata,
+    Whole,
+}
+
+/// Which objects of one kind to read.
+#[derive(Clone, Debug)]
+pub(crate) struct Query {
+    pub resource: Arc<Resource>,
+    /// `None` is the whole cluster.
+    pub namespace: Option<String>,
+    pub labels: String,
+    pub name: Option<String>,
+    pub detail: Detail,
+}
+
+impl Query {
+    pub fn new(resource: &Arc<Resource>, namespace: Option<&str>, labels: &str, detail: Detail) -> Self {
+        let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
+        Self { resource: resource.clone(), namespace, labels: labels.into(), name: None, detail }
+    }
+
+    pub(super) fn request(&self) -> Request {
+        let escape = |name: &str| name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+        let fields = self.name.as_deref().map(|name| format!("metadata.name={}", escape(name)));
+        let request = Request::list(&self.resource, self.namespace.as_deref(), self.detail);
+        request.with("labelSelector", &self.labels).with("fieldSelector", fields.unwrap_or_default())
+    }
+}
+
+impl std::fmt::Display for Query {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.resource.qualified())?;
+        self.namespace.iter().try_for_each(|namespace| write!(f, " in namespace {namespace}"))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Listing {
+    pub objects: Vec<Arc<Live>>,
+    pub resource_version: String,
+    /// There are no more.
+    pub complete: bool,
+}
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: PageMetadata,
+    items: Option<Vec<Box<RawValue>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageMetadata {
+    resource_version: String,
+    r#continue: String,
+}
+
+const PAGE: usize = 500;
+const RESTARTS: u32 = 5;
+
+impl Cluster {
+    pub async fn get(&self, target: &Target, class: Class) -> Result<Option<Arc<Live>>, Failure> {
+        let mut request = Request::get(target.clone());
+        request.class = class;
+        match self.send(&request).await {
+            Ok(reply) => parse(target, &reply.body).map(Some),
+            Err(failure) if failure.is_not_found() => Ok(None),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    pub async fn list(&self, query: &Query) -> Result<Vec<Arc<Live>>, Failure> {
+        Ok(self.list_some(query, usize::MAX, |_| true).await?.objects)
+    }
+
+    /// Reads about `most` objects, and keeps those that are `wanted`.
+    pub async fn list_some(
+        &self,
+        query: &Query,
+        most: usize,
+        wanted: impl Fn(&Live) -> bool,
+    ) -> Result<Listing, Failure> {
+        let (mut listing, mut token, mut read, mut restarts) = (Listing::default(), String::new(), 0, 0);
+        while !listing.complete && read < most {
+            let request = query.request().with("limit", most.min(PAGE).to_string()).with("continue", &token);
+            let page: Page = match self.send(&request).await {
+                Ok(reply) => serde_json::from_slice(&reply.body)?,
+                // The snapshot that the pages come from has expired. Going on from a newer one could skip objects.
+                Err(failure) if failure.code() == Some(410) && restarts < RESTARTS => {
+                    (listing, token, read, restarts) = (Listing::default(), String::new(), 0, restarts + 1);
+                    let reason = failure.to_string();
+                    self.0.recorder.emit(crate::Event::Retrying {
+                        request: request.about,
+                        reason,
+                        attempt: restarts,
+                        delay_ms: 0,
+                    });
+                    continue;
+                }
+                Err(failure) => return Err(failure),
+            };
+            for item in page.items.unwrap_or_default() {
+                read += 1;
+                listing.objects.extend(Some(Live::parse(&query.resource, item)?).filter(|live| wanted(live)));
+            }
+            PageMetadata { resource_version: listing.resource_version, r#continue: token } = page.metadata;
+            listing.complete = token.is_empty();
+        }
+        Ok(listing)
+    }
+}

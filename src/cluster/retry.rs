@@ -1,0 +1,84 @@
+//! Which failures are worth another try, and after how long.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Class, Failure};
+
+const fn seconds(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+/// One request's record of attempts.
+pub(super) struct Patience {
+    class: Class,
+    started: Instant,
+    attempts: u32,
+    silences: u32,
+    internal_errors: u32,
+}
+
+impl Patience {
+    pub fn new(class: Class) -> Self {
+        Self { class, started: Instant::now(), attempts: 0, silences: 0, internal_errors: 0 }
+    }
+
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    /// How long the next attempt may be silent. It doubles, since the cause may be a slow webhook rather than a hang.
+    pub fn timeout(&self, chosen: Option<Duration>, answered: bool) -> Duration {
+        let usual = match self.class {
+            Class::Cleanup => return chosen.map_or(seconds(3), |chosen| chosen.min(seconds(3))),
+            Class::Parent | Class::Probe => seconds(3),
+            _ if !answered => seconds(6),
+            _ => seconds(15),
+        };
+        chosen.unwrap_or(usual * (1 << self.silences.min(4)))
+    }
+
+    /// The pause before the next attempt, or `None` to give up. `answered` says whether the server has ever answered.
+    pub fn delay(
+        &mut self,
+        failure: &Failure,
+        answered: bool,
+        webhook_down: impl Fn() -> Duration,
+    ) -> Option<Duration> {
+        self.attempts += 1;
+        self.silences += u32::from(matches!(failure, Failure::Silent(_)));
+        let elapsed = self.started.elapsed();
+        let passing = self.attempts < 4 || elapsed < seconds(30);
+        let worthwhile = match (failure, failure.code()) {
+            (Failure::Unreachable(_), _) if !answered => self.attempts < 3 && elapsed < seconds(2),
+            (Failure::Silent(_), _) if !answered => self.silences < 2,
+            (Failure::Broken(_), _) if !answered => self.attempts < 7,
+            (Failure::Unreachable(_) | Failure::Broken(_) | Failure::Silent(_), _) => passing,
+            (_, Some(429)) => elapsed < seconds(120),
+            _ if failure.says("failed calling webhook") || failure.says("conversion webhook") => {
+                webhook_down() < seconds(45)
+            }
+            _ if failure.is_invalid() => false,
+            (_, Some(500)) => {
+                self.internal_errors += 1;
+                self.internal_errors < 6
+            }
+            (_, Some(502..=504)) => passing,
+            // A new namespace gets its default account a moment later.
+            (_, Some(403)) => failure.says("serviceaccount \"default\" not found") && elapsed < seconds(5),
+            _ => false,
+        };
+        let allowed = match self.class {
+            Class::Probe => self.attempts < 4 && self.silences < 2,
+            Class::Cleanup => elapsed < seconds(5),
+            _ => true,
+        };
+        let backoff = Duration::from_millis(25 << self.attempts.min(7)).mul_f64(0.75 + fastrand::f64() / 2.0);
+        let asked = match failure {
+            Failure::Status(status) => status.retry_after.unwrap_or_default().min(seconds(60)),
+            _ => Duration::ZERO,
+        };
+        (worthwhile && allowed).then(|| backoff.max(asked))
+    }
+}

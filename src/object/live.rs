@@ -1,0 +1,147 @@
+//! An object as the server returned it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use super::{ObjectRef, Resource, fields::Manager};
+
+/// The part of `metadata` that decisions rest on.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Metadata {
+    pub name: String,
+    pub namespace: Option<String>,
+    pub uid: String,
+    pub resource_version: String,
+    pub creation_timestamp: Option<String>,
+    pub deletion_timestamp: Option<String>,
+    pub deletion_grace_period_seconds: Option<i64>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub finalizers: Vec<String>,
+    pub owner_references: Vec<OwnerReference>,
+    pub managed_fields: Vec<Manager>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct OwnerReference {
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
+/// The two maps of `metadata` that hold keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Section {
+    Labels,
+    Annotations,
+}
+
+impl Section {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Labels => "labels",
+            Self::Annotations => "annotations",
+        }
+    }
+
+    /// The value of `key` in a manifest.
+    pub fn get<'a>(self, object: &'a Value, key: &str) -> Option<&'a str> {
+        object["metadata"][self.name()][key].as_str()
+    }
+}
+
+/// A live object. Its content stays as the server's text until it is needed, since parsed it is ten times the size.
+pub(crate) struct Live {
+    pub reference: ObjectRef,
+    pub resource: Arc<Resource>,
+    pub meta: Metadata,
+    json: Box<RawValue>,
+}
+
+impl Live {
+    pub fn parse(resource: &Arc<Resource>, json: Box<RawValue>) -> serde_json::Result<Arc<Self>> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            metadata: Metadata,
+        }
+        let meta = serde_json::from_str::<Envelope>(json.get())?.metadata;
+        let namespace = meta.namespace.as_deref().filter(|_| resource.namespaced);
+        let reference = ObjectRef::new(resource.group_kind.clone(), namespace, &meta.name);
+        Ok(Arc::new(Self { reference, resource: resource.clone(), meta, json }))
+    }
+
+    /// All that was read of the object, with the `apiVersion` and `kind` that list items lack.
+    pub fn value(&self) -> Value {
+        let mut object: serde_json::Map<_, _> = serde_json::from_str(self.json.get()).unwrap_or_default();
+        object.insert("apiVersion".into(), self.resource.api_version().into());
+        object.insert("kind".into(), self.resource.group_kind.kind.as_str().into());
+        object.into()
+    }
+
+    pub fn get(&self, section: Section, key: &str) -> Option<&str> {
+        let map = match section {
+            Section::Labels => &self.meta.labels,
+            Section::Annotations => &self.meta.annotations,
+        };
+        map.get(key).map(String::as_str)
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.get(Section::Labels, key)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.get(Section::Annotations, key)
+    }
+
+    /// Whether `key` has `value` as a label or as an annotation.
+    pub fn is_marked(&self, key: &str, value: &str) -> bool {
+        self.annotation(key) == Some(value) || self.label(key) == Some(value)
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.meta.deletion_timestamp.is_some()
+    }
+
+    /// What keeps a deleted object in the cluster.
+    pub fn why_terminating(&self) -> String {
+        match &self.meta.finalizers[..] {
+            [] => "terminating".into(),
+            finalizers => format!("terminating, held by the finalizer {}", finalizers.join(", ")),
+        }
+    }
+
+    /// The managers that own a label or an annotation.
+    pub fn owners_of<'a>(&'a self, section: Section, key: &'a str) -> impl Iterator<Item = &'a Manager> {
+        self.meta.managed_fields.iter().filter(move |manager| manager.owns(section, key))
+    }
+
+    /// The record of what `manager` last applied.
+    pub fn applied_by(&self, manager: &str) -> Option<&Manager> {
+        self.meta.managed_fields.iter().find(|entry| entry.is_apply_of(manager))
+    }
+}
+
+#[cfg(test)]
+impl Live {
+    /// A live object for the tests of pure rules. Its uid is its name unless it has one.
+    pub fn of(mut object: Value) -> Arc<Self> {
+        use super::{GroupKind, text};
+        let api_version = text(&object, "/apiVersion");
+        let resource = Resource {
+            group_kind: GroupKind::from_api_version(api_version, text(&object, "/kind")),
+            version: api_version.rsplit('/').next().unwrap().into(),
+            plural: format!("{}s", text(&object, "/kind").to_lowercase()),
+            namespaced: object["metadata"]["namespace"].is_string(),
+            ..Resource::secrets().as_ref().clone()
+        };
+        if object["metadata"]["uid"].is_null() {
+            object["metadata"]["uid"] = object["metadata"]["name"].clone();
+        }
+        Self::parse(&Arc::new(resource), serde_json::value::to_raw_value(&object).unwrap()).unwrap()
+    }
+}

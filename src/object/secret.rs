@@ -1,0 +1,106 @@
+//! Keeps the values of Secrets out of all output.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::Value;
+
+/// What stands in for a value. It is not base64, so no tool can apply it by mistake.
+pub(crate) const MASK: &str = "***";
+
+/// Annotations in which other tools keep a copy of the whole object.
+const COPIES: [&str; 2] = ["kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original"];
+
+/// The JSON pointers of a Secret's values.
+pub(crate) fn value_paths(secret: &Value) -> Vec<String> {
+    let keys = |field| secret[field].as_object().into_iter().flat_map(|map| map.keys());
+    ["data", "stringData"].into_iter().flat_map(|field| keys(field).map(move |key| pointer(field, key))).collect()
+}
+
+fn pointer(map: &str, key: &str) -> String {
+    format!("/{map}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// Masks the values at `paths`, and the copies of the object that repeat them. Where `other`, the same object before
+/// or after a change, has another value, the mask says so with `side`.
+pub(crate) fn mask(object: &Value, paths: &[String], other: Option<(&Value, &str)>) -> Value {
+    let mut masked = object.clone();
+    let copies = COPIES.map(|key| pointer("metadata/annotations", key));
+    for path in paths.iter().chain(&copies) {
+        let Some(value) = masked.pointer_mut(path) else { continue };
+        *value = match other {
+            Some((other, side)) if other.pointer(path).is_some_and(|theirs| Some(theirs) != object.pointer(path)) => {
+                format!("{MASK} ({side})").into()
+            }
+            _ => MASK.into(),
+        };
+    }
+    masked
+}
+
+/// The texts among a Secret's values.
+pub(crate) fn values(secret: &Value) -> Vec<String> {
+    value_paths(secret).iter().filter_map(|path| secret.pointer(path)?.as_str()).map(str::to_owned).collect()
+}
+
+/// Masks `values` in a message of the server, in each spelling that it or a webhook may quote them in.
+pub(crate) fn redact(message: &str, values: &[String]) -> String {
+    let mut spellings: Vec<String> = values.iter().flat_map(|value| spellings(value)).collect();
+    spellings.retain(|spelling| !spelling.is_empty());
+    spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
+    spellings.iter().fold(message.to_owned(), |message, spelling| replace(&message, spelling))
+}
+
+fn spellings(value: &str) -> Vec<String> {
+    let bytes = STANDARD.decode(value.replace(['\r', '\n'], "")).unwrap_or_else(|_| value.into());
+    let plain = String::from_utf8_lossy(&bytes);
+    let quoted = Value::from(plain.as_ref()).to_string();
+    let listed = |spell: fn(&u8) -> String, separator| bytes.iter().map(spell).collect::<Vec<_>>().join(separator);
+    let mut spellings = vec![
+        value.to_owned(),
+        STANDARD.encode(&bytes),
+        quoted[1..quoted.len() - 1].to_owned(),
+        listed(u8::to_string, " "),
+        listed(|byte| format!("{byte:#x}"), ", "),
+    ];
+    spellings.extend(plain.lines().map(|line| line.trim().to_owned()));
+    spellings
+}
+
+/// A very short value is masked only where it stands alone, or a value such as `e` would leave nothing to read.
+fn replace(message: &str, spelling: &str) -> String {
+    let mut result = String::new();
+    let mut rest = 0;
+    for (start, _) in message.match_indices(spelling) {
+        let end = start + spelling.len();
+        let inside_word =
+            message[..start].ends_with(char::is_alphanumeric) || message[end..].starts_with(char::is_alphanumeric);
+        if spelling.len() > 3 || !inside_word {
+            result.extend([&message[rest..start], MASK]);
+            rest = end;
+        }
+    }
+    result + &message[rest..]
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_value_is_masked_in_every_spelling() {
+        let values = [STANDARD.encode("hunter2\n\"two\""), STANDARD.encode("e")];
+        let message = format!(r#"denied: {} or hunter2 or "hunter2\n\"two\"" or "e" or [101]"#, values[0]);
+        assert_eq!(redact(&message, &values), r#"denied: *** or *** or "***" or "***" or [***]"#);
+    }
+
+    #[test]
+    fn the_mask_shows_which_keys_changed() {
+        let before = json!({"data": {"same": "YQ==", "changed": "Yg==", "gone": "Yw=="}});
+        let after = json!({"data": {"same": "YQ==", "changed": "ZA=="}});
+        assert_eq!(
+            mask(&before, &value_paths(&before), Some((&after, "before"))),
+            json!({"data": {"same": "***", "changed": "*** (before)", "gone": "***"}})
+        );
+    }
+}

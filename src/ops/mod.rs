@@ -1,0 +1,111 @@
+//! The verbs, one a file, on top of the machinery that they share in [`run`].
+
+mod apply;
+mod delete;
+mod diff;
+mod disband;
+pub(crate) mod fsck;
+pub(crate) mod list;
+pub(crate) mod migrate;
+mod release;
+mod run;
+pub(crate) mod status;
+pub(crate) mod view;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::{Event, Tooling, report::Listener, spec::keys};
+
+/// Works on the sets of one cluster.
+///
+/// It keeps nothing between calls, so it can be cloned and called again and again, also concurrently. It needs a Tokio
+/// runtime. Build the client with `default_retry` off, or kube's own retries hide failures from ours for minutes.
+#[derive(Clone)]
+pub struct Engine {
+    client: kube::Client,
+    field_manager: String,
+    tooling: Tooling,
+    concurrency: usize,
+    request_timeout: Option<Duration>,
+    lock_timeout: Duration,
+    break_lock: bool,
+    listener: Option<Listener>,
+    cancellation: CancellationToken,
+}
+
+impl Engine {
+    /// An engine with the same defaults as the command.
+    pub fn new(client: kube::Client) -> Self {
+        Self {
+            client,
+            field_manager: keys::MEMBER_MANAGER.into(),
+            tooling: Tooling::default(),
+            concurrency: 64,
+            request_timeout: None,
+            lock_timeout: Duration::from_secs(300),
+            break_lock: false,
+            listener: None,
+            cancellation: CancellationToken::new(),
+        }
+    }
+
+    /// The manager of the members' fields. The default, `kubectl`, lets a set move to and from kubectl without conflicts.
+    #[must_use]
+    pub fn field_manager(self, name: impl Into<String>) -> Self {
+        Self { field_manager: name.into(), ..self }
+    }
+
+    /// Which tool the parents name.
+    #[must_use]
+    pub fn tooling(self, tooling: Tooling) -> Self {
+        Self { tooling, ..self }
+    }
+
+    /// The most requests in flight, from 1 to 1,024. The default is 64; fewer are sent while the server pushes back.
+    #[must_use]
+    pub fn concurrency(self, requests: usize) -> Self {
+        Self { concurrency: requests.clamp(1, 1024), ..self }
+    }
+
+    /// How long a request may be silent before it is sent again. The default starts at 15 seconds and doubles.
+    #[must_use]
+    pub fn request_timeout(self, timeout: Duration) -> Self {
+        Self { request_timeout: Some(timeout), ..self }
+    }
+
+    /// How long to wait for another run's lock. The default is five minutes.
+    #[must_use]
+    pub fn lock_timeout(self, timeout: Duration) -> Self {
+        Self { lock_timeout: timeout, ..self }
+    }
+
+    /// Takes another run's lock at once. That run stops writing when it next renews it.
+    #[must_use]
+    pub fn break_lock(self) -> Self {
+        Self { break_lock: true, ..self }
+    }
+
+    /// Calls `listener` with each event as it happens. It must not block; to get a stream, send to a channel.
+    #[must_use]
+    pub fn on_event(self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        Self { listener: Some(Arc::new(listener)), ..self }
+    }
+
+    /// Stops a run when `token` is cancelled: it releases its lock and returns what it did in an error of the kind
+    /// [`Cancelled`](crate::ErrorKind::Cancelled). Dropping the future is safe too, but leaves the lock to expire.
+    #[must_use]
+    pub fn cancel_on(self, token: CancellationToken) -> Self {
+        Self { cancellation: token, ..self }
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine")
+            .field("field_manager", &self.field_manager)
+            .field("tooling", &self.tooling)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,340 @@
+//! Applies the objects of a plan concurrently, each as soon as what it needs is done.
+
+use std::{
+    cmp::Reverse,
+    collections::{BinaryHeap, HashMap},
+    sync::Arc,
+};
+
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use serde_json::Value;
+
+use super::{
+    Run,
+    waiter::{Unmet, Waiter},
+};
+use crate::{
+    DryRun, Invalid, ObjectResult, Outcome, Wait,
+    cluster::Detail,
+    health,
+    object::{Catalog, Live, ObjectRef},
+    plan::{Action, Link, Need, Plan, Step, guards::Rules, mutation::Secrecy},
+    spec::keys,
+};
+
+/// A plan being followed, for real or in a dry run.
+pub(super) struct Execution<'a> {
+    pub run: &'a Run,
+    pub rules: Rules<'a>,
+    pub plan: &'a Plan,
+    pub waiter: &'a Waiter,
+    /// For objects that name none.
+    pub namespace: &'a str,
+    /// Present if results are to carry diffs.
+    pub diffs: Option<Secrecy>,
+    /// Discovery as last repeated, for kinds that appear during the run.
+    pub latest_kinds: tokio::sync::Mutex<Option<(tokio::time::Instant, Catalog)>>,
+}
+
+/// An object that is in the cluster, or in a dry run would be.
+#[derive(Clone)]
+pub(super) struct Applied {
+    pub outcome: Outcome,
+    pub live: Option<Arc<Live>>,
+    /// In a dry run, the object as it would be.
+    pub foreseen: Option<Value>,
+    pub validated: bool,
+    /// The values that it took from Secrets.
+    pub secrets: Vec<String>,
+}
+
+impl Applied {
+    pub fn new(outcome: Outcome, live: Option<Arc<Live>>) -> Self {
+        Self { outcome, live, foreseen: None, validated: true, secrets: Vec::new() }
+    }
+
+    pub fn is_new(&self) -> bool {
+        matches!(self.outcome, Outcome::Created | Outcome::Recreated)
+    }
+
+    pub fn content(&self) -> Option<Value> {
+        self.foreseen.clone().or_else(|| self.live.as_ref().map(|live| live.value()))
+    }
+}
+
+/// Why an object was not applied.
+pub(super) enum Setback {
+    /// The server objects to the manifest.
+    Invalid(String),
+    Failed(String),
+    Skipped(String),
+    Stopped,
+}
+
+/// What became of the objects that one object goes after.
+#[derive(Default)]
+pub(super) struct Needs {
+    /// Its declared dependencies.
+    pub sources: HashMap<ObjectRef, Applied>,
+    /// Its Namespace or CRD was created by this run, so nothing from before is left in it.
+    pub container_is_new: bool,
+    pub crd_changed: bool,
+    pub any_is_new: bool,
+}
+
+#[derive(Clone, Default)]
+enum State {
+    #[default]
+    Pending,
+    There(Applied),
+    /// Left out of the run, and absent.
+    Missing,
+    Failed,
+    NotReady,
+}
+
+enum Progress {
+    Applied(usize, State),
+    Ready(usize, Result<Arc<Live>, Unmet>),
+}
+
+/// Who waits for whom.
+struct Schedule {
+    states: Vec<State>,
+    unmet: Vec<usize>,
+    /// For each node, the nodes that go on once it is applied, and those that go on once it is ready.
+    followers: Vec<[Vec<usize>; 2]>,
+    runnable: BinaryHeap<Reverse<(usize, usize)>>,
+    positions: Vec<usize>,
+}
+
+const APPLIED: usize = 0;
+const READY: usize = 1;
+
+impl Schedule {
+    fn release(&mut self, node: usize, phase: usize) {
+        for follower in std::mem::take(&mut self.followers[node][phase]) {
+            self.unmet[follower] -= 1;
+            if self.unmet[follower] == 0 {
+                self.runnable.push(Reverse((self.positions[follower], follower)));
+            }
+        }
+    }
+}
+
+impl Execution<'_> {
+    fn links(&self) -> &[Vec<Link>] {
+        &self.rules.prepared.order.links
+    }
+
+    fn is_crd(&self, node: usize) -> bool {
+        self.plan.steps.get(node).is_some_and(|step| step.desired.reference.group_kind.is_crd())
+    }
+
+    fn schedule(&self) -> Schedule {
+        let links = self.links();
+        let mut followers = vec![[Vec::new(), Vec::new()]; links.len()];
+        for (node, link) in
+            links.iter().enumerate().flat_map(|(node, links)| links.iter().map(move |link| (node, link)))
+        {
+            let needs_readiness = link.need == Need::Ready || (link.need == Need::Container && self.is_crd(link.to));
+            followers[link.to][if needs_readiness { READY } else { APPLIED }].push(node);
+        }
+        let positions: Vec<_> =
+            (0..links.len()).map(|node| self.plan.steps.get(node).map_or(0, |step| step.position)).collect();
+        let runnable = (0..links.len())
+            .filter(|&node| links[node].is_empty())
+            .map(|node| Reverse((positions[node], node)))
+            .collect();
+        Schedule {
+            states: vec![State::Pending; links.len()],
+            unmet: links.iter().map(Vec::len).collect(),
+            followers,
+            runnable,
+            positions,
+        }
+    }
+
+    /// The objects that something to be sent depends on, however indirectly.
+    fn depended_on(&self) -> Vec<bool> {
+        let mut depended_on = vec![false; self.links().len()];
+        for &node in self.rules.prepared.order.sequence.iter().rev() {
+            if depended_on[node] || self.plan.steps[node].action == Action::Send {
+                self.links()[node]
+                    .iter()
+                    .filter(|link| link.need == Need::Ready)
+                    .for_each(|link| depended_on[link.to] = true);
+            }
+        }
+        depended_on
+    }
+
+    fn may_wait_for(&self, step: &Step, applied: &Applied) -> bool {
+        let is_exempt = step.desired.is_marked(keys::SKIP_WAITING, "true")
+            || applied.live.as_ref().is_none_or(|live| live.is_marked(keys::SKIP_WAITING, "true"));
+        // A controller that deploys for its own resource sets that ready afterwards.
+        let is_in_the_run = step.desired.exclusion.is_none() && !step.desired.is_parent;
+        self.rules.options.dry_run == DryRun::None && is_in_the_run && !is_exempt
+    }
+
+    /// Applies every object, and with [`Wait::All`] waits until all are ready.
+    pub async fn apply_all(&self) {
+        let (mut schedule, depended_on) = (self.schedule(), self.depended_on());
+        let mut tasks: FuturesUnordered<BoxFuture<'_, Progress>> = FuturesUnordered::new();
+        let mut sending = 0;
+        loop {
+            while sending < self.run.width() && self.run.go_on().is_ok() {
+                let Some(Reverse((_, node))) = schedule.runnable.pop() else { break };
+                let needs = self.needs(node, &schedule.states);
+                tasks.push(
+                    self.step(node, needs, depended_on[node]).map(move |state| Progress::Applied(node, state)).boxed(),
+                );
+                sending += 1;
+            }
+            match tasks.next().await {
+                Some(Progress::Applied(node, state)) => {
+                    sending -= 1;
+                    let awaited = match (&state, self.plan.steps.get(node)) {
+                        (State::There(applied), Some(step)) if self.may_wait_for(step, applied) => {
+                            let for_dependents = depended_on[node] && self.rules.options.wait != Wait::None;
+                            let for_instances =
+                                self.is_crd(node) && matches!(step.action, Action::Send | Action::Unchanged);
+                            applied
+                                .live
+                                .clone()
+                                .filter(|_| for_dependents || for_instances)
+                                .map(|live| (live, applied.secrets.clone()))
+                        }
+                        _ => None,
+                    };
+                    schedule.states[node] = state;
+                    schedule.release(node, APPLIED);
+                    match awaited {
+                        Some((live, secrets)) => {
+                            tasks.push(async move { Progress::Ready(node, self.ready(&live, &secrets).await) }.boxed())
+                        }
+                        None => schedule.release(node, READY),
+                    }
+                }
+                Some(Progress::Ready(node, result)) => {
+                    match (&mut schedule.states[node], result) {
+                        (State::There(applied), Ok(live)) => applied.live = Some(live),
+                        (state, _) => *state = State::NotReady,
+                    }
+                    schedule.release(node, READY);
+                }
+                None => break,
+            }
+        }
+        if self.rules.options.wait == Wait::All && !self.run.recorder.has_failures() {
+            let applied = self.plan.steps.iter().zip(&schedule.states).filter_map(|(step, state)| match state {
+                State::There(applied) if self.may_wait_for(step, applied) => {
+                    Some((applied.live.clone()?, applied.secrets.clone()))
+                }
+                _ => None,
+            });
+            let applied = applied.collect();
+            self.waiter.all_ready(applied).await;
+        }
+    }
+
+    async fn ready(&self, live: &Arc<Live>, secrets: &[String]) -> Result<Arc<Live>, Unmet> {
+        self.waiter.ready(live, secrets).await.inspect_err(|unmet| self.waiter.report(live, "ready", unmet))
+    }
+
+    /// What `node` can build on, or the state that it inherits and why.
+    fn needs(&self, node: usize, states: &[State]) -> Result<Needs, (State, String)> {
+        let mut needs = Needs::default();
+        for link in self.links()[node].iter().filter(|_| node < self.plan.steps.len()) {
+            let Some(other) = self.plan.steps.get(link.to).map(|step| &step.desired.reference) else { continue };
+            let blocked = |state, what| Err((state, format!("it needs {}, which {what}", other.short())));
+            match (&states[link.to], link.need) {
+                (State::There(applied), need) => {
+                    needs.any_is_new |= applied.is_new();
+                    needs.container_is_new |= need == Need::Container && applied.is_new();
+                    needs.crd_changed |= need == Need::Container && self.is_crd(link.to) && applied.outcome.is_change();
+                    if need == Need::Ready {
+                        needs.sources.insert(other.clone(), applied.clone());
+                    }
+                }
+                (_, Need::After) | (State::NotReady, Need::Backend) => {}
+                (State::Missing, _) => return blocked(State::Missing, "is skipped and does not exist"),
+                (State::NotReady, _) => return blocked(State::Failed, "is not ready"),
+                (State::Failed | State::Pending, _) => return blocked(State::Failed, "was not applied"),
+            }
+        }
+        Ok(needs)
+    }
+
+    async fn step(&self, node: usize, needs: Result<Needs, (State, String)>, is_depended_on: bool) -> State {
+        let Some(step) = self.plan.steps.get(node) else { return State::Missing };
+        let present = step.live.clone().filter(|live| !live.is_terminating());
+        let as_it_is =
+            |outcome| present.clone().map_or(State::Missing, |live| State::There(Applied::new(outcome, Some(live))));
+        let (state, result) = match (&step.action, needs) {
+            (Action::Ignore, _) => return as_it_is(Outcome::Skipped),
+            (Action::Skip(why), _) => (as_it_is(Outcome::Skipped), result_of(step, Outcome::Skipped).because(why)),
+            (Action::Fail(why), _) => (State::Failed, result_of(step, Outcome::Failed).because(why)),
+            (Action::Refuse(why), _) => {
+                (State::Failed, ObjectResult { guard: Some("adopt"), ..result_of(step, Outcome::Failed).because(why) })
+            }
+            (Action::Unchanged, Err((State::Failed, _))) => (State::Failed, result_of(step, Outcome::Unchanged)),
+            (Action::Unchanged, needs) if !needs.as_ref().is_ok_and(|needs| needs.container_is_new) => {
+                (as_it_is(Outcome::Unchanged), result_of(step, Outcome::Unchanged))
+            }
+            (_, Err((State::Missing, why))) => {
+                (as_it_is(Outcome::Skipped), result_of(step, Outcome::Skipped).because(why))
+            }
+            (_, Err((state, why))) => (state, result_of(step, Outcome::Skipped).because(why)),
+            (_, Ok(needs)) => {
+                match self.bring_about(step, &needs, self.reply_detail(step, is_depended_on)).boxed().await {
+                    Ok(applied) => {
+                        let result = self.describe(step, &applied);
+                        (State::There(applied), result)
+                    }
+                    Err(Setback::Invalid(why)) if self.rules.options.invalid == Invalid::Skip => (
+                        as_it_is(Outcome::Skipped),
+                        result_of(step, Outcome::Skipped).because(format!("invalid: {why}")),
+                    ),
+                    Err(Setback::Skipped(why)) => {
+                        (as_it_is(Outcome::Skipped), result_of(step, Outcome::Skipped).because(why))
+                    }
+                    Err(Setback::Invalid(why) | Setback::Failed(why)) => {
+                        (State::Failed, result_of(step, Outcome::Failed).because(why))
+                    }
+                    Err(Setback::Stopped) => return State::Failed,
+                }
+            }
+        };
+        self.run.recorder.result(result);
+        state
+    }
+
+    /// Most replies to a create are needed only for their status code.
+    fn reply_detail(&self, step: &Step, is_depended_on: bool) -> Detail {
+        let (group, kind) = step.desired.reference.group_kind.parts();
+        let for_health = self.rules.options.wait == Wait::All && !health::always_ready(group, kind);
+        if is_depended_on || for_health { Detail::Whole } else { Detail::Metadata }
+    }
+
+    fn describe(&self, step: &Step, applied: &Applied) -> ObjectResult {
+        let mut result = result_of(step, applied.outcome);
+        // The namespace of a kind that appeared during the run is known only now.
+        applied.live.iter().for_each(|live| result.object = live.reference.clone());
+        result.not_validated = !applied.validated && self.rules.options.dry_run == DryRun::Server;
+        result.detail = step.standing.claim().map(|claim| format!("from {claim}"));
+        if applied.outcome.is_change() {
+            let before = step.live.as_ref().filter(|live| !live.is_terminating());
+            result.diff =
+                self.diff(&step.desired.reference, step.desired.resource.as_deref(), before, || applied.content());
+        }
+        result
+    }
+}
+
+fn result_of(step: &Step, outcome: Outcome) -> ObjectResult {
+    ObjectResult {
+        origin: Some(step.desired.origin.clone()),
+        ..ObjectResult::new(step.position, &step.desired.reference, outcome)
+    }
+}

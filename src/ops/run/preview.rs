@@ -1,0 +1,190 @@
+//! Finds out what an apply would do without doing it, by server dry runs.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde_json::Value;
+
+use super::{
+    Run,
+    execute::{Applied, Execution, Setback},
+    send::{Parcel, outcome_for},
+};
+use crate::{
+    Diff, DryRun, Outcome,
+    cluster::{Apply, Class, Detail, Failure, Precondition, Target},
+    object::{Live, ObjectRef, Resource, remove, secret, yaml},
+    plan::{
+        Action, Plan, Step, body,
+        guards::Rules,
+        migration, mutation,
+        ownership::{self, Standing},
+        unchanged,
+    },
+    spec::keys,
+};
+
+impl Execution<'_> {
+    /// The outcome by the plan alone, for an object that the server cannot check.
+    pub(super) fn unchecked(&self, step: &Step, body: &Value) -> Applied {
+        Applied { foreseen: Some(body.clone()), validated: false, ..Applied::new(outcome_for(&step.standing), None) }
+    }
+
+    pub(super) async fn preview(&self, step: &Step, parcel: &Parcel<'_>) -> Result<Applied, Setback> {
+        let (needs, live) = (parcel.needs, step.live.as_ref());
+        if needs.container_is_new {
+            return Ok(Applied { outcome: Outcome::Created, ..self.unchecked(step, parcel.body) });
+        }
+        let has_new_source = !parcel.desired.substitutions.is_empty() && needs.sources.values().any(Applied::is_new);
+        if self.rules.options.dry_run == DryRun::Client
+            || has_new_source
+            || live.is_some_and(|live| live.is_terminating())
+        {
+            return Ok(self.unchecked(step, parcel.body));
+        }
+        let after = match (self.dry_run(step, parcel).await, live) {
+            (Ok(after), _) => after,
+            (Err(failure), Some(live)) if failure.is_immutable() && self.wants_recreation(parcel.desired) => {
+                self.check_recreation(parcel, live).await?;
+                return Ok(Applied { foreseen: Some(parcel.body.clone()), ..Applied::new(Outcome::Recreated, None) });
+            }
+            // The server lacks something that the run would have written by now.
+            (Err(failure), _) if needs.crd_changed && (failure.is_not_found() || failure.is_invalid()) => {
+                return Ok(self.unchecked(step, parcel.body));
+            }
+            (Err(failure), _)
+                if needs.any_is_new && matches!(failure.code(), Some(403 | 404)) && failure.says("not found") =>
+            {
+                return Ok(self.unchecked(step, parcel.body));
+            }
+            (Err(failure), _) => return Err(failure.into()),
+        };
+        let manager = self.rules.set.manager_of(parcel.desired);
+        let mut foreseen = after.value();
+        match live {
+            Some(live) if migration::pending(live, manager).is_some() => {
+                let migrated = migration::foresee(live, &after, manager);
+                if migrated != foreseen {
+                    let defaulted = self.run.cluster.try_replace(live, &migrated, manager).await;
+                    foreseen = defaulted.map_or(migrated, |defaulted| defaulted.value());
+                }
+            }
+            Some(live) if step.standing == Standing::Member && unchanged::is_same(live, &after, manager) => {
+                return Ok(Applied::new(Outcome::Unchanged, Some(live.clone())));
+            }
+            _ => {}
+        }
+        for (section, key) in
+            step.standing.claim().map(|_| ownership::leftover_marks(&after, parcel.desired)).unwrap_or_default()
+        {
+            remove(&mut foreseen["metadata"], &format!("/{}", section.name()), key);
+        }
+        Ok(Applied { foreseen: Some(foreseen), ..Applied::new(outcome_for(&step.standing), None) })
+    }
+
+    async fn dry_run(&self, step: &Step, parcel: &Parcel<'_>) -> Result<Arc<Live>, Failure> {
+        let mut apply = Apply { reply: Detail::Whole, ..self.request(parcel, Precondition::None, Class::Read) };
+        apply.force |= step.standing.claim().is_some();
+        // A real run folds the client-side managers into ours first, so it has no conflict with them.
+        let is_folded = |(_, manager): &(&str, &str)| {
+            let mut folded = step.live.iter().flat_map(|live| migration::client_side_managers(live));
+            folded.any(|folded| manager.starts_with(&format!("{:?}", folded.name)))
+        };
+        match self.run.cluster.apply(apply).await {
+            Err(failure) if !failure.conflicts().is_empty() && failure.conflicts().iter().all(is_folded) => {
+                self.run.cluster.apply(Apply { force: true, ..apply }).await
+            }
+            result => result,
+        }
+    }
+
+    /// The change from `before` to `after`, if results are to carry diffs.
+    pub(super) fn diff(
+        &self,
+        object: &ObjectRef,
+        resource: Option<&Resource>,
+        before: Option<&Arc<Live>>,
+        after: impl FnOnce() -> Option<Value>,
+    ) -> Option<Diff> {
+        let secrecy = self.diffs.as_ref()?;
+        let [before, after] = [before.map(|live| live.value()), after()].map(|content| {
+            let mut content = body::essence(content?, resource.is_some_and(|resource| resource.has_status));
+            remove(&mut content, "/metadata/annotations", keys::LAST_APPLIED);
+            body::drop_empty_maps(&mut content);
+            Some(content)
+        });
+        let paths = [&before, &after].into_iter().filter_map(|content| secrecy.paths(object, content.as_ref()?));
+        let paths = paths.reduce(|a, b| [a, b].concat()).filter(|_| !self.rules.options.show_secrets);
+        let text = |content: &Option<Value>, other: &Option<Value>, side| match (content, &paths) {
+            (Some(content), Some(paths)) => {
+                yaml::to_yaml(&secret::mask(content, paths, other.as_ref().map(|other| (other, side))))
+            }
+            (Some(content), None) => yaml::to_yaml(content),
+            (None, _) => String::new(),
+        };
+        Some(Diff { before: text(&before, &after, "before"), after: text(&after, &before, "after") })
+    }
+}
+
+impl Run {
+    /// Asks the server about the members that could not be proved unchanged, as long as none turns out to differ.
+    /// If none does, the run needs no write, and so no lock.
+    pub(super) async fn settle_doubts(&self, plan: &mut Plan, rules: &Rules<'_>) {
+        let is_sent = |step: &Step| step.action == Action::Send;
+        if rules.options.resend
+            || plan.prunes()
+            || plan.steps.iter().any(|step| is_sent(step) && step.standing != Standing::Member)
+        {
+            return;
+        }
+        // Most often something did change, and a few requests show that as well as all.
+        let mut batch = 4;
+        loop {
+            let settled = plan.steps.iter().filter(|step| !is_sent(step));
+            let settled: HashMap<&ObjectRef, &Arc<Live>> =
+                settled.filter_map(|step| Some((&step.desired.reference, step.live.as_ref()?))).collect();
+            let is_next = |step: &Step| {
+                is_sent(step) && step.desired.substitutions.iter().all(|one| settled.contains_key(&one.source))
+            };
+            let next: Vec<usize> =
+                (0..plan.steps.len()).filter(|&index| is_next(&plan.steps[index])).take(batch).collect();
+            let same =
+                self.each(next.len(), |index| self.changes_nothing(&plan.steps[next[index]], &settled, rules)).await;
+            next.iter()
+                .zip(&same)
+                .filter(|(_, same)| **same)
+                .for_each(|(&index, _)| plan.steps[index].action = Action::Unchanged);
+            if next.is_empty() || same.contains(&false) {
+                return;
+            }
+            batch = self.width();
+        }
+    }
+
+    async fn changes_nothing(&self, step: &Step, settled: &HashMap<&ObjectRef, &Arc<Live>>, rules: &Rules<'_>) -> bool {
+        let (desired, manager) = (&step.desired, rules.set.manager_of(&step.desired));
+        let source = |source: &ObjectRef| {
+            settled.get(source).map(|live| (live.value(), live.annotation(keys::APPLY_TIME_MUTATION).is_some()))
+        };
+        let (Some(live), Some(resource), Ok(mutated)) =
+            (&step.live, &desired.resource, mutation::apply(desired, source))
+        else {
+            return false;
+        };
+        if migration::pending(live, manager).is_some() {
+            return false;
+        }
+        let apply = Apply {
+            target: &Target::new(resource, &desired.reference),
+            body: &mutated.body,
+            manager,
+            force: rules.options.force_conflicts,
+            validation: rules.options.validation,
+            precondition: Precondition::None,
+            class: Class::Read,
+            reply: Detail::Whole,
+            secrets: &mutated.secrets,
+        };
+        unchanged::is_proved(&mutated.body, live, manager)
+            || self.cluster.apply(apply).await.is_ok_and(|after| unchanged::is_same(live, &after, manager))
+    }
+}

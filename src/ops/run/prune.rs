@@ -1,0 +1,280 @@
+//! Removes the stale members of a plan, wave by wave. An object that changed since it was listed is judged again.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use tokio::time::Instant;
+
+use super::{
+    execute::{Execution, Setback},
+    kinds::{Absence, of_crd},
+    scan::Reach,
+    send::LOOKS,
+    write_class,
+};
+use crate::{
+    DryRun, ObjectResult, Outcome, Wait,
+    cluster::{Class, Detail, Failure, Query, Target},
+    object::{Live, Section, remove},
+    plan::{
+        Removal, containers,
+        guards::{self, Goal, Reason, Verdict},
+    },
+    spec::keys,
+};
+
+/// A CRD with no instances goes in an instant, and waiting for that lets the hints be narrowed in the same run.
+const CRD_MOMENT: Duration = Duration::from_secs(2);
+
+/// A member that is deleted and still there.
+pub(super) struct Lingering {
+    live: Arc<Live>,
+    result: ObjectResult,
+    awaited: bool,
+}
+
+/// How far a prune has got.
+#[derive(Default)]
+pub(super) struct Pruning {
+    /// The uids that are deleted, or still to be.
+    going: HashSet<String>,
+    /// What later waves must wait for, and did not go.
+    obstacle: Option<String>,
+    lingering: Vec<Lingering>,
+}
+
+impl Pruning {
+    pub fn is_held_up(&self) -> bool {
+        self.obstacle.is_some()
+    }
+
+    pub fn hold_up(&mut self, obstacle: &str) {
+        self.obstacle.get_or_insert_with(|| obstacle.into());
+    }
+}
+
+impl Execution<'_> {
+    pub(super) fn start_pruning(&self) -> Pruning {
+        let going = self
+            .plan
+            .removals()
+            .filter(|removal| removal.verdict.is_going())
+            .map(|removal| removal.live.meta.uid.clone());
+        let parent = self.rules.set.parent_uid.clone().filter(|_| self.rules.goal == Goal::Delete);
+        Pruning { going: going.chain(parent).collect(), ..Pruning::default() }
+    }
+
+    /// Reports every stale member as left where it is.
+    pub(super) fn prune_nothing(&self, why: &str) {
+        for removal in self.plan.removals() {
+            self.run
+                .recorder
+                .result(ObjectResult::new(removal.position, &removal.live.reference, Outcome::Skipped).because(why));
+        }
+    }
+
+    pub(super) async fn prune(&self, pruning: &mut Pruning, waves: &[Vec<Removal>]) {
+        for (number, wave) in waves.iter().enumerate() {
+            let results = self.run.each(wave.len(), |index| self.remove(&wave[index], pruning)).await;
+            for (removal, removed) in wave.iter().zip(results) {
+                let (result, lingers) = match removed {
+                    Ok(removed) => removed,
+                    Err(Setback::Stopped) => continue,
+                    Err(Setback::Failed(why) | Setback::Invalid(why) | Setback::Skipped(why)) => (
+                        ObjectResult::new(removal.position, &removal.live.reference, Outcome::Failed).because(why),
+                        None,
+                    ),
+                };
+                if !matches!(result.outcome, Outcome::Pruned | Outcome::Terminating) {
+                    pruning.going.remove(&removal.live.meta.uid);
+                    if removal.awaited && result.outcome == Outcome::Failed {
+                        pruning.hold_up(&removal.live.reference.short());
+                    }
+                }
+                match lingers {
+                    Some(live) => pruning.lingering.push(Lingering { live, result, awaited: removal.awaited }),
+                    None => self.run.recorder.result(result),
+                }
+            }
+            if waves[number + 1..].iter().flatten().any(|removal| matches!(removal.verdict, Verdict::Delete(_))) {
+                let awaited = pruning.lingering.extract_if(.., |lingering| lingering.awaited).collect();
+                let still_there =
+                    self.see_off(awaited, self.rules.options.wait != Wait::None && !pruning.is_held_up()).await;
+                still_there.iter().for_each(|obstacle| pruning.hold_up(obstacle));
+            }
+        }
+    }
+
+    /// Reports the members that linger, after waiting for them if the run waits for everything.
+    pub(super) async fn finish_pruning(&self, pruning: &mut Pruning) {
+        let still_there =
+            self.see_off(std::mem::take(&mut pruning.lingering), self.rules.options.wait == Wait::All).await;
+        still_there.iter().for_each(|obstacle| pruning.hold_up(obstacle));
+    }
+
+    /// Reports `lingering`, and returns one that should have gone and has not.
+    async fn see_off(&self, lingering: Vec<Lingering>, wait: bool) -> Option<String> {
+        let tasks: Vec<_> = lingering.into_iter().map(|lingering| self.see_one_off(lingering, wait)).collect();
+        join_all(tasks).await.into_iter().flatten().next()
+    }
+
+    async fn see_one_off(&self, Lingering { live, result, .. }: Lingering, wait: bool) -> Option<String> {
+        let is_exempt = self.rules.options.dry_run != DryRun::None || live.is_marked(keys::SKIP_WAITING, "true");
+        let is_gone = if is_exempt {
+            false
+        } else if wait {
+            self.waiter
+                .gone(&live, self.waiter.deadline())
+                .await
+                .inspect_err(|unmet| self.waiter.report(&live, "gone", unmet))
+                .is_ok()
+        } else {
+            let is_new_crd_deletion = live.reference.group_kind.is_crd() && result.outcome == Outcome::Pruned;
+            is_new_crd_deletion && self.waiter.gone(&live, Instant::now() + CRD_MOMENT).await.is_ok()
+        };
+        self.run.recorder.result(match result.outcome {
+            _ if is_gone => ObjectResult { outcome: Outcome::Pruned, ..result },
+            Outcome::Pruned => result.because(format!("still {}", live.why_terminating())),
+            _ => result.because(live.why_terminating().trim_start_matches("terminating").trim_start_matches(", ")),
+        });
+        (!is_gone && !is_exempt).then(|| live.reference.short())
+    }
+
+    /// Carries out one verdict. Returns its result, and the object if it is deleted and still there.
+    async fn remove(&self, removal: &Removal, pruning: &Pruning) -> Result<(ObjectResult, Option<Arc<Live>>), Setback> {
+        let (mut live, mut verdict) = (removal.live.clone(), removal.verdict.clone());
+        let (cluster, class) = (&self.run.cluster, write_class(self.rules.options.dry_run));
+        let result = |outcome| ObjectResult::new(removal.position, &removal.live.reference, outcome);
+        let guarded =
+            |outcome, reason: Reason| ObjectResult { guard: Some(reason.guard), ..result(outcome).because(reason.why) };
+        for look in 0..LOOKS {
+            self.run.go_on().map_err(|_| Setback::Stopped)?;
+            let failure = match verdict {
+                Verdict::Terminating => {
+                    return Ok((result(if look == 0 { Outcome::Terminating } else { Outcome::Pruned }), Some(live)));
+                }
+                Verdict::Leave(reason) => return Ok((guarded(Outcome::Skipped, reason), None)),
+                Verdict::Refuse(reason) => return Ok((guarded(Outcome::Failed, reason), None)),
+                Verdict::Ignore | Verdict::Unproven => return Ok((guarded(Outcome::Skipped, changed_hands()), None)),
+                Verdict::Release(reason) => match self.run.unlabel(&live, class).await {
+                    Ok(()) => {
+                        let unlabelled = || {
+                            let mut content = live.value();
+                            remove(&mut content["metadata"], &format!("/{}", Section::Labels.name()), keys::PART_OF);
+                            Some(content)
+                        };
+                        let diff = self.diff(&live.reference, Some(&live.resource), Some(&live), unlabelled);
+                        return Ok((ObjectResult { diff, ..guarded(Outcome::Kept, reason) }, None));
+                    }
+                    Err(failure) => failure,
+                },
+                Verdict::Delete(deletion) => {
+                    if let Some(obstacle) = &pruning.obstacle {
+                        return Ok((
+                            guarded(
+                                Outcome::Skipped,
+                                Reason::new("order", format!("{obstacle} must go first; run again once it has")),
+                            ),
+                            None,
+                        ));
+                    } else if let Some(reason) = self.guard_container(&live, &pruning.going).await? {
+                        return Ok((guarded(Outcome::Failed, reason), None));
+                    }
+                    let deleted = match class {
+                        Some(class) => cluster.delete(&deletion, self.rules.options.deletion, class).await,
+                        None => Ok(None),
+                    };
+                    match deleted {
+                        Ok(lingers) => {
+                            let diff = self.diff(&live.reference, Some(&live.resource), Some(&live), || None);
+                            return Ok((
+                                ObjectResult { diff, ..result(Outcome::Pruned) },
+                                lingers.filter(|_| class == Some(Class::Write)),
+                            ));
+                        }
+                        Err(failure) => failure,
+                    }
+                }
+            };
+            if !failure.is_stale() && !failure.is_not_found() {
+                return Err(plainly(failure));
+            }
+            live = match cluster.get(&Target::of(&live), Class::Read).await.map_err(plainly)? {
+                Some(now) if now.meta.uid == live.meta.uid => now,
+                Some(_) => return Ok((guarded(Outcome::Skipped, changed_hands()), None)),
+                None => return Ok((result(Outcome::Pruned), None)),
+            };
+            verdict = match (&removal.verdict, guards::judge(&live, &self.rules)) {
+                // Our own write went through and its reply was lost, or somebody else did the same.
+                (Verdict::Release(reason), Verdict::Ignore) => {
+                    return Ok((guarded(Outcome::Kept, reason.clone()), None));
+                }
+                // The plan has not weighed what deleting it would take with it.
+                (Verdict::Release(_), Verdict::Delete(_)) => Verdict::Ignore,
+                (_, verdict) => verdict,
+            };
+        }
+        Err(Setback::Failed("it changes too fast to be removed; stop what writes to it, and run again".into()))
+    }
+
+    /// Why `live` may not be deleted, if it is a Namespace or a CRD, by what it holds right now.
+    pub(super) async fn guard_container(
+        &self,
+        live: &Live,
+        going: &HashSet<String>,
+    ) -> Result<Option<Reason>, Setback> {
+        let (run, container) = (self.run, &live.reference);
+        if !container.group_kind.is_container() || self.rules.options.deletion.force {
+            return Ok(None);
+        }
+        let (contents, unseen) = if container.group_kind.is_namespace() {
+            let mut catalog = run.cluster.discover().await.map_err(plainly)?;
+            let is_pruned = |name: String| {
+                let mut removals = self.plan.removals().map(|removal| &removal.live);
+                removals.any(|other| {
+                    other.reference.group_kind.is_api_service()
+                        && other.meta.name == name
+                        && going.contains(&other.meta.uid)
+                })
+            };
+            catalog.stale.retain(|(group, version)| !is_pruned(format!("{version}.{group}")));
+            let queries = catalog.stored().filter(|resource| resource.group_kind.parts() != ("", "Event"));
+            let queries = queries.map(|resource| Query::new(resource, None, "", Detail::Metadata)).collect();
+            let scan = run
+                .scan(&catalog, queries, Reach::Namespace(&container.name), &|_| true)
+                .await
+                .map_err(|_| Setback::Stopped)?;
+            let gaps = scan.gaps();
+            (scan.found.objects, gaps)
+        } else {
+            let crd = run.cluster.get(&Target::of(live), Class::Read).await.map_err(plainly)?;
+            match crd.map_or(Absence::Gone, |crd| of_crd(&crd.value())) {
+                Absence::Served(mut served) => match run
+                    .cluster
+                    .list(&Query::new(&Arc::new(served.swap_remove(0)), None, "", Detail::Metadata))
+                    .await
+                {
+                    Ok(instances) => (instances, Vec::new()),
+                    Err(Failure::Stopped) => return Err(Setback::Stopped),
+                    Err(failure) => (Vec::new(), vec![format!("its instances ({failure})")]),
+                },
+                Absence::Hidden { why, .. } => (Vec::new(), vec![format!("its instances ({why})")]),
+                Absence::Gone | Absence::Unknown => return Ok(None),
+            }
+        };
+        Ok(containers::judge(container, &contents, &unseen, going, self.rules.set))
+    }
+}
+
+fn changed_hands() -> Reason {
+    Reason::new("changed", "it was replaced or left the set during this run")
+}
+
+/// A stale member has no manifest to correct.
+fn plainly(failure: Failure) -> Setback {
+    match failure {
+        Failure::Stopped => Setback::Stopped,
+        _ if failure.is_invalid() => Setback::Failed(format!("{failure}; release it, or lift that rule")),
+        _ => Setback::Failed(failure.explain()),
+    }
+}

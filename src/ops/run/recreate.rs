@@ -1,0 +1,97 @@
+//! Deletes and creates a member whose immutable field has changed, once it is certain that the create will pass.
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::{
+    execute::{Applied, Execution, Setback},
+    send::Parcel,
+    waiter::{Unmet, Waiter},
+};
+use crate::{
+    Cascade, DeletionOptions, Outcome,
+    cluster::{Class, Precondition},
+    object::Live,
+    plan::{Action, Desired, guards::Deletion},
+    spec::keys,
+};
+
+/// Kinds whose deletion loses data, and which `--recreate` alone therefore does not cover.
+fn holds_data(desired: &Desired) -> bool {
+    let kind = &desired.reference.group_kind;
+    kind.is_container() || matches!(kind.parts(), ("", "PersistentVolumeClaim" | "PersistentVolume"))
+}
+
+impl Execution<'_> {
+    pub(super) fn wants_recreation(&self, desired: &Desired) -> bool {
+        self.rules.options.recreate || desired.is_marked(keys::RECREATE, "true")
+    }
+
+    /// Leave to delete `live`, if it may be recreated from `parcel`.
+    pub(super) async fn check_recreation(&self, parcel: &Parcel<'_>, live: &Arc<Live>) -> Result<Deletion, Setback> {
+        let refuse = |why: &str| Setback::Failed(format!("an immutable field changed, and it is not recreated: {why}"));
+        if holds_data(parcel.desired) && !parcel.desired.is_marked(keys::RECREATE, "true") {
+            return Err(refuse(&format!(
+                "that would lose its data; if you mean it, annotate the manifest with {}: \"true\"",
+                keys::RECREATE
+            )));
+        }
+        let deletion = Deletion::to_recreate(live, self.rules.set)
+            .ok_or_else(|| refuse("it is not a member; delete it yourself, or undo the change"))?;
+        if live.reference.group_kind.is_container() {
+            let applied = self.plan.steps.iter().filter(|step| matches!(step.action, Action::Send | Action::Unchanged));
+            let sent_again: HashSet<String> =
+                applied.filter_map(|step| Some(step.live.as_ref()?.meta.uid.clone())).collect();
+            if parcel.desired.holds_parent {
+                return Err(refuse("it holds the set's parent"));
+            } else if let Some(reason) = self.guard_container(live, &sent_again).await? {
+                return Err(refuse(&reason.why));
+            }
+        }
+        match self
+            .run
+            .cluster
+            .check_create(self.request(parcel, Precondition::None, Class::Read))
+            .await
+            .map_err(Setback::from)
+        {
+            Err(Setback::Invalid(why) | Setback::Failed(why)) => {
+                Err(refuse(&format!("the new object would be refused: {why}")))
+            }
+            checked => checked.map(|()| deletion),
+        }
+    }
+
+    /// `None` if the object changed meanwhile, and must be looked at again.
+    pub(super) async fn recreate(&self, parcel: &Parcel<'_>, live: &Arc<Live>) -> Result<Option<Applied>, Setback> {
+        let deletion = self.check_recreation(parcel, live).await?;
+        let cascade =
+            if self.rules.options.deletion.cascade == Cascade::Orphan { Cascade::Orphan } else { Cascade::Background };
+        let options = DeletionOptions { cascade, ..self.rules.options.deletion };
+        let lingering = match self.run.cluster.delete(&deletion, options, Class::Write).await {
+            Err(failure) if failure.is_stale() => return Ok(None),
+            deleted => deleted?,
+        };
+        // From here the create is owed, even if the run is cancelled.
+        if let Some(lingering) = lingering {
+            let waiter = Waiter::new(&self.run.unstoppable(), self.rules.options.timeout);
+            let patience = async {
+                self.run.cluster.stop().cancelled().await;
+                tokio::time::sleep(std::time::Duration::from_secs(10)).await;
+                Err(Unmet::TimedOut(lingering.why_terminating()))
+            };
+            let gone = tokio::select! { gone = waiter.gone(&lingering, self.waiter.deadline()) => gone, late = patience => late };
+            if let Err(Unmet::Failed(why) | Unmet::TimedOut(why)) = gone {
+                return Err(Setback::Failed(format!(
+                    "it was deleted to be recreated, but is still {why}; run again to create it"
+                )));
+            }
+        }
+        match self.run.cluster.apply(self.request(parcel, Precondition::Absent, Class::Owed)).await {
+            Ok(created) => Ok(Some(Applied::new(Outcome::Recreated, Some(created)))),
+            Err(failure) if failure.is_stale() => Ok(None),
+            Err(failure) => {
+                Err(Setback::Failed(format!("it was deleted, but could not be created again: {}", failure.explain())))
+            }
+        }
+    }
+}

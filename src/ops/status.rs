@@ -1,0 +1,67 @@
+//! `status`: the health of each member.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{
+    Engine,
+    run::{Run, waiter::Waiter},
+};
+use crate::{Error, Health, ObjectRef, SetRef, spec::keys};
+
+/// One member's health.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct MemberStatus {
+    /// The member.
+    pub object: ObjectRef,
+    /// Its health.
+    #[serde(flatten)]
+    pub health: Health,
+    /// It is marked never to be waited for, so its health does not count.
+    pub skip_waiting: bool,
+}
+
+/// The result of [`Engine::status`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// Whether every member was seen, and all that count are ready.
+    pub ready: bool,
+    /// The members, sorted.
+    pub members: Vec<MemberStatus>,
+    /// The hinted kinds that could not be read, and why.
+    pub unseen: Vec<String>,
+}
+
+impl Engine {
+    /// The health of the members of `set`. With `wait`, it first waits that long at most for all to be ready, or for one
+    /// to fail. Zero is no limit.
+    ///
+    /// # Errors
+    /// If there is no such set. Members that are not ready are no error: see [`Status::ready`].
+    pub async fn status(&self, set: &SetRef, wait: Option<Duration>) -> Result<Status, Error> {
+        status(&Run::new(self), set, wait).await
+    }
+}
+
+async fn status(run: &Run, set: &SetRef, wait: Option<Duration>) -> Result<Status, Error> {
+    let waiter = Waiter::new(run, wait.unwrap_or_default());
+    let (mut lives, mut unseen) = run.members(set).await?;
+    if wait.is_some() {
+        let awaited = lives.iter().filter(|live| !live.is_marked(keys::SKIP_WAITING, "true"));
+        let awaited = awaited.map(|live| (live.clone(), Vec::new())).collect();
+        waiter.all_ready(awaited).await;
+        run.go_on()?;
+        (lives, unseen) = run.members(set).await?;
+    }
+    let mut members = Vec::new();
+    for live in &lives {
+        let skip_waiting = live.is_marked(keys::SKIP_WAITING, "true");
+        members.push(MemberStatus { object: live.reference.clone(), health: waiter.health(live).await, skip_waiting });
+    }
+    let all_ready = members.iter().all(|member| member.skip_waiting || member.health == Health::Ready);
+    Ok(Status { ready: all_ready && unseen.is_empty() && !run.recorder.has_failures(), members, unseen })
+}

@@ -1,0 +1,118 @@
+//! `view`: the members of any tool's set.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{
+    Engine,
+    run::{Run, survey::Reading},
+};
+use crate::{
+    Error, ObjectRef, SetRef,
+    cluster::Detail,
+    object::{Live, remove, secret, yaml},
+    plan::{Membership, guards, membership::is_made_for_a_service, mutation::Secrecy},
+    spec::{SetId, Stamp, StoredHints, keys},
+};
+
+/// Whether to mask the values of Secrets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Secrets {
+    /// Each value is `***`, and `apply` refuses such a Secret.
+    #[default]
+    Masked,
+    /// They are as the cluster has them.
+    Shown,
+}
+
+/// One member of a set.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Member {
+    /// Which object it is.
+    pub object: ObjectRef,
+    /// The object as the cluster has it, without `managedFields`.
+    pub content: Value,
+}
+
+/// The result of [`Engine::view`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct View {
+    /// The members, sorted.
+    pub members: Vec<Member>,
+    /// The hinted kinds that could not be read, and why. If there is any, `members` is incomplete.
+    pub unseen: Vec<String>,
+}
+
+impl View {
+    /// The members as one `List`.
+    pub fn to_list(&self) -> Value {
+        json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(self.members.iter().map(|member| &member.content))})
+    }
+
+    /// That list as YAML that kubectl reads back unchanged.
+    pub fn to_yaml(&self) -> String {
+        yaml::to_yaml(&self.to_list())
+    }
+}
+
+impl Engine {
+    /// The members of `set`, whichever tool made it and whatever hints it has.
+    ///
+    /// # Errors
+    /// If there is no such set.
+    pub async fn view(&self, set: &SetRef, secrets: Secrets) -> Result<View, Error> {
+        let (members, unseen) = Run::new(self).members(set).await?;
+        let secrecy =
+            Secrecy::among(members.iter().map(|live| (&live.reference, live.annotation(keys::APPLY_TIME_MUTATION))));
+        let member = |live: &Arc<Live>| {
+            let mut content = live.value();
+            remove(&mut content, "/metadata", "managedFields");
+            if let Some(paths) = secrecy.paths(&live.reference, &content).filter(|_| secrets == Secrets::Masked) {
+                content = secret::mask(&content, &paths, None);
+            }
+            Member { object: live.reference.clone(), content }
+        };
+        Ok(View { members: members.iter().map(member).collect(), unseen })
+    }
+}
+
+impl Run {
+    /// The whole members of any tool's set, sorted, and the hinted kinds that could not be read.
+    pub(super) async fn members(&self, set: &SetRef) -> Result<(Vec<Arc<Live>>, Vec<String>), Error> {
+        let opened = self.open(set).await?;
+        let (parent, catalog) = (opened.existing()?, &opened.catalog);
+        let mut set = self.set(&opened.target, Some(parent));
+        let is_foreign =
+            parent.annotation(keys::TOOLING).is_some_and(|stamp| !self.engine.tooling.may_write(Stamp(stamp)));
+        // Another tool's members carry the id that it wrote, even if it computes that its own way.
+        parent.label(keys::ID).filter(|_| is_foreign).into_iter().for_each(|id| set.id = SetId::from_label(id));
+
+        let stored = StoredHints::read(&set.parent, &parent.meta);
+        let hints = match stored.best_guess() {
+            // What looks like a kind that the server lacks may be a hash of the real hints.
+            Some(hints) if is_foreign && hints.kinds.iter().any(|kind| catalog.preferred(kind).is_none()) => {
+                self.search(catalog, &set, hints).await?.0
+            }
+            Some(hints) if !stored.is_usable() => hints,
+            _ => self.recorded(catalog, &set, Some(parent)).await?.hints,
+        };
+        let mut found = self.read_scope(catalog, &set.id.selector(), &hints, &Reading::all(Detail::Whole)).await?;
+        found.sort();
+        found.objects.retain(|live| match set.membership(live) {
+            Membership::Member => true,
+            // Other tools need not use server-side apply.
+            _ if is_foreign => set.foreign_owner(live).is_none() && !is_made_for_a_service(live),
+            Membership::Copy => false,
+            Membership::Unproven => {
+                self.recorder.warn(guards::explain_unproven(live, &set));
+                false
+            }
+        });
+        let unseen = found.blind.iter().filter(|blind| blind.is_failure()).map(ToString::to_string).collect();
+        Ok((found.objects, unseen))
+    }
+}

@@ -1,0 +1,210 @@
+//! The rules between a stale object and its deletion. Each is small, has a name, and explains itself.
+
+use std::sync::Arc;
+
+use super::{Membership, Prepared, Set, containers, desired::skip_reason, ownership::Claim};
+use crate::{
+    ApplyOptions,
+    object::{Live, ObjectRef, Section},
+    spec::keys,
+};
+
+/// What the guards judge by.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules<'a> {
+    pub set: &'a Set,
+    pub options: &'a ApplyOptions,
+    pub prepared: &'a Prepared,
+    pub goal: Goal,
+    /// The CRD of the parent's kind and its Namespace.
+    pub homes: &'a [ObjectRef],
+}
+
+/// What is to become of the set.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Goal {
+    Apply,
+    /// Its members and its parent are deleted.
+    Delete,
+    /// Its members are deleted. Its parent is more than the record of the set, and stays.
+    DeleteMembers,
+}
+
+/// Leave to delete one object, exactly as it was seen. Only this module makes one.
+#[derive(Clone)]
+pub(crate) struct Deletion(Arc<Live>);
+
+impl Deletion {
+    pub fn object(&self) -> &Arc<Live> {
+        &self.0
+    }
+
+    /// For a member that is about to be created again.
+    pub fn to_recreate(live: &Arc<Live>, set: &Set) -> Option<Self> {
+        (set.has_member(live) && Claim::on(live, set).is_none()).then(|| Self(live.clone()))
+    }
+
+    /// For a parent that is nothing but the record of its set. `live` must be the whole object.
+    pub fn of_parent(live: &Arc<Live>) -> Option<Self> {
+        let content = live.value();
+        let holds_data =
+            ["data", "binaryData"].iter().any(|field| content[field].as_object().is_some_and(|map| !map.is_empty()));
+        let is_plain = matches!(live.reference.group_kind.parts(), ("", "Secret" | "ConfigMap"));
+        (is_plain && !holds_data && keep_key(live).is_none()).then(|| Self(live.clone()))
+    }
+}
+
+/// Which guard spoke, and what it said.
+#[derive(Clone, Debug)]
+pub(crate) struct Reason {
+    pub guard: &'static str,
+    pub why: String,
+}
+
+impl Reason {
+    pub fn new(guard: &'static str, why: impl Into<String>) -> Self {
+        Self { guard, why: why.into() }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Verdict {
+    Delete(Deletion),
+    /// It is deleted already.
+    Terminating,
+    /// It loses the label and goes on running.
+    Release(Reason),
+    /// It stays a member.
+    Leave(Reason),
+    /// It stays a member, and the run fails.
+    Refuse(Reason),
+    Unproven,
+    /// It is none of this run's business.
+    Ignore,
+}
+
+impl Verdict {
+    pub fn leaves_the_set(&self) -> bool {
+        matches!(self, Self::Delete(_) | Self::Release(_))
+    }
+
+    pub fn is_going(&self) -> bool {
+        matches!(self, Self::Delete(_) | Self::Terminating)
+    }
+}
+
+type Guard = fn(&Live, &Rules<'_>) -> Option<Verdict>;
+
+/// The first guard with something to say decides.
+const GUARDS: [Guard; 10] = [outsider, skipped, narrowed, parent, terminating, unproven, kept, claimed, home, owned];
+
+/// Judges one object that the input does not name.
+pub(crate) fn judge(live: &Arc<Live>, rules: &Rules<'_>) -> Verdict {
+    GUARDS.iter().find_map(|guard| guard(live, rules)).unwrap_or_else(|| Verdict::Delete(Deletion(live.clone())))
+}
+
+fn outsider(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
+    let unselected = rules.options.selector.as_ref().is_some_and(|selector| !selector.matches(|key| live.label(key)));
+    (unselected || !rules.set.labels(live) || rules.set.membership(live) == Membership::Copy).then_some(Verdict::Ignore)
+}
+
+fn skipped(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
+    let why = if live.is_marked(keys::SKIP, "true") {
+        format!("it is marked {}", keys::SKIP)
+    } else if rules.prepared.in_doubt.contains(&live.reference.name) {
+        "a skipped object of the input has its name, and may be meant for it".into()
+    } else {
+        skip_reason(&live.reference, || live.value(), &rules.prepared.skipped, rules.options)?.into()
+    };
+    Some(Verdict::Leave(Reason::new("skip", why)))
+}
+
+fn narrowed(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
+    let allowlist = &rules.options.prune_allowlist;
+    let why = if !rules.options.prune {
+        "stale, but --prune=false"
+    } else if !allowlist.is_empty() && !allowlist.contains(&live.reference.group_kind) {
+        "stale, but not in --prune-allowlist"
+    } else {
+        return None;
+    };
+    Some(Verdict::Leave(Reason::new("narrowed", why)))
+}
+
+fn parent(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
+    (live.reference == rules.set.parent)
+        .then(|| Verdict::Release(Reason::new("parent", "the parent is never its own member")))
+}
+
+fn terminating(live: &Live, _: &Rules<'_>) -> Option<Verdict> {
+    live.is_terminating().then_some(Verdict::Terminating)
+}
+
+fn unproven(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
+    (!rules.options.deletion.force && rules.set.membership(live) == Membership::Unproven).then_some(Verdict::Unproven)
+}
+
+/// Why an unproven object stays, and how to settle it.
+pub(crate) fn explain_unproven(live: &Live, set: &Set) -> String {
+    let mut writers = live.owners_of(Section::Labels, keys::PART_OF).map(|owner| owner.name.as_str());
+    format!(
+        "{} is unproven, so it is not pruned: it has the label of {}, but from {}, not from an apply; if it is not \
+         the set's, run `kubectl label {} {}-`; if it is, add it to the input or prune it with --force-prune",
+        live.reference,
+        set.parent.short(),
+        writers.next().unwrap_or("an unknown writer"),
+        live.reference.arguments(),
+        keys::PART_OF,
+    )
+}
+
+const KEEP_KEYS: [(&str, &str); 6] = [
+    (keys::KEEP, "true"),
+    ("cli-utils.sigs.k8s.io/on-remove", "keep"),
+    ("client.lifecycle.config.k8s.io/deletion", "detach"),
+    ("helm.sh/resource-policy", "keep"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+    ("kapp.k14s.io/delete-strategy", "orphan"),
+];
+
+fn keep_key(live: &Live) -> Option<&'static str> {
+    const ARGO: &str = "argocd.argoproj.io/sync-options";
+    // Helm and Flux ignore case here, and to keep too much is the safe mistake.
+    let says = |key, wanted: &str| {
+        let values = [live.annotation(key), live.label(key)].into_iter().flatten();
+        values.flat_map(|value| value.split(',')).any(|value| value.trim().eq_ignore_ascii_case(wanted))
+    };
+    KEEP_KEYS.into_iter().chain([(ARGO, "Prune=false")]).find(|&(key, value)| says(key, value)).map(|(key, _)| key)
+}
+
+fn kept(live: &Live, _: &Rules<'_>) -> Option<Verdict> {
+    keep_key(live).map(|key| Verdict::Release(Reason::new("keep", format!("it is marked {key}"))))
+}
+
+fn claimed(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
+    Claim::on(live, rules.set)
+        .map(|claim| Verdict::Release(Reason::new("claimed", format!("{claim} has taken it over"))))
+}
+
+fn home(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
+    match rules.goal {
+        _ if !rules.homes.contains(&live.reference) => None,
+        Goal::Apply => {
+            Some(Verdict::Refuse(containers::holds_what_stays(&live.reference, &rules.set.parent, rules.set)))
+        }
+        Goal::DeleteMembers => {
+            Some(Verdict::Release(Reason::new("parent", "it holds the parent, which is not deleted")))
+        }
+        Goal::Delete => None,
+    }
+}
+
+fn owned(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
+    let owner = rules.set.foreign_owner(live).filter(|_| !rules.options.deletion.force)?;
+    let why = format!(
+        "it is owned by {}/{}; release it, or prune it with --force-prune",
+        owner.kind.to_lowercase(),
+        owner.name
+    );
+    Some(Verdict::Refuse(Reason::new("owned", why)))
+}

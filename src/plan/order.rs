@@ -1,0 +1,248 @@
+//! The order of applies, as links between objects. There are no barriers between waves: an object waits only for
+//! what it needs, so independent objects go at once.
+
+use std::collections::HashMap;
+
+use petgraph::{
+    algo::{astar, kosaraju_scc},
+    graph::{DiGraph, NodeIndex},
+    visit::EdgeFiltered,
+    visit::EdgeRef,
+};
+use serde_json::Value;
+
+use super::{Desired, desired::Draft, mutation};
+use crate::object::{GroupKind, ObjectRef, Resource, items, text};
+
+/// What an object needs of another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Need {
+    /// Only to go after it, whatever becomes of it.
+    After,
+    /// Its backend, which must not have failed.
+    Backend,
+    /// Its Namespace or its CRD.
+    Container,
+    /// A declared dependency, which must be ready.
+    Ready,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Link {
+    pub to: usize,
+    pub need: Need,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Order {
+    /// The links of each object. One more node follows the objects: it stands for all that a webhook goes after.
+    pub links: Vec<Vec<Link>>,
+    /// The objects, each after what it needs, and otherwise as in the input.
+    pub sequence: Vec<usize>,
+}
+
+type Graph = DiGraph<(), Need>;
+
+/// Orders the objects. A cycle, or a dependency outside the input, becomes a defect.
+pub(super) fn arrange(drafts: &mut [Draft]) -> Order {
+    let positions: HashMap<ObjectRef, usize> =
+        drafts.iter().enumerate().map(|(index, draft)| (draft.desired.reference.clone(), index)).collect();
+    let mut graph = Graph::new();
+    for _ in 0..=drafts.len() {
+        graph.add_node(());
+    }
+    let mut link = |from: usize, to: usize, need| {
+        graph.add_edge(NodeIndex::new(from), NodeIndex::new(to), need);
+    };
+    for (index, draft) in drafts.iter_mut().enumerate() {
+        declared(draft, &positions).into_iter().for_each(|to| link(index, to, Need::Ready));
+    }
+    implied(&drafts.iter().map(|draft| &draft.desired).collect::<Vec<_>>(), &positions, &mut link);
+
+    // What we inferred gives way to what the user declared.
+    let barrier = NodeIndex::new(drafts.len());
+    let components = component_of(&graph);
+    graph.retain_edges(|graph, edge| {
+        let in_cycle = graph
+            .edge_endpoints(edge)
+            .is_some_and(|(from, to)| to != barrier && components[from.index()] == components[to.index()]);
+        !in_cycle || graph[edge] >= Need::Container
+    });
+    break_cycles(&mut graph, drafts);
+
+    // A webhook does not go after what waits for readiness: its backend may need it to become ready.
+    let in_order: Vec<NodeIndex> = kosaraju_scc(&graph).into_iter().flatten().collect();
+    let mut waits = vec![false; graph.node_count()];
+    for &node in in_order.iter().filter(|&&node| node != barrier) {
+        waits[node.index()] =
+            graph.edges(node).any(|edge| *edge.weight() == Need::Ready || waits[edge.target().index()]);
+    }
+    graph.retain_edges(|graph, edge| {
+        graph.edge_endpoints(edge).is_some_and(|(from, to)| from != barrier || !waits[to.index()])
+    });
+
+    let mut depth = vec![0; graph.node_count()];
+    for node in in_order {
+        depth[node.index()] = graph.neighbors(node).map(|to| depth[to.index()] + 1).max().unwrap_or(0);
+    }
+    let mut sequence: Vec<usize> = (0..drafts.len()).collect();
+    sequence.sort_by_key(|&index| (depth[index], !drafts[index].desired.reference.group_kind.is_container()));
+    let links_of =
+        |node| graph.edges(node).map(|edge| Link { to: edge.target().index(), need: *edge.weight() }).collect();
+    Order { links: graph.node_indices().map(links_of).collect(), sequence }
+}
+
+/// For each node, a number that it shares only with the nodes on a cycle with it.
+pub(super) fn component_of<E>(graph: &DiGraph<(), E>) -> Vec<usize> {
+    let mut components = vec![0; graph.node_count()];
+    for (number, nodes) in kosaraju_scc(graph).into_iter().enumerate() {
+        nodes.into_iter().for_each(|node| components[node.index()] = number);
+    }
+    components
+}
+
+fn break_cycles(graph: &mut Graph, drafts: &mut [Draft]) {
+    let components = component_of(graph);
+    let on_cycle = |from: NodeIndex, to: NodeIndex| components[from.index()] == components[to.index()];
+    let mut explained: HashMap<usize, String> = HashMap::new();
+    for node in graph.node_indices() {
+        let Some(next) = graph.neighbors(node).find(|&next| on_cycle(node, next)) else { continue };
+        let cause = explained.entry(components[node.index()]).or_insert_with(|| {
+            let within = EdgeFiltered::from_fn(&*graph, |edge| on_cycle(edge.source(), edge.target()));
+            let (_, back) = astar(&within, next, |found| found == node, |_| 1, |_| 0).unwrap_or_default();
+            let path = [node].into_iter().chain(back).map(|node| drafts[node.index()].desired.reference.short());
+            let path: Vec<_> = path.take(20).collect();
+            format!("it is part of a dependency cycle: {}", path.join(" -> "))
+        });
+        drafts[node.index()].fault(cause.clone(), "remove one of these dependencies");
+    }
+    graph.retain_edges(|graph, edge| graph.edge_endpoints(edge).is_some_and(|(from, to)| !on_cycle(from, to)));
+}
+
+/// The objects that `draft` says it depends on. Sources with no namespace get theirs here.
+fn declared(draft: &mut Draft, positions: &HashMap<ObjectRef, usize>) -> Vec<usize> {
+    let desired = &mut draft.desired;
+    for substitution in &mut desired.substitutions {
+        let [in_namespace, as_written] = mutation::candidates(&substitution.source, &desired.reference);
+        substitution.source = if positions.contains_key(&as_written) { as_written } else { in_namespace };
+    }
+    let sources = desired.substitutions.iter().map(|substitution| &substitution.source);
+    let targets: Vec<ObjectRef> = desired.depends_on.iter().chain(sources).cloned().collect();
+    for target in targets.iter().filter(|target| !positions.contains_key(target)) {
+        draft.fault(
+            format!("it depends on {target}, which is not in the input"),
+            "add that object, or remove the dependency",
+        );
+    }
+    targets.iter().filter_map(|target| positions.get(target).copied()).collect()
+}
+
+fn implied(objects: &[&Desired], positions: &HashMap<ObjectRef, usize>, link: &mut impl FnMut(usize, usize, Need)) {
+    let mut crds = HashMap::new();
+    let mut limits: HashMap<_, Vec<usize>> = HashMap::new();
+    for (index, desired) in objects.iter().enumerate() {
+        let ObjectRef { group_kind: kind, namespace, .. } = &desired.reference;
+        if kind.is_crd() {
+            crds.insert(Resource::kind_of_crd(&desired.body), index);
+        } else if matches!(kind.parts(), ("", "LimitRange" | "ResourceQuota")) {
+            limits.entry(namespace).or_default().push(index);
+        }
+    }
+    let barrier = objects.len();
+    let parent = objects.iter().position(|desired| desired.is_parent);
+    for (index, desired) in objects.iter().enumerate() {
+        let ObjectRef { group_kind: kind, namespace, .. } = &desired.reference;
+        let in_namespace = namespace.as_deref().and_then(|name| positions.get(&ObjectRef::of_namespace(name)));
+        in_namespace.into_iter().chain(crds.get(kind)).for_each(|&to| link(index, to, Need::Container));
+
+        let mut before: Vec<usize> =
+            referenced(desired).iter().filter_map(|object| positions.get(object).copied()).collect();
+        before.extend(limits.get(namespace).filter(|_| kind.pod_template().is_some()).into_iter().flatten());
+        before.extend(parent.filter(|_| !desired.is_parent && !desired.holds_parent));
+        before.into_iter().for_each(|to| link(index, to, Need::After));
+
+        // Until its backend runs, a webhook turns requests away and an APIService breaks discovery.
+        if kind.is_admission() || kind.is_api_service() {
+            link(index, barrier, Need::After);
+            backends(desired, objects, positions).into_iter().for_each(|to| link(index, to, Need::Backend));
+        } else {
+            link(barrier, index, Need::After);
+        }
+    }
+}
+
+/// The objects that the server or a kubelet looks up as soon as `desired` is written.
+fn referenced(desired: &Desired) -> Vec<ObjectRef> {
+    let (kind, body) = (&desired.reference.group_kind, &desired.body);
+    let namespace = desired.reference.namespace.as_deref();
+    let named =
+        |group: &str, kind: &str, namespace, name: &str| ObjectRef::new(GroupKind::new(group, kind), namespace, name);
+    match (kind.parts(), kind.pod_template()) {
+        ((group @ "rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding"), _) => {
+            let role = text(body, "/roleRef/kind");
+            vec![named(group, role, namespace.filter(|_| role == "Role"), text(body, "/roleRef/name"))]
+        }
+        (("", "Secret"), _) => {
+            vec![named(
+                "",
+                "ServiceAccount",
+                namespace,
+                text(body, "/metadata/annotations/kubernetes.io~1service-account.name"),
+            )]
+        }
+        (("", "PersistentVolumeClaim"), _) => {
+            vec![named("storage.k8s.io", "StorageClass", None, text(body, "/spec/storageClassName"))]
+        }
+        (_, Some(template)) => {
+            let mut found = Vec::new();
+            let mut pending = Vec::from_iter(body.pointer(template).map(|template| ("", &template["spec"])));
+            while let Some((field, value)) = pending.pop() {
+                let name = [&value["name"], &value["secretName"], &value["claimName"], value]
+                    .into_iter()
+                    .find_map(Value::as_str);
+                found.extend(name.and_then(|name| match field {
+                    "configMap" | "configMapRef" | "configMapKeyRef" => Some(named("", "ConfigMap", namespace, name)),
+                    "secret" | "secretRef" | "secretKeyRef" | "imagePullSecrets" => {
+                        Some(named("", "Secret", namespace, name))
+                    }
+                    "serviceAccountName" => Some(named("", "ServiceAccount", namespace, name)),
+                    "persistentVolumeClaim" => Some(named("", "PersistentVolumeClaim", namespace, name)),
+                    "priorityClassName" => Some(named("scheduling.k8s.io", "PriorityClass", None, name)),
+                    "runtimeClassName" => Some(named("node.k8s.io", "RuntimeClass", None, name)),
+                    _ => None,
+                }));
+                match value {
+                    Value::Object(map) => pending.extend(map.iter().map(|(field, value)| (field.as_str(), value))),
+                    Value::Array(list) => pending.extend(list.iter().map(|item| (field, item))),
+                    _ => {}
+                }
+            }
+            found
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The Services that a webhook configuration or an APIService calls, and the workloads behind them.
+fn backends(desired: &Desired, objects: &[&Desired], positions: &HashMap<ObjectRef, usize>) -> Vec<usize> {
+    let webhooks = items(&desired.body, "/webhooks").iter().map(|webhook| &webhook["clientConfig"]["service"]);
+    let services = webhooks.chain([&desired.body["spec"]["service"]]).filter_map(|service| {
+        let service =
+            ObjectRef::new(GroupKind::new("", "Service"), service["namespace"].as_str(), text(service, "/name"));
+        positions.get(&service).copied()
+    });
+    let mut backends = Vec::new();
+    for index in services {
+        let service = objects[index];
+        backends.push(index);
+        let Some(selector) = service.body["spec"]["selector"].as_object() else { continue };
+        let is_selected = |workload: &Desired| {
+            let template = workload.reference.group_kind.pod_template().and_then(|path| workload.body.pointer(path));
+            workload.reference.namespace == service.reference.namespace
+                && template
+                    .is_some_and(|pod| selector.iter().all(|(key, value)| pod["metadata"]["labels"][key] == *value))
+        };
+        backends.extend((0..objects.len()).filter(|&index| is_selected(objects[index])));
+    }
+    backends
+}

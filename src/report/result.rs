@@ -1,0 +1,136 @@
+//! What became of each object.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::{ObjectRef, manifest::Origin};
+
+/// What became of an object, or in a dry run what would.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(into = "String")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It did not exist.
+    Created,
+    /// Its content, or which of its fields the set owns, changed.
+    Configured,
+    /// It existed outside the set, and is now a member.
+    Adopted,
+    /// It was deleted and created, since an immutable field changed.
+    Recreated,
+    /// It already matched its manifest.
+    Unchanged,
+    /// It was neither applied nor pruned.
+    Skipped,
+    /// It was deleted.
+    Pruned,
+    /// It was deleted before this run and is still there. It stays tracked.
+    Terminating,
+    /// It left the set and still runs.
+    Kept,
+    /// The server or a guard refused.
+    Failed,
+}
+
+impl Outcome {
+    /// Whether the cluster changed.
+    pub fn is_change(self) -> bool {
+        !matches!(self, Self::Unchanged | Self::Skipped | Self::Terminating | Self::Failed)
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl From<Outcome> for String {
+    fn from(outcome: Outcome) -> Self {
+        outcome.to_string()
+    }
+}
+
+/// One object's result.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ObjectResult {
+    /// Its place in the plan, from 0. Results arrive as they complete; sorted by this, their order is stable.
+    pub position: usize,
+    /// The object.
+    pub object: ObjectRef,
+    /// What became of it.
+    pub outcome: Outcome,
+    /// Why, where the outcome alone does not say. For a failure, the cause and the next step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    /// The name of the guard that decided, if one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guard: Option<&'static str>,
+    /// Where its manifest is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    /// In a server dry run: the server could not check this object, since what it needs does not exist yet.
+    #[serde(rename = "notValidated", skip_serializing_if = "std::ops::Not::not")]
+    pub not_validated: bool,
+    /// From [`Engine::diff`](crate::Engine::diff): the change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<Diff>,
+}
+
+impl ObjectResult {
+    pub(crate) fn new(position: usize, object: &ObjectRef, outcome: Outcome) -> Self {
+        let object = object.clone();
+        Self { position, object, outcome, detail: None, guard: None, origin: None, not_validated: false, diff: None }
+    }
+
+    pub(crate) fn because(self, detail: impl Into<String>) -> Self {
+        Self { detail: Some(detail.into()), ..self }
+    }
+}
+
+/// An object before and after a change, as YAML without `status` and the server's bookkeeping.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Diff {
+    /// Empty if the object does not exist.
+    pub before: String,
+    /// Empty if the object is deleted.
+    pub after: String,
+}
+
+impl Diff {
+    /// The hunks of a unified diff, without its two header lines.
+    pub fn hunks(&self) -> String {
+        similar::TextDiff::from_lines(&self.before, &self.after).unified_diff().to_string()
+    }
+}
+
+/// What a run did.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Each object's result, in the order of the plan.
+    pub objects: Vec<ObjectResult>,
+    /// The warnings, once each.
+    pub warnings: Vec<String>,
+    /// What failed besides single objects: a wait, or a kind that could not be read.
+    pub errors: Vec<String>,
+}
+
+impl Report {
+    /// How many objects have this outcome.
+    pub fn count(&self, outcome: Outcome) -> usize {
+        self.objects.iter().filter(|result| result.outcome == outcome).count()
+    }
+
+    /// Whether any object changed, or in a dry run would.
+    pub fn has_changes(&self) -> bool {
+        self.objects.iter().any(|result| result.outcome.is_change())
+    }
+
+    pub(crate) fn has_failures(&self) -> bool {
+        !self.errors.is_empty() || self.count(Outcome::Failed) > 0
+    }
+}

@@ -1,0 +1,114 @@
+//! What names a set: its parent, and the id derived from it.
+
+use std::{fmt, str::FromStr};
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use sha2::{Digest, Sha256};
+
+use super::keys;
+use crate::object::{GroupKind, ObjectRef, ParseError, is_path_segment};
+
+/// The value of a parent's `id` label and of its members' `part-of` label.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct SetId(String);
+
+impl SetId {
+    pub fn of(parent: &ObjectRef) -> Self {
+        let GroupKind { group, kind } = &parent.group_kind;
+        let namespace = parent.namespace.as_deref().unwrap_or_default();
+        let digest = Sha256::digest(format!("{}.{namespace}.{kind}.{group}", parent.name));
+        Self(format!("applyset-{}-v1", URL_SAFE_NO_PAD.encode(digest)))
+    }
+
+    /// An id as a label has it, right or wrong.
+    pub fn from_label(value: &str) -> Self {
+        Self(value.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The label selector of everything that claims to be a member.
+    pub fn selector(&self) -> String {
+        format!("{}={self}", keys::PART_OF)
+    }
+}
+
+impl fmt::Display for SetId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Names a set by its parent. Parsed from kubectl's `[RESOURCE[.GROUP]/]NAME`, where the default is `secrets`.
+///
+/// ```
+/// let set = "configmaps/shop".parse::<kubectl_applyset::SetRef>()?.in_namespace("prod");
+/// assert_eq!(set.to_string(), "configmaps/shop");
+/// # Ok::<(), kubectl_applyset::ParseError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SetRef {
+    pub(crate) resource: String,
+    pub(crate) name: String,
+    pub(crate) namespace: Option<String>,
+}
+
+impl SetRef {
+    /// Sets the namespace of the parent, and of the objects that name none. The default is the client's.
+    #[must_use]
+    pub fn in_namespace(self, namespace: impl Into<String>) -> Self {
+        Self { namespace: Some(namespace.into()), ..self }
+    }
+}
+
+impl FromStr for SetRef {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let (resource, name) = text.split_once('/').unwrap_or(("secrets", text));
+        if resource.is_empty() || !is_path_segment(name) {
+            return Err(ParseError("expected [RESOURCE[.GROUP]/]NAME, such as shop or configmaps/shop".into()));
+        }
+        Ok(Self { resource: resource.into(), name: name.into(), namespace: None })
+    }
+}
+
+impl From<&ObjectRef> for SetRef {
+    fn from(parent: &ObjectRef) -> Self {
+        let resource = parent.group_kind.to_string().to_lowercase();
+        Self { resource, name: parent.name.clone(), namespace: parent.namespace.clone() }
+    }
+}
+
+impl fmt::Display for SetRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.resource, self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_are_those_that_kubectl_computes() {
+        let id =
+            |group, kind, namespace, name| SetId::of(&ObjectRef::new(GroupKind::new(group, kind), namespace, name)).0;
+        assert_eq!(id("", "Secret", Some("test"), "my-set"), "applyset-0eFHV8ySqp7XoShsGvyWFQD3s96yqwHmzc4e0HR1dsY-v1");
+        assert_eq!(
+            id("", "ConfigMap", Some("t2"), "my-set"),
+            "applyset-YPA5L_N9fLA_WnUz69uU3_4plLxztJy91PpdyIfdkeg-v1"
+        );
+        assert_eq!(id("example.com", "Set", None, "kp"), "applyset-5pMvWp0Wh8DmsvHAmbwWRA3Wfi8It7CEyeQHFSCFa8A-v1");
+    }
+
+    #[test]
+    fn a_set_is_one_name_with_at_most_one_resource() {
+        assert_eq!("shop".parse::<SetRef>().unwrap().to_string(), "secrets/shop");
+        for bad in ["", "/a", "cm/", "a/b/c", "cm/.."] {
+            assert!(bad.parse::<SetRef>().is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Every label, annotation and field manager that has a meaning here.
+
+/// What the specification's keys start with.
+pub const PREFIX: &str = "applyset.kubernetes.io/";
+pub const ID: &str = "applyset.kubernetes.io/id";
+pub const TOOLING: &str = "applyset.kubernetes.io/tooling";
+pub const KINDS: &str = "applyset.kubernetes.io/contains-group-kinds";
+pub const DEPRECATED_RESOURCES: &str = "applyset.kubernetes.io/contains-group-resources";
+pub const NAMESPACES: &str = "applyset.kubernetes.io/additional-namespaces";
+pub const INVENTORY: &str = "applyset.kubernetes.io/inventory";
+pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
+pub const IS_PARENT_TYPE: &str = "applyset.kubernetes.io/is-parent-type";
+
+pub const LOCK: &str = "kubectl-applyset/lock";
+/// Stands in for the member label on what is created before the parent, until the parent exists.
+pub const CREATED_FOR: &str = "kubectl-applyset/created-for";
+pub const SKIP: &str = "kubectl-applyset/skip";
+pub const KEEP: &str = "kubectl-applyset/keep";
+pub const RECREATE: &str = "kubectl-applyset/recreate";
+
+pub const SKIP_WAITING: &str = "config.kubernetes.io/skip-waiting-for-reconciliation";
+pub const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
+pub const APPLY_TIME_MUTATION: &str = "config.kubernetes.io/apply-time-mutation";
+pub const MUTATION: &str = "client.lifecycle.config.k8s.io/mutation";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// kubectl's manager for members. Under any other name, moving a set between it and us conflicts.
+pub const MEMBER_MANAGER: &str = "kubectl";
+/// kubectl's manager for the parent's labels and annotations.
+pub const PARENT_MANAGER: &str = "kubectl-applyset";
+/// The lock has its own manager, so that kubectl's writes to the parent leave it alone.
+pub const LOCK_MANAGER: &str = "kubectl-applyset-lock";
+pub const CLIENT_SIDE_MANAGER: &str = "kubectl-client-side-apply";
+pub const LAST_APPLIED_MANAGER: &str = "kubectl-last-applied";
+pub const LABEL_MANAGER: &str = "kubectl-label";

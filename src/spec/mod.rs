@@ -1,0 +1,14 @@
+//! The ApplySet specification as kubectl writes it on the wire. Pure.
+
+mod hints;
+mod id;
+pub(crate) mod keys;
+mod record;
+mod tooling;
+
+pub(crate) use hints::{Hints, StoredHints};
+pub(crate) use id::SetId;
+pub use id::SetRef;
+pub(crate) use record::Record;
+pub use tooling::Tooling;
+pub(crate) use tooling::{Stamp, is_kubectl_family};
