@@ -1,3 +1,7 @@
-//! The `kubectl applyset` plugin.
+//! The `kubectl applyset` plugin. It uses nothing of the library but its public API.
 
-fn main() {}
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -97,8 +97,6 @@ pub struct Connection {
     pub context: String,
     /// The server's URL.
     pub server: String,
-    /// Whether `--namespace` chose the namespace.
-    pub namespace_was_given: bool,
     /// The limit on one request, which the caller enforces.
     pub request_timeout: Option<Duration>,
 }
@@ -120,7 +118,6 @@ impl ConnectionArgs {
             client: client.map_err(|cause| ConnectError(format!("{}: {cause}", target.place)))?,
             server: target.server_url(),
             context: target.name,
-            namespace_was_given: given(&self.namespace).is_some(),
             request_timeout: self.request_timeout.filter(|timeout| !timeout.is_zero()),
         })
     }

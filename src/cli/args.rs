@@ -1,0 +1,195 @@
+//! The arguments that several commands share.
+
+use std::time::Duration;
+
+use clap::{
+    Args, Parser,
+    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
+};
+use clap_complete::ArgValueCompleter;
+use kubectl_applyset::{Cascade, DeletionOptions, DryRun, Engine, GroupKind, SetRef, Tooling};
+
+use super::{
+    commands::Command,
+    complete,
+    connection::{ConnectionArgs, parse_duration},
+    printer::Format,
+    usage_error,
+};
+
+/// Make a cluster match your manifests, deletions included.
+///
+/// A set (an ApplySet) is a group of objects that are applied and pruned together. It is named by its parent, a Secret
+/// unless you say otherwise: SET is NAME, configmaps/NAME or RESOURCE.GROUP/NAME.
+#[derive(Parser)]
+#[command(name = "kubectl-applyset", bin_name = "kubectl applyset", version, max_term_width = 120)]
+#[command(after_help = "\
+Examples:
+  kubectl applyset diff shop -n prod -R -f manifests/
+  kubectl applyset apply shop -n prod -R -f manifests/
+  kubectl applyset fsck -A")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args, Default)]
+#[command(about = None, long_about = None)]
+pub struct Global {
+    /// Print only warnings and errors, and what was asked to be shown
+    #[arg(long, short, global = true, help_heading = "Output")]
+    pub quiet: bool,
+    /// Log each request. Any level above 0 does the same
+    #[arg(
+        long = "v",
+        short = 'v',
+        global = true,
+        help_heading = "Output",
+        value_name = "LEVEL",
+        hide_default_value = true
+    )]
+    #[arg(num_args = 0..=1, require_equals = true, default_value = "0", default_missing_value = "1")]
+    pub verbosity: u8,
+    /// The most requests in flight [default: 64]
+    #[arg(long, global = true, help_heading = "Connection", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub concurrency: Option<u16>,
+    #[command(flatten)]
+    pub connection: ConnectionArgs,
+}
+
+/// A parser for one of a few words. Those after the first `shown` are accepted for kubectl's sake and not advertised.
+pub fn one_of<T: Clone + Send + Sync + 'static>(
+    shown: usize,
+    choices: &'static [(&'static str, T)],
+) -> impl TypedValueParser<Value = T> {
+    let names = choices.iter().enumerate().map(|(index, (name, _))| PossibleValue::new(name).hide(index >= shown));
+    PossibleValuesParser::new(names).try_map(|word: String| {
+        choices.iter().find(|(name, _)| *name == word).map(|(_, value)| value.clone()).ok_or("unknown value")
+    })
+}
+
+#[derive(Args)]
+pub struct SetArg {
+    /// The set: NAME, configmaps/NAME or RESOURCE.GROUP/NAME
+    #[arg(value_name = "SET", add = ArgValueCompleter::new(complete::set_names))]
+    pub set: Option<SetRef>,
+    /// The set, as kubectl names it
+    #[arg(long, value_name = "SET", conflicts_with = "set", add = ArgValueCompleter::new(complete::set_names))]
+    pub applyset: Option<SetRef>,
+}
+
+impl SetArg {
+    pub fn optional(&self) -> Option<SetRef> {
+        self.set.clone().or(self.applyset.clone())
+    }
+
+    pub fn required(&self) -> SetRef {
+        self.optional()
+            .unwrap_or_else(|| usage_error("name the set, as the first argument or with --applyset=SET").exit())
+    }
+}
+
+/// The flags of every command that writes.
+#[derive(Args)]
+pub struct WriteArgs {
+    /// Only say what would happen: by reading (client), or with the server checking each write (server)
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_value = "none", default_missing_value = "client")]
+    #[arg(hide_default_value = true, value_parser = one_of(2, &[("client", DryRun::Client), ("server", DryRun::Server), ("none", DryRun::None)]))]
+    pub dry_run: DryRun,
+    /// How long to wait for another run on the same set
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
+    lock_timeout: Duration,
+    /// Take another run's lock now
+    #[arg(long)]
+    break_lock: bool,
+}
+
+impl WriteArgs {
+    pub fn configure(&self, engine: Engine) -> Engine {
+        let engine = engine.lock_timeout(self.lock_timeout);
+        if self.break_lock { engine.break_lock() } else { engine }
+    }
+}
+
+#[derive(Args)]
+pub struct EventOutput {
+    /// Print one JSON event a line, or only the objects' names
+    #[arg(long, short, value_name = "FORMAT", help_heading = "Output", value_parser = one_of(2, &[("json", Format::Json), ("name", Format::Names)]))]
+    output: Option<Format>,
+}
+
+impl EventOutput {
+    pub fn format(&self) -> Format {
+        self.output.unwrap_or(Format::Lines)
+    }
+}
+
+#[derive(Args)]
+pub struct ManagerArg {
+    /// The field manager of the members. Any other than kubectl conflicts with kubectl's own applies
+    #[arg(long, value_name = "NAME", default_value = "kubectl", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub field_manager: String,
+}
+
+#[derive(Args)]
+pub struct ToolingArg {
+    /// Which tool the parent names. kubectl works only on sets that name it [default: as it is; kubectl-applyset if new]
+    #[arg(long, value_name = "TOOL", value_parser = one_of(2, &[("kubectl", Tooling::Kubectl), ("kubectl-applyset", Tooling::KubectlApplyset)]))]
+    tooling: Option<Tooling>,
+}
+
+impl ToolingArg {
+    pub fn get(&self) -> Tooling {
+        self.tooling.clone().unwrap_or_default()
+    }
+}
+
+#[derive(Args)]
+pub struct DeletionArgs {
+    /// What becomes of the objects that a deleted one owns
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_value = "background", default_missing_value = "background")]
+    #[arg(value_parser = one_of(3, &[
+        ("background", Cascade::Background), ("foreground", Cascade::Foreground), ("orphan", Cascade::Orphan),
+        ("true", Cascade::Background), ("false", Cascade::Orphan),
+    ]))]
+    cascade: Cascade,
+    /// The seconds that a deleted object gets to terminate. Negative leaves it its own default
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    grace_period: Option<i32>,
+    /// Override the guards on a Namespace, a CRD, an owned member or an unproven member
+    #[arg(long)]
+    force_prune: bool,
+}
+
+impl DeletionArgs {
+    pub fn options(&self) -> DeletionOptions {
+        let mut options = DeletionOptions::default();
+        options.cascade = self.cascade;
+        options.grace_period = self.grace_period.and_then(|seconds| seconds.try_into().ok());
+        options.force = self.force_prune;
+        options
+    }
+}
+
+#[derive(Args)]
+pub struct AllowlistArg {
+    /// Narrow the run to this kind, such as core/v1/ConfigMap or apps/v1/Deployment. Can be repeated
+    #[arg(long, alias = "prune-whitelist", value_name = "GROUP/VERSION/KIND", value_delimiter = ',', value_parser = parse_kind)]
+    pub prune_allowlist: Vec<GroupKind>,
+}
+
+fn parse_kind(text: &str) -> Result<GroupKind, &'static str> {
+    match text.split('/').collect::<Vec<_>>()[..] {
+        [group, _, kind] if !kind.is_empty() => Ok(GroupKind::new(if group == "core" { "" } else { group }, kind)),
+        _ => Err("expected GROUP/VERSION/KIND, such as core/v1/ConfigMap"),
+    }
+}
+
+#[derive(Args)]
+pub struct TimeoutArg {
+    /// How long all waits together may last. 0 is no limit
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
+    pub timeout: Duration,
+}

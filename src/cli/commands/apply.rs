@@ -1,0 +1,143 @@
+//! `apply`: its arguments and its output.
+
+use clap::{Args, builder::BoolishValueParser};
+use kubectl_applyset::{Adopt, ApplyOptions, Engine, Invalid, ObjectName, PruneLimit, Selector, Validation, Wait};
+
+use super::Connect;
+use crate::cli::{
+    Exit,
+    args::{AllowlistArg, DeletionArgs, EventOutput, ManagerArg, SetArg, TimeoutArg, ToolingArg, WriteArgs, one_of},
+    sources::Sources,
+    usage_error,
+};
+
+/// Apply manifests, then prune the members that they no longer have
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  # Make the set shop in the namespace prod match a folder
+  kubectl applyset apply shop -n prod -R -f manifests/
+
+  # From a pipeline, which may die half way: refuse to prune more than a tenth
+  helm template shop ./chart | kubectl applyset apply shop -n prod -f - --max-prune=10%
+
+  # Prune only once everything is ready
+  kubectl applyset apply shop -n prod -k overlays/prod --wait --timeout=10m")]
+pub struct Apply {
+    #[command(flatten)]
+    plan: PlanArgs,
+    #[command(flatten)]
+    write: WriteArgs,
+    #[command(flatten)]
+    output: EventOutput,
+}
+
+/// The flags that decide what an apply does, and so what a diff shows.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct PlanArgs {
+    #[command(flatten)]
+    pub set: SetArg,
+    #[command(flatten)]
+    pub sources: Sources,
+    /// Delete stale members. With false they stay, and stay tracked
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true")]
+    #[arg(action = clap::ArgAction::Set, hide_possible_values = true, value_parser = BoolishValueParser::new())]
+    prune: bool,
+    #[command(flatten)]
+    allowlist: AllowlistArg,
+    /// Narrow the run to the manifests and members with these labels
+    #[arg(long, short = 'l', value_name = "SELECTOR")]
+    selector: Option<Selector>,
+    /// Accept input with no objects, which prunes every member
+    #[arg(long)]
+    allow_empty: bool,
+    /// Refuse, before any write, a run that would delete more members than this
+    #[arg(long, value_name = "N|N%")]
+    max_prune: Option<PruneLimit>,
+    #[command(flatten)]
+    deletion: DeletionArgs,
+    /// Which objects outside the set to take in. all also takes them from another set, Helm, Flux, kapp or kpt
+    #[arg(long, value_name = "WHICH", default_value = "unowned")]
+    #[arg(value_parser = one_of(3, &[("none", Adopt::None), ("unowned", Adopt::Unowned), ("all", Adopt::All)]))]
+    adopt: Adopt,
+    #[command(flatten)]
+    manager: ManagerArg,
+    /// Take fields from other managers instead of failing
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, hide_possible_values = true)]
+    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    force_conflicts: Option<bool>,
+    /// How the server treats unknown and repeated fields
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_value = "strict", default_missing_value = "strict")]
+    #[arg(value_parser = one_of(3, &[
+        ("strict", Validation::Strict), ("warn", Validation::Warn), ("ignore", Validation::Ignore),
+        ("true", Validation::Strict), ("false", Validation::Ignore),
+    ]))]
+    validate: Validation,
+    #[command(flatten)]
+    tooling: ToolingArg,
+    /// What to wait for. Alone it means all: every member ready before the prune, and every pruned one gone
+    #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true, default_value = "dependencies", default_missing_value = "all")]
+    #[arg(value_parser = one_of(3, &[
+        ("all", Wait::All), ("dependencies", Wait::Dependencies), ("none", Wait::None), ("true", Wait::All), ("false", Wait::None),
+    ]))]
+    wait: Wait,
+    #[command(flatten)]
+    timeout: TimeoutArg,
+    /// Neither apply nor prune this object. Can be repeated
+    #[arg(long, value_name = "[NAMESPACE/]KIND/NAME", value_delimiter = ',')]
+    skip: Vec<ObjectName>,
+    /// What to do with an invalid object. skip neither applies nor prunes it, and carries on
+    #[arg(long, value_name = "ACTION", default_value = "fail", value_parser = one_of(2, &[("fail", Invalid::Fail), ("skip", Invalid::Skip)]))]
+    invalid: Invalid,
+    /// Delete and create a member when only an immutable field stands in the way
+    #[arg(long)]
+    recreate: bool,
+    /// Apply objects even when they are provably unchanged
+    #[arg(long)]
+    resend: bool,
+    /// Accepted for kubectl's sake: every apply is server-side
+    #[arg(long, hide = true, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    server_side: Option<bool>,
+}
+
+impl PlanArgs {
+    pub fn options(&self) -> ApplyOptions {
+        if self.server_side == Some(false) {
+            usage_error("--server-side=false has no meaning here: every apply is server-side, so leave it out").exit();
+        }
+        let mut options = ApplyOptions::default();
+        options.prune = self.prune;
+        options.prune_allowlist = self.allowlist.prune_allowlist.clone();
+        options.selector = self.selector.clone();
+        options.allow_empty = self.allow_empty;
+        options.max_prune = self.max_prune;
+        options.deletion = self.deletion.options();
+        options.adopt = self.adopt;
+        options.force_conflicts = self.force_conflicts == Some(true);
+        options.validation = self.validate;
+        options.wait = self.wait;
+        options.timeout = self.timeout.timeout;
+        options.skip = self.skip.clone();
+        options.invalid = self.invalid;
+        options.recreate = self.recreate;
+        options.resend = self.resend;
+        options
+    }
+
+    pub fn configure(&self, engine: &Engine) -> Engine {
+        engine.clone().field_manager(&self.manager.field_manager).tooling(self.tooling.get())
+    }
+}
+
+impl Apply {
+    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+        let (set, mut options) = (self.plan.set.required(), self.plan.options());
+        options.dry_run = self.write.dry_run;
+        let input = self.plan.sources.start();
+        let shown = connect.await?.show(self.output.format());
+        let result = self.write.configure(self.plan.configure(&shown.engine)).apply(&set, input, &options).await;
+        Some(shown.finish(&result))
+    }
+}

@@ -1,0 +1,108 @@
+//! `delete`: its arguments and its output.
+
+use clap::Args;
+use kubectl_applyset::{DeleteOptions, DryRun, Engine, Error, ErrorKind, Report, SetRef};
+
+use super::Connect;
+use crate::cli::{
+    Exit,
+    args::{DeletionArgs, EventOutput, ManagerArg, SetArg, TimeoutArg, WriteArgs},
+    console,
+    printer::{self, Format},
+    usage_error,
+};
+
+/// Delete a set's members, then its parent
+///
+/// It uses the order and the guards of a prune, and waits until the members are gone. A parent that is a custom resource
+/// or holds data of its own only loses its ApplySet metadata.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  # Shows what would go, and asks
+  kubectl applyset delete shop -n prod
+
+  # In a script
+  kubectl applyset delete preview-42 -n previews --yes --ignore-not-found")]
+pub struct Delete {
+    #[command(flatten)]
+    ending: Ending,
+    #[command(flatten)]
+    deletion: DeletionArgs,
+    #[command(flatten)]
+    timeout: TimeoutArg,
+}
+
+/// What `delete` and `disband` share.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct Ending {
+    #[command(flatten)]
+    set: SetArg,
+    /// Do not ask. Needed when there is no terminal
+    #[arg(long, short)]
+    yes: bool,
+    /// Succeed if there is no such set
+    #[arg(long)]
+    ignore_not_found: bool,
+    #[command(flatten)]
+    manager: ManagerArg,
+    #[command(flatten)]
+    write: WriteArgs,
+    #[command(flatten)]
+    output: EventOutput,
+}
+
+impl Delete {
+    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+        let delete = async |engine: Engine, set: &SetRef, dry_run| {
+            let mut options = DeleteOptions::default();
+            (options.deletion, options.timeout, options.dry_run) =
+                (self.deletion.options(), self.timeout.timeout, dry_run);
+            engine.delete(set, &options).await
+        };
+        self.ending.run("Delete", connect, delete).await
+    }
+}
+
+impl Ending {
+    /// Shows what `end` would do and asks, unless told not to, and then does it.
+    pub(super) async fn run<'a>(
+        &self,
+        verb: &str,
+        connect: impl Connect<'a>,
+        end: impl AsyncFn(Engine, &SetRef, DryRun) -> Result<Report, Error>,
+    ) -> Option<Exit> {
+        let (set, must_ask) = (self.set.required(), !self.yes && self.write.dry_run == DryRun::None);
+        if must_ask && !console::can_ask() {
+            usage_error("there is no terminal to ask on; pass --yes, or --dry-run to see what would happen").exit();
+        }
+        let session = connect.await?;
+        let configured =
+            |engine: &Engine| self.write.configure(engine.clone().field_manager(&self.manager.field_manager));
+        let forgiven = |result: Result<Report, Error>| match result {
+            Err(error) if self.ignore_not_found && error.kind() == ErrorKind::NotFound => Ok(Report::default()),
+            result => result,
+        };
+        if must_ask {
+            let shown = session.show(Format::Own);
+            let preview = forgiven(end(configured(&shown.engine), &set, DryRun::Client).await);
+            let preview = shown.conclude(preview.or_else(|error| error.report().cloned().ok_or(error)))?;
+            preview.objects.iter().for_each(|result| {
+                console::err(&format!("{} (dry run)", printer::line(result, Some(session.namespace()))))
+            });
+            let question = format!(
+                "{verb} the set {set} in context {} ({})?",
+                session.connection.context,
+                printer::summary(&preview)
+            );
+            if !preview.objects.is_empty() && !console::confirm(&question, &session.stop).await {
+                console::err("Nothing was changed.");
+                return None;
+            }
+        }
+        let shown = session.show(self.output.format());
+        let result = forgiven(end(configured(&shown.engine), &set, self.write.dry_run).await);
+        Some(shown.finish(&result))
+    }
+}

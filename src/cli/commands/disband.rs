@@ -1,0 +1,27 @@
+//! `disband`: its arguments and its output.
+
+use clap::Args;
+use kubectl_applyset::{Engine, SetRef};
+
+use super::{Connect, delete::Ending};
+use crate::cli::Exit;
+
+/// End a set and leave all of its objects running
+///
+/// The members lose the set's label and nothing else. The parent is then removed as by delete.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  kubectl applyset disband shop -n prod")]
+pub struct Disband {
+    #[command(flatten)]
+    ending: Ending,
+}
+
+impl Disband {
+    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+        self.ending
+            .run("Disband", connect, async |engine: Engine, set: &SetRef, dry_run| engine.disband(set, dry_run).await)
+            .await
+    }
+}

@@ -1,0 +1,90 @@
+//! `list`: its arguments and its output.
+
+use clap::{Args, ValueEnum};
+use k8s_openapi::jiff::Timestamp;
+use kubectl_applyset::SetSummary;
+
+use super::Connect;
+use crate::cli::{
+    Exit,
+    console::{self, PLAIN, paint},
+    printer::Format,
+    table::{self, plain},
+};
+
+/// List sets, other tools' too
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  kubectl applyset list -n prod
+  kubectl applyset list -A -o json")]
+pub struct List {
+    /// List the sets of every namespace, and cluster-scoped ones
+    #[arg(long, short = 'A')]
+    all_namespaces: bool,
+    /// Print a document, or only the parents' names
+    #[arg(long, short, value_name = "FORMAT", help_heading = "Output")]
+    output: Option<Output>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Output {
+    Json,
+    Yaml,
+    Name,
+}
+
+impl List {
+    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+        let session = connect.await?;
+        let (shown, namespace) =
+            (session.show(Format::Own), Some(session.namespace()).filter(|_| !self.all_namespaces));
+        let listing = shown.engine.clone().list(namespace).await;
+        let listing = shown.conclude(listing)?;
+        listing.unseen.iter().for_each(|unseen| console::warning(&format!("not searched for parents: {unseen}")));
+        match self.output {
+            Some(Output::Json) => console::json(&listing),
+            Some(Output::Yaml) => console::document(&listing.to_yaml()),
+            Some(Output::Name) => listing.sets.iter().for_each(|set| console::out(&paint(PLAIN, &set.parent.short()))),
+            None if listing.sets.is_empty() => {
+                console::err(&namespace.map_or("No sets found.".into(), |namespace| {
+                    format!("No sets found in the namespace {namespace}.")
+                }));
+            }
+            None => {
+                let skipped = usize::from(!self.all_namespaces);
+                let rows =
+                    listing.sets.iter().map(|set| row(set).into_iter().skip(skipped).map(plain).collect()).collect();
+                table::print(&["NAMESPACE", "PARENT", "TOOLING", "KINDS", "NAMESPACES", "AGE"][skipped..], rows);
+            }
+        }
+        Some(Exit::Success)
+    }
+}
+
+fn row(set: &SetSummary) -> [String; 6] {
+    let joined = |names: &[String]| match names.len() {
+        0 => "<none>".into(),
+        1..=4 => names.join(","),
+        count => format!("{} + {} more", names[..3].join(","), count - 3),
+    };
+    [
+        set.parent.namespace.clone().unwrap_or_default(),
+        set.parent.short(),
+        set.tooling.clone().unwrap_or("<none>".into()),
+        set.kinds.as_deref().map_or("<unknown>".into(), joined),
+        joined(&set.namespaces),
+        age(set.created.as_deref()),
+    ]
+}
+
+/// A time in RFC 3339 as an age in one unit, as in kubectl's tables.
+pub fn age(created: Option<&str>) -> String {
+    let Some(created) = created.and_then(|created| created.parse::<Timestamp>().ok()) else {
+        return "<unknown>".into();
+    };
+    let seconds = (Timestamp::now().as_second() - created.as_second()).max(0);
+    let units = [(365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "m")];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, "s"));
+    format!("{}{unit}", seconds / size)
+}

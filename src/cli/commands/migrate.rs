@@ -1,0 +1,49 @@
+//! `migrate`: its arguments and its output.
+
+use clap::Args;
+use kubectl_applyset::{MigrateOptions, Selector};
+
+use super::Connect;
+use crate::cli::{
+    Exit,
+    args::{AllowlistArg, EventOutput, SetArg, ToolingArg, WriteArgs},
+};
+
+/// Make a set of the objects that `kubectl apply --prune -l` managed
+///
+/// It takes in the objects of any kind that match the selector and carry kubectl's last-applied annotation, from the
+/// set's namespace and the cluster scope. It deletes nothing.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  kubectl applyset migrate shop -n prod -l app=shop --dry-run
+  kubectl applyset migrate shop -n prod -l app=shop --prune-allowlist=apps/v1/Deployment")]
+pub struct Migrate {
+    #[command(flatten)]
+    set: SetArg,
+    /// The selector that the old prune used
+    #[arg(long, short = 'l', value_name = "SELECTOR")]
+    selector: Selector,
+    /// Take objects from every namespace
+    #[arg(long, short = 'A')]
+    all_namespaces: bool,
+    #[command(flatten)]
+    allowlist: AllowlistArg,
+    #[command(flatten)]
+    tooling: ToolingArg,
+    #[command(flatten)]
+    write: WriteArgs,
+    #[command(flatten)]
+    output: EventOutput,
+}
+
+impl Migrate {
+    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+        let (set, mut options) = (self.set.required(), MigrateOptions::default());
+        (options.allowlist, options.all_namespaces, options.dry_run) =
+            (self.allowlist.prune_allowlist, self.all_namespaces, self.write.dry_run);
+        let shown = connect.await?.show(self.output.format());
+        let engine = self.write.configure(shown.engine.clone().tooling(self.tooling.get()));
+        Some(shown.finish(&engine.migrate(&set, &self.selector, &options).await))
+    }
+}

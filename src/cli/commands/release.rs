@@ -1,0 +1,57 @@
+//! `release`: its arguments and its output.
+
+use std::str::FromStr;
+
+use clap::Args;
+use clap_complete::ArgValueCompleter;
+use kubectl_applyset::{ObjectName, ParseError, SetRef};
+
+use super::Connect;
+use crate::cli::{
+    Exit,
+    args::{EventOutput, ManagerArg, WriteArgs},
+    complete, usage_error,
+};
+
+/// Take objects out of a set and leave them running
+///
+/// They lose the set's label and nothing else. Take them out of the manifests too, or the next apply adopts them again.
+#[derive(Args)]
+#[command(
+    override_usage = "kubectl applyset release [OPTIONS] <SET> <[NAMESPACE/]KIND/NAME>...",
+    after_help = "\
+Examples:
+  kubectl applyset release shop -n prod pvc/data statefulset/db"
+)]
+pub struct Release {
+    /// The set, then the objects
+    #[arg(value_name = "SET KIND/NAME", required = true, add = ArgValueCompleter::new(complete::set_names))]
+    words: Vec<String>,
+    /// The set, as kubectl names it
+    #[arg(long, value_name = "SET")]
+    applyset: Option<SetRef>,
+    #[command(flatten)]
+    manager: ManagerArg,
+    #[command(flatten)]
+    write: WriteArgs,
+    #[command(flatten)]
+    output: EventOutput,
+}
+
+fn parse<T: FromStr<Err = ParseError>>(word: &str) -> T {
+    word.parse().unwrap_or_else(|error| usage_error(&format!("invalid value {word:?}: {error}")).exit())
+}
+
+impl Release {
+    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+        let mut words = self.words.iter().map(String::as_str);
+        let set = self.applyset.unwrap_or_else(|| parse(words.next().unwrap_or_default()));
+        let objects: Vec<ObjectName> = words.map(parse).collect();
+        if objects.is_empty() {
+            usage_error("name the objects to release as KIND/NAME; disband releases all").exit();
+        }
+        let shown = connect.await?.show(self.output.format());
+        let engine = self.write.configure(shown.engine.clone().field_manager(self.manager.field_manager));
+        Some(shown.finish(&engine.release(&set, &objects, self.write.dry_run).await))
+    }
+}

@@ -1,0 +1,68 @@
+//! `view`: its arguments and its output.
+
+use clap::Args;
+use kubectl_applyset::{Member, Secrets};
+
+use super::{
+    Connect,
+    list::{Output, age},
+};
+use crate::cli::{
+    Exit,
+    args::{ManagerArg, SetArg},
+    console::{self, PLAIN, paint},
+    printer::Format,
+    table::{self, plain},
+};
+
+/// Show a set's members
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  kubectl applyset view shop -n prod
+
+  # An export that can be applied again
+  kubectl applyset view shop -n prod -o yaml --show-secrets > shop.yaml")]
+pub struct View {
+    #[command(flatten)]
+    set: SetArg,
+    #[command(flatten)]
+    manager: ManagerArg,
+    /// Print the objects as one List, or only their names
+    #[arg(long, short, value_name = "FORMAT", help_heading = "Output")]
+    output: Option<Output>,
+    /// Do not mask the values of Secrets
+    #[arg(long, help_heading = "Output")]
+    show_secrets: bool,
+}
+
+impl View {
+    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+        let set = self.set.required();
+        let shown = connect.await?.show(Format::Own);
+        let secrets = if self.show_secrets { Secrets::Shown } else { Secrets::Masked };
+        let view = shown.engine.clone().field_manager(self.manager.field_manager).view(&set, secrets).await;
+        let view = shown.conclude(view)?;
+        match self.output {
+            Some(Output::Json) => console::json(&view.to_list()),
+            Some(Output::Yaml) => console::document(&view.to_yaml()),
+            Some(Output::Name) => {
+                view.members.iter().for_each(|member| console::out(&paint(PLAIN, &member.object.short())))
+            }
+            None if view.members.is_empty() => console::err("No members found."),
+            None => {
+                let row = |Member { object, content, .. }: &Member| {
+                    let created = content["metadata"]["creationTimestamp"].as_str();
+                    vec![
+                        plain(object.namespace.clone().unwrap_or_default()),
+                        plain(object.short()),
+                        plain(age(created)),
+                    ]
+                };
+                table::print(&["NAMESPACE", "NAME", "AGE"], view.members.iter().map(row).collect());
+            }
+        }
+        view.unseen.iter().for_each(|unseen| console::error(&format!("members may be missing: {unseen}")));
+        view.unseen.is_empty().then_some(Exit::Success)
+    }
+}

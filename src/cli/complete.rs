@@ -1,0 +1,71 @@
+//! Completion, for shells and for kubectl, with the names of the sets that exist.
+
+use std::{
+    ffi::{OsStr, OsString},
+    time::Duration,
+};
+
+use clap::{CommandFactory, FromArgMatches};
+use clap_complete::{CompleteEnv, CompletionCandidate, engine};
+use kubectl_applyset::{Engine, ObjectRef};
+
+use super::{args::Cli, connection::ConnectionArgs, console};
+
+/// Set by the scripts that `completion` prints, when they call back.
+pub const VARIABLE: &str = "KUBECTL_APPLYSET_COMPLETE";
+
+/// Answers if this process was started to complete a command line.
+pub fn answer() -> bool {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let folder = std::env::current_dir().ok();
+    if arguments.get(1).is_none_or(|first| first != "__complete") {
+        return CompleteEnv::with_factory(Cli::command)
+            .var(VARIABLE)
+            .try_complete(arguments, folder.as_deref())
+            .unwrap_or(true);
+    }
+    let mut words = arguments[1..].to_vec();
+    if words.len() == 1 {
+        words.push(OsString::new());
+    }
+    let last = words.len() - 1;
+    let candidates = engine::complete(&mut Cli::command(), words.clone(), last, folder.as_deref()).unwrap_or_default();
+    let typed = words[last].to_string_lossy();
+    // kubectl's scripts complete only what follows the `=` of a flag.
+    let flag = typed.find('=').filter(|_| typed.starts_with('-')).map_or("", |end| &typed[..=end]);
+    let values = candidates
+        .iter()
+        .filter(|candidate| !candidate.is_hide_set())
+        .map(|candidate| candidate.get_value().to_string_lossy());
+    let values: Vec<_> = values.filter(|value| typed.starts_with('-') || !value.starts_with('-')).collect();
+    values
+        .iter()
+        .for_each(|value| console::out(&console::paint(console::PLAIN, value.strip_prefix(flag).unwrap_or(value))));
+    // kubectl's directives: 4 is "offer no files of your own", and 2 "add no space", so that a folder can be entered.
+    console::out(if values.iter().any(|value| value.ends_with('/')) { ":6" } else { ":4" });
+    true
+}
+
+/// How a person names the set of `parent`.
+fn set_name(parent: &ObjectRef) -> String {
+    if parent.group_kind.to_string() == "Secret" { parent.name.clone() } else { parent.short() }
+}
+
+/// The sets in the cluster and namespace that the command line so far selects. Any trouble just means none.
+pub fn set_names(typed: &OsStr) -> Vec<CompletionCandidate> {
+    let words = std::env::args_os().skip_while(|word| word != "__complete" && word != "--");
+    let words = words
+        .enumerate()
+        .filter(|(index, word)| !word.is_empty() && (*index != 1 || std::env::var_os(VARIABLE).is_none()));
+    let matches = Cli::command().ignore_errors(true).try_get_matches_from(words.map(|(_, word)| word));
+    let flags = matches.ok().and_then(|matches| ConnectionArgs::from_arg_matches(&matches).ok());
+    let list = async {
+        let client = flags?.connect().await.ok()?.client;
+        Engine::new(client.clone()).list(Some(client.default_namespace())).await.ok()
+    };
+    let listing = super::runtime()
+        .ok()
+        .and_then(|runtime| runtime.block_on(async { tokio::time::timeout(Duration::from_secs(3), list).await.ok()? }));
+    let names = listing.into_iter().flat_map(|listing| listing.sets).map(|set| set_name(&set.parent));
+    names.filter(|name| name.starts_with(&*typed.to_string_lossy())).map(CompletionCandidate::new).collect()
+}

@@ -1,0 +1,102 @@
+//! The terminal, or the pipes in its place.
+
+use std::{
+    fmt::Write as _,
+    io::{self, IsTerminal, Write as _},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use anstyle::{AnsiColor, Style};
+use kubectl_applyset::CancellationToken;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+static LOST_OUTPUT: AtomicBool = AtomicBool::new(false);
+
+/// Text from a manifest or the cluster, in a style. Control characters are spelled out, so they cannot drive the
+/// terminal or forge a line.
+pub fn paint(style: Style, text: &str) -> String {
+    let mut painted = style.to_string();
+    for c in text.chars() {
+        let _ = if c.is_control() { write!(painted, "{}", c.escape_default()) } else { painted.write_char(c) };
+    }
+    format!("{painted}{style:#}")
+}
+
+/// Writes a line that went through [`paint`]. Styles are dropped unless stdout is a terminal that wants colour.
+pub fn out(line: &str) {
+    note(writeln!(anstream::stdout(), "{line}"));
+}
+
+/// Writes JSON or YAML exactly as it is.
+pub fn document(text: &str) {
+    let newline = if text.ends_with('\n') { "" } else { "\n" };
+    note(write!(io::stdout(), "{text}{newline}"));
+}
+
+pub fn json(value: &impl serde::Serialize) {
+    document(&serde_json::to_string_pretty(value).unwrap_or_default());
+}
+
+/// A reader that has gone away is no reason to stop half way through a run. Any other failure must not pass as success.
+fn note(written: io::Result<()>) {
+    if let Some(failure) = written.err().filter(|failure| failure.kind() != io::ErrorKind::BrokenPipe)
+        && !LOST_OUTPUT.swap(true, Ordering::Relaxed)
+    {
+        error(&format!("cannot write the output: {failure}"));
+    }
+}
+
+pub fn lost_output() -> bool {
+    LOST_OUTPUT.load(Ordering::Relaxed)
+}
+
+pub fn err(line: &str) {
+    let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+fn labelled(style: Style, label: &str, message: &str) {
+    let lines: Vec<_> = message.lines().map(|line| paint(PLAIN, line)).collect();
+    err(&format!("{} {}", paint(style.bold(), label), lines.join("\n  ")));
+}
+
+pub fn error(message: &str) {
+    labelled(RED, "error:", message);
+}
+
+pub fn warning(message: &str) {
+    labelled(YELLOW, "warning:", message);
+}
+
+pub fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Asks a question whose default answer is no.
+pub async fn confirm(question: &str, stop: &CancellationToken) -> bool {
+    let _ = write!(anstream::stderr(), "{} [y/N] ", paint(BOLD, question));
+    let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()?.ok());
+    let answer = stop.run_until_cancelled(answer).await.and_then(Result::ok).flatten().unwrap_or_default();
+    ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+}
+
+/// `1 set`, `2 sets`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_cannot_drive_the_terminal() {
+        assert_eq!(paint(PLAIN, "a\u{1b}[2J\nb\u{9b}é"), "a\\u{1b}[2J\\nb\\u{9b}é");
+    }
+}

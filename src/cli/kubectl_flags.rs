@@ -1,0 +1,40 @@
+//! For fingers that are used to kubectl: its spellings of `-v`, and what to use for its flags that mean nothing here.
+
+use std::ffi::OsString;
+
+use clap::error::{ContextKind, ErrorKind};
+
+/// Rewrites `-v 6`, `--v 6`, `-v6` and `-vv` as `--v=N`, since `-v` also works with no level.
+pub fn normalize(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let is_level = |text: &str| text.parse::<u8>().is_ok();
+    let (mut arguments, mut normalized) = (arguments.peekable(), Vec::new());
+    while let Some(argument) = arguments.next() {
+        let level = match argument.to_str() {
+            Some("-v" | "--v") => arguments.next_if(|next| next.to_str().is_some_and(is_level)),
+            Some("-vv" | "-vvv") => Some("1".into()),
+            text => text.and_then(|text| text.strip_prefix("-v")).filter(|level| is_level(level)).map(OsString::from),
+        };
+        normalized.push(level.map_or(argument, |level| format!("--v={}", level.display()).into()));
+    }
+    normalized
+}
+
+/// What to use instead, if `error` is about a flag of `kubectl apply`.
+pub fn advice(error: &clap::Error) -> Option<String> {
+    let flag = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument)?.to_string();
+    let advice = match flag.as_str() {
+        "--all" => "the set says what may be pruned, so leave it out",
+        "--force" => {
+            "use --recreate for immutable fields, --force-conflicts for conflicts, or --force-prune for guards"
+        }
+        "--overwrite" => "every apply is server-side; use --force-conflicts to take fields from other managers",
+        "--openapi-patch" => "every apply is server-side, so leave it out",
+        "--record" => "put the annotation kubernetes.io/change-cause in the manifest instead",
+        "--subresource" => "a set holds whole objects; use `kubectl apply --subresource` for this",
+        "--template" | "--allow-missing-template-keys" | "--show-managed-fields" => {
+            "use -o json for events, or `kubectl applyset view SET -o json` for the objects"
+        }
+        _ => return None,
+    };
+    Some(format!("{flag} has no meaning here: {advice}"))
+}

@@ -1,0 +1,93 @@
+//! The command line: arguments in, the library's events and results out.
+
+mod args;
+mod commands;
+mod complete;
+mod connection;
+mod console;
+mod kubectl_flags;
+mod printer;
+mod progress;
+mod session;
+mod sources;
+mod table;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use kubectl_applyset::CancellationToken;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use args::Cli;
+
+/// How a command ends. What each means for `diff` and `fsck` is in their help.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Success = 0,
+    Failure = 1,
+    /// The arguments are wrong, or a check could not tell.
+    Trouble = 2,
+}
+
+pub fn main() -> ExitCode {
+    if complete::answer() {
+        return ExitCode::SUCCESS;
+    }
+    let cli = Cli::try_parse_from(kubectl_flags::normalize(std::env::args_os())).unwrap_or_else(|error| {
+        kubectl_flags::advice(&error).map_or(error, |advice| usage_error(&advice)).exit();
+    });
+    if cli.global.verbosity > 0 {
+        let requests = Targets::new().with_target("kubectl_applyset", tracing::Level::DEBUG);
+        let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).with_level(false);
+        tracing_subscriber::registry()
+            .with(log.with_timer(tracing_subscriber::fmt::time::uptime()))
+            .with(requests)
+            .init();
+    }
+    let on_error = cli.command.exit_on_error();
+    let exit = match runtime() {
+        Ok(runtime) => {
+            let exit = runtime.block_on(commands::run(cli.command, &cli.global, stop_on_signals(&runtime, on_error)));
+            runtime.shutdown_background();
+            exit
+        }
+        Err(error) => {
+            console::error(&format!("cannot start: {error}"));
+            on_error
+        }
+    };
+    ExitCode::from(if console::lost_output() { on_error } else { exit } as u8)
+}
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    // The work is on the main thread; these serve the connection and the lock.
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()
+}
+
+fn usage_error(message: &str) -> clap::Error {
+    Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message)
+}
+
+/// The first Ctrl-C or SIGTERM stops the run cleanly. A second ends the process, and the lock then expires.
+fn stop_on_signals(runtime: &tokio::runtime::Runtime, exit: Exit) -> CancellationToken {
+    let (token, _context) = (CancellationToken::new(), runtime.enter());
+    #[cfg(unix)]
+    let listeners = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [signal(SignalKind::interrupt()), signal(SignalKind::terminate())]
+    };
+    #[cfg(windows)]
+    let listeners = [tokio::signal::windows::ctrl_c()];
+    for mut signals in listeners.into_iter().flatten() {
+        let token = token.clone();
+        runtime.spawn(async move {
+            while signals.recv().await.is_some() {
+                if token.is_cancelled() {
+                    std::process::exit(exit as i32);
+                }
+                token.cancel();
+            }
+        });
+    }
+    token
+}

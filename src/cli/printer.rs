@@ -1,0 +1,236 @@
+//! Turns a run's events into lines, or into JSON.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::IsTerminal,
+    time::{Duration, Instant},
+};
+
+use anstyle::Style;
+use kubectl_applyset::{DryRun, Error, ErrorKind, Event, ObjectRef, ObjectResult, Outcome, Report};
+use serde_json::{Value, json};
+
+use super::{
+    console::{self, BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, paint},
+    progress::Progress,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// A line an object, then a summary.
+    Lines,
+    Names,
+    Json,
+    /// The command prints its own result, and only what happens on the way is shown here.
+    Own,
+}
+
+/// Requests that fail together would repeat the same line.
+const REPEAT_RETRY_AFTER: Duration = Duration::from_secs(2);
+
+pub struct Printer {
+    format: Format,
+    quiet: bool,
+    context: String,
+    server: String,
+    pub progress: Progress,
+    started: Instant,
+    /// The parent's namespace, which lines leave out.
+    home: Option<String>,
+    dry_run: DryRun,
+    /// Results that came ahead of their turn. In a pipe, they wait for it, so that the order is stable.
+    early: BTreeMap<usize, ObjectResult>,
+    turn: usize,
+    retries: HashMap<String, Instant>,
+}
+
+impl Printer {
+    pub fn new(format: Format, quiet: bool, context: &str, server: &str, progress: Progress) -> Self {
+        let (context, server, started) = (context.into(), server.into(), Instant::now());
+        let (early, retries) = Default::default();
+        Self {
+            format,
+            quiet,
+            context,
+            server,
+            progress,
+            started,
+            home: None,
+            dry_run: DryRun::None,
+            early,
+            turn: 0,
+            retries,
+        }
+    }
+
+    pub fn event(&mut self, event: &Event) {
+        self.progress.observe(event);
+        match event {
+            Event::Started { parent, dry_run, .. } => {
+                (self.home, self.dry_run) = (parent.namespace.clone(), *dry_run);
+                self.announce(event, parent);
+            }
+            Event::Object(result) if self.progress.is_live() => self.result(result),
+            Event::Object(result) => {
+                self.early.insert(result.position, result.clone());
+                while let Some(result) = self.early.remove(&self.turn) {
+                    self.result(&result);
+                    self.turn += 1;
+                }
+            }
+            _ if self.format == Format::Json => console::document(&json!(event).to_string()),
+            Event::Warning { message, .. } => self.progress.above(|| console::warning(message)),
+            Event::Error { message, .. } => self.progress.above(|| console::error(message)),
+            Event::WaitingForLock { holder, .. } => self.aside(&format!("waiting for the lock, which {holder} holds")),
+            Event::Retrying { request, reason, .. }
+                if self.retries.get(reason).is_none_or(|at| at.elapsed() > REPEAT_RETRY_AFTER) =>
+            {
+                self.retries.insert(reason.clone(), Instant::now());
+                self.aside(&format!("retrying to {request}: {reason}"));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn tick(&mut self) {
+        if !self.quiet && self.format != Format::Json {
+            self.progress.tick();
+        }
+    }
+
+    fn aside(&self, text: &str) {
+        if !self.quiet {
+            self.progress.above(|| console::err(&paint(DIM, text)));
+        }
+    }
+
+    fn announce(&self, event: &Event, parent: &ObjectRef) {
+        match self.format {
+            Format::Json => {
+                let mut event = json!(event);
+                (event["context"], event["server"]) = (json!(self.context), json!(self.server));
+                console::document(&event.to_string());
+            }
+            Format::Own if self.dry_run != DryRun::None => {}
+            _ => self.aside(&format!("context {}, set {parent}", self.context)),
+        }
+    }
+
+    fn result(&self, result: &ObjectResult) {
+        match self.format {
+            Format::Json => return console::document(&json!(Event::Object(result.clone())).to_string()),
+            Format::Own => return,
+            Format::Lines | Format::Names => {}
+        }
+        self.progress.above(|| {
+            match self.format {
+                _ if self.quiet => {}
+                Format::Names => console::out(&paint(PLAIN, &result.object.short())),
+                _ => console::out(&format!("{}{}", line(result, self.home.as_deref()), dry_run_suffix(self.dry_run))),
+            }
+            if result.outcome == Outcome::Failed {
+                console::error(&failure(result));
+            }
+        });
+    }
+
+    /// Prints what is left, the summary, and why the run failed if it did.
+    pub fn finish(&mut self, result: &Result<Report, Error>) {
+        self.progress.clear();
+        std::mem::take(&mut self.early).values().for_each(|result| self.result(result));
+        let report = result.as_ref().map_or_else(Error::report, Some);
+        if self.format == Format::Json {
+            console::document(&summary_event(report, result.as_ref().err()).to_string());
+        } else if let Some(report) = report.filter(|_| self.format == Format::Lines && !self.quiet) {
+            // A time would make the output of two equal runs differ.
+            let time = if std::io::stdout().is_terminal() {
+                format!(" in {:.1?}", self.started.elapsed())
+            } else {
+                String::new()
+            };
+            console::out(&format!("{}{}{time}", paint(BOLD, &summary(report)), dry_run_suffix(self.dry_run)));
+        }
+        // Each failure of an incomplete run has had its own line.
+        if let Some(error) =
+            result.as_ref().err().filter(|error| error.kind() != ErrorKind::Incomplete || self.format == Format::Json)
+        {
+            self.error(error);
+        }
+    }
+
+    pub fn error(&mut self, error: &Error) {
+        self.progress.clear();
+        error.problems().iter().for_each(|problem| console::error(&problem.to_string()));
+        match error.kind() {
+            ErrorKind::Cluster => {
+                console::error(&format!("{} (context {}, server {})", error.message(), self.context, self.server))
+            }
+            ErrorKind::Cancelled => console::error("interrupted; run the command again to finish"),
+            _ => console::error(error.message()),
+        }
+    }
+}
+
+pub fn style_of(outcome: Outcome) -> Style {
+    match outcome {
+        Outcome::Created | Outcome::Adopted => GREEN,
+        Outcome::Configured | Outcome::Recreated => YELLOW,
+        Outcome::Pruned | Outcome::Terminating => anstyle::AnsiColor::Magenta.on_default(),
+        Outcome::Failed => RED.bold(),
+        Outcome::Unchanged => DIM,
+        _ => CYAN,
+    }
+}
+
+/// `deployment.apps/web created`, and in brackets whatever else there is to say.
+pub fn line(result: &ObjectResult, home: Option<&str>) -> String {
+    let namespace = result.object.namespace.as_deref().filter(|&namespace| Some(namespace) != home);
+    let notes = [
+        namespace.map(|namespace| format!("namespace {namespace}")),
+        result.detail.clone().filter(|detail| result.outcome != Outcome::Failed && !detail.is_empty()),
+        result.not_validated.then(|| "not validated".into()),
+    ];
+    let notes = notes.into_iter().flatten().collect::<Vec<_>>().join("; ");
+    let notes = if notes.is_empty() { notes } else { paint(DIM, &format!(" ({notes})")) };
+    format!(
+        "{} {}{notes}",
+        paint(PLAIN, &result.object.short()),
+        paint(style_of(result.outcome), &result.outcome.to_string())
+    )
+}
+
+/// The place, the object, the cause and the next step.
+pub fn failure(result: &ObjectResult) -> String {
+    let origin = result.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
+    let refusal = result.guard.map(|guard| format!("refused by the {guard} guard: ")).unwrap_or_default();
+    format!("{origin}{}: {refusal}{}", result.object, result.detail.as_deref().unwrap_or_default())
+}
+
+fn dry_run_suffix(dry_run: DryRun) -> &'static str {
+    match dry_run {
+        DryRun::None => "",
+        DryRun::Server => " (server dry run)",
+        _ => " (dry run)",
+    }
+}
+
+fn counts(report: &Report) -> BTreeMap<Outcome, usize> {
+    let mut counts = BTreeMap::new();
+    report.objects.iter().for_each(|result| *counts.entry(result.outcome).or_default() += 1);
+    counts
+}
+
+/// `2 created, 1 pruned`.
+pub fn summary(report: &Report) -> String {
+    let counts: Vec<_> = counts(report).iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+    if counts.is_empty() { "no objects".into() } else { counts.join(", ") }
+}
+
+pub fn summary_event(report: Option<&Report>, error: Option<&Error>) -> Value {
+    let mut event =
+        json!({"event": "summary", "success": error.is_none(), "counts": report.map(counts).unwrap_or_default()});
+    if let Some(error) = error {
+        event["error"] = json!({"kind": error.kind(), "message": error.message(), "problems": error.problems()});
+    }
+    event
+}

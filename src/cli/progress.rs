@@ -1,0 +1,119 @@
+//! What a run is busy with: a live display on a terminal, and a line for each long wait in a log.
+
+use std::{
+    collections::BTreeMap,
+    io::IsTerminal,
+    time::{Duration, Instant},
+};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use kubectl_applyset::{Event, ObjectRef};
+
+use super::console::{self, DIM, PLAIN, counted, paint};
+
+/// A shorter wait is not worth a line in a log.
+const NOTEWORTHY: Duration = Duration::from_secs(1);
+const WAITS_SHOWN: usize = 8;
+
+struct Wait {
+    reason: String,
+    since: Instant,
+    is_logged: bool,
+}
+
+pub struct Progress {
+    bar: Option<ProgressBar>,
+    waits: BTreeMap<ObjectRef, Wait>,
+    /// How many results the input's objects will have, and how many the stale members.
+    planned: Option<(usize, usize)>,
+    results: usize,
+    activity: String,
+}
+
+impl Progress {
+    /// With `live`, and a terminal, there is a display.
+    pub fn new(live: bool) -> Self {
+        let target = ProgressDrawTarget::stderr();
+        let bar = (live && std::io::stderr().is_terminal() && !target.is_hidden()).then(|| {
+            let style = ProgressStyle::with_template("{spinner:.cyan} {prefix} {elapsed:.dim}{msg}");
+            ProgressBar::with_draw_target(None, target)
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
+        });
+        Self { bar, waits: BTreeMap::new(), planned: None, results: 0, activity: "Reading".into() }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.bar.is_some()
+    }
+
+    pub fn observe(&mut self, event: &Event) {
+        match event {
+            Event::Planned { objects, stale, .. } => self.planned = Some((*objects, *stale)),
+            Event::Object(_) => self.results += 1,
+            Event::Scanning { done, total, .. } => {
+                self.activity = format!("Scanning {} {done}/{total} kinds", gauge(*done, *total))
+            }
+            Event::WaitingForLock { .. } => self.activity = "Waiting for the lock".into(),
+            Event::Waiting { object, reason, .. } => {
+                let since = self.waits.get(object).map_or_else(Instant::now, |wait| wait.since);
+                self.waits.insert(object.clone(), Wait { reason: reason.clone(), since, is_logged: false });
+            }
+            Event::Waited { object, .. } => drop(self.waits.remove(object)),
+            _ => {}
+        }
+    }
+
+    fn headline(&self) -> String {
+        match self.planned {
+            Some((objects, _)) if self.results < objects => {
+                format!("Applying {} {}/{objects}", gauge(self.results, objects), self.results)
+            }
+            _ if !self.waits.is_empty() => format!("Waiting for {}", counted(self.waits.len(), "object")),
+            Some((objects, stale)) if self.results < objects + stale => {
+                let done = self.results - objects;
+                format!("Pruning {} {done}/{stale}", gauge(done, stale))
+            }
+            Some(_) => "Finishing".into(),
+            None => self.activity.clone(),
+        }
+    }
+
+    /// Called several times a second.
+    pub fn tick(&mut self) {
+        let Some(bar) = &self.bar else {
+            for (object, wait) in
+                self.waits.iter_mut().filter(|(_, wait)| !wait.is_logged && wait.since.elapsed() >= NOTEWORTHY)
+            {
+                wait.is_logged = true;
+                console::err(&paint(DIM, &format!("waiting for {object}: {}", wait.reason)));
+            }
+            return;
+        };
+        let lines =
+            self.waits.iter().take(WAITS_SHOWN).map(|(object, wait)| format!("{}: {}", object.short(), wait.reason));
+        let more =
+            self.waits.len().checked_sub(WAITS_SHOWN).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+        bar.set_prefix(self.headline());
+        bar.set_message(lines.chain(more).map(|line| format!("\n  {}", paint(PLAIN, &line))).collect::<String>());
+        bar.tick();
+    }
+
+    /// Prints above the display.
+    pub fn above(&self, print: impl FnOnce()) {
+        match &self.bar {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.bar.take().inspect(|bar| bar.finish_and_clear());
+        self.waits.clear();
+    }
+}
+
+fn gauge(done: usize, total: usize) -> String {
+    const WIDTH: usize = 24;
+    let filled = (done * WIDTH / total.max(1)).min(WIDTH);
+    format!("{}{}", "█".repeat(filled), "░".repeat(WIDTH - filled))
+}

@@ -1,0 +1,91 @@
+//! One connection, and the printing of what is done over it.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use kubectl_applyset::{CancellationToken, Engine, Error, Report};
+
+use super::{
+    Exit,
+    args::Global,
+    connection::Connection,
+    console,
+    printer::{Format, Printer},
+    progress::Progress,
+};
+
+pub struct Session<'a> {
+    global: &'a Global,
+    pub connection: Connection,
+    pub stop: CancellationToken,
+}
+
+/// An engine whose events are being printed.
+pub struct Shown {
+    pub engine: Engine,
+    printer: Arc<Mutex<Printer>>,
+    _ticker: tokio::task::JoinSet<()>,
+}
+
+fn locked(printer: &Mutex<Printer>) -> MutexGuard<'_, Printer> {
+    printer.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<'a> Session<'a> {
+    /// `None` if there is no connection, which has then been explained.
+    pub async fn connect(global: &'a Global, stop: CancellationToken) -> Option<Self> {
+        let connection = stop.run_until_cancelled(global.connection.connect()).await?;
+        let connection = connection.inspect_err(|error| console::error(&error.to_string())).ok()?;
+        Some(Self { global, connection, stop })
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.connection.client.default_namespace()
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.global.quiet
+    }
+
+    pub fn show(&self, format: Format) -> Shown {
+        let Connection { client, context, server, request_timeout } = &self.connection;
+        let is_live = !self.global.quiet && self.global.verbosity == 0 && format != Format::Json;
+        let printer =
+            Arc::new(Mutex::new(Printer::new(format, self.global.quiet, context, server, Progress::new(is_live))));
+        let (listener, ticking) = (printer.clone(), printer.clone());
+        let mut engine = Engine::new(client.clone())
+            .cancel_on(self.stop.clone())
+            .on_event(move |event| locked(&listener).event(event));
+        if let Some(timeout) = request_timeout {
+            engine = engine.request_timeout(*timeout);
+        }
+        if let Some(requests) = self.global.concurrency {
+            engine = engine.concurrency(requests.into());
+        }
+        let mut ticker = tokio::task::JoinSet::new();
+        ticker.spawn(async move {
+            loop {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                locked(&ticking).tick();
+            }
+        });
+        Shown { engine, printer, _ticker: ticker }
+    }
+}
+
+impl Shown {
+    /// Prints the end of a run that writes.
+    pub fn finish(self, result: &Result<Report, Error>) -> Exit {
+        locked(&self.printer).finish(result);
+        if result.is_ok() { Exit::Success } else { Exit::Failure }
+    }
+
+    /// Makes way for the command's own output, or explains why there is none.
+    pub fn conclude<T>(self, result: Result<T, Error>) -> Option<T> {
+        let mut printer = locked(&self.printer);
+        printer.progress.clear();
+        result.inspect_err(|error| printer.error(error)).ok()
+    }
+}
