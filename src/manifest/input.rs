@@ -39,8 +39,8 @@ pub struct Input {
     pub(crate) manifests: Vec<Manifest>,
     /// Whatever may hide an object. A run with any of these cannot know what to prune.
     pub(crate) problems: Vec<Problem>,
-    /// What folder walks passed over. Rewritten by each [`Input::add_path`], which may cover an earlier gap.
-    pub(crate) warnings: Vec<String>,
+    /// The sources with not one byte in them, as a failed `command > file` leaves.
+    empty_sources: Vec<String>,
     pub(super) budget: Budget,
     walker: Walker,
     objects_added: usize,
@@ -68,7 +68,6 @@ impl Input {
                 Err(error) => self.refuse(&name, unreadable(&error)),
             };
         }
-        self.warnings = self.walker.warnings();
         self
     }
 
@@ -83,6 +82,7 @@ impl Input {
         if let Err(fault) = self.budget.spend(bytes.len()).and(read) {
             return self.refuse(name, fault);
         }
+        self.empty_sources.extend(bytes.is_empty().then(|| name.to_owned()));
         let whole = Origin { source: name.into(), line: None };
         for document in text::parse(&bytes, &mut self.budget) {
             match document {
@@ -123,6 +123,14 @@ impl Input {
     /// The objects in the order they were added, including those with a problem of their own.
     pub fn objects(&self) -> impl Iterator<Item = (&Value, &Origin)> {
         self.manifests.iter().map(|manifest| (&manifest.value, &manifest.origin))
+    }
+
+    /// Where objects may have been meant and none were read.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let empty = self.empty_sources.iter().filter(|_| !self.manifests.is_empty());
+        let empty =
+            empty.map(|name| format!("{name} is empty; if what writes it failed, its objects count as removed"));
+        self.walker.warnings().into_iter().chain(empty).collect()
     }
 
     fn add_document(&mut self, document: Document, source: &Arc<str>) {

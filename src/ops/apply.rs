@@ -65,7 +65,7 @@ impl Run {
         if fetched.is_ok() && fetched_at.elapsed() > Duration::from_secs(2) {
             fetched = self.prefetch(set).await;
         }
-        input.warnings.iter().for_each(|warning| self.recorder.warn(warning));
+        input.warnings().iter().for_each(|warning| self.recorder.warn(warning));
         let mut fetched = fetched.map_err(|error| match input.problems().cloned().collect::<Vec<_>>() {
             problems if problems.is_empty() => error,
             problems => Error::with_problems(ErrorKind::Input, problems),

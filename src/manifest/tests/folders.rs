@@ -44,7 +44,7 @@ impl Tree {
         let relative = |text: &str| text.replace(&root, "").replace('\\', "/");
         Outcome {
             files: input.objects().map(|(_, origin)| relative(&origin.source)).collect(),
-            warnings: input.warnings.iter().map(|warning| relative(warning)).collect(),
+            warnings: input.warnings().iter().map(|warning| relative(warning)).collect(),
             problems: messages(&input).iter().map(|message| relative(message)).collect(),
         }
     }
