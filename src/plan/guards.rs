@@ -50,7 +50,8 @@ impl Deletion {
         let holds_data =
             ["data", "binaryData"].iter().any(|field| content[field].as_object().is_some_and(|map| !map.is_empty()));
         let is_plain = matches!(live.reference.group_kind.parts(), ("", "Secret" | "ConfigMap"));
-        (is_plain && !holds_data && keep_key(live).is_none()).then(|| Self(live.clone()))
+        let in_another_set = live.label(keys::PART_OF).is_some_and(|id| Some(id) != live.label(keys::ID));
+        (is_plain && !holds_data && !in_another_set && keep_key(live).is_none()).then(|| Self(live.clone()))
     }
 }
 

@@ -183,12 +183,16 @@ impl Run {
         };
         let stored = StoredHints::read(&set.parent, &parent.meta);
         let mut recorded = self.stored_hints(catalog, &set.parent, &stored).await?;
-        if !stored.is_usable() {
-            let state = if stored.absent {
-                format!("no {} hint", keys::KINDS)
-            } else {
-                format!("malformed hints ({})", listed(&stored.malformed))
-            };
+        let is_namespaced = |kind| catalog.preferred(kind).is_some_and(|resource| resource.namespaced);
+        let defect = if stored.absent {
+            Some(format!("no {} hint", keys::KINDS))
+        } else if !stored.malformed.is_empty() {
+            Some(format!("malformed hints ({})", listed(&stored.malformed)))
+        } else {
+            let is_nowhere = recorded.hints.namespaces.is_empty() && recorded.hints.kinds.iter().any(is_namespaced);
+            is_nowhere.then(|| "namespaced kinds but no namespace in its hints".into())
+        };
+        if let Some(state) = defect {
             self.recorder
                 .warn(format!("the set {} has {state}, so every kind is searched for its members", set.parent));
             let (hints, gaps) = self.search(catalog, set, recorded.hints).await?;
