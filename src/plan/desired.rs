@@ -277,7 +277,8 @@ fn resolve_kind(draft: &mut Draft, catalog: &Catalog) {
     let kind = desired.reference.group_kind.clone();
     let api_version = text(&desired.body, "/apiVersion").to_owned();
     let served: Vec<_> = catalog.versions(&kind).iter().map(|resource| resource.api_version()).collect();
-    let may_come_later = !kind.is_built_in() && !(desired.depends_on.is_empty() && desired.substitutions.is_empty());
+    let has_dependencies = !desired.depends_on.is_empty() || !desired.substitutions.is_empty();
+    let may_come_later = has_dependencies && !kind.is_built_in();
     match catalog.version(&kind, desired.version()) {
         Some(resource) if resource.verbs == Verbs::Virtual => {
             draft.fault("objects of this kind are not stored, so it cannot be a member", "take it out of the input");

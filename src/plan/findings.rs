@@ -224,7 +224,11 @@ impl Evidence<'_> {
         let id = &self.set.id;
         let (code, message) = match (self.parent.label(keys::ID), &self.lender) {
             (None, _) => {
-                return Some(self.mendable("missing-id", Severity::Error, format!("the label {} is missing", keys::ID)));
+                return Some(self.mendable(
+                    "missing-id",
+                    Severity::Error,
+                    format!("the label {} is missing", keys::ID),
+                ));
             }
             (Some(found), _) if found == id.as_str() => return None,
             (Some(_), Some(lender)) => {

@@ -63,16 +63,17 @@ impl List {
 }
 
 fn row(set: &SetSummary) -> [String; 6] {
+    let without_group = |kind: &String| kind.split('.').next().unwrap_or_default().to_owned();
     let joined = |names: &[String]| match names.len() {
         0 => "<none>".into(),
-        1..=4 => names.join(","),
-        count => format!("{} + {} more", names[..3].join(","), count - 3),
+        1..=6 => names.join(","),
+        count => format!("{} + {} more", names[..5].join(","), count - 5),
     };
     [
         set.parent.namespace.clone().unwrap_or_default(),
         set.parent.short(),
         set.tooling.clone().unwrap_or("<none>".into()),
-        set.kinds.as_deref().map_or("<unknown>".into(), joined),
+        set.kinds.as_ref().map_or("<unknown>".into(), |kinds| joined(&Vec::from_iter(kinds.iter().map(without_group)))),
         joined(&set.namespaces),
         age(set.created.as_deref()),
     ]

@@ -178,9 +178,8 @@ impl Execution<'_> {
             match &live {
                 _ if failure.is_stale() => {}
                 Some(live) if failure.is_immutable() && self.wants_recreation(desired) => {
-                    match self.recreate(parcel, live).await? {
-                        Some(applied) => return Ok(applied),
-                        None => {}
+                    if let Some(applied) = self.recreate(parcel, live).await? {
+                        return Ok(applied);
                     }
                 }
                 // The server takes a moment to serve a new version or schema of a CRD.
