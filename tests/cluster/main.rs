@@ -1,6 +1,13 @@
 //! The plugin and the library, against real control planes. `rig` explains how to write a test.
 
+mod apply;
+mod client_side;
 mod connection;
+mod diff;
 mod feel;
+mod input;
 mod packaging;
+mod parent;
+mod prune;
 mod rig;
+mod unchanged;

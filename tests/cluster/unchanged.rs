@@ -1,0 +1,151 @@
+//! No change, no write: what an unchanged set costs, and that no change is ever missed.
+
+mod generated;
+
+use crate::rig::*;
+
+const CONTAINER: &str = "/spec/template/spec/containers/0";
+
+/// The requests that are not discovery, whose cost depends on the server's version.
+fn requests(proxy: &Proxy) -> Vec<Seen> {
+    proxy.seen().into_iter().filter(|seen| seen.path.contains("/namespaces/")).collect()
+}
+
+fn configmaps(prefix: &str, count: usize) -> Vec<Doc> {
+    (0..count).map(|number| configmap(&format!("{prefix}{number}"))).collect()
+}
+
+fn with_env(name: &str, variables: &[&str]) -> Doc {
+    let env = Vec::from_iter(variables.iter().map(|name| json!({"name": name, "value": "1"})));
+    deployment(name).set(&format!("{CONTAINER}/env"), env)
+}
+
+#[test]
+fn an_unchanged_set_costs_one_list_a_kind_and_a_change_one_apply() {
+    let s = Sandbox::new("cost");
+    let app = |name: &str| {
+        let texts = Doc::new("v1", "Secret", name).set("/stringData/key", "text");
+        let field = json!({"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}});
+        let workload = deployment(name)
+            .set("/metadata/creationTimestamp", Value::Null)
+            .set("/spec/template/spec/hostNetwork", false)
+            .set(&format!("{CONTAINER}/args"), json!([]))
+            .set(&format!("{CONTAINER}/env"), json!([field, {"name": "EMPTY", "value": ""}]));
+        [configmap(name), texts, Doc::new("v1", "ServiceAccount", name), service(name), workload]
+    };
+    let mut input = ["a", "b", "c", "d"].map(app).concat();
+    s.apply(&input).ok();
+    s.patch_status("deployment/a", json!({"replicas": 1}));
+    s.patch("configmap/a", json!({"data": {"theirs": "x"}, "metadata": {"labels": {"theirs": "x"}}}), "controller");
+
+    let proxy = Proxy::recording(&s);
+    s.apply(&input).via(&proxy).ok().has("\n20 unchanged\n");
+    assert!(proxy.seen().iter().all(|seen| seen.method == "GET"), "{:#?}", proxy.seen());
+    assert_eq!(requests(&proxy).len(), 6, "the parent and five lists: {:#?}", proxy.seen());
+    assert!(s.plane.minor_version() < 30 || proxy.seen().len() <= 10, "{:#?}", proxy.seen());
+
+    let members_written = || proxy.writes().iter().filter(|write| !write.path.ends_with("/secrets/set")).count();
+    input[5] = configmap("b").set("/data/key", "new");
+    s.apply(&input).via(&proxy).ok().has("1 configured, 19 unchanged");
+    assert_eq!(members_written(), 1);
+    s.apply(&input).arg("--resend").via(&proxy).ok().has("\n20 unchanged\n");
+    assert!(members_written() > 20);
+}
+
+#[test]
+fn what_cannot_be_proved_is_still_unchanged_and_not_written() {
+    let s = Sandbox::new("doubt");
+    let group = s.group();
+    let limits = json!({"limits": {"cpu": 0.5, "memory": "1024Mi"}});
+    let policy = json!({"podSelector": {}, "ingress": [], "egress": [{"ports": [{"port": 53}]}]});
+    let mut input = vec![
+        Doc::new("networking.k8s.io/v1", "NetworkPolicy", "n").set("/spec", policy),
+        crd(&group, "Widget"),
+        custom(&group, "Widget", "w").set("/metadata/annotations", json!({})).set("/spec/nothing", Value::Null),
+    ];
+    input.extend((0..6).map(|n| deployment(&format!("d{n}")).set(&format!("{CONTAINER}/resources"), limits.clone())));
+    s.apply(&input).ok();
+    let proxy = Proxy::recording(&s);
+    s.apply(&input).via(&proxy).ok().has("\n9 unchanged\n");
+    assert!(proxy.writes().is_empty(), "{:#?}", proxy.writes());
+    s.plugin("diff set -f -").stdin(&input).ok();
+
+    input.push(configmap("new"));
+    s.apply(&input).ok().has("1 created, 9 unchanged");
+}
+
+#[test]
+fn every_kind_of_drift_and_edit_is_seen() {
+    let s = Sandbox::new("drift");
+    let two = |name| configmap(name).set("/data/other", "x");
+    let input = |edited: bool| {
+        [
+            with_env("reordered-live", &["A", "B"]),
+            with_env("reordered-manifest", if edited { &["B", "A"] } else { &["A", "B"] }),
+            two("key-removed"),
+            secret("edited"),
+            if edited { configmap("field-dropped") } else { two("field-dropped") },
+            configmap("client-side"),
+            configmap("unlabelled"),
+            configmap("deleted"),
+            configmap("untouched"),
+        ]
+    };
+    s.apply(input(false)).ok();
+    s.patch("deployment/reordered-live", json!({"spec": with_env("reordered-live", &["B", "A"]).0["spec"]}), "editor");
+    s.patch("configmap/key-removed", json!({"data": {"other": null}}), "editor");
+    s.patch("secret/edited", json!({"data": {"password": "bmV3"}}), "editor");
+    s.kubectl("apply -f -").stdin(two("client-side")).ok();
+    s.patch("configmap/unlabelled", json!({"metadata": {"labels": null}}), "editor");
+    s.delete("configmap/deleted");
+
+    s.apply(input(true)).arg("--force-conflicts").ok().has("1 created, 6 configured, 1 adopted, 1 unchanged");
+    let first = |name| s.object(name).pointer(CONTAINER).unwrap()["env"][0]["name"].clone();
+    assert_eq!([first("deployment/reordered-live"), first("deployment/reordered-manifest")], ["A", "B"]);
+    for wanted in &input(true)[2..] {
+        let reference = format!("{}/{}", wanted.0["kind"], wanted.0["metadata"]["name"]).replace('"', "");
+        assert_eq!(s.object(&reference)["data"], wanted.0["data"], "{reference}");
+    }
+}
+
+#[test]
+fn a_terminating_member_is_not_unchanged() {
+    let s = Sandbox::new("terminating");
+    s.apply(configmap("a")).ok();
+    s.patch("configmap/a", json!({"metadata": {"finalizers": ["example.com/hold"]}}), "holder");
+    s.delete("configmap/a");
+    s.apply(configmap("a")).arg("--dry-run=server").ok().has("configmap/a created");
+
+    let release = Action::before(|s| s.patch("configmap/a", json!({"metadata": {"finalizers": null}}), "holder"));
+    let proxy = Proxy::once(&s, Seen::is_watch, release);
+    s.apply(configmap("a")).via(&proxy).ok().has("configmap/a created");
+    assert!(s.object("configmap/a")["metadata"]["deletionTimestamp"].is_null());
+}
+
+#[test]
+fn new_objects_cost_no_existence_checks() {
+    let s = Sandbox::new("many-new");
+    s.create([configmap("c7"), configmap("foreign")], "somebody");
+    let proxy = Proxy::recording(&s);
+    s.apply(configmaps("c", 60)).via(&proxy).ok().has("59 created, 1 adopted");
+    let requests = Vec::from_iter(requests(&proxy).into_iter().filter(|seen| seen.path.contains("/configmaps")));
+    assert!(requests.len() <= 60 + 3, "two lists, and one look at the object that exists: {requests:#?}");
+}
+
+#[test]
+fn a_small_set_does_not_read_a_crowded_namespace() {
+    let s = Sandbox::new("crowded");
+    let collection = format!("/api/v1/namespaces/{}/configmaps", s.ns);
+    for doc in configmaps("foreign", 200).into_iter().chain([configmap("z0")]) {
+        assert_eq!(s.plane.request("POST", &collection, &doc.0).0, 201);
+    }
+    let proxy = Proxy::recording(&s);
+    s.apply(configmaps("z", 4)).via(&proxy).ok().has("3 created, 1 adopted");
+    s.apply(configmaps("z", 4)).via(&proxy).ok().has("4 unchanged");
+    s.apply(configmaps("z", 2)).via(&proxy).ok().has("2 pruned");
+
+    let is_of_members = |seen: &Seen| seen.param("labelSelector").is_some_and(|labels| labels.contains("part-of=app"));
+    let others = proxy.seen().into_iter().filter(|seen| seen.is("GET", "/configmaps") && !is_of_members(seen));
+    let read: usize = others.map(|list| list.param("limit").unwrap().parse::<usize>().unwrap()).sum();
+    assert!(read <= 100, "{:#?}", proxy.seen());
+}
