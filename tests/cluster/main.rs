@@ -3,13 +3,16 @@
 mod apply;
 mod client_side;
 mod connection;
+mod containers;
 mod diff;
 mod feel;
+mod guards;
 mod input;
 mod library;
 mod order;
 mod packaging;
 mod parent;
+mod promises;
 mod prune;
 mod recreate;
 mod rig;

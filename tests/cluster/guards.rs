@@ -1,0 +1,292 @@
+//! The rules that stand between an object and its deletion or adoption. `containers` has Namespaces and CRDs.
+
+use crate::promises::*;
+use crate::rig::*;
+
+#[test]
+fn objects_that_inherited_the_label_are_never_pruned() {
+    let s = Sandbox::new("copies");
+    let handmade = Doc::new("v1", "Endpoints", "handmade");
+    s.apply([configmap("a"), service("web"), handmade]).ok();
+    eventually("the Endpoints have the label", || s.exists("endpoints/web") && is_labelled(&s, "endpoints/web"));
+    let child = |name| {
+        let owners = owner_references(&s.object("configmap/a"));
+        configmap(name).label(PART_OF, &set_id(&s)).set("/metadata/ownerReferences", owners)
+    };
+    s.create(child("created"), "operator");
+    s.server_apply(child("applied"), "operator");
+
+    let proxy = Proxy::recording(&s);
+    let output = s.apply([configmap("a"), service("web")]).arg("--force-prune").via(&proxy).ok();
+    output.has("endpoints/handmade pruned").has("1 pruned").lacks("endpoints/web").lacks("unproven");
+    assert_eq!(proxy.writes().iter().filter(|write| write.method == "DELETE").count(), 1);
+    assert_eq!(s.names("configmap"), ["a", "applied", "created"]);
+    assert_eq!(s.hints("secret/set").0, "ConfigMap,Service");
+}
+
+#[test]
+fn an_unproven_object_stays_with_a_warning_and_a_deliberate_label_counts() {
+    let s = Sandbox::new("unproven");
+    s.apply(configmap("a")).ok();
+    s.create(configmap("backup").label(PART_OF, &set_id(&s)), "velero");
+    s.create(configmap("meant"), "someone");
+    s.kubectl(&format!("label configmap meant {PART_OF}={}", set_id(&s))).ok();
+
+    s.apply(configmap("a")).ok().has("configmap/backup").has("unproven").has("velero").has("kubectl label");
+    assert_eq!(s.names("configmap"), ["a", "backup"]);
+    s.apply(configmap("a")).arg("--force-prune").ok();
+    assert_eq!(s.names("configmap"), ["a"]);
+}
+
+#[test]
+fn a_member_of_another_set_moves_only_with_adopt_all_and_its_old_set_leaves_it_alone() {
+    let s = Sandbox::new("steal");
+    let other = format!("apply --server-side --prune --applyset=other -n {} --validate=false -f -", s.ns);
+    s.kubectl(&other).stdin([configmap("theirs"), configmap("moved")]).ok();
+    let (before, input) = (uid(&s, "configmap/moved"), [configmap("new"), configmap("moved")]);
+
+    let proxy = Proxy::recording(&s);
+    s.apply(&input).via(&proxy).fails(1).has("configmap/moved").has("secret/other").has("--adopt=all");
+    assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
+
+    s.apply(&input).arg("--adopt=all").ok().has("configmap/moved adopted");
+    s.kubectl(&other).stdin(configmap("theirs")).ok();
+    s.plugin("delete other --yes").ok();
+    assert!(uid(&s, "configmap/moved") == before && is_labelled(&s, "configmap/moved"));
+}
+
+#[test]
+fn objects_of_other_tools_move_only_with_adopt_all_and_lose_their_marks() {
+    let s = Sandbox::new("tools");
+    let marked = [
+        configmap("helm").annotate("meta.helm.sh/release-name", "owner-1"),
+        configmap("flux").label("kustomize.toolkit.fluxcd.io/name", "owner-2"),
+        configmap("kapp").label("kapp.k14s.io/app", "owner-3"),
+        configmap("kpt").annotate("config.k8s.io/owning-inventory", "owner-4"),
+    ];
+    s.create(&marked, "tool");
+    s.create(configmap("template").label("app.kubernetes.io/managed-by", "Helm"), "someone");
+    let uids = || Vec::from_iter(s.list("configmap").iter().map(|object| object["metadata"]["uid"].clone()));
+    let before = uids();
+    let input = ["helm", "flux", "kapp", "kpt", "template"].map(|name| configmap(name).set("/data/more", "ours"));
+
+    let proxy = Proxy::recording(&s);
+    let output = s.apply(&input).via(&proxy).fails(1).lacks("configmap/template");
+    output.has("Helm release owner-1").has("Kustomization owner-2").has("kapp app owner-3").has("inventory owner-4");
+    s.apply(&input[4]).arg("--adopt=none").via(&proxy).fails(1).has("exists outside the set");
+    assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
+
+    s.apply(&input).arg("--adopt=all").ok().has("5 adopted");
+    assert_eq!(uids(), before);
+    assert!(!json!(s.list("configmap")).to_string().contains("owner-"));
+    s.apply(&input).ok().has("5 unchanged");
+}
+
+#[test]
+fn an_object_that_another_set_creates_first_is_not_stolen() {
+    let s = Sandbox::new("steal-race");
+    let rival = Action::before(|s| s.plugin("apply other -f -").stdin(configmap("a")).ok());
+    let proxy = Proxy::once(&s, |seen| seen.is("PATCH", "/configmaps/a"), rival);
+    s.apply(configmap("a")).via(&proxy).fails(1).has("belongs to the set");
+    assert!(!is_labelled(&s, "configmap/a"));
+}
+
+#[test]
+fn a_member_with_a_foreign_owner_is_refused_until_forced() {
+    let s = Sandbox::new("owned");
+    s.apply([configmap("a"), secret("owned"), configmap("parents")]).ok();
+    let own = |member, owner: &Value| {
+        s.patch(member, json!({"metadata": {"ownerReferences": owner_references(owner)}}), "operator");
+    };
+    own("secret/owned", &s.create(configmap("boss"), "someone"));
+    own("configmap/parents", &s.object("secret/set"));
+
+    s.apply(configmap("a")).fails(1).has("owned guard").has("configmap/boss").has("configmap/parents pruned");
+    assert!(is_labelled(&s, "secret/owned"));
+    assert_eq!(s.hints("secret/set").0, "ConfigMap,Secret");
+    s.apply(configmap("a")).arg("--force-prune").ok();
+    assert!(!s.exists("secret/owned"));
+}
+
+#[test]
+fn what_a_remaining_member_is_owned_by_is_refused() {
+    let s = Sandbox::new("owner");
+    s.apply([configmap("child"), configmap("owner")]).ok();
+    let owners = owner_references(&s.object("configmap/owner"));
+    s.patch("configmap/child", json!({"metadata": {"ownerReferences": owners}}), "operator");
+    s.apply(configmap("child")).arg("--force-prune").fails(1).has("dependency guard");
+    assert_eq!(s.names("configmap"), ["child", "owner"]);
+}
+
+#[test]
+fn the_parent_is_never_pruned_even_with_the_member_label() {
+    let s = Sandbox::new("parent");
+    s.apply(secret("a")).ok();
+    let before = uid(&s, "secret/set");
+    s.patch("secret/set", json!({"metadata": {"labels": {PART_OF: set_id(&s)}}}), "kubectl-label");
+    s.apply(secret("a")).arg("--force-prune").ok().has("never its own member");
+    assert!(uid(&s, "secret/set") == before && !is_labelled(&s, "secret/set"));
+}
+
+#[test]
+fn a_stale_member_that_owns_the_parent_is_refused() {
+    let s = Sandbox::new("parents-owner");
+    s.apply([configmap("a"), configmap("owner")]).ok();
+    let owners = owner_references(&s.object("configmap/owner"));
+    s.patch("secret/set", json!({"metadata": {"ownerReferences": owners}}), "operator");
+    // The garbage collector would take the parent, and every member would leak.
+    s.apply(configmap("a")).fails(1).has("dependency guard").has("secret/set");
+    assert!(is_alive(&s, "configmap/owner"));
+}
+
+#[test]
+fn a_stale_member_that_is_another_sets_parent_is_refused_until_that_set_is_deleted() {
+    let s = Sandbox::new("nested");
+    s.apply([configmap("a"), configmap("inner")]).ok();
+    s.plugin("apply configmaps/inner -f -").stdin(secret("deep")).ok();
+    s.apply(configmap("a")).fails(1).has("nested guard").has("kubectl applyset delete");
+    assert_eq!(s.hints("configmap/inner").0, "Secret");
+    s.plugin("delete configmaps/inner --yes").ok();
+    s.apply(configmap("a")).ok().has("configmap/inner pruned");
+}
+
+#[test]
+fn every_keep_key_releases_instead_of_deleting() {
+    let s = Sandbox::new("keep");
+    let keys = [
+        ("kubectl-applyset/keep", "true"),
+        ("cli-utils.sigs.k8s.io/on-remove", "keep"),
+        ("client.lifecycle.config.k8s.io/deletion", "detach"),
+        ("helm.sh/resource-policy", "keep"),
+        ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+        ("kapp.k14s.io/delete-strategy", "orphan"),
+        ("argocd.argoproj.io/sync-options", "Validate=false, Prune=false"),
+    ];
+    let mut input =
+        Vec::from_iter((0..).zip(keys).map(|(n, (key, value))| configmap(&format!("k{n}")).annotate(key, value)));
+    input.extend([configmap("label").label(keys[0].0, "true"), configmap("no").annotate(keys[0].0, "false")]);
+    s.apply(input).ok();
+
+    let output = s.apply(secret("a")).args("--force-prune --max-prune=1").ok().has("8 kept").has("configmap/no pruned");
+    assert!(keys.iter().all(|(key, _)| output.stdout.contains(key)), "{output}");
+    let names = s.names("configmap");
+    assert!(names.len() == 8 && !names.iter().any(|name| is_labelled(&s, &format!("configmap/{name}"))));
+    assert_eq!(s.hints("secret/set").0, "Secret");
+}
+
+#[test]
+fn empty_or_cut_off_input_is_refused_before_any_write() {
+    let s = Sandbox::new("limits");
+    s.apply(["a", "b", "c", "d"].map(configmap)).ok();
+    let (proxy, half) = (Proxy::recording(&s), [configmap("a").set("/data/key", "new"), configmap("b")]);
+    for empty in ["", "# nothing\n---\n", "apiVersion: v1\nkind: List\nitems: []\n"] {
+        s.apply(empty).via(&proxy).fails(1).has("--allow-empty");
+    }
+    for limit in ["--max-prune=1", "--max-prune=49%", "--max-prune=0"] {
+        s.apply(&half).arg(limit).via(&proxy).fails(1).has("would prune 2 of the set's 4").has(limit);
+    }
+    s.apply("").args("--allow-empty --max-prune=3").via(&proxy).fails(1);
+    assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
+
+    s.apply(&half).arg("--max-prune=50%").ok().has("2 pruned");
+    s.apply("").args("--allow-empty --max-prune=2").ok();
+    assert!(s.names("configmap").is_empty() && s.hints("secret/set").0.is_empty());
+}
+
+#[test]
+fn an_object_that_changes_between_the_list_and_the_delete_is_judged_again() {
+    let s = Sandbox::new("races");
+    s.apply(["a", "moved", "unlabelled", "recreated", "marked", "taken", "edited", "gone"].map(configmap)).ok();
+    let (sandbox, mut met) = (s.clone(), std::collections::HashSet::new());
+    let proxy = Proxy::start(&s, move |seen| {
+        let (s, name) = (&sandbox, seen.path.rsplit('/').next().unwrap());
+        let reference = format!("configmap/{name}");
+        let patch = |metadata: Value| drop(s.patch(&reference, json!({"metadata": metadata}), "rival"));
+        match name {
+            _ if seen.method != "DELETE" || !met.insert(reference.clone()) => {}
+            "moved" => patch(json!({"labels": {PART_OF: "applyset-other-v1"}})),
+            "unlabelled" => patch(json!({"labels": null})),
+            "marked" => patch(json!({"annotations": {"kubectl-applyset/keep": "true"}})),
+            "taken" => patch(json!({"annotations": {"meta.helm.sh/release-name": "shop"}})),
+            "edited" => patch(json!({"annotations": {"note": "changed"}})),
+            "gone" => s.delete(&reference),
+            _ => {
+                s.delete(&reference);
+                s.server_apply(configmap(name).label(PART_OF, &set_id(s)), "kubectl");
+            }
+        }
+        Action::Pass
+    });
+    let output = s.apply(configmap("a")).via(&proxy).ok();
+    assert_eq!(s.names("configmap"), ["a", "marked", "moved", "recreated", "taken", "unlabelled"]);
+    output.has("configmap/edited pruned").has("configmap/moved skipped").has("configmap/marked kept");
+}
+
+#[test]
+fn a_terminating_member_is_reported_and_stays_in_the_hints_until_it_is_gone() {
+    let s = Sandbox::new("terminating");
+    s.apply([secret("a"), held(configmap("held"))]).ok();
+    for _ in 0..2 {
+        s.apply(secret("a")).ok().has("terminating").has("example.com/hold");
+        assert_eq!(s.hints("secret/set").0, "ConfigMap,Secret");
+    }
+    finalize(&s, "configmap/held");
+    s.apply(secret("a")).ok();
+    assert_eq!(s.hints("secret/set").0, "Secret");
+}
+
+#[test]
+fn applying_over_a_terminating_object_waits_and_then_creates_it() {
+    let s = Sandbox::new("reborn");
+    s.apply(held(configmap("a"))).ok();
+    let before = uid(&s, "configmap/a");
+    s.delete("configmap/a");
+    s.apply(configmap("a")).arg("--timeout=1s").fails(1).has("example.com/hold");
+    let proxy = Proxy::once(&s, Seen::is_watch, Action::before(|s| finalize(s, "configmap/a")));
+    s.apply(configmap("a")).via(&proxy).ok().has("configmap/a created");
+    assert!(is_alive(&s, "configmap/a") && uid(&s, "configmap/a") != before);
+}
+
+fn rights_on(resources: &[&str]) -> Value {
+    json!([
+        {"apiGroups": [""], "resources": resources, "verbs": ["*"]},
+        {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["set"], "verbs": ["get", "create", "patch", "delete"]},
+    ])
+}
+
+#[test]
+fn a_forbidden_kind_is_never_read_as_empty() {
+    let s = Sandbox::new("forbidden");
+    s.apply([configmap("a"), service("web")]).ok();
+    let user = s.user_with(rights_on(&["configmaps"]));
+    s.apply(configmap("a")).user(&user).fails(1).has("cannot list Service").has("stays in the hints");
+    s.plugin("delete set --yes").user(&user).fails(1);
+    assert!(s.hints("secret/set").0.contains("Service") && s.exists("service/web"));
+    s.apply(configmap("a")).ok().has("service/web pruned");
+}
+
+#[test]
+fn a_forbidden_kind_in_the_input_does_not_poison_later_runs() {
+    let s = Sandbox::new("poison");
+    let mut rights = rights_on(&["configmaps"]);
+    let read_only = json!({"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["get", "list"]});
+    rights.as_array_mut().unwrap().push(read_only);
+    let user = s.user_with(rights);
+    let input = [configmap("a"), service("web"), deployment("web"), configmap("far").ns("default")];
+    s.apply(input).user(&user).fails(1).has("3 failed").has("forbidden");
+    s.apply(configmap("b")).user(&user).ok().has("configmap/a pruned");
+    assert_eq!(s.hints("secret/set"), ("ConfigMap".into(), String::new()));
+}
+
+#[test]
+fn rights_on_the_parent_and_the_members_kinds_in_one_namespace_are_enough() {
+    let s = Sandbox::new("tenant");
+    let user = s.user_with(rights_on(&["configmaps", "services"]));
+    s.apply([configmap("a"), configmap("b"), service("web")]).user(&user).ok();
+    s.plugin("diff set -f -").stdin(configmap("a")).user(&user).fails(1).has("web");
+    s.apply([configmap("a"), configmap("b")]).arg("--wait").user(&user).ok().has("service/web pruned");
+    for command in ["view set", "status set", "release set configmap/b", "delete set --yes"] {
+        s.plugin(command).user(&user).ok();
+    }
+    assert!(s.names("configmap") == ["b"] && !s.exists("secret/set"));
+}
