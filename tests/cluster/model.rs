@@ -1,0 +1,154 @@
+//! Seeded random sequences of all that can happen to a set, with the promises checked after every step.
+
+use fastrand::Rng;
+
+use crate::promises::*;
+use crate::rig::*;
+
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    Apply,
+    ApplyWithoutPrune,
+    KilledApply,
+    Delete,
+    KilledDelete,
+    Fsck,
+    Kubectl,
+    Bystander,
+    /// An operator's child, with its owner's labels.
+    Child,
+    /// The label on an object that no apply made.
+    Backup,
+    /// Somebody deletes a member by hand.
+    Loss,
+}
+
+/// Each sequence is a shuffle of these, so that even a quick run has every kind of step.
+const DECK: [Step; 16] = {
+    use Step::*;
+    [
+        Apply,
+        Apply,
+        Apply,
+        ApplyWithoutPrune,
+        KilledApply,
+        KilledApply,
+        KilledApply,
+        Delete,
+        KilledDelete,
+        Fsck,
+        Kubectl,
+        Kubectl,
+        Bystander,
+        Child,
+        Backup,
+        Loss,
+    ]
+};
+
+struct Model {
+    world: World,
+    rng: Rng,
+    /// An object outside the set that can own others.
+    operator: Value,
+}
+
+impl Model {
+    fn new(seed: u64) -> Self {
+        let world = World::new("model");
+        let operator = world.s.create(Doc::new("v1", "Namespace", &world.s.unique("operator")), "rig");
+        Self { world, rng: Rng::with_seed(seed), operator }
+    }
+
+    fn kill(&mut self, victim: Cmd, writes: usize) -> Output {
+        let kill = if self.rng.bool() { Action::KillBefore } else { Action::KillAfter };
+        let proxy = killer(&self.world.s, self.rng.usize(..writes), kill);
+        let output = victim.via(&proxy).run();
+        proxy.settle();
+        output
+    }
+
+    fn take(&mut self, step: Step, revision: u64, when: &str) {
+        let s = self.world.s.clone();
+        let (before, had_parent) = (self.world.members(), s.exists("secret/set"));
+        let mut slots = random_slots(&mut self.rng, "ab");
+        // With -n, which its ApplySets require, kubectl takes no object of another namespace.
+        slots.retain(|slot| slot.1 == Place::Home || !matches!(step, Step::Kubectl));
+        let input = self.world.input(&slots, revision);
+        let apply = s.apply(&input).args("--tooling=kubectl --break-lock");
+        let delete = s.plugin("delete set --yes --break-lock");
+        let (kind, place) = self.rng.choice(Vec::from_iter(scopes())).unwrap();
+        let everything = Vec::from_iter(before.keys().copied());
+
+        let spared = match step {
+            Step::Apply => {
+                apply.ok();
+                self.world.check_converged(&slots, revision, when);
+                assert_eq!(lock_of(&s), None, "{when}");
+                slots
+            }
+            Step::ApplyWithoutPrune => {
+                apply.arg("--prune=false").ok();
+                everything
+            }
+            Step::KilledApply => {
+                let output = self.kill(apply, slots.len() + before.len() + 3);
+                assert!(matches!(output.code, 0 | 137), "{when}: {output}");
+                slots
+            }
+            Step::Delete => {
+                delete.fails(i32::from(!had_parent));
+                assert!(self.world.members().is_empty() && !s.exists("secret/set"), "{when}");
+                Vec::new()
+            }
+            Step::KilledDelete => {
+                let output = self.kill(delete, before.len() + 2);
+                assert!([137, i32::from(!had_parent)].contains(&output.code), "{when}: {output}");
+                Vec::new()
+            }
+            // Its verdict depends on the whole cluster, which other tests share.
+            Step::Fsck => {
+                let output = s.plugin("fsck set --fix --break-lock --tooling=kubectl").run().lacks("Usage:");
+                assert!(output.code <= 2, "{when}: {output}");
+                everything
+            }
+            Step::Kubectl => {
+                s.kubectl_apply_set(&input).arg("--validate=false").ok();
+                self.world.forget_strangers_that_kubectl_pruned();
+                self.world.check_converged(&slots, revision, when);
+                slots
+            }
+            Step::Bystander => {
+                self.world.add_stranger(kind, place, &format!("bystander{revision}"), |doc| doc);
+                everything
+            }
+            Step::Child | Step::Backup => {
+                let owners = if matches!(step, Step::Child) { owner_references(&self.operator) } else { json!([]) };
+                let copy = |doc: Doc| doc.label(PART_OF, &set_id(&s)).set("/metadata/ownerReferences", owners);
+                self.world.add_stranger(kind, place, &format!("copy{revision}"), copy);
+                everything
+            }
+            Step::Loss => {
+                let lost = Slot(Kind::ConfigMap, Place::Home, 'z');
+                if before.contains_key(&lost) {
+                    s.delete(&format!("configmap/{}", s.unique("z")));
+                }
+                everything.into_iter().filter(|slot| *slot != lost).collect()
+            }
+        };
+        check_spared(&spared, &before, &self.world.check(when), when);
+    }
+}
+
+#[test]
+fn the_promises_hold_after_every_step_of_random_sequences() {
+    for seed in 0..rounds(2, 25) {
+        let (mut model, mut steps) = (Model::new(seed), DECK.to_vec());
+        model.rng.shuffle(&mut steps);
+        // Whatever came before, one more run converges.
+        steps.push(Step::Apply);
+        for (index, &step) in steps.iter().enumerate() {
+            model.take(step, index as u64, &format!("seed {seed}, after {:?}", &steps[..=index]));
+        }
+    }
+}
