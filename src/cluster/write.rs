@@ -111,12 +111,19 @@ impl Cluster {
     }
 
     /// What the server would make of `object` in place of `live`, with its defaults.
-    pub async fn try_replace(&self, live: &Live, object: &Value, manager: &str) -> Result<Arc<Live>, Failure> {
+    pub async fn try_replace(
+        &self,
+        live: &Live,
+        object: &Value,
+        manager: &str,
+        secrets: &[String],
+    ) -> Result<Arc<Live>, Failure> {
         let (target, patch) = (Target::of(live), json!([{"op": "replace", "path": "", "value": object}]));
         let mut request =
             Request::write(Method::PATCH, "check", &target, "application/json-patch+json", patch.to_string());
         request.secrets =
             if target.object.group_kind.is_secret() { crate::object::secret::values(object) } else { Vec::new() };
+        request.secrets.extend_from_slice(secrets);
         parse(&target, &self.send(&of_class(request.with("fieldManager", manager), Class::Read)).await?.body)
     }
 

@@ -72,16 +72,44 @@ pub(crate) fn pending(live: &Live, manager: &str) -> Option<Vec<Manager>> {
 /// What an apply after the migration would make of `before`, given `after`, the result of one without it. A dry run
 /// cannot take two steps, so the second is worked out here. Defaults that it removes are not put back.
 pub(crate) fn foresee(before: &Live, after: &Live, manager: &str) -> Value {
-    let mut object = after.value();
+    without_inherited(before, after, manager, |entry| !is_client_side(entry))
+}
+
+/// Like [`foresee`], where an apply without the migration is invalid: a probe with its old handler and its new one,
+/// say. Without a schema, the items of a list can only be matched by name.
+pub(crate) fn estimate(live: &Live, manifest: &Value, manager: &str) -> Value {
+    let mut object =
+        without_inherited(live, live, manager, |entry| !is_client_side(entry) && !entry.is_apply_of(manager));
+    overlay(&mut object, manifest);
+    object
+}
+
+/// `object` without the fields that `manager` inherits in `before`, unless a manager that `keeps` them owns them too.
+fn without_inherited(before: &Live, object: &Live, manager: &str, keeps: impl Fn(&Manager) -> bool) -> Value {
+    let mut content = object.value();
     if let Some((_, inherited)) = inherited(before, manager) {
         let mut spared = Fields::new();
-        after
-            .meta
-            .managed_fields
-            .iter()
-            .filter(|entry| !is_client_side(entry))
-            .for_each(|entry| unite(&mut spared, entry.fields()));
-        drop_owned(&mut object, &inherited, &spared);
+        let keepers = object.meta.managed_fields.iter().filter(|entry| keeps(entry));
+        keepers.for_each(|entry| unite(&mut spared, entry.fields()));
+        drop_owned(&mut content, &inherited, &spared);
     }
-    object
+    content
+}
+
+fn overlay(base: &mut Value, top: &Value) {
+    match (base, top) {
+        (Value::Object(base), Value::Object(top)) => {
+            top.iter().for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value));
+        }
+        (Value::Array(base), Value::Array(top)) if top.iter().all(|item| item["name"].is_string()) => {
+            let mut rest = std::mem::take(base);
+            for item in top {
+                let mut merged = rest.extract_if(.., |old| old["name"] == item["name"]).next().unwrap_or_default();
+                overlay(&mut merged, item);
+                base.push(merged);
+            }
+            base.append(&mut rest);
+        }
+        (base, _) => base.clone_from(top),
+    }
 }

@@ -41,8 +41,8 @@ impl Execution<'_> {
         {
             return Ok(self.unchecked(step, parcel.body));
         }
-        let after = match (self.dry_run(step, parcel).await, live) {
-            (Ok(after), _) => after,
+        let (after, mut foreseen) = match (self.rehearse(step, parcel).await, live) {
+            (Ok(rehearsed), _) => rehearsed,
             (Err(failure), Some(live)) if failure.is_immutable() && self.wants_recreation(parcel.desired) => {
                 self.check_recreation(parcel, live).await?;
                 return Ok(Applied { foreseen: Some(parcel.body.clone()), ..Applied::new(Outcome::Recreated, None) });
@@ -59,19 +59,12 @@ impl Execution<'_> {
             (Err(failure), _) => return Err(failure.into()),
         };
         let manager = self.rules.set.manager_of(parcel.desired);
-        let mut foreseen = after.value();
-        match live {
-            Some(live) if migration::pending(live, manager).is_some() => {
-                let migrated = migration::foresee(live, &after, manager);
-                if migrated != foreseen {
-                    let defaulted = self.run.cluster.try_replace(live, &migrated, manager).await;
-                    foreseen = defaulted.map_or(migrated, |defaulted| defaulted.value());
-                }
-            }
-            Some(live) if step.standing == Standing::Member && unchanged::is_same(live, &after, manager) => {
-                return Ok(Applied::new(Outcome::Unchanged, Some(live.clone())));
-            }
-            _ => {}
+        if let Some(live) = live
+            && step.standing == Standing::Member
+            && migration::pending(live, manager).is_none()
+            && unchanged::is_same(live, &after, manager)
+        {
+            return Ok(Applied::new(Outcome::Unchanged, Some(live.clone())));
         }
         for (section, key) in
             step.standing.claim().map(|_| ownership::leftover_marks(&after, parcel.desired)).unwrap_or_default()
@@ -79,6 +72,29 @@ impl Execution<'_> {
             remove(&mut foreseen["metadata"], &format!("/{}", section.name()), key);
         }
         Ok(Applied { foreseen: Some(foreseen), ..Applied::new(outcome_for(&step.standing), None) })
+    }
+
+    /// The server's answer to a dry run, and the object as the real run would leave it. The two differ where that run
+    /// migrates the object first, which can make a valid apply invalid and an invalid one valid.
+    async fn rehearse(&self, step: &Step, parcel: &Parcel<'_>) -> Result<(Arc<Live>, Value), Failure> {
+        let (manager, answer) = (self.rules.set.manager_of(parcel.desired), self.dry_run(step, parcel).await);
+        let with_content = |after: Arc<Live>| (after.clone(), after.value());
+        let Some(live) = step.live.as_ref().filter(|live| migration::pending(live, manager).is_some()) else {
+            return answer.map(with_content);
+        };
+        let migrated = match &answer {
+            Ok(after) => migration::foresee(live, after, manager),
+            Err(failure) if failure.code() == Some(422) => migration::estimate(live, parcel.body, manager),
+            Err(_) => return answer.map(with_content),
+        };
+        if answer.as_ref().is_ok_and(|after| after.value() == migrated) {
+            return answer.map(with_content);
+        }
+        match self.run.cluster.try_replace(live, &migrated, manager, parcel.secrets).await {
+            Ok(defaulted) => Ok((answer.unwrap_or_else(|_| defaulted.clone()), defaulted.value())),
+            Err(failure) if failure.code() == Some(422) => Err(failure),
+            Err(_) => Ok((answer?, migrated)),
+        }
     }
 
     async fn dry_run(&self, step: &Step, parcel: &Parcel<'_>) -> Result<Arc<Live>, Failure> {
