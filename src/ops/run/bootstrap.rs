@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Run, waiter::Waiter};
 use crate::{
-    Error, Wait,
+    Error, ErrorKind, Wait,
     cluster::{Apply, Class, Detail, Failure, Precondition, Target},
     object::{Live, remove},
     plan::{Action, Plan, Step, guards::Rules},
@@ -57,7 +57,17 @@ impl Run {
         class: Class,
     ) -> Result<Option<Arc<Live>>, Error> {
         let body = record.body(&target.resource, &target.object, None);
-        created(self.apply_record(target, &body, Precondition::Absent, class).await, target)
+        match self.apply_record(target, &body, Precondition::Absent, class).await {
+            // There is no manifest to correct.
+            Err(failure) if failure.is_invalid() && failure.says("metadata.name") => Err(Error::new(
+                ErrorKind::Input,
+                format!(
+                    "{:?} cannot be the name of a set; use lower-case letters, digits, hyphens and dots",
+                    target.object.name
+                ),
+            )),
+            result => created(result, target),
+        }
     }
 
     async fn create_ahead(&self, step: &Step, rules: &Rules<'_>) -> Result<Option<Arc<Live>>, Error> {
