@@ -72,7 +72,7 @@ pub(crate) struct Evidence<'a> {
     pub parent: &'a Live,
     /// What carries the set's true id, copies left out.
     pub labelled: &'a [Arc<Live>],
-    /// The members that carry the parent's wrong id, if that is no other set's.
+    /// The members that carry the parent's wrong id, if no other parent that was seen has it.
     pub strays: Vec<Arc<Live>>,
     /// The set whose id the parent has.
     pub lender: Option<ObjectRef>,
@@ -83,6 +83,8 @@ pub(crate) struct Evidence<'a> {
     /// The CRD of its kind, if that lacks the label for parents.
     pub unlabelled_crd: Option<ObjectRef>,
     pub coverage: Coverage,
+    /// Whether the scan may have missed objects, other parents among them.
+    pub has_gaps: bool,
     pub ownership: Ownership,
 }
 
@@ -246,8 +248,18 @@ impl Evidence<'_> {
         };
         let mut finding = self.mendable(code, Severity::Error, message);
         finding.objects.extend(self.lender.iter().chain(self.strays.iter().map(|live| &live.reference)).cloned());
-        let remedy = if finding.fixable { format!("{} --yes", finding.remedy) } else { finding.remedy };
-        Some(Finding { changes_id: true, remedy, ..finding })
+        // To relabel the strays may take them from an unseen parent, and to change only the id would orphan them.
+        if finding.fixable && self.has_gaps && !self.strays.is_empty() {
+            finding.fixable = false;
+            finding.remedy = format!(
+                "they may belong to a parent that was not seen; run the fix where the scan is complete, or if they are \
+                 this set's, first: kubectl label KIND/NAME --overwrite {}={id}",
+                keys::PART_OF
+            );
+        } else if finding.fixable {
+            finding.remedy.push_str(" --yes");
+        }
+        Some(Finding { changes_id: true, ..finding })
     }
 
     fn tooling(&self) -> Option<Finding> {

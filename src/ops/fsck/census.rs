@@ -42,6 +42,8 @@ pub(super) struct Census {
     crds: HashMap<String, bool>,
     blind: Vec<Blind>,
     coverage: Coverage,
+    /// Whether there may be parents besides the `known` ones.
+    has_gaps: bool,
     is_named: bool,
 }
 
@@ -131,14 +133,16 @@ impl Census {
             () => Coverage::Stale,
         };
         let explained: HashSet<SetId> = known.iter().flat_map(|parent| ids_of(parent)).collect();
-        if coverage == Coverage::Forbidden && lost.is_none() {
+        let has_gaps = !scan.gaps().is_empty();
+        if has_gaps && lost.is_none() {
             let unexplained = labelled.extract_if(.., |id, _| !explained.contains(id));
             unseen.extend(
-                unexplained.map(|(id, _)| format!("the parent of {id}, which may be where this user cannot look")),
+                unexplained.map(|(id, _)| format!("the parent of {id}, which may be where the scan could not look")),
             );
         }
         parents.sort_by(|a, b| (&a.reference.namespace, &a.reference).cmp(&(&b.reference.namespace, &b.reference)));
-        Ok(Self { catalog, parents, lost, unseen, known, labelled, crds, blind: scan.found.blind, coverage, is_named })
+        let blind = scan.found.blind;
+        Ok(Self { catalog, parents, lost, unseen, known, labelled, crds, blind, coverage, has_gaps, is_named })
     }
 
     pub fn is_complete(&self) -> bool {
@@ -188,9 +192,7 @@ impl Census {
         let others = || self.known.iter().filter(|other| other.meta.uid != parent.meta.uid);
         let lender =
             others().find(|other| Some(SetId::of(&other.reference)) == wrong_id).map(|other| other.reference.clone());
-        let is_nobody_elses = |id: &SetId| {
-            self.coverage != Coverage::Forbidden && !others().any(|other| ids_of(other).any(|theirs| theirs == *id))
-        };
+        let is_nobody_elses = |id: &SetId| !others().any(|other| ids_of(other).any(|theirs| theirs == *id));
         let strays = wrong_id.filter(is_nobody_elses).and_then(|id| self.labelled.get(&id)).into_iter().flatten();
         let strays = strays
             .filter(|live| set.membership(live) == Membership::Member && hinted.covers(&live.reference))
@@ -204,6 +206,7 @@ impl Census {
                 .then(|| ObjectRef::new(Resource::crds().group_kind.clone(), None, crd)),
             ownership: Ownership::of(parent, &run.engine.tooling, self.is_named),
             coverage: self.coverage,
+            has_gaps: self.has_gaps,
             set,
             parent,
             strays,

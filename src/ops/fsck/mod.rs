@@ -94,8 +94,9 @@ impl Engine {
             let evidence = census.evidence(&run, parent, &mut report.errors).await?;
             let mut findings = evidence.findings();
             findings.sort_by_key(|finding| finding.severity != Severity::Error);
-            let may_fix = options.fix && (options.change_ids || !findings.iter().any(|finding| finding.changes_id));
-            if may_fix && findings.iter().any(|finding| finding.fixable) {
+            // Any repair writes the true id.
+            let holds_it_up = |finding: &Finding| finding.changes_id && !(finding.fixable && options.change_ids);
+            if options.fix && !findings.iter().any(holds_it_up) && findings.iter().any(|finding| finding.fixable) {
                 report.record(repair::mend(self, &census, &evidence, options.dry_run).await, &mut findings, options)?;
             }
             report.findings.extend(findings);
