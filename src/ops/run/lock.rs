@@ -74,8 +74,13 @@ impl Run {
         mut live: Option<Arc<Live>>,
     ) -> Result<Option<Arc<Live>>, Error> {
         let (mut announced, mut unchanged_since, mut read_at) = (None, Instant::now(), Instant::now());
+        let mut expired = self.expired.lock().await;
         while let Some(holder) = live.as_deref().and_then(Holder::of) {
-            if self.engine.break_lock || read_at.saturating_duration_since(unchanged_since) >= EXPIRY {
+            let annotation = live.as_ref().and_then(|live| live.annotation(keys::LOCK));
+            if read_at.saturating_duration_since(unchanged_since) >= EXPIRY {
+                *expired = annotation.map(str::to_owned);
+            }
+            if self.engine.break_lock || expired.as_deref() == annotation {
                 break;
             }
             if self.queued.get_or_init(Instant::now).elapsed() >= self.engine.lock_timeout {
@@ -116,7 +121,7 @@ impl Run {
             return Ok(None);
         };
         if let Some(before) = Holder::of(seen) {
-            let how = if self.engine.break_lock { "broke" } else { "took over the expired" };
+            let how = if self.engine.break_lock { "broke the" } else { "took over the expired" };
             self.recorder.warn(format!("{how} lock of {}", before.holder));
         }
         self.cluster.set_lease(lease);

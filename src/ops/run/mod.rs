@@ -42,6 +42,8 @@ pub(super) struct Run {
     lock_lost: Arc<OnceLock<String>>,
     /// When the run began to wait for a lock.
     queued: Arc<OnceLock<Instant>>,
+    /// The lock's annotation as it was seen to expire, so that it is not waited for twice.
+    expired: Arc<tokio::sync::Mutex<Option<String>>>,
 }
 
 impl Run {
@@ -49,7 +51,8 @@ impl Run {
         let (recorder, stop) = (Recorder::new(engine.listener.clone()), engine.cancellation.child_token());
         let cluster =
             Cluster::new(engine.client.clone(), recorder.clone(), engine.concurrency, engine.request_timeout, stop);
-        Self { engine: engine.clone(), cluster, recorder, lock_lost: Arc::default(), queued: Arc::default() }
+        let (lock_lost, queued, expired) = Default::default();
+        Self { engine: engine.clone(), cluster, recorder, lock_lost, queued, expired }
     }
 
     /// A run that goes on after `self` is stopped, for what must be put right then.
