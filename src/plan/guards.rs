@@ -97,7 +97,8 @@ impl Verdict {
 type Guard = fn(&Live, &Rules<'_>) -> Option<Verdict>;
 
 /// The first guard with something to say decides.
-const GUARDS: [Guard; 10] = [outsider, skipped, narrowed, parent, terminating, unproven, kept, claimed, home, owned];
+const GUARDS: [Guard; 11] =
+    [outsider, skipped, narrowed, parent, terminating, unproven, kept, claimed, home, nested, owned];
 
 /// Judges one object that the input does not name.
 pub(crate) fn judge(live: &Arc<Live>, rules: &Rules<'_>) -> Verdict {
@@ -198,6 +199,19 @@ fn home(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
         }
         Goal::Delete => None,
     }
+}
+
+/// Without its parent, the members of that set would leak.
+fn nested(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
+    let has_members = live.label(keys::ID).is_some() && live.annotation(keys::KINDS) != Some("");
+    (has_members && !rules.options.deletion.force).then(|| {
+        let why = format!(
+            "it is the parent of another set; run `kubectl applyset delete {}` first, release it, or prune it with \
+             --force-prune",
+            live.reference.arguments()
+        );
+        Verdict::Refuse(Reason::new("nested", why))
+    })
 }
 
 fn owned(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {

@@ -39,6 +39,7 @@ use ownership::Standing;
 /// What was seen of the cluster.
 #[derive(Default)]
 pub(crate) struct Observed {
+    pub parent: Option<Arc<Live>>,
     /// Everything that carries the set's label.
     pub labelled: Vec<Arc<Live>>,
     /// The objects of the input that exist, members or not.
@@ -100,7 +101,7 @@ impl Plan {
         let stale =
             observed.labelled.iter().filter(|live| !named.contains(&live.reference) && seen.insert(&live.meta.uid));
         let mut verdicts: Vec<_> = stale.map(|live| (live.clone(), guards::judge(live, rules))).collect();
-        prune::protect_what_remains(&mut verdicts, &steps, rules);
+        prune::protect_what_remains(&mut verdicts, &steps, observed.parent.as_deref(), rules);
 
         let mut wanted = Hints::empty(&rules.set.parent);
         steps.iter().filter(|step| step.needs_hint()).for_each(|step| wanted.cover(&step.desired.reference));

@@ -30,7 +30,7 @@ pub(crate) struct Removal {
 type Judged = (Arc<Live>, Verdict);
 
 /// Refuses the deletion of what the parent or a remaining object is in, depends on or is owned by.
-pub(super) fn protect_what_remains(stale: &mut [Judged], steps: &[Step], rules: &Rules<'_>) {
+pub(super) fn protect_what_remains(stale: &mut [Judged], steps: &[Step], parent: Option<&Live>, rules: &Rules<'_>) {
     let doomed = || stale.iter().enumerate().filter(|(_, (_, verdict))| matches!(verdict, Verdict::Delete(_)));
     let mut protector = Protector {
         by_name: doomed().map(|(index, (live, _))| (live.reference.clone(), index)).collect(),
@@ -41,6 +41,7 @@ pub(super) fn protect_what_remains(stale: &mut [Judged], steps: &[Step], rules: 
     if protector.by_name.is_empty() {
         return;
     }
+    parent.iter().for_each(|parent| protector.owners_of(parent));
     for step in steps {
         let applied = matches!(step.action, Action::Send | Action::Unchanged);
         if applied {
@@ -102,7 +103,11 @@ impl Protector<'_> {
             return;
         }
         for index in live.meta.owner_references.iter().filter_map(|owner| self.by_uid.remove(&owner.uid)) {
-            let why = format!("it owns {}, which stays; prune both, or use --cascade=orphan", live.reference);
+            let why = if live.reference == self.rules.set.parent {
+                format!("it owns the set's parent, {}; release it, or use --cascade=orphan", live.reference.short())
+            } else {
+                format!("it owns {}, which stays; prune both, or use --cascade=orphan", live.reference)
+            };
             self.refusals.push((index, Reason::new("dependency", why)));
         }
     }

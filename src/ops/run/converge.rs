@@ -196,7 +196,8 @@ impl Run {
         let recorded = self.recorded(catalog, &set, parent).await?;
         let detail =
             if job.verb == Verb::Diff || job.options.skip_if.is_some() { Detail::Whole } else { Detail::Metadata };
-        let (observed, blind) = self.observe(catalog, &set, &recorded.hints, job.prepared, detail).await?;
+        let (mut observed, blind) = self.observe(catalog, &set, &recorded.hints, job.prepared, detail).await?;
+        observed.parent = parent.cloned();
         let homes: Vec<_> = containers::of(&target.object, Some(&target.resource)).collect();
         let rules = Rules { set: &set, options: job.options, prepared: job.prepared, goal, homes: &homes };
         let mut plan = Plan::new(job.prepared, &observed, &rules);
