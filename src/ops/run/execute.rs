@@ -57,6 +57,12 @@ impl Applied {
         matches!(self.outcome, Outcome::Created | Outcome::Recreated)
     }
 
+    /// What a skipped object once took from others is not known, so it counts as secret.
+    pub fn may_hold_secrets(&self) -> bool {
+        let took_values = |live: &Arc<Live>| live.annotation(keys::APPLY_TIME_MUTATION).is_some();
+        !self.secrets.is_empty() || (self.outcome == Outcome::Skipped && self.live.as_ref().is_some_and(took_values))
+    }
+
     pub fn content(&self) -> Option<Value> {
         self.foreseen.clone().or_else(|| self.live.as_ref().map(|live| live.value()))
     }
@@ -172,8 +178,10 @@ impl Execution<'_> {
     fn may_wait_for(&self, step: &Step, applied: &Applied) -> bool {
         let is_exempt = step.desired.is_marked(keys::SKIP_WAITING, "true")
             || applied.live.as_ref().is_none_or(|live| live.is_marked(keys::SKIP_WAITING, "true"));
+        let is_left_out =
+            step.desired.exclusion.is_some() || (applied.outcome == Outcome::Skipped && !step.desired.is_create_only());
         // A controller that deploys for its own resource sets that ready afterwards.
-        let is_in_the_run = step.desired.exclusion.is_none() && !step.desired.is_parent;
+        let is_in_the_run = !is_left_out && !step.desired.is_parent;
         self.rules.options.dry_run == DryRun::None && is_in_the_run && !is_exempt
     }
 

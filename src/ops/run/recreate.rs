@@ -2,6 +2,8 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use serde_json::Value;
+
 use super::{
     execute::{Applied, Execution, Setback},
     send::Parcel,
@@ -9,8 +11,8 @@ use super::{
 };
 use crate::{
     Cascade, DeletionOptions, Outcome,
-    cluster::{Class, Precondition},
-    object::Live,
+    cluster::{Apply, Class, Precondition},
+    object::{Live, items},
     plan::{Action, Desired, guards::Deletion},
     spec::keys,
 };
@@ -21,6 +23,23 @@ fn holds_data(desired: &Desired) -> bool {
     kind.is_container() || matches!(kind.parts(), ("", "PersistentVolumeClaim" | "PersistentVolume"))
 }
 
+/// Leaves out the node ports that the old Service holds, which a check would find taken and its deletion frees.
+fn without_own_allocations(body: &Value, live: &Live) -> Value {
+    let mut body = body.clone();
+    if live.reference.group_kind.parts() == ("", "Service") {
+        let old = live.value();
+        let ports = items(&old, "/spec/ports").iter().map(|port| &port["nodePort"]);
+        let held: Vec<&Value> = ports.chain([&old["spec"]["healthCheckNodePort"]]).collect();
+        let ports = (0..items(&body, "/spec/ports").len()).map(|index| format!("/spec/ports/{index}/nodePort"));
+        for pointer in ports.chain(["/spec/healthCheckNodePort".into()]) {
+            if let Some(port) = body.pointer_mut(&pointer).filter(|port| held.contains(&&**port)) {
+                *port = Value::Null;
+            }
+        }
+    }
+    body
+}
+
 impl Execution<'_> {
     pub(super) fn wants_recreation(&self, desired: &Desired) -> bool {
         self.rules.options.recreate || desired.is_marked(keys::RECREATE, "true")
@@ -28,7 +47,8 @@ impl Execution<'_> {
 
     /// Leave to delete `live`, if it may be recreated from `parcel`.
     pub(super) async fn check_recreation(&self, parcel: &Parcel<'_>, live: &Arc<Live>) -> Result<Deletion, Setback> {
-        let refuse = |why: &str| Setback::Failed(format!("an immutable field changed, and it is not recreated: {why}"));
+        let explain = |why: &str| format!("an immutable field changed, and it is not recreated: {why}");
+        let refuse = |why: &str| Setback::Invalid(explain(why));
         if holds_data(parcel.desired) && !parcel.desired.is_marked(keys::RECREATE, "true") {
             return Err(refuse(&format!(
                 "that would lose its data; if you mean it, annotate the manifest with {}: \"true\"",
@@ -47,16 +67,11 @@ impl Execution<'_> {
                 return Err(refuse(&reason.why));
             }
         }
-        match self
-            .run
-            .cluster
-            .check_create(self.request(parcel, Precondition::None, Class::Read))
-            .await
-            .map_err(Setback::from)
-        {
-            Err(Setback::Invalid(why) | Setback::Failed(why)) => {
-                Err(refuse(&format!("the new object would be refused: {why}")))
-            }
+        let body = without_own_allocations(parcel.body, live);
+        let create = Apply { body: &body, ..self.request(parcel, Precondition::None, Class::Read) };
+        match self.run.cluster.check_create(create).await.map_err(Setback::from) {
+            Err(Setback::Invalid(why)) => Err(refuse(&format!("the new object would be refused: {why}"))),
+            Err(Setback::Failed(why)) => Err(Setback::Failed(explain(&format!("it could not be created: {why}")))),
             checked => checked.map(|()| deletion),
         }
     }

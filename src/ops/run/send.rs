@@ -69,7 +69,7 @@ impl Execution<'_> {
             if step.desired.resource.is_none() && !is_dry { Some(self.await_kind(&step.desired).await?) } else { None };
         let desired = resolved.as_ref().unwrap_or(&step.desired);
         let source = |source: &_| {
-            needs.sources.get(source).and_then(|applied| Some((applied.content()?, !applied.secrets.is_empty())))
+            needs.sources.get(source).and_then(|applied| Some((applied.content()?, applied.may_hold_secrets())))
         };
         let (body, secrets) = match (!desired.substitutions.is_empty()).then(|| mutation::apply(desired, source)) {
             None => (Cow::Borrowed(&desired.body), Vec::new()),

@@ -8,6 +8,7 @@ use std::{
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     Run,
@@ -37,6 +38,8 @@ pub(in crate::ops) struct Waiter {
     timeout: Duration,
     started: OnceLock<Instant>,
     sights: Sights,
+    /// Ends the waits for readiness, once the run is stopped or one of them has failed.
+    give_up: CancellationToken,
     /// For each storage class, whether it binds a claim only once a pod uses it.
     late_binding: tokio::sync::Mutex<HashMap<String, bool>>,
 }
@@ -53,6 +56,7 @@ impl Waiter {
             timeout: if timeout.is_zero() { YEAR } else { timeout.min(YEAR) },
             started: OnceLock::new(),
             sights: Sights::new(run),
+            give_up: run.cluster.stop().child_token(),
             late_binding: Default::default(),
         }
     }
@@ -65,6 +69,7 @@ impl Waiter {
         &self,
         live: &Live,
         deadline: Instant,
+        stop: &CancellationToken,
         mut reason: String,
         judge: impl Fn(&Sight) -> Judgement<T>,
     ) -> Result<T, Unmet> {
@@ -86,7 +91,7 @@ impl Waiter {
                 }
                 _ => {}
             }
-            match self.run.cluster.stop().run_until_cancelled(timeout_at(deadline, sights.changed())).await {
+            match stop.run_until_cancelled(timeout_at(deadline, sights.changed())).await {
                 Some(Ok(Ok(()))) => {}
                 Some(Ok(Err(_))) => break Err(Unmet::Failed("its kind is no longer served".into())),
                 Some(Err(_)) => break Err(Unmet::TimedOut(reason)),
@@ -123,7 +128,16 @@ impl Waiter {
     }
 
     /// Waits until `live` is ready, and returns it as it then is. `secrets` are masked in what controllers say of it.
+    /// A failure ends the other such waits too, with [`Unmet::Stopped`].
     pub async fn ready(&self, live: &Arc<Live>, secrets: &[String]) -> Result<Arc<Live>, Unmet> {
+        let result = self.await_ready(live, secrets).await;
+        if matches!(result, Err(Unmet::Failed(_))) {
+            self.give_up.cancel();
+        }
+        result
+    }
+
+    async fn await_ready(&self, live: &Arc<Live>, secrets: &[String]) -> Result<Arc<Live>, Unmet> {
         let verdict = |health, live: &Arc<Live>| match health {
             Health::Ready => Ok(Ok(live.clone())),
             Health::Failed(why) => Ok(Err(Unmet::Failed(secret::redact(&why, secrets)))),
@@ -144,7 +158,9 @@ impl Waiter {
                 _ => Ok(Err(Unmet::Failed("it was deleted meanwhile".into()))),
             }
         };
-        self.wait(live, self.deadline(), reason, judge).await
+        // A CRD takes only a moment, and its instances should not pay for another object's failure.
+        let stop = if live.reference.group_kind.is_crd() { self.run.cluster.stop() } else { &self.give_up };
+        self.wait(live, self.deadline(), stop, reason, judge).await
     }
 
     /// Waits until `live` is gone, or another object has its name.
@@ -153,7 +169,7 @@ impl Waiter {
             Some(last) if sight.present && last.meta.uid == live.meta.uid => Err(last.why_terminating()),
             _ => Ok(Ok(())),
         };
-        self.wait(live, deadline, live.why_terminating(), judge).await
+        self.wait(live, deadline, self.run.cluster.stop(), live.why_terminating(), judge).await
     }
 
     /// Waits until all are ready, and reports each that is not. One that fails ends the wait at once.
@@ -165,11 +181,7 @@ impl Waiter {
         let mut waits: FuturesUnordered<_> = (0..objects.len()).map(wait).collect();
         let mut laggards = Vec::new();
         while let Some((live, result)) = waits.next().await {
-            match result {
-                Ok(_) => {}
-                Err(unmet @ Unmet::TimedOut(_)) => laggards.push((live, unmet)),
-                Err(unmet) => return self.report(live, "ready", &unmet),
-            }
+            laggards.extend(result.err().map(|unmet| (live, unmet)));
         }
         laggards.sort_by_key(|(live, _)| &live.reference);
         laggards.iter().for_each(|(live, unmet)| self.report(live, "ready", unmet));
