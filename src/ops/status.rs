@@ -1,6 +1,6 @@
 //! `status`: the health of each member.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde::Serialize;
 
@@ -8,7 +8,11 @@ use super::{
     Engine,
     run::{Run, waiter::Waiter},
 };
-use crate::{Error, Health, ObjectRef, SetRef, spec::keys};
+use crate::{
+    Error, Health, ObjectRef, SetRef,
+    object::{Live, secret},
+    spec::keys,
+};
 
 /// One member's health.
 #[derive(Clone, Debug, Serialize)]
@@ -52,16 +56,28 @@ async fn status(run: &Run, set: &SetRef, wait: Option<Duration>) -> Result<Statu
     let (mut lives, mut unseen) = run.members(set).await?;
     if wait.is_some() {
         let awaited = lives.iter().filter(|live| !live.is_marked(keys::SKIP_WAITING, "true"));
-        let awaited = awaited.map(|live| (live.clone(), Vec::new())).collect();
+        let secrets = secrets_of(&lives);
+        let awaited = awaited.map(|live| (live.clone(), secrets(live))).collect();
         waiter.all_ready(awaited).await;
         run.go_on()?;
         (lives, unseen) = run.members(set).await?;
     }
-    let mut members = Vec::new();
+    let (mut members, secrets) = (Vec::new(), secrets_of(&lives));
     for live in &lives {
         let skip_waiting = live.is_marked(keys::SKIP_WAITING, "true");
-        members.push(MemberStatus { object: live.reference.clone(), health: waiter.health(live).await, skip_waiting });
+        let mut health = waiter.health(live).await;
+        if let Health::Progressing(reason) | Health::Failed(reason) = &mut health {
+            *reason = secret::redact(reason, &secrets(live));
+        }
+        members.push(MemberStatus { object: live.reference.clone(), health, skip_waiting });
     }
     let all_ready = members.iter().all(|member| member.skip_waiting || member.health == Health::Ready);
     Ok(Status { ready: all_ready && unseen.is_empty() && !run.recorder.has_failures(), members, unseen })
+}
+
+/// For each member, the values that it may have taken from the set's Secrets, and that its controller may repeat.
+fn secrets_of(lives: &[Arc<Live>]) -> impl Fn(&Live) -> Vec<String> + use<> {
+    let secrets = lives.iter().filter(|live| live.reference.group_kind.is_secret());
+    let values: Vec<String> = secrets.flat_map(|live| secret::values(&live.value())).collect();
+    move |live| live.annotation(keys::APPLY_TIME_MUTATION).map(|_| values.clone()).unwrap_or_default()
 }

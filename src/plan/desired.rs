@@ -159,7 +159,7 @@ pub(crate) fn prepare(
             problems.push(Problem::new(draft.desired.origin.clone(), cause, "run without --wait=none"));
         }
     }
-    prepared.order = order::arrange(&mut drafts);
+    prepared.order = order::arrange(&mut drafts, namespace);
 
     if problems.is_empty() && !options.allow_empty {
         let unselected = |draft: &Draft| matches!(draft.desired.exclusion, Some(Exclusion::Unselected));

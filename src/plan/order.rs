@@ -43,8 +43,9 @@ pub(crate) struct Order {
 
 type Graph = DiGraph<(), Need>;
 
-/// Orders the objects. A cycle, or a dependency outside the input, becomes a defect.
-pub(super) fn arrange(drafts: &mut [Draft]) -> Order {
+/// Orders the objects. A cycle, or a dependency outside the input, becomes a defect. `namespace` is for objects that
+/// name none.
+pub(super) fn arrange(drafts: &mut [Draft], namespace: &str) -> Order {
     let positions: HashMap<ObjectRef, usize> =
         drafts.iter().enumerate().map(|(index, draft)| (draft.desired.reference.clone(), index)).collect();
     let mut graph = Graph::new();
@@ -55,7 +56,7 @@ pub(super) fn arrange(drafts: &mut [Draft]) -> Order {
         graph.add_edge(NodeIndex::new(from), NodeIndex::new(to), need);
     };
     for (index, draft) in drafts.iter_mut().enumerate() {
-        declared(draft, &positions).into_iter().for_each(|to| link(index, to, Need::Ready));
+        declared(draft, &positions, namespace).into_iter().for_each(|to| link(index, to, Need::Ready));
     }
     implied(&drafts.iter().map(|draft| &draft.desired).collect::<Vec<_>>(), &positions, &mut link);
 
@@ -120,8 +121,18 @@ fn break_cycles(graph: &mut Graph, drafts: &mut [Draft]) {
 }
 
 /// The objects that `draft` says it depends on. Sources with no namespace get theirs here.
-fn declared(draft: &mut Draft, positions: &HashMap<ObjectRef, usize>) -> Vec<usize> {
+fn declared(draft: &mut Draft, positions: &HashMap<ObjectRef, usize>, namespace: &str) -> Vec<usize> {
     let desired = &mut draft.desired;
+    // An object whose kind appears during the run has not been given the default namespace yet.
+    let sources = desired.substitutions.iter_mut().map(|substitution| &mut substitution.source);
+    for target in desired.depends_on.iter_mut().chain(sources) {
+        if target.namespace.as_deref() == Some(namespace) && !positions.contains_key(target) {
+            let unplaced = ObjectRef { namespace: None, ..target.clone() };
+            if positions.contains_key(&unplaced) {
+                *target = unplaced;
+            }
+        }
+    }
     for substitution in &mut desired.substitutions {
         let [in_namespace, as_written] = mutation::candidates(&substitution.source, &desired.reference);
         substitution.source = if positions.contains_key(&as_written) { as_written } else { in_namespace };

@@ -18,7 +18,11 @@ use crate::{
     cluster::Detail,
     health,
     object::{Catalog, Live, ObjectRef},
-    plan::{Action, Link, Need, Plan, Step, guards::Rules, mutation::Secrecy},
+    plan::{
+        Action, Desired, Link, Need, Plan, Step,
+        guards::Rules,
+        mutation::{self, Mutated, Secrecy},
+    },
     spec::keys,
 };
 
@@ -86,6 +90,16 @@ pub(super) struct Needs {
     pub container_is_new: bool,
     pub crd_changed: bool,
     pub any_is_new: bool,
+}
+
+impl Needs {
+    /// The body of `desired` with its substitutions made, if it has any.
+    pub fn substitute(&self, desired: &Desired) -> Option<Result<Mutated, String>> {
+        let source = |source: &_| {
+            self.sources.get(source).and_then(|applied| Some((applied.content()?, applied.may_hold_secrets())))
+        };
+        (!desired.substitutions.is_empty()).then(|| mutation::apply(desired, source))
+    }
 }
 
 #[derive(Clone, Default)]
@@ -288,7 +302,11 @@ impl Execution<'_> {
             }
             (Action::Unchanged, Err((State::Failed, _))) => (State::Failed, result_of(step, Outcome::Unchanged)),
             (Action::Unchanged, needs) if !needs.as_ref().is_ok_and(|needs| needs.container_is_new) => {
-                (as_it_is(Outcome::Unchanged), result_of(step, Outcome::Unchanged))
+                let mut state = as_it_is(Outcome::Unchanged);
+                if let (State::There(applied), Ok(needs)) = (&mut state, needs) {
+                    applied.secrets = needs.substitute(&step.desired).and_then(Result::ok).unwrap_or_default().secrets;
+                }
+                (state, result_of(step, Outcome::Unchanged))
             }
             (_, Err((State::Missing, why))) => {
                 (as_it_is(Outcome::Skipped), result_of(step, Outcome::Skipped).because(why))

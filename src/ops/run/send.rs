@@ -14,7 +14,7 @@ use crate::{
     cluster::{Apply, Class, Detail, Failure, Precondition, Target},
     object::{Live, text},
     plan::{
-        Desired, Step, migration, mutation,
+        Desired, Step, migration,
         ownership::{self, Standing},
         unchanged,
     },
@@ -68,10 +68,7 @@ impl Execution<'_> {
         let resolved =
             if step.desired.resource.is_none() && !is_dry { Some(self.await_kind(&step.desired).await?) } else { None };
         let desired = resolved.as_ref().unwrap_or(&step.desired);
-        let source = |source: &_| {
-            needs.sources.get(source).and_then(|applied| Some((applied.content()?, applied.may_hold_secrets())))
-        };
-        let (body, secrets) = match (!desired.substitutions.is_empty()).then(|| mutation::apply(desired, source)) {
+        let (body, secrets) = match needs.substitute(desired) {
             None => (Cow::Borrowed(&desired.body), Vec::new()),
             Some(Ok(mutated)) => (Cow::Owned(mutated.body), mutated.secrets),
             // The field may be one that a controller fills in.
