@@ -101,7 +101,7 @@ pub struct DeletionOptions {
     pub cascade: Cascade,
     /// The seconds that an object gets to terminate, in place of its own default.
     pub grace_period: Option<u32>,
-    /// Overrides the guards on a Namespace, a CRD, an owned member and an unproven member.
+    /// Overrides the guards on a Namespace, a CRD, another set's parent, an owned member and an unproven member.
     pub force: bool,
 }
 

@@ -158,7 +158,7 @@ pub struct DeletionArgs {
     /// The seconds that a deleted object gets to terminate. Negative leaves it its own default
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     grace_period: Option<i32>,
-    /// Override the guards on a Namespace, a CRD, an owned member or an unproven member
+    /// Override the guards on a Namespace, a CRD, another set's parent, an owned member or an unproven member
     #[arg(long)]
     force_prune: bool,
 }

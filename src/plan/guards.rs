@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{Membership, Prepared, Set, containers, desired::skip_reason, ownership::Claim};
 use crate::{
-    ApplyOptions,
+    ApplyOptions, Tooling,
     object::{Live, ObjectRef, Section},
-    spec::keys,
+    spec::{Stamp, keys},
 };
 
 /// What the guards judge by.
@@ -201,10 +201,12 @@ fn home(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
     }
 }
 
-/// Without its parent, the members of that set would leak.
+/// Without its parent, the members of that set would leak. A controller whose resource is the parent cleans up itself.
 fn nested(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
     let has_members = live.label(keys::ID).is_some() && live.annotation(keys::KINDS) != Some("");
-    (has_members && !rules.options.deletion.force).then(|| {
+    let is_ours = live.annotation(keys::TOOLING).is_some_and(|stamp| Tooling::Auto.may_write(Stamp(stamp)));
+    let is_unattended = is_ours || live.reference.group_kind.is_built_in();
+    (has_members && is_unattended && !rules.options.deletion.force).then(|| {
         let why = format!(
             "it is the parent of another set; run `kubectl applyset delete {}` first, release it, or prune it with \
              --force-prune",
