@@ -168,9 +168,11 @@ fn overlapping_runs_end_in_one_of_the_two_inputs() {
         let winner = &inputs[usize::from(!members.contains_key(&inputs[0][0]))];
         world.check_converged(winner, pair, &when);
         world.check_tidy(winner, &when);
-        // Some pairs race to create the parent.
+        // The next pair starts from neither input, so that no plan has seen the rival's members. Some have no parent.
         if pair % 5 == 4 {
             world.s.plugin("delete set --yes").ok();
+        } else {
+            world.s.apply(world.input(&[Slot(ConfigMap, Home, 'z')], pair)).ok();
         }
     }
 }
