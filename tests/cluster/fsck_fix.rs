@@ -1,0 +1,139 @@
+//! What `fsck --fix` writes, and what it leaves alone.
+
+use crate::fsck::damage::*;
+use crate::rig::*;
+
+#[test]
+fn a_fix_shows_before_and_after_and_writes_only_to_the_parent() {
+    let s = fully_visible("fix");
+    s.apply(shop()).ok();
+    annotate(&s, "secret/set", KINDS, "ConfigMap");
+    let (before, after) = (format!("- {KINDS}: \"ConfigMap\""), format!("+ {KINDS}: \"{SHOP_KINDS}\""));
+
+    let proxy = Proxy::recording(&s);
+    for flag in ["--dry-run", "--dry-run=server"] {
+        s.plugin("fsck set --fix").arg(flag).via(&proxy).fails(1).has("would be repaired").has(&before).has(&after);
+    }
+    assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
+
+    s.plugin("fsck set --fix").via(&proxy).ok().has(&before).has(&after);
+    assert!(proxy.writes().iter().all(|write| write.is("PATCH", "/secrets/set")), "{:?}", proxy.writes());
+    let annotations = s.object("secret/set")["metadata"]["annotations"].clone();
+    assert!(annotations.as_object().unwrap().keys().all(|key| key.starts_with("applyset.")), "{annotations}");
+}
+
+#[test]
+fn a_set_of_kubectl_still_works_with_kubectl_after_a_fix() {
+    let s = fully_visible("kubectl");
+    s.kubectl_apply_set(shop()).ok();
+    let tooling = s.object("secret/set")["metadata"]["annotations"][TOOLING].clone();
+    annotate(&s, "secret/set", KINDS, Value::Null);
+    annotate(&s, "secret/set", RESOURCES, "configmaps");
+
+    assert_eq!(codes(&report(s.plugin("fsck --fix"), 0)), ["leak", "deprecated-hints"]);
+    assert_eq!(s.object("secret/set")["metadata"]["annotations"][TOOLING], tooling);
+    s.kubectl_apply_set([configmap("a"), service("web")]).ok().lacks("endpoint");
+    assert!(!s.exists("deployment/web"));
+
+    s.delete("secret/set");
+    s.plugin("fsck set --fix").ok();
+    s.kubectl_apply_set(configmap("a")).ok();
+    assert!(!s.exists("service/web"));
+}
+
+#[test]
+fn a_custom_resource_parent_is_mended_and_keeps_its_spec() {
+    let s = fully_visible("custom");
+    let set = format!("stack.{GROUP}/set");
+    s.create(custom(GROUP, "Stack", "set"), "rig");
+    s.plugin(&format!("apply {set} -f -")).stdin(shop()).ok();
+    label(&s, &set, ID, Value::Null);
+    annotate(&s, &set, KINDS, "");
+
+    assert_eq!(codes(&report(s.plugin("fsck --fix"), 0)), ["missing-id", "leak"]);
+    assert_eq!(s.hints(&set).0, SHOP_KINDS);
+    assert_eq!(s.object(&set)["spec"]["size"], 1);
+
+    s.delete(&set);
+    s.plugin(&format!("fsck {set} --fix")).fails(1).has("error[orphans]").has("create stack.");
+    assert!(!s.exists(&set));
+}
+
+#[test]
+fn another_tools_set_is_reported_and_never_written_to() {
+    let s = fully_visible("foreign");
+    s.apply(shop()).ok();
+    annotate(&s, "secret/set", TOOLING, "rival/v2");
+    annotate(&s, "secret/set", KINDS, "ConfigMap");
+    // With no tooling and no trace of kubectl, it could be anybody's.
+    s.create(secret("unknown").label(ID, &format!("applyset-{}-v1", s.ns)), "someone");
+
+    let proxy = Proxy::recording(&s);
+    s.plugin("fsck set --fix --yes").via(&proxy).fails(1).has("error[leak]").has("its own tool, rival/v2");
+    s.plugin("fsck --fix --yes").via(&proxy).fails(1).has("missing-tooling");
+    annotate(&s, "secret/set", KINDS, Value::Null);
+    s.plugin("fsck set --fix").via(&proxy).ok().has("clean");
+    assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
+}
+
+/// A set whose parent was restored under the name `set`, so that it and its members have the id of the old name.
+fn renamed(label: &str) -> (Sandbox, String) {
+    let s = fully_visible(label);
+    s.plugin("apply old -f -").stdin(shop()).ok();
+    let old = s.object("secret/old")["metadata"].clone();
+    let metadata = json!({"name": "set", "labels": old["labels"], "annotations": old["annotations"]});
+    s.create(Doc::new("v1", "Secret", "set").set("/metadata", metadata), "restore");
+    s.delete("secret/old");
+    let id = id_of(&s, "secret/set");
+    (s, id)
+}
+
+#[test]
+fn an_id_changes_only_with_consent_and_the_members_follow_it() {
+    let (s, old) = renamed("consent");
+    s.plugin("fsck set --fix").fails(1).has("pass --yes");
+    s.plugin("fsck set --fix --dry-run").fails(1).has("would be repaired").has("service/web");
+    assert_eq!((id_of(&s, "secret/set"), set_of(&s, "service/web")), (old.clone(), Some(old.clone())));
+
+    s.plugin("fsck set --fix --yes").ok();
+    assert_ne!(id_of(&s, "secret/set"), old);
+    s.plugin("fsck").ok();
+    s.apply(configmap("a")).ok().has("2 pruned");
+}
+
+#[test]
+fn an_interrupted_change_of_id_is_finished_by_the_next_fix() {
+    let (s, _) = renamed("interrupted");
+    let proxy = Proxy::once(&s, |seen| seen.is("PATCH", "/configmaps/a"), Action::KillAfter);
+    s.plugin("fsck set --fix --yes --concurrency 1").via(&proxy).fails(137);
+    proxy.settle();
+
+    s.plugin("fsck set --fix --yes --break-lock").ok();
+    s.plugin("fsck").ok();
+    s.apply(service("web")).ok().has("2 pruned");
+}
+
+#[test]
+fn a_copy_of_a_parent_takes_none_of_the_originals_members() {
+    let (s, other) = (fully_visible("original"), fully_visible("copy"));
+    s.apply([configmap("a"), configmap("far").ns(&other.ns)]).ok();
+    let id = id_of(&s, "secret/set");
+    let annotations = s.object("secret/set")["metadata"]["annotations"].clone();
+    other.create(secret("set").label(ID, &id).set("/metadata/annotations", annotations), "replicator");
+
+    other.plugin("fsck --fix --yes").ok().has("borrowed-id");
+    other.plugin("delete set --yes").ok();
+    assert_eq!(set_of(&other, "configmap/far"), Some(id));
+}
+
+#[test]
+fn a_member_that_appears_after_the_scan_keeps_its_hint() {
+    let s = fully_visible("race");
+    s.apply(configmap("a")).ok();
+    annotate(&s, "secret/set", KINDS, "ConfigMap,Service");
+    let meanwhile = Action::before(|s| s.apply(shop()).ok());
+    let proxy = Proxy::once(&s, Seen::is_write, meanwhile);
+
+    s.plugin("fsck set --fix").via(&proxy).ok();
+    assert_eq!(s.hints("secret/set").0, SHOP_KINDS);
+}
