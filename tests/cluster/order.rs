@@ -86,16 +86,17 @@ fn a_kind_that_a_dependency_installs_is_resolved_once_that_is_ready() {
     let widget = custom(&s.group(), "Widget", "w");
     s.apply([deployment("operator"), widget.clone()]).fails(1).has("unknown kind Widget");
 
-    let input = [deployment("operator"), after(&s, "apps/Deployment/operator", widget)];
+    let user = after(&s, &format!("{}/Widget/w", s.group()), configmap("user"));
+    let input = [deployment("operator"), after(&s, "apps/Deployment/operator", widget), user];
     s.apply(&input).args("--dry-run=server").ok().has("not validated");
     let run = waiting_for(s.apply(&input), UNSEEN);
     roll_out(&s, "operator", 1);
     run.wait_for_output("does not have the kind Widget");
     s.create(crd(&s.group(), "Widget"), "operator");
     run.wait().exits(0);
-    assert_eq!(s.hints("secret/set").0, format!("Deployment.apps,Widget.{}", s.group()));
+    assert_eq!(s.hints("secret/set").0, format!("ConfigMap,Deployment.apps,Widget.{}", s.group()));
 
-    s.apply(&input).ok().has("2 unchanged");
+    s.apply(&input).ok().has("3 unchanged");
     s.apply(deployment("operator")).ok();
     assert!(!s.exists(&format!("widget.{}/w", s.group())));
 }
@@ -225,5 +226,18 @@ fn a_value_from_a_secret_stays_masked_however_far_it_travels() {
     let with_bad = [input(VALUES[0]), vec![bad]].concat();
     for flags in ["", "--skip configmap/second", "--dry-run=server"] {
         masked(s.apply(&with_bad).args(flags).fails(1)).has("configmap/bad");
+    }
+}
+
+#[test]
+fn a_value_from_a_secret_is_masked_where_a_controller_repeats_it() {
+    let s = Sandbox::new("mutation-echo");
+    s.create(crd(&s.group(), "Widget"), "admin");
+    let input = [secret("s"), taking("Secret/s", "$.data.password", "$.spec.size", custom(&s.group(), "Widget", "w"))];
+    s.apply(&input).ok();
+    let stalled = json!({"type": "Stalled", "status": "True", "message": "cannot log in with hunter2"});
+    s.patch_status(&format!("widget.{}/w", s.group()), json!({"conditions": [stalled]}));
+    for command in [s.apply(&input).args("--wait"), s.plugin("status set"), s.plugin("status set --wait")] {
+        command.fails(1).has("cannot log in with ***").lacks("hunter2");
     }
 }

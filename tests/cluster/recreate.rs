@@ -131,3 +131,20 @@ fn a_service_that_keeps_its_node_port_is_recreated() {
     let spec = &s.object("service/x")["spec"];
     assert_eq!((&spec["loadBalancerClass"], &spec["ports"][0]["nodePort"]), (&json!("example.com/two"), &port));
 }
+
+#[test]
+fn a_crd_is_recreated_by_its_key_but_not_at_the_cost_of_instances() {
+    let s = Sandbox::new("recreate-crd");
+    let (group, widgets) = (s.group(), format!("widget.{}", s.group()));
+    s.apply([crd(&group, "Widget"), custom(&group, "Widget", "mine")]).ok();
+    s.create(custom(&group, "Widget", "theirs"), "someone");
+    let definition = crd(&group, "Widget").set("/spec/scope", "Cluster").annotate(RECREATE, "true");
+    s.apply(&definition).args("--prune=false").fails(1).has("not recreated");
+    assert_eq!(s.names(&widgets), ["mine", "theirs"]);
+
+    s.delete(&format!("{widgets}/theirs"));
+    s.apply(crd(&group, "Widget")).ok();
+    s.apply([definition, custom(&group, "Widget", "mine")]).ok().has("recreated");
+    eventually("discovery has the new scope", || s.exists(&format!("{widgets}/mine")));
+    assert!(s.object(&format!("{widgets}/mine"))["metadata"]["namespace"].is_null());
+}
