@@ -167,7 +167,7 @@ fn an_aggregated_role_with_empty_rules_does_not_fight_its_controller() {
 }
 
 #[test]
-fn a_server_warning_is_shown_once_and_validation_follows_its_flag() {
+fn a_server_warning_is_shown_once_and_an_unknown_field_fails_at_once() {
     let s = Sandbox::new("warning");
     let group = s.group();
     let old = crd(&group, "Relic").set("/spec/versions/0/deprecated", true);
@@ -180,6 +180,7 @@ fn a_server_warning_is_shown_once_and_validation_follows_its_flag() {
     s.apply([typo, configmap("typo").set("/dtaa/a", "b")]).via(&proxy).fails(1).has("lables").has("dtaa");
     let attempts = proxy.writes().iter().filter(|write| write.path.ends_with("/typo")).count();
     assert_eq!(attempts, 2, "a typo is not worth a retry");
+    assert!(!s.exists("configmap/typo"));
 }
 
 #[test]

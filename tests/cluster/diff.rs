@@ -81,6 +81,35 @@ fn diff_and_dry_runs_predict_what_apply_then_does() {
 }
 
 #[test]
+fn a_preview_allows_for_the_migration_of_objects_applied_client_side() {
+    let s = Sandbox::new("foresee");
+    let probed = |probe| deployment("web").set("/spec/template/spec/containers/0/readinessProbe", probe);
+    let port = |port: u16| service("web").set("/spec/ports", json!([{"name": "http", "port": port}]));
+    let frozen = configmap("frozen").set("/immutable", true);
+    let old = [probed(json!({"httpGet": {"port": 80}})), port(80), frozen.clone().set("/data/old", "x")];
+    s.kubectl("apply -f -").stdin(old).ok();
+    s.server_apply(
+        Doc::new("apps/v1", "Deployment", "web")
+            .set("/spec/template/spec/containers", json!([{"name": "sidecar", "image": "example.com/sidecar:1"}])),
+        "injector",
+    );
+
+    // Only the migration removes the key, and that the server refuses.
+    diff(&s, &frozen).fails(2).has("--recreate");
+    diff(&s, port(81).set("/spec/type", "Nonesuch")).fails(2).has("spec.type").lacks("Duplicate");
+
+    // Until the migration, the old handler and the old port stay, and clash with the new ones.
+    let input = [probed(json!({"tcpSocket": {"port": 80}})), port(81)];
+    let predicted = document(&diff(&s, &input).args("-o json").fails(1));
+    s.apply(&input).ok().has("2 adopted");
+    for (index, reference) in ["deployment/web", "service/web"].into_iter().enumerate() {
+        let after: Value =
+            serde_yaml::from_str(predicted["objects"][index]["diff"]["after"].as_str().unwrap()).unwrap();
+        assert_eq!(after, shown(s.get(reference)));
+    }
+}
+
+#[test]
 fn a_diff_comes_unified_coloured_as_markdown_or_from_another_program() {
     let s = Sandbox::new("forms");
     s.apply([configmap("changed"), deployment("stale"), configmap("same")]).ok();

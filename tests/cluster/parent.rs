@@ -133,6 +133,7 @@ fn what_may_not_be_our_parent_is_refused_before_any_write() {
     }
     assert!(proxy.writes().is_empty(), "{:#?}", proxy.writes());
 
+    s.plugin("apply My_Set -f -").stdin(configmap("b")).fails(1).has("cannot be the name of a set").lacks("manifest");
     let nowhere = s.unique("nowhere");
     s.apply(configmap("b").ns(&s.ns)).args(&format!("-n {nowhere}")).fails(1).has(&nowhere);
     assert_eq!(s.names("configmap"), ["a"]);

@@ -117,7 +117,7 @@ fn a_dead_api_service_goes_after_its_backend_and_blocks_no_run() {
     eventually("the API is dead", || s.plane.request("GET", "/apis/dead.example.com/v1", &Value::Null).0 == 503);
 
     s.apply([configmap("a"), secret("b")]).ok();
-    s.apply(configmap("a")).ok().has("secret/b pruned").lacks("dead.example.com");
+    s.apply(configmap("a")).ok().has("secret/b pruned").lacks("warning");
     s.plugin("apply api --allow-empty -f -").ok().has("3 pruned");
     assert!(!s.exists("apiservice/v1.dead.example.com"));
 }

@@ -80,8 +80,6 @@ fn every_kind_of_drift_and_edit_is_seen() {
     let two = |name| configmap(name).set("/data/other", "x");
     let input = |edited: bool| {
         [
-            with_env("reordered-live", &["A", "B"]),
-            with_env("reordered-manifest", if edited { &["B", "A"] } else { &["A", "B"] }),
             two("key-removed"),
             secret("edited"),
             if edited { configmap("field-dropped") } else { two("field-dropped") },
@@ -92,20 +90,37 @@ fn every_kind_of_drift_and_edit_is_seen() {
         ]
     };
     s.apply(input(false)).ok();
-    s.patch("deployment/reordered-live", json!({"spec": with_env("reordered-live", &["B", "A"]).0["spec"]}), "editor");
     s.patch("configmap/key-removed", json!({"data": {"other": null}}), "editor");
     s.patch("secret/edited", json!({"data": {"password": "bmV3"}}), "editor");
     s.kubectl("apply -f -").stdin(two("client-side")).ok();
     s.patch("configmap/unlabelled", json!({"metadata": {"labels": null}}), "editor");
     s.delete("configmap/deleted");
 
-    s.apply(input(true)).arg("--force-conflicts").ok().has("1 created, 6 configured, 1 adopted, 1 unchanged");
-    let first = |name| s.object(name).pointer(CONTAINER).unwrap()["env"][0]["name"].clone();
-    assert_eq!([first("deployment/reordered-live"), first("deployment/reordered-manifest")], ["A", "B"]);
-    for wanted in &input(true)[2..] {
+    s.apply(input(true)).arg("--force-conflicts").ok().has("1 created, 4 configured, 1 adopted, 1 unchanged");
+    for wanted in &input(true) {
         let reference = format!("{}/{}", wanted.0["kind"], wanted.0["metadata"]["name"]).replace('"', "");
         assert_eq!(s.object(&reference)["data"], wanted.0["data"], "{reference}");
     }
+}
+
+#[test]
+fn a_reordered_list_is_sent_and_reported_as_the_server_treats_it() {
+    let s = Sandbox::new("reorder");
+    let (ab, ba) = (["A", "B"], ["B", "A"]);
+    s.apply([with_env("drifted", &ba), with_env("edited", &ba)]).ok();
+    s.patch("deployment/drifted", json!({"spec": with_env("drifted", &ab).0["spec"]}), "editor");
+    let env = |name: &str| s.object(&format!("deployment/{name}")).pointer(CONTAINER).unwrap()["env"].clone();
+    // Old servers ignore an apply that changes nothing but the order.
+    s.server_apply([with_env("control", &ab), with_env("control", &ba)], "rig");
+    let is_honoured = env("control")[0]["name"] == "B";
+    assert!(is_honoured || s.plane.minor_version() < 29);
+
+    let proxy = Proxy::recording(&s);
+    let output = s.apply([with_env("drifted", &ba), with_env("edited", &ab)]).via(&proxy).ok();
+    output.has(if is_honoured { "2 configured" } else { "2 unchanged" });
+    assert!(["/drifted", "/edited"].iter().all(|name| proxy.seen().iter().any(|seen| seen.is("PATCH", name))));
+    assert_eq!(env("drifted"), env("control"));
+    assert_ne!(env("edited"), env("control"));
 }
 
 #[test]

@@ -8,7 +8,6 @@ use crate::rig::*;
 
 const SEED: u64 = 3659;
 const OBJECTS: usize = 30;
-const ROUNDS: usize = 8;
 /// More than any manifest has choices.
 const GENES: usize = 16;
 
@@ -168,7 +167,8 @@ fn whenever_we_say_unchanged_a_real_apply_changes_nothing() {
     let mut genomes = [(); OBJECTS].map(|()| [(); GENES].map(|()| usize::from(rng.u16(..))));
     let (mut proofs, mut changes, mut drifts) = (0, 0, 0);
 
-    for round in 0..ROUNDS {
+    let rounds = if std::env::var_os("APPLYSET_TEST_LONG").is_some() { 60 } else { 8 };
+    for round in 0..rounds {
         let mut input = Vec::new();
         for (number, genes) in genomes.iter_mut().enumerate() {
             let (before, edits) = (manifest(&group, number, genes), rng.u8(..3) == 0);
