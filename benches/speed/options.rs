@@ -60,7 +60,7 @@ impl Options {
 
     fn suits(&self, trial: Trial) -> bool {
         match trial.scenario {
-            Scenario::Fsck => trial.tool == Tool::Applyset,
+            Scenario::Fsck | Scenario::Chain => trial.tool == Tool::Applyset,
             // The others would take most of an hour.
             Scenario::Large => trial.tool == Tool::Applyset || !self.tools.is_empty(),
             Scenario::Standard | Scenario::Small | Scenario::Crowded => true,

@@ -16,6 +16,7 @@ pub enum Step {
     Change,
     Prune,
     Fsck,
+    Plan,
 }
 
 impl fmt::Display for Step {
@@ -26,6 +27,7 @@ impl fmt::Display for Step {
             Self::Change => "1% changed",
             Self::Prune => "prune half",
             Self::Fsck => "fsck -A",
+            Self::Plan => "read and plan",
         })
     }
 }

@@ -26,6 +26,7 @@ pub enum Scenario {
     Small,
     Crowded,
     Fsck,
+    Chain,
 }
 
 /// One tool in one scenario over one link, on a control plane of its own.
@@ -52,6 +53,7 @@ impl Trial {
             Scenario::Large => life(&plane, &runner, Workload::new(services * 10), 0)?,
             Scenario::Small => life(&plane, &runner, small, 0)?,
             Scenario::Crowded => life(&plane, &runner, small, services * 100)?,
+            Scenario::Chain => chain(&plane, &runner, services * 50)?,
             Scenario::Fsck => {
                 let seeder = Runner::new(self.tool, program, &plane, Link::Loopback)?;
                 fsck(&plane, &seeder, &runner, services / 2)?
@@ -115,6 +117,25 @@ fn fsck(plane: &Plane, seeder: &Runner, runner: &Runner, sets: usize) -> Result<
     plane.delete(&format!("/api/v1/namespaces/{NAMESPACE}-0/secrets/{SET}"))?;
     runner.run("fsck -A", 1)?;
     Ok((format!("{sets} sets, {} objects", sets * workload.objects()), vec![(Step::Fsck, cost)]))
+}
+
+/// Each object depends on the two before it, which makes the deepest graph there is.
+fn chain(plane: &Plane, runner: &Runner, objects: usize) -> Result<Outcome> {
+    create_namespace(plane, NAMESPACE)?;
+    let object = |index: usize| {
+        let earlier =
+            (index.saturating_sub(2)..index).map(|index| format!("/namespaces/{NAMESPACE}/ConfigMap/c{index}"));
+        let annotations = json!({"config.kubernetes.io/depends-on": Vec::from_iter(earlier).join(",")});
+        let metadata = json!({"name": format!("c{index}"), "annotations": annotations});
+        Ok(format!(
+            "---\n{}",
+            serde_yaml::to_string(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}))?
+        ))
+    };
+    runner.write_input(&(0..objects).rev().map(object).collect::<Result<Vec<_>>>()?)?;
+    settle();
+    let cost = runner.run(&format!("apply {SET} -n {NAMESPACE} -f all.yaml --dry-run=client"), 0)?;
+    Ok((format!("{objects} objects in a chain of dependencies"), vec![(Step::Plan, cost)]))
 }
 
 fn create_namespace(plane: &Plane, name: &str) -> Result<()> {

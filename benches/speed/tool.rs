@@ -57,7 +57,7 @@ impl<'a> Runner<'a> {
         if self.tool == Tool::Helm {
             self.write_chart(&manifests)?;
         } else {
-            fs::write(self.home.path().join("all.yaml"), manifests.concat())?;
+            self.write_input(&manifests)?;
         }
         let command = match self.tool {
             Tool::Applyset => format!("apply {SET} -n {namespace} -f all.yaml"),
@@ -88,6 +88,10 @@ impl<'a> Runner<'a> {
         }
         let kibibytes: u64 = fs::read_to_string(home.join("peak"))?.lines().last().unwrap_or_default().parse()?;
         Ok(Cost { seconds, requests: self.plane.requests()? - requests_before, peak_bytes: kibibytes * 1024 })
+    }
+
+    pub fn write_input(&self, manifests: &[String]) -> Result<()> {
+        Ok(fs::write(self.home.path().join("all.yaml"), manifests.concat())?)
     }
 
     /// A file for each service, because Helm limits the size of one.
