@@ -237,13 +237,11 @@ impl Evidence<'_> {
                 ("borrowed-id", format!("it has the id of {lender}, whose members stay with that set; its own is {id}"))
             }
             (Some(found), None) => {
-                let strays = counted(self.strays.len(), "member");
-                (
-                    "wrong-id",
-                    format!(
-                        "its id is {found}, but its name gives {id}; {strays} with the wrong id would be relabelled"
-                    ),
-                )
+                let strays = match self.strays.len() {
+                    0 => String::new(),
+                    count => format!("; the wrong id is on {} too", counted(count, "member")),
+                };
+                ("wrong-id", format!("its id is {found}, but its name gives {id}{strays}"))
             }
         };
         let mut finding = self.mendable(code, Severity::Error, message);

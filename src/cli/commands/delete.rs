@@ -92,8 +92,9 @@ impl Ending {
                 console::err(&format!("{} (dry run)", printer::line(result, Some(session.namespace()))))
             });
             let question = format!(
-                "{verb} the set {set} in context {} ({})?",
+                "{verb} the set {set} in context {}, namespace {} ({})?",
                 session.connection.context,
+                session.namespace(),
                 printer::summary(&preview)
             );
             if !preview.objects.is_empty() && !console::confirm(&question, &session.stop).await {
