@@ -241,3 +241,16 @@ fn status_does_not_call_ready_what_it_cannot_see() {
     let user = s.user_with(json!([{"apiGroups": [""], "resources": ["*"], "verbs": ["get", "list"]}]));
     s.plugin("status set").user(&user).fails(1).has("Deployment.apps");
 }
+
+#[test]
+fn a_failure_ends_the_wait_for_an_unrelated_dependency() {
+    let s = Sandbox::new("unrelated");
+    let dependency = format!("apps/namespaces/{}/Deployment/slow", s.ns);
+    let dependent = configmap("late").annotate("config.kubernetes.io/depends-on", &dependency);
+    let run = s.apply(&[deployment("slow"), dependent, deployment("broken")]).args("--wait --timeout=1h").spawn();
+    run.wait_for_output("waiting for deployment.apps/broken");
+    let stalled = json!({"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"});
+    s.patch_status("deployment/broken", json!({"observedGeneration": 1, "conditions": [stalled]}));
+    run.wait().exits(1).has("will not be ready");
+    assert!(!s.exists("configmap/late"));
+}

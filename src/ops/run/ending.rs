@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{
     Run,
-    converge::Outlook,
     execute::Execution,
     lock::{Edit, Lock},
+    outlook::Outlook,
     survey::Reading,
 };
 use crate::{

@@ -1,16 +1,13 @@
 //! Applies the objects of a plan concurrently, each as soon as what it needs is done.
 
-use std::{
-    cmp::Reverse,
-    collections::{BinaryHeap, HashMap},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use serde_json::Value;
 
 use super::{
     Run,
+    schedule::{Phase, Schedule},
     waiter::{Unmet, Waiter},
 };
 use crate::{
@@ -102,9 +99,8 @@ impl Needs {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 enum State {
-    #[default]
     Pending,
     There(Applied),
     /// Left out of the run, and absent.
@@ -115,31 +111,7 @@ enum State {
 
 enum Progress {
     Applied(usize, State),
-    Ready(usize, Result<Arc<Live>, Unmet>),
-}
-
-/// Who waits for whom.
-struct Schedule {
-    states: Vec<State>,
-    unmet: Vec<usize>,
-    /// For each node, the nodes that go on once it is applied, and those that go on once it is ready.
-    followers: Vec<[Vec<usize>; 2]>,
-    runnable: BinaryHeap<Reverse<(usize, usize)>>,
-    positions: Vec<usize>,
-}
-
-const APPLIED: usize = 0;
-const READY: usize = 1;
-
-impl Schedule {
-    fn release(&mut self, node: usize, phase: usize) {
-        for follower in std::mem::take(&mut self.followers[node][phase]) {
-            self.unmet[follower] -= 1;
-            if self.unmet[follower] == 0 {
-                self.runnable.push(Reverse((self.positions[follower], follower)));
-            }
-        }
-    }
+    Ready { node: usize, is_needed: bool, result: Result<Arc<Live>, (Arc<Live>, Unmet)> },
 }
 
 impl Execution<'_> {
@@ -149,30 +121,6 @@ impl Execution<'_> {
 
     fn is_crd(&self, node: usize) -> bool {
         self.plan.steps.get(node).is_some_and(|step| step.desired.reference.group_kind.is_crd())
-    }
-
-    fn schedule(&self) -> Schedule {
-        let links = self.links();
-        let mut followers = vec![[Vec::new(), Vec::new()]; links.len()];
-        for (node, link) in
-            links.iter().enumerate().flat_map(|(node, links)| links.iter().map(move |link| (node, link)))
-        {
-            let needs_readiness = link.need == Need::Ready || (link.need == Need::Container && self.is_crd(link.to));
-            followers[link.to][if needs_readiness { READY } else { APPLIED }].push(node);
-        }
-        let positions: Vec<_> =
-            (0..links.len()).map(|node| self.plan.steps.get(node).map_or(0, |step| step.position)).collect();
-        let runnable = (0..links.len())
-            .filter(|&node| links[node].is_empty())
-            .map(|node| Reverse((positions[node], node)))
-            .collect();
-        Schedule {
-            states: vec![State::Pending; links.len()],
-            unmet: links.iter().map(Vec::len).collect(),
-            followers,
-            runnable,
-            positions,
-        }
     }
 
     /// The objects that something to be sent depends on, however indirectly.
@@ -199,69 +147,72 @@ impl Execution<'_> {
         self.rules.options.dry_run == DryRun::None && is_in_the_run && !is_exempt
     }
 
-    /// Applies every object, and with [`Wait::All`] waits until all are ready.
+    /// The object of `node` and its secrets, if the run waits until it is ready, and whether others need that.
+    fn awaited(&self, node: usize, state: &State, is_depended_on: bool) -> Option<(Arc<Live>, Vec<String>, bool)> {
+        let (State::There(applied), Some(step)) = (state, self.plan.steps.get(node)) else { return None };
+        let wait = self.rules.options.wait;
+        let for_instances = self.is_crd(node) && matches!(step.action, Action::Send | Action::Unchanged);
+        let is_needed = for_instances || (is_depended_on && wait != Wait::None);
+        let live =
+            applied.live.clone().filter(|_| (is_needed || wait == Wait::All) && self.may_wait_for(step, applied))?;
+        Some((live, applied.secrets.clone(), is_needed))
+    }
+
+    /// Applies every object, and waits for those that others need or, with [`Wait::All`], for all.
     pub async fn apply_all(&self) {
-        let (mut schedule, depended_on) = (self.schedule(), self.depended_on());
+        let needs_readiness =
+            |link: &Link| link.need == Need::Ready || (link.need == Need::Container && self.is_crd(link.to));
+        let position = |node: usize| self.plan.steps.get(node).map_or(0, |step| step.position);
+        let mut schedule = Schedule::new(self.links(), needs_readiness, position);
+        let (mut states, depended_on) = (vec![State::Pending; self.links().len()], self.depended_on());
         let mut tasks: FuturesUnordered<BoxFuture<'_, Progress>> = FuturesUnordered::new();
-        let mut sending = 0;
+        let (mut sending, mut needed_waits, mut has_failed, mut laggards) = (0, 0, false, Vec::new());
         loop {
             while sending < self.run.width() && self.run.go_on().is_ok() {
-                let Some(Reverse((_, node))) = schedule.runnable.pop() else { break };
-                let needs = self.needs(node, &schedule.states);
-                tasks.push(
-                    self.step(node, needs, depended_on[node]).map(move |state| Progress::Applied(node, state)).boxed(),
-                );
+                let Some(node) = schedule.next() else { break };
+                let step = self.step(node, self.needs(node, &states), depended_on[node]);
+                tasks.push(step.map(move |state| Progress::Applied(node, state)).boxed());
                 sending += 1;
+            }
+            // Nothing will be pruned, so there is no point in waiting for the rest.
+            if has_failed && sending + needed_waits == 0 {
+                self.waiter.give_up();
             }
             match tasks.next().await {
                 Some(Progress::Applied(node, state)) => {
                     sending -= 1;
-                    let awaited = match (&state, self.plan.steps.get(node)) {
-                        (State::There(applied), Some(step)) if self.may_wait_for(step, applied) => {
-                            let for_dependents = depended_on[node] && self.rules.options.wait != Wait::None;
-                            let for_instances =
-                                self.is_crd(node) && matches!(step.action, Action::Send | Action::Unchanged);
-                            applied
-                                .live
-                                .clone()
-                                .filter(|_| for_dependents || for_instances)
-                                .map(|live| (live, applied.secrets.clone()))
-                        }
-                        _ => None,
-                    };
-                    schedule.states[node] = state;
-                    schedule.release(node, APPLIED);
-                    match awaited {
-                        Some((live, secrets)) => {
-                            tasks.push(async move { Progress::Ready(node, self.ready(&live, &secrets).await) }.boxed())
-                        }
-                        None => schedule.release(node, READY),
+                    has_failed |= matches!(state, State::Failed);
+                    let awaited = self.awaited(node, &state, depended_on[node]);
+                    states[node] = state;
+                    schedule.release(node, Phase::Applied);
+                    if awaited.as_ref().is_none_or(|(.., is_needed)| !is_needed) {
+                        schedule.release(node, Phase::Ready);
+                    }
+                    if let Some((live, secrets, is_needed)) = awaited {
+                        needed_waits += usize::from(is_needed);
+                        let wait = async move {
+                            let result = self.waiter.ready(&live, &secrets).await.map_err(|unmet| (live, unmet));
+                            Progress::Ready { node, is_needed, result }
+                        };
+                        tasks.push(wait.boxed());
                     }
                 }
-                Some(Progress::Ready(node, result)) => {
-                    match (&mut schedule.states[node], result) {
+                Some(Progress::Ready { node, is_needed, result }) => {
+                    needed_waits -= usize::from(is_needed);
+                    match (&mut states[node], result) {
                         (State::There(applied), Ok(live)) => applied.live = Some(live),
-                        (state, _) => *state = State::NotReady,
+                        (state, result) => {
+                            laggards.extend(result.err());
+                            if is_needed {
+                                *state = State::NotReady;
+                            }
+                        }
                     }
-                    schedule.release(node, READY);
+                    schedule.release(node, Phase::Ready);
                 }
-                None => break,
+                None => return self.waiter.report_laggards(laggards),
             }
         }
-        if self.rules.options.wait == Wait::All && !self.run.recorder.has_failures() {
-            let applied = self.plan.steps.iter().zip(&schedule.states).filter_map(|(step, state)| match state {
-                State::There(applied) if self.may_wait_for(step, applied) => {
-                    Some((applied.live.clone()?, applied.secrets.clone()))
-                }
-                _ => None,
-            });
-            let applied = applied.collect();
-            self.waiter.all_ready(applied).await;
-        }
-    }
-
-    async fn ready(&self, live: &Arc<Live>, secrets: &[String]) -> Result<Arc<Live>, Unmet> {
-        self.waiter.ready(live, secrets).await.inspect_err(|unmet| self.waiter.report(live, "ready", unmet))
     }
 
     /// What `node` can build on, or the state that it inherits and why.

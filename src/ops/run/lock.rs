@@ -85,7 +85,8 @@ impl Run {
             }
             if self.queued.get_or_init(Instant::now).elapsed() >= self.engine.lock_timeout {
                 let message = format!(
-                    "the set {} is locked by {} since {}; wait longer with --lock-timeout, or take it with --break-lock",
+                    "the set {} is locked by {} since {}; wait longer with --lock-timeout, or take it with \
+                     --break-lock",
                     target.object, holder.holder, holder.since
                 );
                 return Err(Error::new(ErrorKind::Locked, message));

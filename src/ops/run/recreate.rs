@@ -94,7 +94,10 @@ impl Execution<'_> {
                 tokio::time::sleep(std::time::Duration::from_secs(10)).await;
                 Err(Unmet::TimedOut(lingering.why_terminating()))
             };
-            let gone = tokio::select! { gone = waiter.gone(&lingering, self.waiter.deadline()) => gone, late = patience => late };
+            let gone = tokio::select! {
+                gone = waiter.gone(&lingering, self.waiter.deadline()) => gone,
+                late = patience => late,
+            };
             if let Err(Unmet::Failed(why) | Unmet::TimedOut(why)) = gone {
                 return Err(Setback::Failed(format!(
                     "it was deleted to be recreated, but is still {why}; run again to create it"

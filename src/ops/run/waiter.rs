@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
@@ -172,18 +172,24 @@ impl Waiter {
         self.wait(live, deadline, self.run.cluster.stop(), live.why_terminating(), judge).await
     }
 
+    /// Ends the waits for readiness.
+    pub fn give_up(&self) {
+        self.give_up.cancel();
+    }
+
     /// Waits until all are ready, and reports each that is not. One that fails ends the wait at once.
     pub async fn all_ready(&self, objects: Vec<(Arc<Live>, Vec<String>)>) {
         let wait = |index: usize| {
             let (live, secrets) = &objects[index];
-            async move { (live, self.ready(live, secrets).await) }
+            async move { self.ready(live, secrets).await.err().map(|unmet| (live.clone(), unmet)) }
         };
-        let mut waits: FuturesUnordered<_> = (0..objects.len()).map(wait).collect();
-        let mut laggards = Vec::new();
-        while let Some((live, result)) = waits.next().await {
-            laggards.extend(result.err().map(|unmet| (live, unmet)));
-        }
-        laggards.sort_by_key(|(live, _)| &live.reference);
+        let waits: Vec<_> = (0..objects.len()).map(wait).collect();
+        self.report_laggards(join_all(waits).await.into_iter().flatten().collect());
+    }
+
+    /// Fails the run because these did not become ready.
+    pub fn report_laggards(&self, mut laggards: Vec<(Arc<Live>, Unmet)>) {
+        laggards.sort_by(|(a, _), (b, _)| a.reference.cmp(&b.reference));
         laggards.iter().for_each(|(live, unmet)| self.report(live, "ready", unmet));
     }
 
