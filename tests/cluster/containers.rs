@@ -128,3 +128,14 @@ fn an_unserved_crd_or_a_dead_api_group_is_never_read_as_empty() {
 
     s.plugin("apply unrelated -f -").stdin(configmap("b")).ok();
 }
+
+#[test]
+fn a_namespace_that_the_user_may_delete_but_not_look_into_is_refused() {
+    let s = Sandbox::new("opaque");
+    let name = s.unique("opaque");
+    let user = s.user_with(json!([{"apiGroups": [""], "resources": ["secrets", "configmaps"], "verbs": ["*"]}]));
+    s.grant_cluster_wide(&user, json!([{"apiGroups": [""], "resources": ["namespaces"], "verbs": ["*"]}]));
+    s.apply(&[configmap("a"), namespace(&name)]).user(&user).ok();
+    s.apply(configmap("a")).user(&user).fails(1).has("cannot be seen").has("--force-prune");
+    assert!(s.object(&format!("namespace/{name}"))["metadata"]["deletionTimestamp"].is_null());
+}

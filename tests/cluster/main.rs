@@ -29,3 +29,4 @@ mod rig;
 mod skipping;
 mod unchanged;
 mod waiting;
+mod workloads;
