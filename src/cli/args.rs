@@ -53,7 +53,8 @@ pub struct Global {
     #[arg(num_args = 0..=1, require_equals = true, default_value = "0", default_missing_value = "1")]
     pub verbosity: u8,
     /// The most requests in flight [default: 64]
-    #[arg(long, global = true, help_heading = "Connection", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    #[arg(long, global = true, help_heading = "Connection", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub concurrency: Option<u16>,
     #[command(flatten)]
     pub connection: ConnectionArgs,
@@ -95,8 +96,10 @@ impl SetArg {
 #[derive(Args)]
 pub struct WriteArgs {
     /// Only say what would happen: by reading (client), or with the server checking each write (server)
-    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_value = "none", default_missing_value = "client")]
-    #[arg(hide_default_value = true, value_parser = one_of(2, &[("client", DryRun::Client), ("server", DryRun::Server), ("none", DryRun::None)]))]
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "none", default_missing_value = "client")]
+    #[arg(hide_default_value = true)]
+    #[arg(value_parser = one_of(2, &[("client", DryRun::Client), ("server", DryRun::Server), ("none", DryRun::None)]))]
     pub dry_run: DryRun,
     /// How long to wait for another run on the same set
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
@@ -116,7 +119,8 @@ impl WriteArgs {
 #[derive(Args)]
 pub struct EventOutput {
     /// Print one JSON event a line, or only the objects' names
-    #[arg(long, short, value_name = "FORMAT", help_heading = "Output", value_parser = one_of(2, &[("json", Format::Json), ("name", Format::Names)]))]
+    #[arg(long, short, value_name = "FORMAT", help_heading = "Output")]
+    #[arg(value_parser = one_of(2, &[("json", Format::Json), ("name", Format::Names)]))]
     output: Option<Format>,
 }
 
@@ -129,14 +133,17 @@ impl EventOutput {
 #[derive(Args)]
 pub struct ManagerArg {
     /// The field manager of the members. Any other than kubectl conflicts with kubectl's own applies
-    #[arg(long, value_name = "NAME", default_value = "kubectl", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "NAME", default_value = "kubectl")]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub field_manager: String,
 }
 
 #[derive(Args)]
 pub struct ToolingArg {
-    /// Which tool the parent names. kubectl works only on sets that name it [default: as it is; kubectl-applyset if new]
-    #[arg(long, value_name = "TOOL", value_parser = one_of(2, &[("kubectl", Tooling::Kubectl), ("kubectl-applyset", Tooling::KubectlApplyset)]))]
+    /// Which tool the parent names. kubectl works only on sets that name it
+    /// [default: as it is; kubectl-applyset if new]
+    #[arg(long, value_name = "TOOL")]
+    #[arg(value_parser = one_of(2, &[("kubectl", Tooling::Kubectl), ("kubectl-applyset", Tooling::KubectlApplyset)]))]
     tooling: Option<Tooling>,
 }
 
@@ -149,7 +156,8 @@ impl ToolingArg {
 #[derive(Args)]
 pub struct DeletionArgs {
     /// What becomes of the objects that a deleted one owns
-    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_value = "background", default_missing_value = "background")]
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "background", default_missing_value = "background")]
     #[arg(value_parser = one_of(3, &[
         ("background", Cascade::Background), ("foreground", Cascade::Foreground), ("orphan", Cascade::Orphan),
         ("true", Cascade::Background), ("false", Cascade::Orphan),
@@ -176,7 +184,8 @@ impl DeletionArgs {
 #[derive(Args)]
 pub struct AllowlistArg {
     /// Narrow the run to this kind, such as core/v1/ConfigMap or apps/v1/Deployment. Can be repeated
-    #[arg(long, alias = "prune-whitelist", value_name = "GROUP/VERSION/KIND", value_delimiter = ',', value_parser = parse_kind)]
+    #[arg(long, alias = "prune-whitelist", value_name = "GROUP/VERSION/KIND", value_delimiter = ',')]
+    #[arg(value_parser = parse_kind)]
     pub prune_allowlist: Vec<GroupKind>,
 }
 

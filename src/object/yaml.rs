@@ -81,7 +81,9 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2000, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2000, ..Default::default()
+        })]
 
         #[test]
         fn any_text_reads_back_unchanged(text in "(yes|No|~|null|<<|---|0o|0x|1|7|_|e|\\.|inf|-|:| |#|\n|\t|\r|\u{85}|\u{2028}|é|😀|\"|'){0,5}") {

@@ -51,7 +51,8 @@ impl Engine {
         }
     }
 
-    /// The manager of the members' fields. The default, `kubectl`, lets a set move to and from kubectl without conflicts.
+    /// The manager of the members' fields. The default, `kubectl`, lets a set move to and from kubectl without
+    /// conflicts.
     #[must_use]
     pub fn field_manager(self, name: impl Into<String>) -> Self {
         Self { field_manager: name.into(), ..self }

@@ -41,8 +41,8 @@ pub struct Status {
 }
 
 impl Engine {
-    /// The health of the members of `set`. With `wait`, it first waits that long at most for all to be ready, or for one
-    /// to fail. Zero is no limit.
+    /// The health of the members of `set`. With `wait`, it first waits that long at most for all to be ready, or for
+    /// one to fail. Zero is no limit.
     ///
     /// # Errors
     /// If there is no such set. Members that are not ready are no error: see [`Status::ready`].

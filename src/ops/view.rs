@@ -50,7 +50,8 @@ pub struct View {
 impl View {
     /// The members as one `List`.
     pub fn to_list(&self) -> Value {
-        json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(self.members.iter().map(|member| &member.content))})
+        let items: Vec<_> = self.members.iter().map(|member| &member.content).collect();
+        json!({"apiVersion": "v1", "kind": "List", "items": items})
     }
 
     /// That list as YAML that kubectl reads back unchanged.

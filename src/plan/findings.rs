@@ -138,8 +138,8 @@ impl Finding {
             (_, Some(parent)) => format!("rebuild the parent: {}", fix_command(parent)),
             (Some(parent), None) => format!("create {parent} again, then run: {}", fix_command(parent)),
             (None, _) => format!(
-                "if you know the set's name, rebuild its parent: kubectl applyset fsck SET -n NAMESPACE --fix; otherwise \
-                 delete them, or remove their label {}",
+                "if you know the set's name, rebuild its parent: kubectl applyset fsck SET -n NAMESPACE --fix; \
+                 otherwise delete them, or remove their label {}",
                 keys::PART_OF
             ),
         };

@@ -178,7 +178,9 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2000, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2000, ..Default::default()
+        })]
 
         #[test]
         fn any_hints_are_read_within_their_size_and_rewritten_clean(text in "([A-Za-z0-9./ -]{0,6}|,|\\PC){0,12}") {

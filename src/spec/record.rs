@@ -48,7 +48,8 @@ impl Record {
 
     /// The body of the apply that writes this record, as kubectl sends it.
     pub fn body(&self, resource: &Resource, parent: &ObjectRef, live: Option<&Live>) -> Value {
-        let mut body = json!({"apiVersion": resource.api_version(), "kind": resource.group_kind.kind, "metadata": {"name": parent.name}});
+        let (api_version, kind) = (resource.api_version(), &resource.group_kind.kind);
+        let mut body = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": parent.name}});
         for (section, key, value) in self.entries(parent, live) {
             value.into_iter().for_each(|value| body["metadata"][section.name()][key] = value.into());
         }

@@ -41,7 +41,8 @@ pub struct PlanArgs {
     #[command(flatten)]
     pub sources: Sources,
     /// Delete stale members. With false they stay, and stay tracked
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true")]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "true", default_missing_value = "true")]
     #[arg(action = clap::ArgAction::Set, hide_possible_values = true, value_parser = BoolishValueParser::new())]
     prune: bool,
     #[command(flatten)]
@@ -68,7 +69,8 @@ pub struct PlanArgs {
     #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new())]
     force_conflicts: Option<bool>,
     /// How the server treats unknown and repeated fields
-    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_value = "strict", default_missing_value = "strict")]
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "strict", default_missing_value = "strict")]
     #[arg(value_parser = one_of(3, &[
         ("strict", Validation::Strict), ("warn", Validation::Warn), ("ignore", Validation::Ignore),
         ("true", Validation::Strict), ("false", Validation::Ignore),
@@ -77,9 +79,11 @@ pub struct PlanArgs {
     #[command(flatten)]
     tooling: ToolingArg,
     /// What to wait for. Alone it means all: every member ready before the prune, and every pruned one gone
-    #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true, default_value = "dependencies", default_missing_value = "all")]
+    #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "dependencies", default_missing_value = "all")]
     #[arg(value_parser = one_of(3, &[
-        ("all", Wait::All), ("dependencies", Wait::Dependencies), ("none", Wait::None), ("true", Wait::All), ("false", Wait::None),
+        ("all", Wait::All), ("dependencies", Wait::Dependencies), ("none", Wait::None),
+        ("true", Wait::All), ("false", Wait::None),
     ]))]
     wait: Wait,
     #[command(flatten)]
@@ -88,7 +92,8 @@ pub struct PlanArgs {
     #[arg(long, value_name = "[NAMESPACE/]KIND/NAME", value_delimiter = ',')]
     skip: Vec<ObjectName>,
     /// What to do with an invalid object. skip neither applies nor prunes it, and carries on
-    #[arg(long, value_name = "ACTION", default_value = "fail", value_parser = one_of(2, &[("fail", Invalid::Fail), ("skip", Invalid::Skip)]))]
+    #[arg(long, value_name = "ACTION", default_value = "fail")]
+    #[arg(value_parser = one_of(2, &[("fail", Invalid::Fail), ("skip", Invalid::Skip)]))]
     invalid: Invalid,
     /// Delete and create a member when only an immutable field stands in the way
     #[arg(long)]

@@ -14,8 +14,8 @@ use crate::cli::{
 
 /// Delete a set's members, then its parent
 ///
-/// It uses the order and the guards of a prune, and waits until the members are gone. A parent that is a custom resource
-/// or holds data of its own only loses its ApplySet metadata.
+/// It uses the order and the guards of a prune, and waits until the members are gone. A parent that is a custom
+/// resource or holds data of its own only loses its ApplySet metadata.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
