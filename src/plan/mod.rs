@@ -176,7 +176,7 @@ impl Step {
         match self.action {
             _ if self.desired.is_parent => false,
             Action::Send | Action::Unchanged => true,
-            Action::Skip(_) => self.standing == Standing::Member,
+            Action::Skip(_) => self.desired.resource.is_some() && self.standing != Standing::Unknown,
             Action::Ignore | Action::Fail(_) | Action::Refuse(_) => false,
         }
     }

@@ -15,7 +15,9 @@ fn applied_shop(label: &str) -> Sandbox {
 #[test]
 fn healthy_sets_are_clean_although_endpoints_carry_the_label() {
     let s = fully_visible("healthy");
-    let skipped = Doc::new("v1", "ServiceAccount", "never").annotate("kubectl-applyset/skip", "true");
+    let account = Doc::new("v1", "ServiceAccount", "paused");
+    s.apply(account.clone()).ok();
+    let skipped = account.annotate("kubectl-applyset/skip", "true");
     s.apply([shop(), vec![secret("set"), skipped]].concat()).ok();
     let role = Doc::new("rbac.authorization.k8s.io/v1", "ClusterRole", &s.unique("role"));
     s.kubectl(&format!("apply --prune --applyset=configmaps/theirs -n {} -f -", s.ns))

@@ -43,7 +43,7 @@ fn a_wrong_or_ambiguous_name_releases_nothing() {
     s.plugin("release set").fails(2).has("disband");
     s.plugin("release set a").fails(2).has("KIND/NAME");
     s.plugin("release set cm/a cm/typo").fails(1).has("no such member");
-    s.plugin("release set cm/a gadget/a").fails(1).has("no such kind");
+    s.plugin("release set cm/a no-such-kind/a").fails(1).has("no such kind");
     s.plugin("release set cm/a cm/twin").fails(1).has("NAMESPACE/KIND/NAME");
     s.plugin("release set cm/theirs").ok().has("not a member");
     assert!(["a", "twin", "theirs"].iter().all(|name| set_of(&s, &format!("configmap/{name}")).is_some()));
