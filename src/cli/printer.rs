@@ -222,7 +222,8 @@ fn counts(report: &Report) -> BTreeMap<Outcome, usize> {
 
 /// `2 created, 1 pruned`.
 pub fn summary(report: &Report) -> String {
-    let counts: Vec<_> = counts(report).iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+    let mut counts: Vec<_> = counts(report).iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+    counts.extend((!report.errors.is_empty()).then(|| console::counted(report.errors.len(), "error")));
     if counts.is_empty() { "no objects".into() } else { counts.join(", ") }
 }
 
