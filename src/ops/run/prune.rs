@@ -75,25 +75,14 @@ impl Execution<'_> {
 
     pub(super) async fn prune(&self, pruning: &mut Pruning, waves: &[Vec<Removal>]) {
         for (number, wave) in waves.iter().enumerate() {
-            let results = self.run.each(wave.len(), |index| self.remove(&wave[index], pruning)).await;
-            for (removal, removed) in wave.iter().zip(results) {
-                let (result, lingers) = match removed {
-                    Ok(removed) => removed,
-                    Err(Setback::Stopped) => continue,
-                    Err(Setback::Failed(why) | Setback::Invalid(why) | Setback::Skipped(why)) => (
-                        ObjectResult::new(removal.position, &removal.live.reference, Outcome::Failed).because(why),
-                        None,
-                    ),
-                };
-                if !matches!(result.outcome, Outcome::Pruned | Outcome::Terminating) {
+            let results = self.run.each(wave.len(), |index| self.remove_and_report(&wave[index], pruning)).await;
+            for (removal, (outcome, lingering)) in wave.iter().zip(results) {
+                pruning.lingering.extend(lingering);
+                if !matches!(outcome, Outcome::Pruned | Outcome::Terminating) {
                     pruning.going.remove(&removal.live.meta.uid);
-                    if removal.awaited && result.outcome == Outcome::Failed {
-                        pruning.hold_up(&removal.live.reference.short());
-                    }
                 }
-                match lingers {
-                    Some(live) => pruning.lingering.push(Lingering { live, result, awaited: removal.awaited }),
-                    None => self.run.recorder.result(result),
+                if removal.awaited && outcome == Outcome::Failed {
+                    pruning.hold_up(&removal.live.reference.short());
                 }
             }
             if waves[number + 1..].iter().flatten().any(|removal| matches!(removal.verdict, Verdict::Delete(_))) {
@@ -103,6 +92,23 @@ impl Execution<'_> {
                 still_there.iter().for_each(|obstacle| pruning.hold_up(obstacle));
             }
         }
+    }
+
+    /// A member that lingers is reported later, once it is known whether it went.
+    async fn remove_and_report(&self, removal: &Removal, pruning: &Pruning) -> (Outcome, Option<Lingering>) {
+        let result = match self.remove(removal, pruning).await {
+            Ok((result, Some(live))) => {
+                return (result.outcome, Some(Lingering { live, result, awaited: removal.awaited }));
+            }
+            Ok((result, None)) => result,
+            Err(Setback::Stopped) => return (Outcome::Skipped, None),
+            Err(Setback::Failed(why) | Setback::Invalid(why) | Setback::Skipped(why)) => {
+                ObjectResult::new(removal.position, &removal.live.reference, Outcome::Failed).because(why)
+            }
+        };
+        let outcome = result.outcome;
+        self.run.recorder.result(result);
+        (outcome, None)
     }
 
     /// Reports the members that linger, after waiting for them if the run waits for everything.
