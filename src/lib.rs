@@ -50,7 +50,6 @@ pub use options::{
     Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, Invalid, PruneLimit, SkipPredicate,
     Validation, Wait,
 };
-pub use plan::findings::{Finding, Severity};
-pub use report::{Diff, Event, ObjectResult, Outcome, Report};
+pub use report::{Diff, Event, Finding, ObjectResult, Outcome, Report, Severity};
 pub use spec::{SetRef, Tooling};
 pub use tokio_util::sync::CancellationToken;

@@ -1,60 +1,14 @@
 //! What can be wrong with a set, judged from a scan that trusted none of its hints.
 
-use std::{collections::BTreeSet, fmt, sync::Arc};
-
-use serde::Serialize;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Membership, Set};
 use crate::{
-    Tooling,
+    Finding, Severity, Tooling,
     object::{GroupKind, Live, ObjectRef},
     report::{counted, listed},
     spec::{Hints, SetId, Stamp, StoredHints, keys},
 };
-
-/// How bad a finding is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Severity {
-    /// The set works, but something is untidy or needs a decision.
-    Warning,
-    /// Objects can leak, or runs are refused.
-    Error,
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::Error { "error" } else { "warning" })
-    }
-}
-
-/// One thing that is wrong with a set.
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Finding {
-    /// A stable name for this kind of finding, such as `leak`.
-    pub code: &'static str,
-    /// How bad it is.
-    pub severity: Severity,
-    /// The set's parent. Orphans may have none that is known.
-    pub parent: Option<ObjectRef>,
-    /// The set's id.
-    pub id: String,
-    /// The objects concerned.
-    pub objects: Vec<ObjectRef>,
-    /// What is wrong.
-    pub message: String,
-    /// What to do about it.
-    pub remedy: String,
-    /// Whether a fix mends it.
-    pub fixable: bool,
-    /// Whether that fix changes the set's id, and so needs [`change_ids`](crate::FsckOptions::change_ids).
-    pub changes_id: bool,
-    /// Whether this run mended it.
-    pub fixed: bool,
-}
 
 /// How much of the cluster the scan saw.
 #[derive(Clone, Copy, PartialEq, Eq)]

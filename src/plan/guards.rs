@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Membership, Prepared, Set, containers, desired::skip_reason, ownership::Claim};
+use super::{Membership, Prepared, Set, containers, ownership::Claim, prepare::skip_reason};
 use crate::{
     ApplyOptions, Tooling,
     object::{Live, ObjectRef, Section},

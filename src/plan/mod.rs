@@ -9,11 +9,13 @@ mod desired;
 pub(crate) mod findings;
 pub(crate) mod guards;
 pub(crate) mod immutable;
+mod implied;
 pub(crate) mod membership;
 pub(crate) mod migration;
 pub(crate) mod mutation;
 mod order;
 pub(crate) mod ownership;
+mod prepare;
 mod prune;
 pub(crate) mod unchanged;
 
@@ -22,9 +24,10 @@ use std::{
     sync::Arc,
 };
 
-pub(crate) use desired::{Desired, Exclusion, Kinds, Prepared, declared_kinds, kind_of, prepare};
+pub(crate) use desired::{Desired, Exclusion};
 pub(crate) use membership::{Membership, Set};
 pub(crate) use order::{Link, Need};
+pub(crate) use prepare::{Kinds, Prepared, declared_kinds, kind_of, prepare};
 pub(crate) use prune::Removal;
 
 use crate::{

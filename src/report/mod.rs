@@ -1,10 +1,12 @@
 //! What a run tells its caller: events while it goes, and a report at its end.
 
 mod event;
+mod finding;
 mod recorder;
 mod result;
 
 pub use event::Event;
+pub use finding::{Finding, Severity};
 pub(crate) use recorder::{Listener, Recorder};
 pub use result::{Diff, ObjectResult, Outcome, Report};
 

@@ -15,10 +15,10 @@ use crate::{
     object::{Catalog, GroupKind, Live, ObjectRef, Resource},
     ops::run::{
         Run,
+        blind::Blind,
         kinds::Absence,
         parent::{checked_namespace, not_found},
         scan::{Reach, Scan},
-        survey::Blind,
     },
     plan::{
         Membership, Set,

@@ -6,7 +6,7 @@ mod repair;
 use serde::Serialize;
 
 use super::{Engine, run::Run};
-use crate::{DryRun, Error, Finding, ObjectRef, SetRef, plan::findings::Severity};
+use crate::{DryRun, Error, Finding, ObjectRef, SetRef, Severity};
 use census::Census;
 
 /// Which sets to check.

@@ -1,12 +1,12 @@
 //! Applies the objects of a plan concurrently, each as soon as what it needs is done.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
-use serde_json::Value;
 
 use super::{
     Run,
+    applied::{Applied, Needs, Setback},
     schedule::{Phase, Schedule},
     waiter::{Unmet, Waiter},
 };
@@ -14,12 +14,8 @@ use crate::{
     DryRun, Invalid, ObjectResult, Outcome, Wait,
     cluster::Detail,
     health,
-    object::{Catalog, Live, ObjectRef},
-    plan::{
-        Action, Desired, Link, Need, Plan, Step,
-        guards::Rules,
-        mutation::{self, Mutated, Secrecy},
-    },
+    object::{Catalog, Live},
+    plan::{Action, Link, Need, Plan, Step, guards::Rules, mutation::Secrecy},
     spec::keys,
 };
 
@@ -35,68 +31,6 @@ pub(super) struct Execution<'a> {
     pub diffs: Option<Secrecy>,
     /// Discovery as last repeated, for kinds that appear during the run.
     pub latest_kinds: tokio::sync::Mutex<Option<(tokio::time::Instant, Catalog)>>,
-}
-
-/// An object that is in the cluster, or in a dry run would be.
-#[derive(Clone)]
-pub(super) struct Applied {
-    pub outcome: Outcome,
-    pub live: Option<Arc<Live>>,
-    /// In a dry run, the object as it would be.
-    pub foreseen: Option<Value>,
-    pub validated: bool,
-    /// The values that it took from Secrets.
-    pub secrets: Vec<String>,
-}
-
-impl Applied {
-    pub fn new(outcome: Outcome, live: Option<Arc<Live>>) -> Self {
-        Self { outcome, live, foreseen: None, validated: true, secrets: Vec::new() }
-    }
-
-    pub fn is_new(&self) -> bool {
-        matches!(self.outcome, Outcome::Created | Outcome::Recreated)
-    }
-
-    /// What a skipped object once took from others is not known, so it counts as secret.
-    pub fn may_hold_secrets(&self) -> bool {
-        let took_values = |live: &Arc<Live>| live.annotation(keys::APPLY_TIME_MUTATION).is_some();
-        !self.secrets.is_empty() || (self.outcome == Outcome::Skipped && self.live.as_ref().is_some_and(took_values))
-    }
-
-    pub fn content(&self) -> Option<Value> {
-        self.foreseen.clone().or_else(|| self.live.as_ref().map(|live| live.value()))
-    }
-}
-
-/// Why an object was not applied.
-pub(super) enum Setback {
-    /// The server objects to the manifest.
-    Invalid(String),
-    Failed(String),
-    Skipped(String),
-    Stopped,
-}
-
-/// What became of the objects that one object goes after.
-#[derive(Default)]
-pub(super) struct Needs {
-    /// Its declared dependencies.
-    pub sources: HashMap<ObjectRef, Applied>,
-    /// Its Namespace or CRD was created by this run, so nothing from before is left in it.
-    pub container_is_new: bool,
-    pub crd_changed: bool,
-    pub any_is_new: bool,
-}
-
-impl Needs {
-    /// The body of `desired` with its substitutions made, if it has any.
-    pub fn substitute(&self, desired: &Desired) -> Option<Result<Mutated, String>> {
-        let source = |source: &_| {
-            self.sources.get(source).and_then(|applied| Some((applied.content()?, applied.may_hold_secrets())))
-        };
-        (!desired.substitutions.is_empty()).then(|| mutation::apply(desired, source))
-    }
 }
 
 #[derive(Clone)]

@@ -7,7 +7,8 @@ use super::{
     lock::Lock,
     parent::{Opened, not_found},
     record::Scribe,
-    survey::{Found, Reading, Recorded},
+    recorded::Recorded,
+    survey::{Found, Reading},
 };
 use crate::{
     DryRun, Error,

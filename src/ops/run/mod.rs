@@ -1,7 +1,11 @@
 //! What the verbs share: finding the parent, its lock and its record, observing members, and following a plan.
 
+mod applied;
+pub(super) mod blind;
 mod bootstrap;
+mod contents;
 pub(super) mod converge;
+mod doubts;
 pub(super) mod ending;
 mod execute;
 pub(super) mod holding;
@@ -13,6 +17,7 @@ pub(super) mod parent;
 mod preview;
 mod prune;
 pub(super) mod record;
+mod recorded;
 mod recreate;
 pub(super) mod relabel;
 pub(super) mod scan;

@@ -7,7 +7,8 @@ use std::{
 
 use super::{
     Run,
-    survey::{Blind, Cause, Reading},
+    blind::{Blind, Cause},
+    survey::Reading,
 };
 use crate::{
     Error,

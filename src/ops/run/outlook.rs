@@ -4,10 +4,11 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     Run,
+    blind::Blind,
     converge::{Job, Verb},
     parent::not_found,
+    recorded::Recorded,
     scan::Reach,
-    survey::{Blind, Recorded},
 };
 use crate::{
     DryRun, Error, ErrorKind,

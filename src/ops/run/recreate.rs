@@ -5,7 +5,8 @@ use std::{collections::HashSet, sync::Arc};
 use serde_json::Value;
 
 use super::{
-    execute::{Applied, Execution, Setback},
+    applied::{Applied, Setback},
+    execute::Execution,
     send::Parcel,
     waiter::{Unmet, Waiter},
 };

@@ -10,8 +10,9 @@ use std::{
 
 use super::{
     Run,
+    blind::{Blind, Cause, Place},
     kinds::{Absence, of_crd},
-    survey::{Blind, Cause, Found, Place},
+    survey::Found,
 };
 use crate::{
     Error, Event,

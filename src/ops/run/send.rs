@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
-    execute::{Applied, Execution, Needs, Setback},
+    applied::{Applied, Needs, Setback},
+    execute::Execution,
     waiter::Unmet,
 };
 use crate::{
@@ -18,7 +19,6 @@ use crate::{
         ownership::{self, Standing},
         unchanged,
     },
-    report::listed,
 };
 
 /// How often an object may turn out to have changed between a look and a write.
@@ -34,24 +34,6 @@ pub(super) struct Parcel<'a> {
     pub secrets: &'a [String],
     pub needs: &'a Needs,
     pub reply: Detail,
-}
-
-impl From<Failure> for Setback {
-    fn from(failure: Failure) -> Self {
-        let conflicts = failure.conflicts();
-        match failure {
-            Failure::Stopped => Self::Stopped,
-            _ if !conflicts.is_empty() => Self::Failed(format!(
-                "conflict: {}; remove the field from the manifest, or take it over with --force-conflicts",
-                listed(conflicts.iter().map(|(field, manager)| format!("{field} is owned by {manager}")))
-            )),
-            _ if failure.is_immutable() => {
-                Self::Invalid(format!("{failure}; undo that change, or delete and create the object with --recreate"))
-            }
-            _ if failure.is_invalid() => Self::Invalid(failure.explain()),
-            _ => Self::Failed(failure.explain()),
-        }
-    }
 }
 
 pub(super) fn outcome_for(standing: &Standing) -> Outcome {

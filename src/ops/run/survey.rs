@@ -2,88 +2,20 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{Run, kinds::Absence};
+use super::{
+    Run,
+    blind::{Blind, Cause, Place},
+    kinds::Absence,
+};
 use crate::{
     Error,
     cluster::{Detail, Failure, Query},
-    object::{Catalog, GroupKind, Live, ObjectRef, Resource, Verbs},
-    plan::{Membership, Set},
-    report::listed,
-    spec::{Hints, Record, StoredHints, keys},
+    object::{Catalog, GroupKind, Live, Resource, Verbs},
+    spec::Hints,
 };
 
 /// Above this many namespaces, one list of the whole cluster is tried first.
 const MANY_NAMESPACES: usize = 8;
-
-/// A place that could not be read. It is never taken for empty.
-#[derive(Clone, Debug)]
-pub(in crate::ops) struct Blind {
-    pub kind: GroupKind,
-    pub place: Place,
-    pub cause: Cause,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::ops) enum Place {
-    Everywhere,
-    Namespace(String),
-    /// All namespaces but those that were listed one by one.
-    Elsewhere,
-}
-
-#[derive(Clone, Debug)]
-pub(in crate::ops) enum Cause {
-    Failed(Failure),
-    Hidden(String),
-    /// See [`Absence::Unknown`].
-    Unknown,
-}
-
-impl Blind {
-    pub fn hides(&self, object: &ObjectRef) -> bool {
-        self.kind == object.group_kind
-            && self.namespace().is_none_or(|namespace| object.namespace.as_deref() == Some(namespace))
-    }
-
-    fn namespace(&self) -> Option<&str> {
-        match &self.place {
-            Place::Namespace(namespace) => Some(namespace),
-            _ => None,
-        }
-    }
-
-    /// Whether `hints` say that members may be there.
-    pub fn is_within(&self, hints: &Hints) -> bool {
-        self.place != Place::Elsewhere && hints.includes(&self.kind, self.namespace())
-    }
-
-    /// Adds to `hints` the part of `scope` that could not be read.
-    pub fn keep_in(&self, hints: &mut Hints, scope: &Hints) {
-        hints.add(&self.kind, self.namespace());
-        if self.namespace().is_none() && !matches!(self.cause, Cause::Failed(_)) {
-            hints.namespaces.extend(scope.namespaces.iter().cloned());
-        }
-    }
-
-    /// Whether the run cannot claim that the cluster matches its input.
-    pub fn is_failure(&self) -> bool {
-        !matches!(self.cause, Cause::Unknown)
-    }
-}
-
-impl std::fmt::Display for Blind {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "cannot list {}", self.kind)?;
-        self.namespace().iter().try_for_each(|namespace| write!(f, " in namespace {namespace}"))?;
-        match &self.cause {
-            Cause::Failed(failure) => write!(f, ": {}", failure.explain()),
-            Cause::Hidden(why) => write!(f, ": {why}; run again once it is served"),
-            Cause::Unknown => {
-                write!(f, ": the server does not serve it, and this user may not check that its CRD is gone")
-            }
-        }
-    }
-}
 
 #[derive(Default)]
 pub(in crate::ops) struct Found {
@@ -121,100 +53,7 @@ impl Reading {
     }
 }
 
-/// A parent's hints, made sense of.
-pub(in crate::ops) struct Recorded {
-    /// Where members may be.
-    pub hints: Hints,
-    /// The record as the parent should have it, short of the changes that a run makes.
-    pub record: Record,
-    /// Why there may be members outside `hints`.
-    pub gaps: Vec<String>,
-    /// The entries of the deprecated hint whose resource no longer exists.
-    pub vanished: Vec<String>,
-}
-
 impl Run {
-    /// Reads a parent's hints, turning the deprecated resources into kinds.
-    pub async fn stored_hints(
-        &self,
-        catalog: &Catalog,
-        parent: &ObjectRef,
-        stored: &StoredHints,
-    ) -> Result<Recorded, Error> {
-        let (mut hints, mut missing) = (stored.hints.union(&Hints::empty(parent)), Vec::new());
-        for entry in stored.resources.iter().flatten() {
-            let (plural, group) = entry.split_once('.').unwrap_or((entry, ""));
-            match catalog.stored().find(|resource| resource.qualified() == *entry).or_else(|| catalog.find(entry)) {
-                Some(resource) => hints.add(&resource.group_kind, None),
-                None => missing.push(GroupKind::new(group, plural)),
-            }
-        }
-        // People write `deployments.apps` or `Deployment` for `Deployment.apps`, and that must not hide members.
-        let misspelt = stored.hints.kinds.iter().filter(|kind| catalog.preferred(kind).is_none());
-        hints.kinds.extend(
-            misspelt.filter_map(|kind| catalog.find(&kind.to_string())).map(|resource| resource.group_kind.clone()),
-        );
-
-        let absences = self
-            .explain_absence(catalog, &missing)
-            .await
-            .map_err(|failure| failure.while_trying_to("read the hints"))?;
-        let (mut gaps, mut vanished, mut keep_deprecated) = (Vec::new(), Vec::new(), false);
-        for (entry, absence) in missing.iter().zip(absences) {
-            match absence {
-                Absence::Gone => vanished.push(entry.to_string()),
-                Absence::Served(served) => served.iter().for_each(|resource| hints.add(&resource.group_kind, None)),
-                Absence::Hidden { kind: Some(kind), .. } => hints.add(&kind, None),
-                Absence::Hidden { kind: None, why } => {
-                    keep_deprecated = true;
-                    gaps.push(format!("{entry} ({why})"));
-                }
-                Absence::Unknown => keep_deprecated = true,
-            }
-        }
-        let record = Record { hints: Some(hints.clone()), keep_deprecated, tooling: self.engine.tooling.clone() };
-        Ok(Recorded { hints, record, gaps, vanished })
-    }
-
-    /// Where the members of `set` may be. Without usable hints, every kind is searched.
-    pub async fn recorded(&self, catalog: &Catalog, set: &Set, parent: Option<&Arc<Live>>) -> Result<Recorded, Error> {
-        let Some(parent) = parent.filter(|parent| Record::is_on(parent)) else {
-            return self.stored_hints(catalog, &set.parent, &StoredHints::default()).await;
-        };
-        let stored = StoredHints::read(&set.parent, &parent.meta);
-        let mut recorded = self.stored_hints(catalog, &set.parent, &stored).await?;
-        let is_namespaced = |kind| catalog.preferred(kind).is_some_and(|resource| resource.namespaced);
-        let defect = if stored.absent {
-            Some(format!("no {} hint", keys::KINDS))
-        } else if !stored.malformed.is_empty() {
-            Some(format!("malformed hints ({})", listed(&stored.malformed)))
-        } else {
-            let is_nowhere = recorded.hints.namespaces.is_empty() && recorded.hints.kinds.iter().any(is_namespaced);
-            is_nowhere.then(|| "namespaced kinds but no namespace in its hints".into())
-        };
-        if let Some(state) = defect {
-            self.recorder
-                .warn(format!("the set {} has {state}, so every kind is searched for its members", set.parent));
-            let (hints, gaps) = self.search(catalog, set, recorded.hints).await?;
-            recorded.hints = hints;
-            recorded.gaps.extend(gaps);
-            recorded.record.hints = recorded.gaps.is_empty().then(|| recorded.hints.clone());
-        }
-        Ok(recorded)
-    }
-
-    /// Widens `hints` to all of the set that a scan of every kind finds. Returns too where more may be hidden.
-    pub async fn search(&self, catalog: &Catalog, set: &Set, mut hints: Hints) -> Result<(Hints, Vec<String>), Error> {
-        // An object that only the parent owns may be a member of another tool's set.
-        let is_copy = |live: &Live| {
-            set.membership(live) == Membership::Copy
-                && (set.foreign_owner(live).is_some() || live.meta.owner_references.is_empty())
-        };
-        let scan = self.scan_all(catalog, &set.id.selector(), &hints.namespaces, &|live| !is_copy(live)).await?;
-        scan.found.objects.iter().for_each(|live| hints.cover(&live.reference));
-        Ok((hints, scan.gaps()))
-    }
-
     /// Lists what matches `labels` in every kind and namespace of `scope`.
     pub async fn read_scope(
         &self,
@@ -321,13 +160,5 @@ impl Run {
             }
         }
         Ok(found)
-    }
-
-    /// Says what could not be seen of a set, and fails the run where members may be hidden there.
-    pub fn report_blind(&self, blind: &[Blind]) {
-        for blind in blind {
-            let message = format!("{blind}; it stays in the hints");
-            if blind.is_failure() { self.recorder.error(message) } else { self.recorder.warn(message) }
-        }
     }
 }
