@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     DeletionOptions, Validation,
-    object::{Live, Section, yaml},
+    object::{Live, yaml},
     plan::guards::Deletion,
 };
 
@@ -95,19 +95,6 @@ impl Cluster {
         let (target, body) = (Target::of(live), json!({"metadata": metadata}).to_string());
         let request = Request::write(Method::PATCH, "update", &target, "application/merge-patch+json", body);
         parse(&target, &self.send(&of_class(request.with("fieldManager", manager), class)).await?.body)
-    }
-
-    /// Removes labels and annotations from an object that is still exactly as it was seen.
-    pub async fn remove_keys(
-        &self,
-        live: &Live,
-        keys: &[(Section, &str)],
-        manager: &str,
-        class: Class,
-    ) -> Result<Arc<Live>, Failure> {
-        let mut metadata = json!({});
-        keys.iter().for_each(|&(section, key)| metadata[section.name()][key] = Value::Null);
-        self.patch_metadata(live, metadata, manager, class).await
     }
 
     /// What the server would make of `object` in place of `live`, with its defaults.

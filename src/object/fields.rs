@@ -47,6 +47,11 @@ impl Manager {
         self.name == manager && self.is_apply() && self.subresource.is_empty()
     }
 
+    /// Whether both are the record of one writer, perhaps at different times.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.name, &self.operation, &self.subresource) == (&other.name, &other.operation, &other.subresource)
+    }
+
     fn text(&self) -> &str {
         self.fields_v1.as_deref().map_or("{}", RawValue::get)
     }

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use serde_json::{Value, json};
+
 use super::{Desired, Membership, Set};
 use crate::{
     Adopt,
-    object::{Live, Section},
+    object::{Live, Section, fields::Manager},
     spec::{SetId, keys},
 };
 
@@ -85,6 +87,28 @@ pub(crate) fn leftover_marks(live: &Live, desired: &Desired) -> Vec<(Section, &'
     marks
         .filter(|&(section, key)| live.get(section, key).is_some() && section.get(&desired.body, key).is_none())
         .collect()
+}
+
+/// The field managers through which others put their claims on `live`.
+pub(crate) fn claimants<'a>(live: &'a Live, set: &Set) -> impl Iterator<Item = &'a Manager> {
+    let other_set = (!set.labels(live)).then_some((Section::Labels, keys::PART_OF));
+    let proofs = TOOLS.iter().map(|tool| tool.marks[0]).chain(other_set);
+    proofs.flat_map(|(section, key)| live.owners_of(section, key))
+}
+
+/// The patch to the metadata of a just adopted object that rids it of its old owner, if it needs one.
+///
+/// Beside the marks, the entries of the `claimants` go from `managedFields`. That changes no value. Left in, they would
+/// share each field with `manager`: the next change to it would conflict, and its removal would do nothing.
+pub(crate) fn eviction(live: &Live, desired: &Desired, claimants: &[Manager], manager: &str) -> Option<Value> {
+    let mut metadata = Value::Null;
+    leftover_marks(live, desired).into_iter().for_each(|(section, key)| metadata[section.name()][key] = Value::Null);
+    let stays = |entry: &&Manager| entry.is_apply_of(manager) || !claimants.iter().any(|old| old.is_same(entry));
+    let entries: Vec<&Manager> = live.meta.managed_fields.iter().filter(stays).collect();
+    if entries.len() < live.meta.managed_fields.len() {
+        metadata["managedFields"] = json!(entries);
+    }
+    metadata.is_object().then_some(metadata)
 }
 
 /// What an object of the input is in the cluster.

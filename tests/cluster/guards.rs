@@ -83,6 +83,33 @@ fn objects_of_other_tools_move_only_with_adopt_all_and_lose_their_marks() {
 }
 
 #[test]
+fn the_old_owner_of_an_adopted_object_shares_none_of_its_fields() {
+    let s = Sandbox::new("evict");
+    let full = |name| configmap(name).set("/data/dropped", "old");
+    let theirs = |name| full(name).set("/data/theirs", "stays");
+    s.create(theirs("helm-3").annotate("meta.helm.sh/release-name", "shop"), "helm");
+    s.server_apply(theirs("helm-4").annotate("meta.helm.sh/release-name", "shop"), "helm");
+    s.server_apply(theirs("flux").label("kustomize.toolkit.fluxcd.io/name", "shop"), "kustomize-controller");
+    s.plugin("apply other --field-manager=pipeline -f -").stdin(theirs("set")).ok();
+    let names = ["helm-3", "helm-4", "flux", "set"];
+    let touch = |s: &Sandbox, name: &str| {
+        s.patch(&format!("configmap/{name}"), json!({"data": {"operator": "stays"}}), "operator");
+    };
+    names[..3].iter().for_each(|name| touch(&s, name));
+
+    // A controller's write lands between the apply and the patch that follows it.
+    let is_eviction = |seen: &Seen| seen.is("PATCH", "/configmaps/set") && !seen.query.contains("force");
+    let proxy = Proxy::once(&s, is_eviction, Action::before(move |s| touch(s, "set")));
+    s.apply(names.map(full)).arg("--adopt=all").via(&proxy).ok().has("4 adopted");
+
+    s.apply(names.map(|name| configmap(name).set("/data/key", "new"))).ok().has("4 configured");
+    for object in s.list("configmap") {
+        assert_eq!(object["data"], json!({"key": "new", "theirs": "stays", "operator": "stays"}));
+    }
+    s.apply(names.map(|name| configmap(name).set("/data/operator", "ours"))).fails(1).has("owned by \"operator\"");
+}
+
+#[test]
 fn an_object_that_another_set_creates_first_is_not_stolen() {
     let s = Sandbox::new("steal-race");
     let rival = Action::before(|s| s.plugin("apply other -f -").stdin(configmap("a")).ok());

@@ -8,7 +8,7 @@ use super::{Run, send::LOOKS, write_class};
 use crate::{
     DryRun, ObjectResult, Outcome,
     cluster::{Class, Failure, Target},
-    object::{Live, Section},
+    object::Live,
     spec::{SetId, keys},
 };
 
@@ -23,7 +23,8 @@ pub(in crate::ops) enum Relabel<'a> {
 impl Run {
     pub(super) async fn unlabel(&self, live: &Live, class: Option<Class>) -> Result<(), Failure> {
         let Some(class) = class else { return Ok(()) };
-        self.cluster.remove_keys(live, &[(Section::Labels, keys::PART_OF)], keys::LABEL_MANAGER, class).await.map(drop)
+        let metadata = json!({"labels": {keys::PART_OF: null}});
+        self.cluster.patch_metadata(live, metadata, keys::LABEL_MANAGER, class).await.map(drop)
     }
 
     /// Relabels `objects`, and reports each. One whose label somebody else changes meanwhile is left alone.

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     DryRun, Event, Outcome,
     cluster::{Apply, Class, Detail, Failure, Precondition, Target},
-    object::{Live, text},
+    object::{Live, fields::Manager, text},
     plan::{
         Desired, Step, migration,
         ownership::{self, Standing},
@@ -130,15 +130,18 @@ impl Execution<'_> {
             live = cluster.get(&parcel.target, Class::Read).await?;
         }
         let before = live.clone();
-        let mut settling = Duration::from_millis(125);
+        let (mut settling, mut claimants) = (Duration::from_millis(125), Vec::new());
         for look in 0..LOOKS {
             if let Some(terminating) = live.take_if(|live| live.is_terminating()) {
                 self.await_deletion(&terminating).await?;
             }
-            if live.is_none() {
-                standing = Standing::Absent;
+            match &live {
+                None => standing = Standing::Absent,
+                // Kept across looks, since the apply overwrites another set's label.
+                Some(live) if standing.claim().is_some() => claimants.extend(ownership::claimants(live, set).cloned()),
+                Some(_) => {}
             }
-            let failure = match self.write(parcel, live.clone(), &standing, look).await {
+            let failure = match self.write(parcel, live.clone(), &standing, &claimants, look).await {
                 // An object with no managedFields shows only after an apply that it was applied client-side.
                 Ok(after) if look + 1 < LOOKS && migration::pending(&after, set.manager_of(desired)).is_some() => {
                     live = Some(after);
@@ -197,6 +200,7 @@ impl Execution<'_> {
         parcel: &Parcel<'_>,
         mut live: Option<Arc<Live>>,
         standing: &Standing,
+        claimants: &[Manager],
         look: usize,
     ) -> Result<Arc<Live>, Failure> {
         let (cluster, manager) = (&self.run.cluster, self.rules.set.manager_of(parcel.desired));
@@ -222,8 +226,10 @@ impl Execution<'_> {
             }
             written => written?,
         };
-        let marks = standing.claim().map(|_| ownership::leftover_marks(&after, parcel.desired)).unwrap_or_default();
-        if marks.is_empty() { Ok(after) } else { cluster.remove_keys(&after, &marks, manager, Class::Write).await }
+        match standing.claim().and_then(|_| ownership::eviction(&after, parcel.desired, claimants, manager)) {
+            Some(metadata) => cluster.patch_metadata(&after, metadata, manager, Class::Write).await,
+            None => Ok(after),
+        }
     }
 
     pub(super) async fn await_deletion(&self, live: &Live) -> Result<(), Setback> {
