@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::identity::{describe, not_a_string};
 use super::limits;
 use super::problem::Fault;
+use crate::object::secret::MASK;
 
 pub(super) fn find(object: &Value) -> Vec<Fault> {
     let mut faults = Vec::new();
@@ -61,6 +62,12 @@ fn check_strings(map: &Value, field: &str, content: Content, faults: &mut Vec<Fa
     };
     for (key, value) in entries {
         match value {
+            Value::String(text) if content == Content::Base64 && text == MASK => {
+                faults.push(Fault::new(
+                    format!("{field}[{key:?}] is masked"),
+                    "export it again with `view --show-secrets`",
+                ));
+            }
             Value::String(text) if content == Content::Base64 && decode_base64(text).is_none() => {
                 faults.push(Fault::new(
                     format!("{field}[{key:?}] is not base64"),

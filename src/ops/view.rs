@@ -12,7 +12,7 @@ use crate::{
     Error, ObjectRef, SetRef,
     cluster::Detail,
     object::{Live, remove, secret, yaml},
-    plan::{Membership, guards, membership::is_made_for_a_service, mutation::Secrecy},
+    plan::{Membership, guards, membership::is_made_for_a_service, secrecy::Secrecy},
     spec::{SetId, Stamp, StoredHints, keys},
 };
 

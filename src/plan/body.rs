@@ -4,7 +4,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
 use crate::{
-    object::{GroupKind, ObjectRef, Section, items, remove, secret},
+    object::{GroupKind, ObjectRef, Section, items, remove},
     spec::{SetId, keys},
 };
 
@@ -78,11 +78,6 @@ pub(super) fn fold_string_data(body: &mut Value, kind: &GroupKind) {
             body["data"][key] = STANDARD.encode(text.as_str().unwrap_or_default()).into();
         }
     }
-}
-
-/// Whether a Secret holds the mask that `view` prints in place of its values.
-pub(super) fn is_masked(body: &Value, kind: &GroupKind) -> bool {
-    kind.is_secret() && body["data"].as_object().is_some_and(|data| data.values().any(|value| value == secret::MASK))
 }
 
 /// An object without what the server and the controllers keep up to date: the part that a person compares.

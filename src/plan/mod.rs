@@ -17,6 +17,7 @@ mod order;
 pub(crate) mod ownership;
 mod prepare;
 mod prune;
+pub(crate) mod secrecy;
 pub(crate) mod unchanged;
 
 use std::{

@@ -1,14 +1,12 @@
 //! The `apply-time-mutation` annotation of kpt: values that an object takes from others once they are ready.
 
-use std::collections::HashSet;
-
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
 use super::{Desired, body};
 use crate::{
-    object::{GroupKind, ObjectRef, Section, secret},
+    object::{GroupKind, ObjectRef, Section},
     spec::keys,
 };
 
@@ -20,6 +18,13 @@ pub(crate) struct Substitution {
     /// A JSON pointer into the manifest.
     target: String,
     token: Option<String>,
+}
+
+impl Substitution {
+    /// Whether it replaces the whole value at `pointer`.
+    pub(super) fn replaces(&self, pointer: &str) -> bool {
+        self.token.is_none() && self.target == pointer
+    }
 }
 
 #[derive(Deserialize)]
@@ -84,7 +89,7 @@ fn substitution(written: Written, object: &Value) -> Result<Substitution, String
 }
 
 /// kpt takes `$.data.some-key`, which standard JSONPath spells `$.data['some-key']`.
-fn json_path(text: &str) -> Result<JsonPath, String> {
+pub(super) fn json_path(text: &str) -> Result<JsonPath, String> {
     let is_name = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
     let (mut standard, mut rest, mut quote) = (String::new(), text.trim(), None);
     while let Some(c) = rest.chars().next() {
@@ -105,50 +110,20 @@ fn json_path(text: &str) -> Result<JsonPath, String> {
     JsonPath::parse(&standard).map_err(|error| format!("{text} is not a JSONPath ({error})"))
 }
 
-/// The sources in an annotation, as far as it can be read.
-pub(super) fn sources(annotation: &str) -> Vec<ObjectRef> {
+/// Each source in an annotation with its target path, as far as they can be read.
+pub(super) fn flows(annotation: &str) -> Vec<(ObjectRef, String)> {
     let written: Vec<Written> = serde_yaml::from_str(annotation).unwrap_or_default();
-    written.iter().map(|written| written.source_ref.reference()).collect()
+    written.into_iter().map(|written| (written.source_ref.reference(), written.target_path)).collect()
+}
+
+pub(super) fn sources(annotation: &str) -> Vec<ObjectRef> {
+    flows(annotation).into_iter().map(|(source, _)| source).collect()
 }
 
 /// What `source` may mean in `target`: with no namespace it is in the target's, or cluster-scoped.
 pub(crate) fn candidates(source: &ObjectRef, target: &ObjectRef) -> [ObjectRef; 2] {
     let namespace = source.namespace.clone().or(target.namespace.clone());
     [ObjectRef { namespace, ..source.clone() }, source.clone()]
-}
-
-/// Which fields must be masked: a Secret's values, and those that substitutions take from one, however indirectly.
-#[derive(Default)]
-pub(crate) struct Secrecy(HashSet<ObjectRef>);
-
-impl Secrecy {
-    /// `annotated` has each object with its `apply-time-mutation` annotation.
-    pub fn among<'a>(annotated: impl Iterator<Item = (&'a ObjectRef, Option<&'a str>)>) -> Self {
-        let mut pending: Vec<_> = annotated.filter_map(|(object, text)| Some((object, sources(text?)))).collect();
-        let mut secrecy = Self::default();
-        while let Some(index) =
-            pending.iter().position(|(object, sources)| sources.iter().any(|source| secrecy.holds(source, object)))
-        {
-            secrecy.0.insert(pending.swap_remove(index).0.clone());
-        }
-        secrecy
-    }
-
-    fn holds(&self, source: &ObjectRef, target: &ObjectRef) -> bool {
-        source.group_kind.is_secret() || candidates(source, target).iter().any(|source| self.0.contains(source))
-    }
-
-    /// The JSON pointers to mask in `content`, or `None` if the object has nothing to do with Secrets.
-    pub fn paths(&self, object: &ObjectRef, content: &Value) -> Option<Vec<String>> {
-        let text = Section::Annotations.get(content, keys::APPLY_TIME_MUTATION).unwrap_or_default();
-        let written: Vec<Written> = serde_yaml::from_str(text).unwrap_or_default();
-        let mut paths = object.group_kind.is_secret().then(|| secret::value_paths(content));
-        for written in written.iter().filter(|written| self.holds(&written.source_ref.reference(), object)) {
-            let targets = json_path(&written.target_path).map(|path| path.query_located(content)).unwrap_or_default();
-            paths.get_or_insert_default().extend(targets.locations().map(|location| location.to_json_pointer()));
-        }
-        paths
-    }
 }
 
 /// A body with its substitutions made.

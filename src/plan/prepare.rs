@@ -12,6 +12,7 @@ use super::{
     desired::{Desired, Exclusion, drop_status},
     mutation,
     order::{self, Order},
+    secrecy,
 };
 use crate::{
     ApplyOptions, Invalid, Wait,
@@ -185,7 +186,7 @@ fn draft(manifest: Manifest, kinds: &Kinds<'_>, set: &Set, default_namespace: &s
         let cause = format!("it carries the label {} of another set, {other}", keys::PART_OF);
         draft.fault(cause, "remove the label from the manifest");
     }
-    if body::is_masked(&draft.desired.body, &kind) {
+    if secrecy::is_masked(&draft.desired) {
         draft.fault("its values are masked", "export it again with `view --show-secrets`");
     }
     let desired = &mut draft.desired;

@@ -115,6 +115,6 @@ fn secrets_are_masked_and_a_masked_export_is_refused() {
     let masked = s.plugin("view set -o yaml").ok().has("password").lacks("aHVudGVyMg").stdout;
 
     let proxy = Proxy::recording(&s);
-    s.apply(&masked).via(&proxy).fails(1).has("--show-secrets");
+    s.apply(&masked).via(&proxy).fails(1).has("--show-secrets").lacks("base64");
     assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
 }

@@ -241,3 +241,25 @@ fn a_value_from_a_secret_is_masked_where_a_controller_repeats_it() {
         command.fails(1).has("cannot log in with ***").lacks("hunter2");
     }
 }
+
+#[test]
+fn a_value_from_a_secret_stays_masked_where_its_path_no_longer_leads() {
+    let s = Sandbox::new("mutation-moved");
+    let web = |name, item| {
+        let web = deployment(name).set("/spec/template/spec/containers/0/env", json!([{"name": "PW", "value": "x"}]));
+        taking("Secret/s", "$.data.password", &format!("$.spec.template.spec.containers[0].env[{item}].value"), web)
+    };
+    let (filtered, indexed) = (web("filtered", "?(@.value=='x')"), web("indexed", "0"));
+    s.apply([secret("s"), filtered.clone(), indexed.clone()]).ok();
+    let first =
+        json!([{"op": "add", "path": "/spec/template/spec/containers/0/env/0", "value": {"name": "A", "value": "1"}}]);
+    s.kubectl("patch deployment indexed --type=json -p").arg(first.to_string()).ok();
+
+    let rotated = [secret("s").set("/data/password", "c3dvcmRmaXNo"), filtered, indexed];
+    for input in [&rotated[..], &[configmap("only")]] {
+        s.plugin("diff set -f -").stdin(input).fails(1).has("***").lacks("aHVudGVy").lacks("c3dvcmRm");
+    }
+    let export = s.plugin("view set -o json").ok().lacks("aHVudGVy").stdout;
+    s.apply(&export).args("--invalid=skip").ok().has("deployment.apps/indexed skipped").has("masked");
+    assert!(!s.object("deployment/indexed").to_string().contains("***"));
+}

@@ -15,7 +15,7 @@ use crate::{
     cluster::Detail,
     health,
     object::{Catalog, Live},
-    plan::{Action, Link, Need, Plan, Step, guards::Rules, mutation::Secrecy},
+    plan::{Action, Link, Need, Plan, Step, guards::Rules, secrecy::Secrecy},
     spec::keys,
 };
 

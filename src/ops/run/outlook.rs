@@ -18,8 +18,8 @@ use crate::{
     plan::{
         Action, Plan, Set, Step, containers,
         guards::{Deletion, Goal, Rules},
-        mutation::Secrecy,
         ownership::{self, Claim},
+        secrecy::Secrecy,
     },
     spec::{Hints, Record, SetId, keys},
 };
