@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     DeletionOptions, Validation,
-    object::{Live, yaml},
+    object::{Live, fields::Manager, yaml},
     plan::guards::Deletion,
 };
 
@@ -73,6 +73,18 @@ impl Cluster {
         drop(body);
         let reply = self.send(&request.with("force", if apply.force { "true" } else { "" })).await?;
         parse(apply.target, &reply.body)
+    }
+
+    /// Applies, and takes fields by force if only the `yielding` managers own them.
+    pub async fn apply_over(&self, apply: Apply<'_>, yielding: &[Manager]) -> Result<Arc<Live>, Failure> {
+        let yields =
+            |(_, owner): &(&str, &str)| yielding.iter().any(|entry| owner.starts_with(&format!("{:?}", entry.name)));
+        match self.apply(apply).await {
+            Err(failure) if !failure.conflicts().is_empty() && failure.conflicts().iter().all(yields) => {
+                self.apply(Apply { force: true, ..apply }).await
+            }
+            result => result,
+        }
     }
 
     /// Has the server check the body as a new object. That the name is taken is the last thing it finds out.

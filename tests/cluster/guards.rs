@@ -98,7 +98,7 @@ fn the_old_owner_of_an_adopted_object_shares_none_of_its_fields() {
     names[..3].iter().for_each(|name| touch(&s, name));
 
     // A controller's write lands between the apply and the patch that follows it.
-    let is_eviction = |seen: &Seen| seen.is("PATCH", "/configmaps/set") && !seen.query.contains("force");
+    let is_eviction = |seen: &Seen| seen.is("PATCH", "/configmaps/set") && seen.body["kind"].is_null();
     let proxy = Proxy::once(&s, is_eviction, Action::before(move |s| touch(s, "set")));
     s.apply(names.map(full)).arg("--adopt=all").via(&proxy).ok().has("4 adopted");
 
@@ -107,6 +107,21 @@ fn the_old_owner_of_an_adopted_object_shares_none_of_its_fields() {
         assert_eq!(object["data"], json!({"key": "new", "theirs": "stays", "operator": "stays"}));
     }
     s.apply(names.map(|name| configmap(name).set("/data/operator", "ours"))).fails(1).has("owned by \"operator\"");
+}
+
+#[test]
+fn adoption_takes_fields_from_the_old_owner_and_from_nobody_else() {
+    let s = Sandbox::new("adopt-force");
+    s.server_apply(deployment("web").annotate("meta.helm.sh/release-name", "shop"), "helm");
+    s.patch("deployment/web", json!({"spec": {"replicas": 20}}), "autoscaler");
+    let mut web = deployment("web").set("/spec/template/spec/containers/0/image", "two");
+    s.plugin("diff set -f - --adopt=all").stdin(&web).fails(2).has("autoscaler");
+    s.apply(&web).arg("--adopt=all").fails(1).has("autoscaler").has("--force-conflicts");
+
+    web.0["spec"].as_object_mut().unwrap().remove("replicas");
+    s.plugin("diff set -f - --adopt=all").stdin(&web).fails(1).has("image: two");
+    s.apply(&web).arg("--adopt=all").ok().has("adopted");
+    assert_eq!(s.object("deployment/web")["spec"]["replicas"], 20);
 }
 
 #[test]

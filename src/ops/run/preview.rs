@@ -96,19 +96,13 @@ impl Execution<'_> {
     }
 
     async fn dry_run(&self, step: &Step, parcel: &Parcel<'_>) -> Result<Arc<Live>, Failure> {
-        let mut apply = Apply { reply: Detail::Whole, ..self.request(parcel, Precondition::None, Class::Read) };
-        apply.force |= step.standing.claim().is_some();
         // A real run folds the client-side managers into ours first, so it has no conflict with them.
-        let is_folded = |(_, manager): &(&str, &str)| {
-            let mut folded = step.live.iter().flat_map(|live| migration::client_side_managers(live));
-            folded.any(|folded| manager.starts_with(&format!("{:?}", folded.name)))
-        };
-        match self.run.cluster.apply(apply).await {
-            Err(failure) if !failure.conflicts().is_empty() && failure.conflicts().iter().all(is_folded) => {
-                self.run.cluster.apply(Apply { force: true, ..apply }).await
-            }
-            result => result,
-        }
+        let folded = step.live.iter().flat_map(|live| migration::client_side_managers(live));
+        let claimed = step.live.iter().filter(|_| step.standing.claim().is_some());
+        let claimants = claimed.flat_map(|live| ownership::claimants(live, self.rules.set));
+        let yielding: Vec<_> = folded.chain(claimants).cloned().collect();
+        let apply = Apply { reply: Detail::Whole, ..self.request(parcel, Precondition::None, Class::Read) };
+        self.run.cluster.apply_over(apply, &yielding).await
     }
 
     /// The change from `before` to `after`, if results are to carry diffs.

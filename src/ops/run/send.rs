@@ -215,11 +215,10 @@ impl Execution<'_> {
             Some(live) => Precondition::Exactly(live),
         };
         let mut apply = self.request(parcel, precondition, Class::Write);
-        apply.force |= standing.claim().is_some();
         if live.is_some() {
             apply.reply = Detail::Whole;
         }
-        let after = match cluster.apply(apply).await {
+        let after = match cluster.apply_over(apply, claimants).await {
             // Not every aggregated API server ignores a resourceVersion on create.
             Err(failure) if live.is_none() && failure.says("resourceVersion should not be set") => {
                 cluster.apply(Apply { precondition: Precondition::None, ..apply }).await?
