@@ -321,6 +321,24 @@ fn a_forbidden_kind_in_the_input_does_not_poison_later_runs() {
 }
 
 #[test]
+fn hints_are_not_widened_to_a_kind_and_namespace_that_the_user_may_not_list() {
+    let (s, other) = (Sandbox::new("cross"), Sandbox::new("cross-other"));
+    let user = s.user_with(rights_on(&["configmaps", "services"]));
+    other.grant(&user, rights_on(&["configmaps"]));
+    let (far, hint) = (configmap("far").ns(&other.ns), "each of its kinds in each of its namespaces");
+
+    s.plugin("diff set -f -").stdin([service("web"), far.clone()]).user(&user).fails(2).has(hint);
+    s.apply([service("web"), far.clone()]).user(&user).fails(1).has("configmap/far failed").has(hint);
+    assert_eq!(s.hints("secret/set"), ("Service".into(), String::new()));
+    s.apply(configmap("near")).user(&user).ok();
+
+    s.apply([far.clone(), service("there").ns(&other.ns)]).user(&user).fails(1).has("1 created, 1 skipped, 1 failed");
+    s.apply([service("web"), far.clone()]).user(&user).fails(1).has("service/web failed").has(hint);
+    s.apply(&far).user(&user).ok();
+    s.plugin("delete set --yes").user(&user).ok();
+}
+
+#[test]
 fn rights_on_the_parent_and_the_members_kinds_in_one_namespace_are_enough() {
     let s = Sandbox::new("tenant");
     let user = s.user_with(rights_on(&["configmaps", "services"]));

@@ -37,7 +37,11 @@ impl Blind {
             && self.namespace().is_none_or(|namespace| object.namespace.as_deref() == Some(namespace))
     }
 
-    fn namespace(&self) -> Option<&str> {
+    pub fn is_forbidden(&self) -> bool {
+        matches!(&self.cause, Cause::Failed(failure) if failure.is_forbidden())
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
         match &self.place {
             Place::Namespace(namespace) => Some(namespace),
             _ => None,

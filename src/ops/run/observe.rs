@@ -1,7 +1,7 @@
 //! Looks at all that a plan needs: the members, and whatever already has the name of an object of the input.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -14,7 +14,7 @@ use crate::{
     Error,
     cluster::{Class, Detail, Failure, Query, Target},
     object::{Catalog, ObjectRef, Resource, is_namespace_name},
-    plan::{Desired, Observed, Prepared, Set},
+    plan::{Desired, Exclusion, Observed, Prepared, Set},
     spec::{Hints, keys},
 };
 
@@ -83,6 +83,7 @@ impl Run {
                 Err(failure) => drop(observed.unreadable.insert(target.object, failure.explain())),
             }
         }
+        refuse_unlistable_hints(&readable, recorded, &found.blind, &mut observed.unreadable);
         observed.labelled = found.objects;
         Ok((observed, found.blind.into_iter().filter(|blind| blind.is_within(recorded)).collect()))
     }
@@ -106,6 +107,34 @@ impl Run {
                 targets.iter().filter(|target| existing.contains(&*target.object.name)).cloned().collect()
             }
             _ => targets.to_vec(),
+        }
+    }
+}
+
+/// Hints name every kind in every namespace. Marks as `unreadable` the objects that would widen them to a pair which
+/// this user may not list, since every later run would fail on it.
+fn refuse_unlistable_hints(
+    objects: &[&Arc<Desired>],
+    recorded: &Hints,
+    blind: &[Blind],
+    unreadable: &mut HashMap<ObjectRef, String>,
+) {
+    let hinted = objects
+        .iter()
+        .filter(|desired| !desired.is_parent && !matches!(desired.exclusion, Some(Exclusion::Unselected)));
+    let mut hinted: Vec<&ObjectRef> = hinted.map(|desired| &desired.reference).collect();
+    for blind in blind.iter().filter(|blind| blind.is_forbidden() && !blind.is_within(recorded)) {
+        hinted.retain(|object| !unreadable.contains_key(object));
+        let mut wide = recorded.clone();
+        hinted.iter().for_each(|object| wide.cover(object));
+        let new_namespace = blind.namespace().filter(|namespace| !recorded.namespaces.contains(*namespace));
+        let widens = |object: &&&ObjectRef| match new_namespace {
+            Some(_) => object.namespace.as_deref() == new_namespace,
+            None => object.group_kind == blind.kind,
+        };
+        for &object in hinted.iter().filter(widens).filter(|_| blind.is_within(&wide)) {
+            let why = format!("a set must list each of its kinds in each of its namespaces, and this run {blind}");
+            unreadable.insert(object.clone(), why);
         }
     }
 }

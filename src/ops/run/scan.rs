@@ -62,7 +62,7 @@ impl Scan {
     }
 
     pub fn was_forbidden(&self) -> bool {
-        self.found.blind.iter().any(|blind| matches!(&blind.cause, Cause::Failed(failure) if failure.is_forbidden()))
+        self.found.blind.iter().any(Blind::is_forbidden)
     }
 
     /// Why not, if neither Secrets nor ConfigMaps could be read.
@@ -177,10 +177,11 @@ impl Run {
             Reach::Cluster(fallback) => fallback,
         };
         let mut found = self.read_places(query, &[None], wanted).await?;
-        let is_forbidden =
-            |blind: &&mut Blind| matches!(&blind.cause, Cause::Failed(failure) if failure.is_forbidden());
-        if let Some(blind) =
-            found.blind.iter_mut().find(is_forbidden).filter(|_| query.resource.namespaced && !fallback.is_empty())
+        if let Some(blind) = found
+            .blind
+            .iter_mut()
+            .find(|blind| blind.is_forbidden())
+            .filter(|_| query.resource.namespaced && !fallback.is_empty())
         {
             blind.place = Place::Elsewhere;
             let namespaces: Vec<_> = fallback.iter().map(|namespace| Some(namespace.as_str())).collect();
