@@ -169,7 +169,7 @@ const KEEP_KEYS: [(&str, &str); 6] = [
     ("kapp.k14s.io/delete-strategy", "orphan"),
 ];
 
-fn keep_key(live: &Live) -> Option<&'static str> {
+pub(crate) fn keep_key(live: &Live) -> Option<&'static str> {
     const ARGO: &str = "argocd.argoproj.io/sync-options";
     // Helm and Flux ignore case here, and to keep too much is the safe mistake.
     let says = |key, wanted: &str| {
@@ -201,12 +201,15 @@ fn home(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
     }
 }
 
-/// Without its parent, the members of that set would leak. A controller whose resource is the parent cleans up itself.
-fn nested(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
+/// Whether the members of a set would leak without `live`. A controller whose resource is the parent cleans up itself.
+pub(crate) fn is_needed_parent(live: &Live) -> bool {
     let has_members = live.label(keys::ID).is_some() && live.annotation(keys::KINDS) != Some("");
     let is_ours = live.annotation(keys::TOOLING).is_some_and(|stamp| Tooling::Auto.may_write(Stamp(stamp)));
-    let is_unattended = is_ours || live.reference.group_kind.is_built_in();
-    (has_members && is_unattended && !rules.options.deletion.force).then(|| {
+    has_members && (is_ours || live.reference.group_kind.is_built_in())
+}
+
+fn nested(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
+    (is_needed_parent(live) && !rules.options.deletion.force).then(|| {
         let why = format!(
             "it is the parent of another set; run `kubectl applyset delete {}` first, release it, or prune it with \
              --force-prune",

@@ -85,6 +85,8 @@ pub(crate) struct Plan {
     pub wanted: Hints,
     /// What the hints must cover for all that is live and stays.
     pub staying: Hints,
+    /// By uid, the objects that own the parent or a member, each with one that it owns.
+    pub owners: HashMap<String, ObjectRef>,
     /// In a dry run, why the real one would not start.
     pub refusal: Option<String>,
     members: usize,
@@ -121,7 +123,12 @@ impl Plan {
         }
         let unproven = verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Unproven));
         let unproven = unproven.map(|(live, _)| guards::explain_unproven(live, rules.set)).collect();
+        let ours = observed.labelled.iter().filter(|live| rules.set.has_member(live)).chain(&observed.parent);
+        let owners = ours.flat_map(|live| {
+            live.meta.owner_references.iter().map(|owner| (owner.uid.clone(), live.reference.clone()))
+        });
         Self {
+            owners: owners.collect(),
             steps,
             waves: prune::waves(verdicts, position, &rules.set.parent),
             unproven,

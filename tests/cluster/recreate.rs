@@ -148,3 +148,39 @@ fn a_crd_is_recreated_by_its_key_but_not_at_the_cost_of_instances() {
     eventually("discovery has the new scope", || s.exists(&format!("{widgets}/mine")));
     assert!(s.object(&format!("{widgets}/mine"))["metadata"]["namespace"].is_null());
 }
+
+#[test]
+fn recreating_takes_no_member_no_parent_and_nothing_marked_to_keep_with_it() {
+    let s = Sandbox::new("recreate-guards");
+    let input = |version: fn(&str) -> Doc| {
+        let kept = frozen(version("kept")).annotate("helm.sh/resource-policy", "keep");
+        [frozen(version("owner")), frozen(version("founder")), frozen(version("nest")), kept, configmap("child")]
+    };
+    s.apply(input(configmap)).ok();
+    s.plugin("apply configmaps/nest -f -").stdin(secret("inner")).ok();
+    for (owned, owner) in [("configmap/child", "owner"), ("secret/set", "founder")] {
+        let uid = uid(&s, &format!("configmap/{owner}"));
+        let owners = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": owner, "uid": uid}]);
+        s.patch(owned, json!({"metadata": {"ownerReferences": owners}}), "operator");
+    }
+    let proxy = Proxy::recording(&s);
+    let output = s.apply(input(changed)).args("--recreate").via(&proxy).fails(1).has("4 failed");
+    output.has("owns configmap/child").has("owns secret/set").has("parent of another set").has("resource-policy");
+    assert!(!proxy.writes().iter().any(|write| write.method == "DELETE"), "{:#?}", proxy.writes());
+
+    s.apply(input(changed)).args("--recreate --cascade=orphan").fails(1).has("2 recreated");
+    assert!(s.object("configmap/child")["metadata"]["ownerReferences"].is_null());
+}
+
+#[test]
+fn a_service_is_not_deleted_for_an_address_that_it_cannot_get() {
+    let s = Sandbox::on(&ControlPlane::fresh(), "recreate-address");
+    let at = |name, address: &str| service(name).set("/spec/clusterIP", address);
+    s.create(at("other", "10.96.0.10"), "someone");
+    s.apply(at("x", "10.96.0.11")).ok();
+    let before = uid(&s, "service/x");
+    s.apply(at("x", "10.96.0.10")).args("--recreate").fails(1).has("service/other");
+    s.apply(at("x", "192.0.2.1")).args("--recreate").fails(1).has("not recreated");
+    assert_eq!(uid(&s, "service/x"), before);
+    s.apply(at("x", "10.96.0.12")).args("--recreate").ok().has("recreated");
+}

@@ -12,9 +12,12 @@ use super::{
 };
 use crate::{
     Cascade, DeletionOptions, Outcome,
-    cluster::{Apply, Class, Precondition},
+    cluster::{Apply, Class, Detail, Failure, Precondition, Query},
     object::{Live, items},
-    plan::{Action, Desired, guards::Deletion},
+    plan::{
+        Action, Desired,
+        guards::{self, Deletion},
+    },
     spec::keys,
 };
 
@@ -41,6 +44,12 @@ fn without_own_allocations(body: &Value, live: &Live) -> Value {
     body
 }
 
+/// The cluster addresses that a Service names.
+fn addresses(service: &Value) -> HashSet<String> {
+    let all = items(service, "/spec/clusterIPs").iter().chain([&service["spec"]["clusterIP"]]);
+    all.filter_map(Value::as_str).filter(|address| !["", "None"].contains(address)).map(str::to_owned).collect()
+}
+
 impl Execution<'_> {
     pub(super) fn wants_recreation(&self, desired: &Desired) -> bool {
         self.rules.options.recreate || desired.is_marked(keys::RECREATE, "true")
@@ -50,14 +59,28 @@ impl Execution<'_> {
     pub(super) async fn check_recreation(&self, parcel: &Parcel<'_>, live: &Arc<Live>) -> Result<Deletion, Setback> {
         let explain = |why: &str| format!("an immutable field changed, and it is not recreated: {why}");
         let refuse = |why: &str| Setback::Invalid(explain(why));
-        if holds_data(parcel.desired) && !parcel.desired.is_marked(keys::RECREATE, "true") {
+        let loss = holds_data(parcel.desired).then(|| "that would lose its data".into());
+        let loss = loss.or_else(|| guards::keep_key(live).map(|key| format!("it is marked {key}")));
+        if let Some(loss) = loss.filter(|_| !parcel.desired.is_marked(keys::RECREATE, "true")) {
             return Err(refuse(&format!(
-                "that would lose its data; if you mean it, annotate the manifest with {}: \"true\"",
+                "{loss}; if you mean it, annotate the manifest with {}: \"true\"",
                 keys::RECREATE
             )));
         }
         let deletion = Deletion::to_recreate(live, self.rules.set)
             .ok_or_else(|| refuse("it is not a member; delete it yourself, or undo the change"))?;
+        if guards::is_needed_parent(live) {
+            let disband = format!("kubectl applyset disband {}", live.reference.arguments());
+            return Err(refuse(&format!("it is the parent of another set; run `{disband}` first")));
+        }
+        if let Some(owned) =
+            self.plan.owners.get(&live.meta.uid).filter(|_| self.rules.options.deletion.cascade != Cascade::Orphan)
+        {
+            return Err(refuse(&format!("it owns {owned}, which would go with it; use --cascade=orphan")));
+        }
+        if let Some(why) = self.address_in_the_way(parcel.body, live).await? {
+            return Err(refuse(&why));
+        }
         if live.reference.group_kind.is_container() {
             let applied = self.plan.steps.iter().filter(|step| matches!(step.action, Action::Send | Action::Unchanged));
             let sent_again: HashSet<String> =
@@ -74,6 +97,26 @@ impl Execution<'_> {
             Err(Setback::Invalid(why)) => Err(refuse(&format!("the new object would be refused: {why}"))),
             Err(Setback::Failed(why)) => Err(Setback::Failed(explain(&format!("it could not be created: {why}")))),
             checked => checked.map(|()| deletion),
+        }
+    }
+
+    /// Why a Service could not get the address that `body` names. A dry run does not find that out.
+    async fn address_in_the_way(&self, body: &Value, live: &Live) -> Result<Option<String>, Setback> {
+        if live.reference.group_kind.parts() != ("", "Service") {
+            return Ok(None);
+        }
+        let wanted = &addresses(body) - &addresses(&live.value());
+        if wanted.is_empty() {
+            return Ok(None);
+        }
+        let has_it = |other: &Live| !wanted.is_disjoint(&addresses(&other.value()));
+        match self.run.cluster.list_some(&Query::new(&live.resource, None, "", Detail::Whole), usize::MAX, has_it).await
+        {
+            Ok(found) => {
+                Ok(found.objects.first().map(|other| format!("{} has its clusterIP; choose another", other.reference)))
+            }
+            Err(Failure::Stopped) => Err(Setback::Stopped),
+            Err(failure) => Ok(Some(format!("its clusterIP may be taken: {}", failure.explain()))),
         }
     }
 
