@@ -36,6 +36,7 @@ pub(crate) struct Status {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct Details {
+    name: String,
     causes: Vec<Cause>,
 }
 
@@ -91,6 +92,11 @@ impl Failure {
 
     pub fn is_not_found(&self) -> bool {
         self.code() == Some(404)
+    }
+
+    /// Whether a 404 is about the path, not the object, which may then exist in another version.
+    pub fn is_unserved(&self) -> bool {
+        self.is_not_found() && self.status().is_some_and(|status| status.details.name.is_empty())
     }
 
     pub fn is_forbidden(&self) -> bool {

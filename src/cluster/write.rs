@@ -146,7 +146,7 @@ impl Cluster {
         let request = Request::write(Method::DELETE, "delete", &target, JSON, body.to_string());
         let left = match self.send(&of_class(request.replying(Detail::Metadata), class)).await {
             Ok(reply) => parse(&target, &reply.body).ok(),
-            Err(failure) if failure.is_not_found() => None,
+            Err(failure) if failure.is_not_found() && !failure.is_unserved() => None,
             Err(failure) => return Err(failure),
         };
         Ok(left.filter(|left| {

@@ -84,6 +84,22 @@ fn a_member_that_moves_to_another_version_stays() {
 }
 
 #[test]
+fn a_member_goes_in_the_run_that_retires_its_version() {
+    let s = Sandbox::new("retired");
+    let (group, widgets) = (s.group(), format!("widget.{}", s.group()));
+    let (first, widget) = (crd(&group, "Widget"), |name| custom(&group, "Widget", name));
+    s.apply([first.clone(), widget("stale"), widget("kept").annotate("kubectl-applyset/keep", "true")]).ok();
+    let version = Doc(first.0["spec"]["versions"][0].clone());
+    let versions = [version.clone().set("/served", false).set("/storage", false).0, version.set("/name", "v2").0];
+    let path = format!("get --raw /apis/{group}/v1/namespaces/{}/widgets", s.ns);
+    let retired = move |s: &Sandbox| eventually("v1 is retired", || s.kubectl(&path).run().stderr.contains("NotFound"));
+    let proxy = Proxy::once(&s, |seen| seen.is("DELETE", "/widgets/stale"), Action::before(retired));
+    s.apply(first.set("/spec/versions", json!(versions))).via(&proxy).ok().has("/stale pruned").has("/kept kept");
+    eventually("only the kept one is left", || s.names(&widgets) == ["kept"]);
+    assert!(s.object(&format!("{widgets}/kept"))["metadata"]["labels"].is_null());
+}
+
+#[test]
 fn a_server_without_aggregated_discovery_is_asked_group_by_group() {
     let s = Sandbox::new("legacy");
     s.apply([configmap("a"), deployment("d")]).ok();

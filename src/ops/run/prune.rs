@@ -5,11 +5,11 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use futures::future::join_all;
 use tokio::time::Instant;
 
-use super::{applied::Setback, execute::Execution, send::LOOKS, write_class};
+use super::{applied::Setback, execute::Execution, kinds::Absence, send::LOOKS, write_class};
 use crate::{
     DryRun, ObjectResult, Outcome, Wait,
     cluster::{Class, Failure, Target},
-    object::{Live, Section, remove},
+    object::{Catalog, Live, Section, remove},
     plan::{
         Removal,
         guards::{self, Goal, Reason, Verdict},
@@ -199,7 +199,7 @@ impl Execution<'_> {
             if !failure.is_stale() && !failure.is_not_found() {
                 return Err(plainly(failure));
             }
-            live = match cluster.get(&Target::of(&live), Class::Read).await.map_err(plainly)? {
+            live = match self.read_again(&live, &failure).await? {
                 Some(now) if now.meta.uid == live.meta.uid => now,
                 Some(_) => return Ok((guarded(Outcome::Skipped, changed_hands()), None)),
                 None => return Ok((result(Outcome::Pruned), None)),
@@ -215,6 +215,22 @@ impl Execution<'_> {
             };
         }
         Err(Setback::Failed("it changes too fast to be removed; stop what writes to it, and run again".into()))
+    }
+
+    /// `live` as it is after a write to it met `failure`. This very run may have retired the version that it was read in.
+    async fn read_again(&self, live: &Live, failure: &Failure) -> Result<Option<Arc<Live>>, Setback> {
+        let mut target = Target::of(live);
+        if failure.is_unserved() {
+            let kind = [live.reference.group_kind.clone()];
+            match self.run.explain_absence(&Catalog::default(), &kind).await.map_err(plainly)?.pop() {
+                Some(Absence::Served(mut served)) => target.resource = Arc::new(served.swap_remove(0)),
+                Some(Absence::Hidden { why, .. }) => {
+                    return Err(Setback::Failed(format!("it cannot be reached: {why}; run again once it is served")));
+                }
+                _ => return Ok(None),
+            }
+        }
+        self.run.cluster.get(&target, Class::Read).await.map_err(plainly)
     }
 }
 
