@@ -28,6 +28,7 @@ pub(crate) struct Desired {
 /// Why an object of the input is neither applied nor pruned.
 pub(crate) enum Exclusion {
     Skipped(String),
+    Invalid(String),
     Unselected,
 }
 

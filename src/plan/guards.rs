@@ -110,11 +110,13 @@ fn outsider(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
     (unselected || !rules.set.labels(live) || rules.set.membership(live) == Membership::Copy).then_some(Verdict::Ignore)
 }
 
+pub(super) const MAY_BE_MEANT: &str = "a skipped object of the input has its name, and may be meant for it";
+
 fn skipped(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
     let why = if live.is_marked(keys::SKIP, "true") {
         format!("it is marked {}", keys::SKIP)
     } else if rules.prepared.in_doubt.contains(&live.reference.name) {
-        "a skipped object of the input has its name, and may be meant for it".into()
+        MAY_BE_MEANT.into()
     } else {
         skip_reason(&live.reference, || live.value(), &rules.prepared.skipped, rules.options)?.into()
     };

@@ -65,6 +65,7 @@ pub(crate) enum Action {
     Refuse(String),
 }
 
+#[derive(Clone)]
 pub(crate) struct Step {
     pub desired: Arc<Desired>,
     pub live: Option<Arc<Live>>,
@@ -137,6 +138,17 @@ impl Plan {
             refusal: None,
             members,
         }
+    }
+
+    /// The waves, now that the steps at `unapplied` are known to be skipped as invalid, or for want of one that is.
+    pub fn waves_without(&self, unapplied: &[usize], rules: &Rules<'_>) -> Vec<Vec<Removal>> {
+        let skipped = |&index: &usize| Step { action: Action::Skip(String::new()), ..self.steps[index].clone() };
+        let skipped: Vec<Step> = unapplied.iter().map(skipped).collect();
+        let mut verdicts: Vec<_> =
+            self.removals().map(|removal| (removal.live.clone(), removal.verdict.clone())).collect();
+        prune::spare_namesakes(&mut verdicts, &skipped);
+        prune::protect_what_remains(&mut verdicts, &skipped, None, rules);
+        prune::waves(verdicts, self.removals().next().map_or(0, |first| first.position), &rules.set.parent)
     }
 
     pub fn removals(&self) -> impl Iterator<Item = &Removal> {
@@ -222,6 +234,7 @@ fn step(desired: &Arc<Desired>, observed: &Observed, rules: &Rules<'_>) -> Step 
     let action = match (&desired.exclusion, unreadable) {
         (Some(Exclusion::Unselected), _) => Action::Ignore,
         (Some(Exclusion::Skipped(why)), _) => Action::Skip(why.clone()),
+        (Some(Exclusion::Invalid(why)), _) => Action::Skip(format!("invalid: {why}")),
         (None, Some(why)) => Action::Fail(why.clone()),
         _ if present.is_some_and(skipped_in_place) => Action::Skip(format!("the live object is marked {}", keys::SKIP)),
         _ if !rules.options.resend && proved() => Action::Unchanged,

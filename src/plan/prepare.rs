@@ -125,7 +125,7 @@ pub(crate) fn prepare(
         match defects.first() {
             Some(_) if desired.exclusion.is_some() => {}
             Some(defect) if options.invalid == Invalid::Skip => {
-                desired.exclusion = Some(Exclusion::Skipped(format!("invalid: {}", defect.cause)));
+                desired.exclusion = Some(Exclusion::Invalid(defect.cause.clone()));
             }
             _ => problems.extend(defects),
         }

@@ -1,7 +1,7 @@
 //! The stale members as a whole: which of them the remaining ones need, and the order in which the rest go.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -12,8 +12,9 @@ use petgraph::{
 
 use super::{
     Action, Membership, Step, containers, dependencies,
-    guards::{Reason, Rules, Verdict},
+    guards::{MAY_BE_MEANT, Reason, Rules, Verdict},
     order::component_of,
+    ownership::Standing,
 };
 use crate::object::{GroupKind, Live, ObjectRef};
 
@@ -28,6 +29,18 @@ pub(crate) struct Removal {
 }
 
 type Judged = (Arc<Live>, Verdict);
+
+/// Leaves the members that an `invalid` object may be meant for, were its namespace or the case of its name right.
+pub(super) fn spare_namesakes(stale: &mut [Judged], invalid: &[Step]) {
+    let likeness = |object: &ObjectRef| (object.group_kind.clone(), object.name.to_lowercase());
+    let homeless = invalid.iter().filter(|step| step.standing != Standing::Member);
+    let homeless: HashSet<_> = homeless.map(|step| likeness(&step.desired.reference)).collect();
+    for (live, verdict) in stale {
+        if verdict.leaves_the_set() && homeless.contains(&likeness(&live.reference)) {
+            *verdict = Verdict::Leave(Reason::new("skip", MAY_BE_MEANT));
+        }
+    }
+}
 
 /// Refuses the deletion of what the parent or a remaining object is in, depends on or is owned by.
 pub(super) fn protect_what_remains(stale: &mut [Judged], steps: &[Step], parent: Option<&Live>, rules: &Rules<'_>) {

@@ -109,6 +109,22 @@ fn invalid_skip_leaves_each_invalid_object_and_carries_on_with_the_prune() {
 }
 
 #[test]
+fn invalid_skip_prunes_nothing_that_the_invalid_object_means_or_needs() {
+    let (s, other) = (Sandbox::new("invalid-typo"), Sandbox::new("invalid-other"));
+    let needs = format!("/namespaces/{}/ConfigMap/needed", s.ns);
+    let dependent = configmap("dependent").annotate("config.kubernetes.io/depends-on", &needs);
+    let far = |name| configmap(name).ns(&other.ns);
+    s.apply([far("a"), far("b"), configmap("c"), configmap("needed"), dependent, configmap("stale"), secret("a")]).ok();
+
+    let typo = |name| configmap(name).set("/metadata/namepsace", other.ns.as_str());
+    let input = [typo("a"), typo("b").set("/data/key", 1), configmap("C"), configmap("dependent").set("/daat", "x")];
+    s.plugin("diff set -f - --invalid=skip").stdin(&input).fails(1).has("may be meant for it").has("2 pruned");
+    s.apply(&input).args("--invalid=skip").fails(1).has("stays and depends on it").has("2 pruned");
+    assert_eq!(other.names("configmap"), ["a", "b"]);
+    assert_eq!(s.names("configmap"), ["c", "dependent", "needed"]);
+}
+
+#[test]
 fn invalid_skip_excuses_neither_unidentified_input_nor_other_failures() {
     let s = Sandbox::new("invalid-limits");
     s.apply([configmap("a"), configmap("stale")]).ok();

@@ -153,7 +153,7 @@ impl Run {
         if let Some((lock, scribe)) = &mut scribe {
             scribe.write(lock, &outlook.wide()).await?;
         }
-        execution.apply_all().await;
+        let unapplied = execution.apply_all().await;
         self.go_on()?;
         if self.recorder.has_failures() {
             execution.prune_nothing("nothing is pruned after a failure");
@@ -163,8 +163,10 @@ impl Run {
             if let Some((lock, _)) = scribe.as_ref().filter(|_| has_applied && plan.prunes()) {
                 lock.confirm().await?;
             }
-            let mut pruning = execution.start_pruning();
-            execution.prune(&mut pruning, &plan.waves).await;
+            let revised = (!unapplied.is_empty()).then(|| plan.waves_without(&unapplied, &execution.rules));
+            let waves = revised.as_ref().unwrap_or(&plan.waves);
+            let mut pruning = execution.start_pruning(waves);
+            execution.prune(&mut pruning, waves).await;
             execution.finish_pruning(&mut pruning).await;
             self.go_on()?;
             if let Some((lock, scribe)) = &mut scribe {

@@ -40,7 +40,7 @@ impl Execution<'_> {
             |live: &Live| self.rules.homes.contains(&live.reference) && live.reference.group_kind.is_namespace();
         let has_home = waves.last().is_some_and(|wave| wave.iter().all(|removal| is_home(&removal.live)));
         let (members, home) = waves.split_at(waves.len() - usize::from(has_home));
-        let mut pruning = self.start_pruning();
+        let mut pruning = self.start_pruning(waves);
         self.prune(&mut pruning, members).await;
         self.finish_pruning(&mut pruning).await;
         run.go_on()?;

@@ -15,7 +15,7 @@ use crate::{
     cluster::Detail,
     health,
     object::{Catalog, Live},
-    plan::{Action, Link, Need, Plan, Step, guards::Rules, secrecy::Secrecy},
+    plan::{Action, Exclusion, Link, Need, Plan, Step, guards::Rules, secrecy::Secrecy},
     spec::keys,
 };
 
@@ -92,8 +92,9 @@ impl Execution<'_> {
         Some((live, applied.secrets.clone(), is_needed))
     }
 
-    /// Applies every object, and waits for those that others need or, with [`Wait::All`], for all.
-    pub async fn apply_all(&self) {
+    /// Applies every object, and waits for those that others need or, with [`Wait::All`], for all. Returns the
+    /// steps that were skipped against the user's wish.
+    pub async fn apply_all(&self) -> Vec<usize> {
         let needs_readiness =
             |link: &Link| link.need == Need::Ready || (link.need == Need::Container && self.is_crd(link.to));
         let position = |node: usize| self.plan.steps.get(node).map_or(0, |step| step.position);
@@ -144,9 +145,16 @@ impl Execution<'_> {
                     }
                     schedule.release(node, Phase::Ready);
                 }
-                None => return self.waiter.report_laggards(laggards),
+                None => break,
             }
         }
+        self.waiter.report_laggards(laggards);
+        let is_unapplied = |&node: &usize| match (&self.plan.steps[node].action, &states[node]) {
+            (Action::Send, State::There(applied)) => applied.outcome == Outcome::Skipped,
+            (Action::Send, _) => true,
+            _ => matches!(self.plan.steps[node].desired.exclusion, Some(Exclusion::Invalid(_))),
+        };
+        (0..self.plan.steps.len()).filter(is_unapplied).collect()
     }
 
     /// What `node` can build on, or the state that it inherits and why.

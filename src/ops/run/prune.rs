@@ -48,10 +48,10 @@ impl Pruning {
 }
 
 impl Execution<'_> {
-    pub(super) fn start_pruning(&self) -> Pruning {
-        let going = self
-            .plan
-            .removals()
+    pub(super) fn start_pruning(&self, waves: &[Vec<Removal>]) -> Pruning {
+        let going = waves
+            .iter()
+            .flatten()
             .filter(|removal| removal.verdict.is_going())
             .map(|removal| removal.live.meta.uid.clone());
         let parent = self.rules.set.parent_uid.clone().filter(|_| self.rules.goal == Goal::Delete);
