@@ -137,3 +137,13 @@ fn a_member_that_appears_after_the_scan_keeps_its_hint() {
     s.plugin("fsck set --fix").via(&proxy).ok();
     assert_eq!(s.hints("secret/set").0, SHOP_KINDS);
 }
+
+#[test]
+fn a_fix_keeps_the_hint_of_an_owned_member_of_another_field_manager() {
+    let s = Sandbox::new("fsck-manager");
+    let boss = s.create(configmap("boss"), "someone");
+    let owners = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "boss", "uid": boss["metadata"]["uid"]}]);
+    s.apply([configmap("a"), secret("owned").set("/metadata/ownerReferences", owners)]).arg("--field-manager=ci").ok();
+    s.plugin("fsck set --fix").ok().has("clean");
+    assert_eq!(s.hints("secret/set").0, "ConfigMap,Secret");
+}

@@ -12,7 +12,7 @@ use super::Sets;
 use crate::{
     Error, ErrorKind,
     cluster::{Detail, Query, Target},
-    object::{Catalog, GroupKind, Live, ObjectRef, Resource},
+    object::{Catalog, GroupKind, Live, ObjectRef, Resource, Section},
     ops::run::{
         Run,
         blind::Blind,
@@ -36,7 +36,7 @@ pub(super) struct Census {
     pub unseen: Vec<String>,
     /// Every parent that was seen, also outside the sets to check.
     known: Vec<Arc<Live>>,
-    /// By id, sorted, with copies left out.
+    /// By id, with copies left out.
     labelled: BTreeMap<SetId, Vec<Arc<Live>>>,
     /// The CRDs by name, with whether they allow parents. Empty if they cannot be read.
     crds: HashMap<String, bool>,
@@ -217,18 +217,32 @@ impl Census {
     }
 }
 
-/// Groups `objects` by the id that they carry, and drops the copies.
+/// Groups `objects` by the id that they carry, and drops the copies. One that the field manager of a member applied
+/// stays, and keeps its hint: to a run with that manager it is a member.
 fn by_id(run: &Run, objects: Vec<Arc<Live>>, parents: &[Arc<Live>]) -> BTreeMap<SetId, Vec<Arc<Live>>> {
     let parents: HashMap<SetId, &Arc<Live>> =
         parents.iter().flat_map(|parent| ids_of(parent).map(move |id| (id, parent))).collect();
     let mut groups: BTreeMap<SetId, Vec<Arc<Live>>> = BTreeMap::new();
+    let (mut managers, mut copies) = (HashSet::new(), Vec::new());
+    let appliers = |live: &Live, id: &SetId| -> Vec<(SetId, String)> {
+        let owners = live.owners_of(Section::Labels, keys::PART_OF).filter(|owner| owner.is_apply());
+        owners.map(|owner| (id.clone(), owner.name.clone())).collect()
+    };
     for live in objects {
         let id = SetId::from_label(live.label(keys::PART_OF).unwrap_or_default());
         let parent_uid = parents.get(&id).map(|parent| parent.meta.uid.clone());
         // Membership rests on the parent's uid alone, so an orphan can stand in for its name.
         let set = Set { parent: live.reference.clone(), id, parent_uid, manager: run.engine.field_manager.clone() };
-        if set.membership(&live) != Membership::Copy {
+        if set.membership(&live) == Membership::Copy {
+            copies.push((set.id, live));
+        } else {
+            managers.extend(appliers(&live, &set.id));
             groups.entry(set.id).or_default().push(live);
+        }
+    }
+    for (id, live) in copies {
+        if appliers(&live, &id).iter().any(|applier| managers.contains(applier)) {
+            groups.entry(id).or_default().push(live);
         }
     }
     groups
