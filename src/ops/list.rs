@@ -64,7 +64,7 @@ async fn list(run: &Run, namespace: Option<&str>) -> Result<Listing, Error> {
     let reach = namespace.map(checked_namespace).transpose()?.map_or(Reach::Cluster(&nowhere), Reach::Namespace);
     let catalog = run.discover().await?;
     let scan = run.scan_parents(&catalog, reach, &[]).await?;
-    if let Some(blind) = scan.blind_to_parents() {
+    if let Some(blind) = scan.blind_to("ConfigMap").and(scan.blind_to("Secret")) {
         return Err(Error::new(ErrorKind::Cluster, blind.to_string()));
     }
     let mut sets: Vec<_> = scan.found.objects.iter().map(|parent| summary(parent, &catalog)).collect();

@@ -77,8 +77,9 @@ impl Census {
             scan = run
                 .scan_parents(&catalog, home.map_or(Reach::Cluster(&nowhere), Reach::Namespace), &parent_kinds)
                 .await?;
-            if let Some(blind) = scan.blind_to_parents() {
-                return Err(Error::new(ErrorKind::Cluster, blind.to_string()));
+            // To find no set is no verdict if the usual kind of parent was not seen.
+            if let Some(blind) = scan.blind_to("Secret").filter(|_| scan.found.objects.is_empty()) {
+                return Err(Error::new(ErrorKind::Cluster, format!("{blind}; or name the set to check")));
             }
         }
         scan.found.sort();

@@ -65,12 +65,9 @@ impl Scan {
         self.found.blind.iter().any(Blind::is_forbidden)
     }
 
-    /// Why not, if neither Secrets nor ConfigMaps could be read.
-    pub fn blind_to_parents(&self) -> Option<&Blind> {
-        let of = |kind| {
-            self.found.blind.iter().find(|blind| blind.kind.parts() == ("", kind) && blind.place != Place::Elsewhere)
-        };
-        of("ConfigMap").and(of("Secret"))
+    /// Why not, if a core `kind` could not be read.
+    pub fn blind_to(&self, kind: &str) -> Option<&Blind> {
+        self.found.blind.iter().find(|blind| blind.kind.parts() == ("", kind) && blind.place != Place::Elsewhere)
     }
 
     pub fn absorb(&mut self, other: Self) {

@@ -62,6 +62,7 @@ fn there_is_no_verdict_only_if_a_hinted_kind_cannot_be_read() {
     assert_ne!(found["unseen"], json!([]));
     s.plugin("fsck set --fix").via(&forbid("/deployments")).fails(2).has("cannot list Deployment.apps").lacks("clean");
     assert_eq!(s.hints("secret/set").0, SHOP_KINDS);
+    s.plugin("fsck").via(&forbid("/secrets")).fails(2).has("name the set").lacks("clean");
 }
 
 #[test]
