@@ -148,3 +148,14 @@ fn a_member_that_kubectl_adds_meanwhile_is_not_orphaned() {
     s.plugin("delete set --yes").ok();
     assert!(!s.exists("service/late") && !s.exists("secret/set"));
 }
+
+#[test]
+fn a_parent_that_a_finalizer_holds_is_reported_and_left_unlocked() {
+    let s = Sandbox::new("delete-held");
+    s.apply(configmap("a")).ok();
+    s.patch("secret/set", json!({"metadata": {"finalizers": ["example.com/hold"]}}), "operator");
+    for _ in 0..2 {
+        s.plugin("delete set --yes --lock-timeout=0").ok().has("held by the finalizer example.com/hold");
+        assert!(s.object("secret/set")["metadata"]["annotations"]["kubectl-applyset/lock"].is_null());
+    }
+}

@@ -124,7 +124,7 @@ impl Run {
         position: usize,
         dry_run: DryRun,
     ) -> Result<(), Error> {
-        let mut is_deleted = false;
+        let (mut is_deleted, mut lingering) = (false, None);
         let mut ending = |parent: &Arc<Live>| {
             let deletion = Deletion::of_parent(parent);
             is_deleted = deletion.is_some();
@@ -134,7 +134,7 @@ impl Run {
             )
         };
         match (lock, ending(parent)) {
-            (Some(lock), _) => lock.end(|parent| Some(ending(parent))).await?,
+            (Some(lock), _) => lingering = lock.end(|parent| Some(ending(parent))).await?,
             (None, edit) if dry_run == DryRun::Server => match self.edit_parent(parent, edit, Class::Read).await {
                 Err(failure) if !failure.is_stale() => {
                     return Err(failure.while_trying_to(format_args!("remove the parent {}", parent.reference)));
@@ -145,11 +145,13 @@ impl Run {
         }
         let result =
             ObjectResult::new(position, &parent.reference, if is_deleted { Outcome::Pruned } else { Outcome::Kept });
-        self.recorder.result(result.because(if is_deleted {
-            "the parent"
-        } else {
-            "the parent: it only lost its ApplySet metadata"
-        }));
+        // The garbage collector's own finalizer goes in a moment.
+        let held = lingering.filter(|parent| parent.meta.finalizers.iter().any(|finalizer| finalizer != "orphan"));
+        self.recorder.result(match held {
+            _ if !is_deleted => result.because("the parent: it only lost its ApplySet metadata"),
+            Some(parent) => result.because(format!("the parent: still {}", parent.why_terminating())),
+            None => result.because("the parent"),
+        });
         Ok(())
     }
 }

@@ -275,15 +275,18 @@ impl Lock {
         .await
     }
 
-    /// Ends the set with a last change that takes the lock with it.
-    pub async fn end(mut self, edit: impl FnMut(&Arc<Live>) -> Option<Edit>) -> Result<(), Error> {
+    /// Ends the set with a last change that takes the lock with it. Returns the parent if a finalizer holds it.
+    pub async fn end(mut self, edit: impl FnMut(&Arc<Live>) -> Option<Edit>) -> Result<Option<Arc<Live>>, Error> {
         self.renewal.shutdown().await;
-        let error = match self.held.update(Class::Parent, edit).await {
-            Ok(()) => return Ok(()),
+        let ended = self.held.update(Class::Parent, edit).await;
+        let lingers = self.held.parent.lock().await.is_terminating();
+        let error = match ended {
+            Ok(()) if lingers => return Ok(Some(self.release().await)),
+            Ok(()) => return Ok(None),
             // Our own change went through and its reply was lost, or the parent went with its Namespace.
             Err(Setback::Lost(why)) => match self.held.run.read_parent(&self.held.target).await? {
                 Some(parent) if crate::spec::Record::is_on(&parent) && !parent.is_terminating() => self.held.lose(why),
-                _ => return Ok(()),
+                _ => return Ok(None),
             },
             Err(Setback::Failed(error)) => error,
         };
