@@ -31,6 +31,7 @@ pub(super) fn clean(body: &mut Value, object: &ObjectRef) {
     match object.group_kind.parts() {
         // Its controller raises this at each rollout, after which every apply would conflict.
         ("apps", "Deployment") => drop(remove(body, "/metadata/annotations", "deployment.kubernetes.io/revision")),
+        ("batch", "Job") if body["spec"]["manualSelector"] != true => drop_generated_selector(body),
         // The rules of an aggregated role are its controller's: even an empty list of ours conflicts with it.
         ("rbac.authorization.k8s.io", "ClusterRole")
             if !items(body, "/aggregationRule/clusterRoleSelectors").is_empty() =>
@@ -40,6 +41,18 @@ pub(super) fn clean(body: &mut Value, object: &ObjectRef) {
         _ => {}
     }
     drop_empty_maps(body);
+}
+
+/// The server makes a Job's selector, and labels to match, of its uid. A new Job with those of an old one is invalid.
+fn drop_generated_selector(job: &mut Value) {
+    let keys = ["controller-uid", "batch.kubernetes.io/controller-uid", "job-name", "batch.kubernetes.io/job-name"];
+    let selected = job.pointer("/spec/selector/matchLabels");
+    if selected.is_some_and(|selected| keys[..2].iter().any(|key| selected.get(key).is_some())) {
+        remove(job, "/spec", "selector");
+        for labels in ["/metadata/labels", "/spec/template/metadata/labels"] {
+            keys.iter().for_each(|key| drop(remove(job, labels, key)));
+        }
+    }
 }
 
 /// On a custom resource, an empty map makes every apply a write.
