@@ -33,6 +33,7 @@ fn skip_can_name_one_namespace_and_a_typo_is_not_silent() {
     let (s, other) = (Sandbox::new("skip-name"), Sandbox::new("skip-other"));
     s.apply([configmap("a"), configmap("a").ns(&other.ns), secret("s")]).ok();
     s.apply(secret("s")).args("--skip confgmap/a").fails(1).has("no such kind");
+    s.apply(secret("s")).args("--prune-allowlist core/v1/ConfigMaps").ok().has("names ConfigMaps, which");
     s.apply(secret("s")).args("--skip a").fails(2).has("KIND/NAME");
     s.apply(secret("s"))
         .args(&format!("--skip {}/configmap/a --skip cm/typo", other.ns))

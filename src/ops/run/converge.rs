@@ -11,7 +11,7 @@ use crate::{
     ApplyOptions, DryRun, Error, ErrorKind, Event,
     cluster::Class,
     object::{Catalog, Live},
-    plan::{Action, Prepared},
+    plan::{Action, Plan, Prepared},
     report::listed,
     spec::{Hints, keys},
 };
@@ -116,6 +116,18 @@ impl Run {
         !outlook.plan.writes()
     }
 
+    fn warn_of_idle_flags(&self, catalog: &Catalog, plan: &Plan, job: &Job<'_>) {
+        for (name, _) in
+            job.prepared.skipped.iter().filter(|(name, kind)| !plan.names_any(|object| name.matches(kind, object)))
+        {
+            self.recorder.warn(format!("--skip {name} matches no object of the input and no stale member"));
+        }
+        for kind in job.options.prune_allowlist.iter().filter(|kind| catalog.preferred(kind).is_none()) {
+            self.recorder
+                .warn(format!("--prune-allowlist names {kind}, which the server does not have; check its spelling"));
+        }
+    }
+
     /// Follows the plan. Without `lock` it holds no write, or is a dry run.
     async fn follow(
         &self,
@@ -140,11 +152,7 @@ impl Run {
         let objects = plan.steps.iter().filter(|step| step.action != Action::Ignore).count();
         self.recorder.emit(Event::Planned { objects, stale: plan.removals().count() });
         plan.unproven.iter().for_each(|warning| self.recorder.warn(warning));
-        for (name, _) in
-            job.prepared.skipped.iter().filter(|(name, kind)| !plan.names_any(|object| name.matches(kind, object)))
-        {
-            self.recorder.warn(format!("--skip {name} matches no object of the input and no stale member"));
-        }
+        self.warn_of_idle_flags(catalog, plan, job);
         if let (Verb::Delete, Some(parent)) = (job.verb, parent) {
             return execution.end_set(catalog, outlook, parent, lock).await;
         }
