@@ -52,6 +52,14 @@ fn drop_generated_selector(job: &mut Value) {
         for labels in ["/metadata/labels", "/spec/template/metadata/labels"] {
             keys.iter().for_each(|key| drop(remove(job, labels, key)));
         }
+        // To own an empty map is to delete the server's labels in it once a manifest leaves it out.
+        if let Some(template) = job.pointer_mut("/spec/template") {
+            remove(template, "/metadata", "creationTimestamp");
+            drop_empty_maps(template);
+            if template.get("metadata").and_then(Value::as_object).is_some_and(|metadata| metadata.is_empty()) {
+                remove(template, "", "metadata");
+            }
+        }
     }
 }
 
