@@ -26,8 +26,9 @@ pub(crate) struct Metadata {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(crate) struct OwnerReference {
+    pub api_version: String,
     pub kind: String,
     pub name: String,
     pub uid: String,

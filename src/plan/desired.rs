@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{body, mutation::Substitution};
 use crate::{
+    ApplyOptions,
     manifest::Origin,
     object::{ObjectRef, Resource, Section, remove, text},
     spec::keys,
@@ -40,6 +41,10 @@ impl Desired {
 
     pub fn is_create_only(&self) -> bool {
         self.is_marked(keys::MUTATION, "ignore")
+    }
+
+    pub fn may_be_recreated(&self, options: &ApplyOptions) -> bool {
+        options.recreate || self.is_marked(keys::RECREATE, "true")
     }
 
     pub fn version(&self) -> &str {

@@ -10,6 +10,7 @@ pub(crate) mod findings;
 pub(crate) mod guards;
 pub(crate) mod immutable;
 mod implied;
+mod lineage;
 pub(crate) mod membership;
 pub(crate) mod migration;
 pub(crate) mod mutation;
@@ -26,13 +27,14 @@ use std::{
 };
 
 pub(crate) use desired::{Desired, Exclusion};
+pub(crate) use lineage::Lineage;
 pub(crate) use membership::{Membership, Set};
 pub(crate) use order::{Link, Need};
 pub(crate) use prepare::{Kinds, Prepared, declared_kinds, kind_of, prepare};
 pub(crate) use prune::Removal;
 
 use crate::{
-    PruneLimit,
+    ApplyOptions, PruneLimit,
     object::{Live, ObjectRef, Section},
     report::counted,
     spec::{Hints, keys},
@@ -50,6 +52,21 @@ pub(crate) struct Observed {
     pub existing: HashMap<ObjectRef, Arc<Live>>,
     /// The objects of the input that could not be looked at, and why.
     pub unreadable: HashMap<ObjectRef, String>,
+    pub lineage: Lineage,
+}
+
+impl Observed {
+    /// The members and the parent.
+    pub fn ours<'a>(&'a self, set: &Set) -> impl Iterator<Item = &'a Arc<Live>> {
+        self.labelled.iter().filter(|live| set.has_member(live)).chain(&self.parent)
+    }
+
+    /// Whether the run could prune or recreate a member.
+    pub fn may_delete(&self, set: &Set, prepared: &Prepared, options: &ApplyOptions) -> bool {
+        let is_stale =
+            |live: &Arc<Live>| !self.existing.contains_key(&live.reference) && set.membership(live) != Membership::Copy;
+        self.labelled.iter().any(is_stale) || prepared.objects.iter().any(|desired| desired.may_be_recreated(options))
+    }
 }
 
 /// What to do with one object of the input.
@@ -90,6 +107,7 @@ pub(crate) struct Plan {
     pub owners: HashMap<String, ObjectRef>,
     /// In a dry run, why the real one would not start.
     pub refusal: Option<String>,
+    lineage: Lineage,
     members: usize,
 }
 
@@ -108,7 +126,7 @@ impl Plan {
         let stale =
             observed.labelled.iter().filter(|live| !named.contains(&live.reference) && seen.insert(&live.meta.uid));
         let mut verdicts: Vec<_> = stale.map(|live| (live.clone(), guards::judge(live, rules))).collect();
-        prune::protect_what_remains(&mut verdicts, &steps, observed.parent.as_deref(), rules);
+        prune::protect_what_remains(&mut verdicts, &steps, observed.parent.as_deref(), &observed.lineage, rules);
 
         let mut wanted = Hints::empty(&rules.set.parent);
         steps.iter().filter(|step| step.needs_hint()).for_each(|step| wanted.cover(&step.desired.reference));
@@ -124,12 +142,12 @@ impl Plan {
         }
         let unproven = verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Unproven));
         let unproven = unproven.map(|(live, _)| guards::explain_unproven(live, rules.set)).collect();
-        let ours = observed.labelled.iter().filter(|live| rules.set.has_member(live)).chain(&observed.parent);
-        let owners = ours.flat_map(|live| {
-            live.meta.owner_references.iter().map(|owner| (owner.uid.clone(), live.reference.clone()))
+        let owners = observed.ours(rules.set).flat_map(|live| {
+            observed.lineage.owners_of(live).into_iter().map(|owner| (owner.clone(), live.reference.clone()))
         });
         Self {
             owners: owners.collect(),
+            lineage: observed.lineage.clone(),
             steps,
             waves: prune::waves(verdicts, position, &rules.set.parent),
             unproven,
@@ -147,7 +165,7 @@ impl Plan {
         let mut verdicts: Vec<_> =
             self.removals().map(|removal| (removal.live.clone(), removal.verdict.clone())).collect();
         prune::spare_namesakes(&mut verdicts, &skipped);
-        prune::protect_what_remains(&mut verdicts, &skipped, None, rules);
+        prune::protect_what_remains(&mut verdicts, &skipped, None, &self.lineage, rules);
         prune::waves(verdicts, self.removals().next().map_or(0, |first| first.position), &rules.set.parent)
     }
 

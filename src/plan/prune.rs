@@ -11,7 +11,7 @@ use petgraph::{
 };
 
 use super::{
-    Action, Membership, Step, containers, dependencies,
+    Action, Lineage, Membership, Step, containers, dependencies,
     guards::{MAY_BE_MEANT, Reason, Rules, Verdict},
     order::component_of,
     ownership::Standing,
@@ -43,12 +43,19 @@ pub(super) fn spare_namesakes(stale: &mut [Judged], invalid: &[Step]) {
 }
 
 /// Refuses the deletion of what the parent or a remaining object is in, depends on or is owned by.
-pub(super) fn protect_what_remains(stale: &mut [Judged], steps: &[Step], parent: Option<&Live>, rules: &Rules<'_>) {
+pub(super) fn protect_what_remains(
+    stale: &mut [Judged],
+    steps: &[Step],
+    parent: Option<&Live>,
+    lineage: &Lineage,
+    rules: &Rules<'_>,
+) {
     let doomed = || stale.iter().enumerate().filter(|(_, (_, verdict))| matches!(verdict, Verdict::Delete(_)));
     let mut protector = Protector {
         by_name: doomed().map(|(index, (live, _))| (live.reference.clone(), index)).collect(),
         by_uid: doomed().map(|(index, (live, _))| (live.meta.uid.clone(), index)).collect(),
         refusals: Vec::new(),
+        lineage,
         rules,
     };
     if protector.by_name.is_empty() {
@@ -90,6 +97,7 @@ struct Protector<'a> {
     by_name: HashMap<ObjectRef, usize>,
     by_uid: HashMap<String, usize>,
     refusals: Vec<(usize, Reason)>,
+    lineage: &'a Lineage,
     rules: &'a Rules<'a>,
 }
 
@@ -115,7 +123,7 @@ impl Protector<'_> {
         if self.rules.options.deletion.cascade == crate::Cascade::Orphan {
             return;
         }
-        for index in live.meta.owner_references.iter().filter_map(|owner| self.by_uid.remove(&owner.uid)) {
+        for index in self.lineage.owners_of(live).into_iter().filter_map(|owner| self.by_uid.remove(owner)) {
             let why = if live.reference == self.rules.set.parent {
                 format!("it owns the set's parent, {}; release it, or use --cascade=orphan", live.reference.short())
             } else {

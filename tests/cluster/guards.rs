@@ -134,6 +134,21 @@ fn an_object_that_another_set_creates_first_is_not_stolen() {
 }
 
 #[test]
+fn a_member_is_not_collected_with_a_stale_one_that_owns_it_through_others() {
+    let s = Sandbox::new("lineage");
+    s.apply([configmap("top"), configmap("leaf")]).ok();
+    let mut owner = s.object("configmap/top");
+    for name in ["upper", "lower"] {
+        owner = s.create(configmap(name).set("/metadata/ownerReferences", owner_references(&owner)), "operator");
+    }
+    s.patch("configmap/leaf", json!({"metadata": {"ownerReferences": owner_references(&owner)}}), "operator");
+
+    s.apply(configmap("leaf")).fails(1).has("dependency guard").has("it owns configmap/leaf");
+    assert_eq!(s.names("configmap"), ["leaf", "lower", "top", "upper"]);
+    s.apply(configmap("leaf")).arg("--cascade=orphan").ok().has("configmap/top pruned");
+}
+
+#[test]
 fn a_member_with_a_foreign_owner_is_refused_until_forced() {
     let s = Sandbox::new("owned");
     s.apply([configmap("a"), secret("owned"), configmap("parents")]).ok();

@@ -13,6 +13,7 @@ pub(super) mod kinds;
 pub(super) mod lock;
 mod observe;
 mod outlook;
+mod owners;
 pub(super) mod parent;
 mod preview;
 mod prune;

@@ -93,6 +93,9 @@ impl Run {
             if job.verb == Verb::Diff || job.options.skip_if.is_some() { Detail::Whole } else { Detail::Metadata };
         let (mut observed, blind) = self.observe(catalog, &set, &recorded.hints, job.prepared, detail).await?;
         observed.parent = parent.cloned();
+        if observed.may_delete(&set, job.prepared, job.options) {
+            observed.lineage = self.trace_owners(catalog, observed.ours(&set).cloned().collect()).await;
+        }
         let frame = Frame { set, goal, homes: containers::of(&target.object, Some(&target.resource)).collect() };
         let mut plan = Plan::new(job.prepared, &observed, &frame.rules(job));
         // A kind that appears during the run may turn out to be namespaced.

@@ -41,7 +41,9 @@ impl Execution<'_> {
         }
         let (after, mut foreseen) = match (self.rehearse(step, parcel).await, live) {
             (Ok(rehearsed), _) => rehearsed,
-            (Err(failure), Some(live)) if failure.is_immutable() && self.wants_recreation(parcel.desired) => {
+            (Err(failure), Some(live))
+                if failure.is_immutable() && parcel.desired.may_be_recreated(self.rules.options) =>
+            {
                 self.check_recreation(parcel, live).await?;
                 return Ok(Applied { foreseen: Some(parcel.body.clone()), ..Applied::new(Outcome::Recreated, None) });
             }

@@ -51,10 +51,6 @@ fn addresses(service: &Value) -> HashSet<String> {
 }
 
 impl Execution<'_> {
-    pub(super) fn wants_recreation(&self, desired: &Desired) -> bool {
-        self.rules.options.recreate || desired.is_marked(keys::RECREATE, "true")
-    }
-
     /// Leave to delete `live`, if it may be recreated from `parcel`.
     pub(super) async fn check_recreation(&self, parcel: &Parcel<'_>, live: &Arc<Live>) -> Result<Deletion, Setback> {
         let explain = |why: &str| format!("an immutable field changed, and it is not recreated: {why}");

@@ -159,7 +159,7 @@ impl Execution<'_> {
             };
             match &live {
                 _ if failure.is_stale() => {}
-                Some(live) if failure.is_immutable() && self.wants_recreation(desired) => {
+                Some(live) if failure.is_immutable() && desired.may_be_recreated(self.rules.options) => {
                     if let Some(applied) = self.recreate(parcel, live).await? {
                         return Ok(applied);
                     }
