@@ -9,21 +9,31 @@ pub(crate) const MASK: &str = "***";
 /// Annotations in which other tools keep a copy of the whole object.
 const COPIES: [&str; 2] = ["kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original"];
 
-/// The JSON pointers of a Secret's values.
+const NO_VALUES: [&str; 7] =
+    ["/apiVersion", "/immutable", "/kind", "/metadata", "/metadata/annotations", "/metadata/labels", "/type"];
+
+/// The JSON pointers of a Secret's values. A manifest may have them under a misspelt or misplaced key, so all that is
+/// not known to be something else counts.
 pub(crate) fn value_paths(secret: &Value) -> Vec<String> {
-    let keys = |field| secret[field].as_object().into_iter().flat_map(|map| map.keys());
-    ["data", "stringData"].into_iter().flat_map(|field| keys(field).map(move |key| pointer(field, key))).collect()
+    let fields = |map: &str| {
+        let fields = secret.pointer(map).and_then(Value::as_object).into_iter().flatten();
+        fields.filter(|(_, value)| !value.is_null()).map(|(key, _)| pointer(map, key)).collect::<Vec<_>>()
+    };
+    let is_map = |path: &String| secret.pointer(path).is_some_and(Value::is_object);
+    let holders = fields("").into_iter().chain(fields("/metadata").into_iter().filter(is_map));
+    let holders = holders.filter(|path| !NO_VALUES.contains(&path.as_str()));
+    holders.flat_map(|path| if is_map(&path) { fields(&path) } else { vec![path] }).collect()
 }
 
 fn pointer(map: &str, key: &str) -> String {
-    format!("/{map}/{}", key.replace('~', "~0").replace('/', "~1"))
+    format!("{map}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
 /// Masks the values at `paths`, and the copies of the object that repeat them. Where `other`, the same object before
 /// or after a change, has another value, the mask says so with `side`.
 pub(crate) fn mask(object: &Value, paths: &[String], other: Option<(&Value, &str)>) -> Value {
     let mut masked = object.clone();
-    let copies = COPIES.map(|key| pointer("metadata/annotations", key));
+    let copies = COPIES.map(|key| pointer("/metadata/annotations", key));
     for path in paths.iter().chain(&copies) {
         let Some(value) = masked.pointer_mut(path) else { continue };
         *value = match other {
@@ -38,7 +48,17 @@ pub(crate) fn mask(object: &Value, paths: &[String], other: Option<(&Value, &str
 
 /// The texts among a Secret's values.
 pub(crate) fn values(secret: &Value) -> Vec<String> {
-    value_paths(secret).iter().filter_map(|path| secret.pointer(path)?.as_str()).map(str::to_owned).collect()
+    value_paths(secret).iter().filter_map(|path| secret.pointer(path)).flat_map(texts).collect()
+}
+
+/// Every string in `value`.
+pub(crate) fn texts(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
+        Value::Object(fields) => fields.values().flat_map(texts).collect(),
+        _ => Vec::new(),
+    }
 }
 
 /// Masks `values` in a message of the server, in each spelling that it or a webhook may quote them in.
@@ -92,6 +112,15 @@ mod tests {
         let values = [STANDARD.encode("hunter2\n\"two\""), STANDARD.encode("e")];
         let message = format!(r#"denied: {} or hunter2 or "hunter2\n\"two\"" or "e" or [101]"#, values[0]);
         assert_eq!(redact(&message, &values), r#"denied: *** or *** or "***" or "***" or [***]"#);
+    }
+
+    #[test]
+    fn values_under_a_misspelt_or_misplaced_key_are_values_too() {
+        let metadata = json!({"name": "n", "labels": {"l": "l"}, "stringData": {"k": "indented"}});
+        let secret = json!({"type": "t", "metadata": metadata, "stringdata": {"k": "misspelt"}, "k": "outdented"});
+        let mut found = values(&secret);
+        found.sort();
+        assert_eq!(found, ["indented", "misspelt", "outdented"]);
     }
 
     #[test]

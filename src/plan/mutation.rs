@@ -6,7 +6,7 @@ use serde_json_path::JsonPath;
 
 use super::{Desired, body};
 use crate::{
-    object::{GroupKind, ObjectRef, Section},
+    object::{GroupKind, ObjectRef, Section, secret},
     spec::keys,
 };
 
@@ -154,9 +154,7 @@ pub(crate) fn apply(
             };
         }
         if holds_secrets || substitution.source.group_kind.is_secret() {
-            mutated.secrets.extend(
-                value.as_object().into_iter().flat_map(|map| map.values()).filter_map(Value::as_str).map(str::to_owned),
-            );
+            mutated.secrets.extend(secret::texts(value));
             mutated.secrets.push(text);
         }
     }

@@ -9,7 +9,7 @@ use super::{
     mutation::{candidates, flows, json_path, sources},
 };
 use crate::{
-    object::{ObjectRef, Section, secret},
+    object::{Live, ObjectRef, Section, secret},
     spec::keys,
 };
 
@@ -42,6 +42,15 @@ impl Secrecy {
         }
         paths
     }
+}
+
+/// The values that `live` took earlier from the sources that `hold` secrets. The server may quote them with the new.
+pub(crate) fn taken_values(live: &Live, hold: impl Fn(&ObjectRef) -> bool) -> Vec<String> {
+    let Some(annotation) = live.annotation(keys::APPLY_TIME_MUTATION) else { return Vec::new() };
+    let (content, flows) = (live.value(), flows(annotation));
+    let secret = flows.iter().filter(|(source, _)| source.group_kind.is_secret() || hold(source));
+    let values = secret.flat_map(|(_, path)| places(path, &content)).filter_map(|place| content.pointer(&place));
+    values.flat_map(secret::texts).collect()
 }
 
 /// Whether a manifest has the mask that `view` prints, where no substitution will overwrite it.

@@ -172,6 +172,7 @@ fn secret_values_are_masked_in_every_form_but_changed_keys_show() {
         with("edited", json!({"same": "steady-value", "changed": "latter-value"})),
         with("new", json!({"key": "created-value"})),
         with("unborn", json!({"key": "unchecked-value"})).ns(&s.unique("ns")),
+        secret("typo").set("/stringdata/key", "misspelt-value").ns(&s.unique("ns")),
         namespace(&s.unique("ns")),
     ];
     let unified = diff(&s, &input).arg("-v9").fails(1).has("\n-  changed: ").has("\n+  changed: ").has("\n-  gone: ");

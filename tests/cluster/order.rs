@@ -230,6 +230,22 @@ fn a_value_from_a_secret_stays_masked_however_far_it_travels() {
 }
 
 #[test]
+fn the_old_value_from_a_secret_is_masked_when_the_server_quotes_it_after_a_rotation() {
+    let s = Sandbox::new("mutation-old");
+    let container = json!({"name": "a", "image": "a", "env": [{"name": "PW", "value": "x"}]});
+    let pod = Doc::new("v1", "Pod", "p").set("/spec", json!({"containers": [container], "serviceAccountName": "sa"}));
+    let taker = taking("Secret/s", "$.data.password", "$.spec.containers[0].env[0].value", pod.clone());
+    let account = Doc::new("v1", "ServiceAccount", "sa");
+    s.apply([secret("s"), account.clone(), taker.clone()]).ok();
+
+    let rotated = secret("s").set("/data/password", "c3dvcmRmaXNo");
+    for pod in [taker, pod] {
+        let output = s.apply([rotated.clone(), account.clone(), pod]).fails(1);
+        output.has("pod/p failed").has("***").lacks("aHVudGVy").lacks("c3dvcmRm");
+    }
+}
+
+#[test]
 fn a_value_from_a_secret_is_masked_where_a_controller_repeats_it() {
     let s = Sandbox::new("mutation-echo");
     s.create(crd(&s.group(), "Widget"), "admin");

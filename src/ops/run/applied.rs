@@ -11,6 +11,7 @@ use crate::{
     plan::{
         Desired,
         mutation::{self, Mutated},
+        secrecy,
     },
     report::listed,
     spec::keys,
@@ -93,5 +94,14 @@ impl Needs {
             self.sources.get(source).and_then(|applied| Some((applied.content()?, applied.may_hold_secrets())))
         };
         (!desired.substitutions.is_empty()).then(|| mutation::apply(desired, source))
+    }
+
+    /// The secrets that `live` holds from an earlier run. A source that it no longer has may have held some.
+    pub fn old_secrets(&self, live: &Live) -> Vec<String> {
+        secrecy::taken_values(live, |source| {
+            let known =
+                mutation::candidates(source, &live.reference).into_iter().find_map(|one| self.sources.get(&one));
+            known.is_none_or(Applied::may_hold_secrets)
+        })
     }
 }

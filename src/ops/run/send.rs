@@ -50,7 +50,7 @@ impl Execution<'_> {
         let resolved =
             if step.desired.resource.is_none() && !is_dry { Some(self.await_kind(&step.desired).await?) } else { None };
         let desired = resolved.as_ref().unwrap_or(&step.desired);
-        let (body, secrets) = match needs.substitute(desired) {
+        let (body, mut secrets) = match needs.substitute(desired) {
             None => (Cow::Borrowed(&desired.body), Vec::new()),
             Some(Ok(mutated)) => (Cow::Owned(mutated.body), mutated.secrets),
             // The field may be one that a controller fills in.
@@ -59,6 +59,7 @@ impl Execution<'_> {
             }
             Some(Err(why)) => return Err(Setback::Failed(why)),
         };
+        secrets.extend(step.live.iter().flat_map(|live| needs.old_secrets(live)));
         let Some(resource) = &desired.resource else { return Ok(self.unchecked(step, &body)) };
         let parcel = Parcel {
             desired,
