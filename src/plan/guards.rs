@@ -112,10 +112,15 @@ fn outsider(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
 
 pub(super) const MAY_BE_MEANT: &str = "a skipped object of the input has its name, and may be meant for it";
 
+/// A name without the differences that a slip of the hand makes.
+pub(super) fn loose_name(object: &ObjectRef) -> String {
+    object.name.trim().to_lowercase()
+}
+
 fn skipped(live: &Live, rules: &Rules<'_>) -> Option<Verdict> {
     let why = if live.is_marked(keys::SKIP, "true") {
         format!("it is marked {}", keys::SKIP)
-    } else if rules.prepared.in_doubt.contains(&live.reference.name) {
+    } else if rules.prepared.in_doubt.contains(&loose_name(&live.reference)) {
         MAY_BE_MEANT.into()
     } else {
         skip_reason(&live.reference, || live.value(), &rules.prepared.skipped, rules.options)?.into()

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::{
     Set, body, dependencies,
     desired::{Desired, Exclusion, drop_status},
+    guards::loose_name,
     mutation,
     order::{self, Order},
     secrecy,
@@ -28,7 +29,7 @@ pub(crate) struct Prepared {
     pub order: Order,
     /// What `--skip` names, each with the kind that it spells.
     pub skipped: Vec<(ObjectName, GroupKind)>,
-    /// The names of skipped objects whose kind or namespace is wrong. Any member of such a name may be the one meant.
+    /// The loose names of skipped objects whose kind or namespace is wrong. Any member so named may be the one meant.
     pub in_doubt: HashSet<String>,
 }
 
@@ -129,10 +130,10 @@ pub(crate) fn prepare(
             }
             _ => problems.extend(defects),
         }
-        let ObjectRef { group_kind, namespace, name } = &desired.reference;
+        let ObjectRef { group_kind, namespace, .. } = &desired.reference;
         let unknown = kinds.catalog_of(group_kind).preferred(group_kind).is_none();
         if desired.exclusion.is_some() && (unknown || !namespace.as_deref().is_none_or(is_namespace_name)) {
-            prepared.in_doubt.insert(name.clone());
+            prepared.in_doubt.insert(loose_name(&desired.reference));
             desired.resource = None;
         }
         prepared.objects.push(Arc::new(desired));

@@ -12,9 +12,8 @@ use petgraph::{
 
 use super::{
     Action, Lineage, Membership, Step, containers, dependencies,
-    guards::{MAY_BE_MEANT, Reason, Rules, Verdict},
+    guards::{MAY_BE_MEANT, Reason, Rules, Verdict, loose_name},
     order::component_of,
-    ownership::Standing,
 };
 use crate::object::{GroupKind, Live, ObjectRef};
 
@@ -30,13 +29,12 @@ pub(crate) struct Removal {
 
 type Judged = (Arc<Live>, Verdict);
 
-/// Leaves the members that an `invalid` object may be meant for, were its namespace or the case of its name right.
+/// Leaves the members that an `invalid` object may be meant for, were its namespace or its name spelt right.
 pub(super) fn spare_namesakes(stale: &mut [Judged], invalid: &[Step]) {
-    let likeness = |object: &ObjectRef| (object.group_kind.clone(), object.name.to_lowercase());
-    let homeless = invalid.iter().filter(|step| step.standing != Standing::Member);
-    let homeless: HashSet<_> = homeless.map(|step| likeness(&step.desired.reference)).collect();
+    let likeness = |object: &ObjectRef| (object.group_kind.clone(), loose_name(object));
+    let invalid: HashSet<_> = invalid.iter().map(|step| likeness(&step.desired.reference)).collect();
     for (live, verdict) in stale {
-        if verdict.leaves_the_set() && homeless.contains(&likeness(&live.reference)) {
+        if verdict.leaves_the_set() && invalid.contains(&likeness(&live.reference)) {
             *verdict = Verdict::Leave(Reason::new("skip", MAY_BE_MEANT));
         }
     }
@@ -67,8 +65,8 @@ pub(super) fn protect_what_remains(
         if applied {
             protector.containers_of(&step.desired.reference, step.desired.resource.as_deref());
         }
-        match step.live.as_ref().filter(|live| rules.set.has_member(live)) {
-            Some(live) if applied => protector.owners_of(live),
+        match &step.live {
+            Some(live) if applied || !rules.set.has_member(live) => protector.owners_of(live),
             Some(live) => protector.all_that_is_needed_by(live),
             None => {}
         }

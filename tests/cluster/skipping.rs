@@ -126,6 +126,18 @@ fn invalid_skip_prunes_nothing_that_the_invalid_object_means_or_needs() {
 }
 
 #[test]
+fn invalid_skip_spares_a_namesake_even_if_the_typo_hits_another_member() {
+    let (s, other) = (Sandbox::new("invalid-twin"), Sandbox::new("invalid-other"));
+    let far = |name| configmap(name).ns(&other.ns);
+    s.apply([configmap("a"), far("a"), configmap("b"), far("b"), far("c"), far("d")]).ok();
+
+    let typo = |name| configmap(name).set("/metadata/namespce", other.ns.as_str());
+    let input = [configmap("a"), typo("a"), typo("b"), far("c "), far("D ").set("/kind", "ConfgMap")];
+    s.apply(&input).args("--invalid=skip").ok().lacks("pruned");
+    assert_eq!(other.names("configmap"), ["a", "b", "c", "d"]);
+}
+
+#[test]
 fn invalid_skip_excuses_neither_unidentified_input_nor_other_failures() {
     let s = Sandbox::new("invalid-limits");
     s.apply([configmap("a"), configmap("stale")]).ok();
