@@ -3,6 +3,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
+use super::job_selector;
 use crate::{
     object::{GroupKind, ObjectRef, Section, items, remove},
     spec::{SetId, keys},
@@ -31,7 +32,7 @@ pub(super) fn clean(body: &mut Value, object: &ObjectRef) {
     match object.group_kind.parts() {
         // Its controller raises this at each rollout, after which every apply would conflict.
         ("apps", "Deployment") => drop(remove(body, "/metadata/annotations", "deployment.kubernetes.io/revision")),
-        ("batch", "Job") if body["spec"]["manualSelector"] != true => drop_generated_selector(body),
+        ("batch", "Job") => job_selector::drop_generated(body),
         // The rules of an aggregated role are its controller's: even an empty list of ours conflicts with it.
         ("rbac.authorization.k8s.io", "ClusterRole")
             if !items(body, "/aggregationRule/clusterRoleSelectors").is_empty() =>
@@ -41,26 +42,6 @@ pub(super) fn clean(body: &mut Value, object: &ObjectRef) {
         _ => {}
     }
     drop_empty_maps(body);
-}
-
-/// The server makes a Job's selector, and labels to match, of its uid. A new Job with those of an old one is invalid.
-fn drop_generated_selector(job: &mut Value) {
-    let keys = ["controller-uid", "batch.kubernetes.io/controller-uid", "job-name", "batch.kubernetes.io/job-name"];
-    let selected = job.pointer("/spec/selector/matchLabels");
-    if selected.is_some_and(|selected| keys[..2].iter().any(|key| selected.get(key).is_some())) {
-        remove(job, "/spec", "selector");
-        for labels in ["/metadata/labels", "/spec/template/metadata/labels"] {
-            keys.iter().for_each(|key| drop(remove(job, labels, key)));
-        }
-        // To own an empty map is to delete the server's labels in it once a manifest leaves it out.
-        if let Some(template) = job.pointer_mut("/spec/template") {
-            remove(template, "/metadata", "creationTimestamp");
-            drop_empty_maps(template);
-            if template.get("metadata").and_then(Value::as_object).is_some_and(|metadata| metadata.is_empty()) {
-                remove(template, "", "metadata");
-            }
-        }
-    }
 }
 
 /// On a custom resource, an empty map makes every apply a write.

@@ -12,6 +12,7 @@ use crate::{
     spec::keys,
 };
 
+#[derive(Clone)]
 pub(crate) struct Desired {
     pub reference: ObjectRef,
     pub origin: Origin,
@@ -27,6 +28,7 @@ pub(crate) struct Desired {
 }
 
 /// Why an object of the input is neither applied nor pruned.
+#[derive(Clone)]
 pub(crate) enum Exclusion {
     Skipped(String),
     Invalid(String),

@@ -10,6 +10,7 @@ pub(crate) mod findings;
 pub(crate) mod guards;
 pub(crate) mod immutable;
 mod implied;
+pub(crate) mod job_selector;
 mod lineage;
 pub(crate) mod membership;
 pub(crate) mod migration;
@@ -56,9 +57,10 @@ pub(crate) struct Observed {
 }
 
 impl Observed {
-    /// The members and the parent.
+    /// The members, the parent, and whatever else the input names.
     pub fn ours<'a>(&'a self, set: &Set) -> impl Iterator<Item = &'a Arc<Live>> {
-        self.labelled.iter().filter(|live| set.has_member(live)).chain(&self.parent)
+        let outsiders = self.existing.values().filter(|live| !set.has_member(live));
+        self.labelled.iter().filter(|live| set.has_member(live)).chain(outsiders).chain(&self.parent)
     }
 
     /// Whether the run could prune or recreate a member.
@@ -103,7 +105,7 @@ pub(crate) struct Plan {
     pub wanted: Hints,
     /// What the hints must cover for all that is live and stays.
     pub staying: Hints,
-    /// By uid, the objects that own the parent or a member, each with one that it owns.
+    /// By uid, the objects that own one of [`Observed::ours`], each with one that it owns.
     pub owners: HashMap<String, ObjectRef>,
     /// In a dry run, why the real one would not start.
     pub refusal: Option<String>,
@@ -236,6 +238,8 @@ fn step(desired: &Arc<Desired>, observed: &Observed, rules: &Rules<'_>) -> Step 
         None => Standing::of(live.map(Arc::as_ref), desired, rules.set),
     };
     let present = live.filter(|live| !live.is_terminating());
+    let completed = present.and_then(|live| job_selector::keep_owned(desired, live, rules.set)).map(Arc::new);
+    let desired = completed.as_ref().unwrap_or(desired);
     let manager = rules.set.manager_of(desired);
     let proved = || {
         standing == Standing::Member

@@ -120,6 +120,28 @@ fn an_exported_job_applies_without_its_generated_selector() {
 }
 
 #[test]
+fn a_job_whose_export_kubectl_applied_keeps_its_selector_until_it_is_recreated() {
+    for how in ["--server-side", ""] {
+        let s = Sandbox::new("export-job-owned");
+        let original = crate::waiting::job("j");
+        s.kubectl("create -f -").stdin(&original).ok();
+        let mut export = Doc(s.object("job/j"));
+        let metadata = export.0["metadata"].as_object_mut().unwrap();
+        metadata.retain(|key, _| ["name", "labels"].contains(&key.as_str()));
+        s.kubectl(&format!("apply {how} -f -")).stdin(&export).ok();
+        let selector = s.object("job/j")["spec"]["selector"].clone();
+
+        s.apply(&export).ok();
+        s.apply(&export).ok().has("1 unchanged");
+        s.apply(&original).ok();
+        assert_eq!(s.object("job/j")["spec"]["selector"], selector, "{how}");
+        let next = export.set("/spec/template/spec/containers/0/image", "two");
+        s.apply(next).args("--recreate --force-conflicts").ok().has("recreated");
+        assert_ne!(s.object("job/j")["spec"]["selector"], selector, "{how}");
+    }
+}
+
+#[test]
 fn status_is_sent_where_it_is_an_ordinary_field() {
     let s = Sandbox::new("status-field");
     let group = s.group();

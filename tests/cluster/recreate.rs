@@ -181,6 +181,17 @@ fn a_service_is_not_deleted_for_an_address_that_it_cannot_get() {
     let before = uid(&s, "service/x");
     s.apply(at("x", "10.96.0.10")).args("--recreate").fails(1).has("service/other");
     s.apply(at("x", "192.0.2.1")).args("--recreate").fails(1).has("not recreated");
+    s.apply([at("x", "10.96.0.13"), at("y", "10.96.0.13")]).args("--recreate").fails(1).has("the same clusterIP");
     assert_eq!(uid(&s, "service/x"), before);
     s.apply(at("x", "10.96.0.12")).args("--recreate").ok().has("recreated");
+}
+
+#[test]
+fn the_parent_is_never_recreated() {
+    let s = Sandbox::new("recreate-parent");
+    s.apply([secret("set"), configmap("a")]).ok();
+    let before = uid(&s, "secret/set");
+    let input = [secret("set").set("/type", "example.com/other"), configmap("a")];
+    s.apply(input).args("--recreate").fails(1).has("the set's parent").lacks("delete it yourself");
+    assert_eq!(uid(&s, "secret/set"), before);
 }

@@ -1,4 +1,4 @@
-//! Looks up the objects outside a set through which one member may own another.
+//! Looks up the objects outside a set through which a member may own another, or an object of the input.
 
 use std::{collections::HashSet, sync::Arc};
 

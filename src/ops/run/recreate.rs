@@ -17,6 +17,7 @@ use crate::{
     plan::{
         Action, Desired,
         guards::{self, Deletion},
+        job_selector,
     },
     spec::keys,
 };
@@ -27,9 +28,17 @@ fn holds_data(desired: &Desired) -> bool {
     kind.is_container() || matches!(kind.parts(), ("", "PersistentVolumeClaim" | "PersistentVolume"))
 }
 
+/// The body for the new object, without what only fits the old one.
+fn as_new(parcel: &Parcel<'_>) -> Value {
+    let mut body = parcel.body.clone();
+    if parcel.desired.reference.group_kind.parts() == ("batch", "Job") {
+        job_selector::drop_generated(&mut body);
+    }
+    body
+}
+
 /// Leaves out the node ports that the old Service holds, which a check would find taken and its deletion frees.
-fn without_own_allocations(body: &Value, live: &Live) -> Value {
-    let mut body = body.clone();
+fn without_own_allocations(mut body: Value, live: &Live) -> Value {
     if live.reference.group_kind.parts() == ("", "Service") {
         let old = live.value();
         let ports = items(&old, "/spec/ports").iter().map(|port| &port["nodePort"]);
@@ -55,6 +64,9 @@ impl Execution<'_> {
     pub(super) async fn check_recreation(&self, parcel: &Parcel<'_>, live: &Arc<Live>) -> Result<Deletion, Setback> {
         let explain = |why: &str| format!("an immutable field changed, and it is not recreated: {why}");
         let refuse = |why: &str| Setback::Invalid(explain(why));
+        if parcel.desired.is_parent {
+            return Err(refuse("it is the set's parent, without which the members would leak; undo the change"));
+        }
         let loss = holds_data(parcel.desired).then(|| "that would lose its data".into());
         let loss = loss.or_else(|| guards::keep_key(live).map(|key| format!("it is marked {key}")));
         if let Some(loss) = loss.filter(|_| !parcel.desired.is_marked(keys::RECREATE, "true")) {
@@ -87,7 +99,7 @@ impl Execution<'_> {
                 return Err(refuse(&reason.why));
             }
         }
-        let body = without_own_allocations(parcel.body, live);
+        let body = without_own_allocations(as_new(parcel), live);
         let create = Apply { body: &body, ..self.request(parcel, Precondition::None, Class::Read) };
         match self.run.cluster.check_create(create).await.map_err(Setback::from) {
             Err(Setback::Invalid(why)) => Err(refuse(&format!("the new object would be refused: {why}"))),
@@ -104,6 +116,17 @@ impl Execution<'_> {
         let wanted = &addresses(body) - &addresses(&live.value());
         if wanted.is_empty() {
             return Ok(None);
+        }
+        let mut others = self.plan.steps.iter().filter(|step| step.action == Action::Send).map(|step| &step.desired);
+        if let Some(other) = others.find(|other| {
+            other.reference.group_kind == live.reference.group_kind
+                && other.reference != live.reference
+                && !wanted.is_disjoint(&addresses(&other.body))
+        }) {
+            return Ok(Some(format!(
+                "{} at {} names the same clusterIP; choose another",
+                other.reference, other.origin
+            )));
         }
         let has_it = |other: &Live| !wanted.is_disjoint(&addresses(&other.value()));
         match self.run.cluster.list_some(&Query::new(&live.resource, None, "", Detail::Whole), usize::MAX, has_it).await
@@ -144,7 +167,8 @@ impl Execution<'_> {
                 )));
             }
         }
-        match self.run.cluster.apply(self.request(parcel, Precondition::Absent, Class::Owed)).await {
+        let create = Apply { body: &as_new(parcel), ..self.request(parcel, Precondition::Absent, Class::Owed) };
+        match self.run.cluster.apply(create).await {
             Ok(created) => Ok(Some(Applied::new(Outcome::Recreated, Some(created)))),
             Err(failure) if failure.is_stale() => Ok(None),
             Err(failure) => {
