@@ -176,6 +176,21 @@ fn what_a_remaining_member_is_owned_by_is_refused() {
 }
 
 #[test]
+fn an_object_of_the_input_is_not_collected_with_its_owner_even_before_it_is_a_member() {
+    let s = Sandbox::new("owner-of-outsider");
+    let owner = |text: &str| configmap("owner").set("/immutable", true).set("/data/key", text);
+    s.apply(owner("one")).ok();
+    let owned = |name, owner: &Value| configmap(name).set("/metadata/ownerReferences", owner_references(owner));
+    let between = s.create(owned("between", &s.object("configmap/owner")), "operator");
+    s.create(owned("child", &between), "operator");
+
+    s.apply(configmap("child")).args("--skip cm/child").fails(1).has("it owns configmap/child");
+    s.apply([owner("two"), configmap("child")]).args("--recreate --skip cm/child").fails(1).has("owns configmap/child");
+    s.apply(configmap("child")).fails(1).has("configmap/child adopted").has("it owns configmap/child");
+    assert_eq!(s.names("configmap"), ["between", "child", "owner"]);
+}
+
+#[test]
 fn the_parent_is_never_pruned_even_with_the_member_label() {
     let s = Sandbox::new("parent");
     s.apply(secret("a")).ok();
@@ -351,6 +366,31 @@ fn hints_are_not_widened_to_a_kind_and_namespace_that_the_user_may_not_list() {
     s.apply([service("web"), far.clone()]).user(&user).fails(1).has("service/web failed").has(hint);
     s.apply(&far).user(&user).ok();
     s.plugin("delete set --yes").user(&user).ok();
+}
+
+#[test]
+fn a_set_can_grant_its_own_rights_in_a_namespace_that_it_creates() {
+    const RBAC: &str = "rbac.authorization.k8s.io";
+    let s = Sandbox::new("self-grant");
+    let (user, new) = (s.user_with(rights_on(&["configmaps"])), s.unique("ns"));
+    let everywhere =
+        json!([{"apiGroups": ["", RBAC], "resources": ["namespaces", "roles", "rolebindings"], "verbs": ["*"]}]);
+    s.grant_cluster_wide(&user, everywhere);
+    let rbac = |kind| Doc::new(&format!("{RBAC}/v1"), kind, "own").ns(&new);
+    let input = [
+        namespace(&new),
+        rbac("Role").set("/rules", rights_on(&["configmaps"])),
+        rbac("RoleBinding")
+            .set("/roleRef", json!({"kind": "Role", "name": "own"}))
+            .set("/subjects", json!([{"kind": "User", "name": user.name}])),
+        configmap("near"),
+        configmap("far").ns(&new),
+    ];
+    s.apply(&input).user(&user).fails(1).has("4 created, 1 failed");
+    eventually("the authorizer knows the binding", || {
+        s.kubectl(&format!("auth can-i list configmaps -n {new}")).user(&user).run().stdout.contains("yes")
+    });
+    s.apply(&input).user(&user).ok().has("1 created, 4 unchanged");
 }
 
 #[test]

@@ -21,6 +21,8 @@ use crate::{
 /// How many objects of a list cost the server about as much as one more request.
 const ITEMS_PER_REQUEST: usize = 20;
 
+const RBAC: &str = "rbac.authorization.k8s.io";
+
 impl Run {
     /// `recorded` is where the parent says that members may be. Returns too what could not be seen of that.
     pub(super) async fn observe(
@@ -112,7 +114,8 @@ impl Run {
 }
 
 /// Hints name every kind in every namespace. Marks as `unreadable` the objects that would widen them to a pair which
-/// this user may not list, since every later run would fail on it.
+/// this user may not list, since every later run would fail on it. A RoleBinding there goes ahead, with the Roles,
+/// because it may be what grants that right.
 fn refuse_unlistable_hints(
     objects: &[&Arc<Desired>],
     recorded: &Hints,
@@ -128,7 +131,11 @@ fn refuse_unlistable_hints(
         let mut wide = recorded.clone();
         hinted.iter().for_each(|object| wide.cover(object));
         let new_namespace = blind.namespace().filter(|namespace| !recorded.namespaces.contains(*namespace));
+        let may_grant = hinted.iter().any(|object| {
+            object.group_kind.parts() == (RBAC, "RoleBinding") && object.namespace.as_deref() == new_namespace
+        });
         let widens = |object: &&&ObjectRef| match new_namespace {
+            Some(_) if may_grant && object.group_kind.group == RBAC => false,
             Some(_) => object.namespace.as_deref() == new_namespace,
             None => object.group_kind == blind.kind,
         };
