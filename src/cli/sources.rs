@@ -47,7 +47,11 @@ impl Sources {
             match path.to_str() {
                 Some("-") => drop(input.add_reader("stdin", std::io::stdin().lock())),
                 Some(url) if is_url(url) => download(url, &mut input),
-                _ => drop(input.add_path(path, walk)),
+                _ => {
+                    for path in matches(path) {
+                        input.add_path(&path, walk);
+                    }
+                }
             }
         }
         self.kustomize.iter().for_each(|folder| kustomize(folder, &mut input));
@@ -65,6 +69,15 @@ fn split(path: &Path) -> Vec<&Path> {
         Some(text) if !path.exists() && !is_url(text) => text.split(',').map(Path::new).collect(),
         _ => vec![path],
     }
+}
+
+/// kubectl expands a pattern that the shell did not. One that matches nothing stays, and is reported as missing.
+fn matches(path: &Path) -> Vec<PathBuf> {
+    let found = path.to_str().filter(|_| !path.exists()).and_then(|pattern| glob::glob(pattern).ok());
+    // A folder that cannot be read stays too, for the same reason.
+    let found: Vec<_> =
+        found.into_iter().flatten().map(|found| found.unwrap_or_else(|error| error.path().into())).collect();
+    if found.is_empty() { vec![path.into()] } else { found }
 }
 
 fn download(url: &str, input: &mut Input) {
@@ -89,6 +102,9 @@ fn download(url: &str, input: &mut Input) {
     };
 }
 
+/// After these words, kustomize's errors quote values or whole objects.
+const QUOTATIONS: [&str; 6] = ["literal sources", "env source files", "unknown anchor", "ID conflict", "{\"", "map["];
+
 fn kustomize(folder: &Path, input: &mut Input) {
     let name = format!("kustomize {}", folder.display());
     // kubectl tells its plugins where it is.
@@ -100,7 +116,15 @@ fn kustomize(folder: &Path, input: &mut Input) {
         }
         Ok(output) => {
             let complaint = String::from_utf8_lossy(&output.stderr);
-            input.add_problem(&name, complaint.trim().trim_start_matches("error: "), "correct the kustomization")
+            let complaint = complaint.trim().trim_start_matches("error: ");
+            match QUOTATIONS.iter().filter_map(|start| Some(complaint.find(start)? + start.len())).min() {
+                Some(end) => input.add_problem(
+                    &name,
+                    format!("{} ***", &complaint[..end]),
+                    "run `kubectl kustomize` on it for the rest of the message, which may quote a Secret",
+                ),
+                None => input.add_problem(&name, complaint, "correct the kustomization"),
+            }
         }
         Err(error) => input.add_problem(&name, format!("cannot run kubectl: {error}"), "put kubectl on the PATH"),
     };

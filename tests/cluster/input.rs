@@ -38,6 +38,8 @@ fn every_kind_of_source_adds_to_one_set() {
 
     s.plugin("apply set -f folder,file.txt").ok().has("warning").has("-R");
     assert_eq!(s.names("configmap"), ["file", "top"]);
+    s.plugin("apply set -f '*.t?t'").ok();
+    assert_eq!(s.names("configmap"), ["file"]);
 }
 
 #[test]
@@ -112,6 +114,9 @@ fn a_source_that_is_empty_broken_or_cut_short_prunes_nothing() {
     s.file("good.yaml", yaml("good"));
     s.file("hollow/notes.txt", "nothing");
     s.file("overlay/kustomization.yaml", "resources: [lost.yaml]\n");
+    s.file("literals/kustomization.yaml", "secretGenerator: [{name: x, literals: [password=hunter2, user]}]\n");
+    s.file("anchor/kustomization.yaml", "resources: [s.yaml]\n");
+    s.file("anchor/s.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  p: *hunter2\n");
     let (refused, cut) = (serve("404 Not Found", "", 0), serve("200 OK", &yaml("half"), 9999));
 
     let proxy = Proxy::recording(&s);
@@ -120,6 +125,9 @@ fn a_source_that_is_empty_broken_or_cut_short_prunes_nothing() {
         ("-f hollow".to_owned(), "--allow-empty"),
         ("-f overlay".to_owned(), "-k"),
         ("-f good.yaml -k overlay".to_owned(), "lost.yaml"),
+        ("-k literals".to_owned(), "literal sources"),
+        ("-k anchor".to_owned(), "unknown anchor"),
+        ("-f good.yaml -f 'lost-*.yaml'".to_owned(), "lost-*.yaml"),
         (format!("-f good.yaml -f {refused}?token=hunter2"), "404"),
         (format!("-f good.yaml -f {cut}"), "app.yaml"),
     ] {
