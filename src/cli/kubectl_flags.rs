@@ -1,11 +1,34 @@
-//! For fingers that are used to kubectl: its spellings of `-v`, and what to use for its flags that mean nothing here.
+//! For fingers that are used to kubectl: its spellings of flags, and what to use for those that mean nothing here.
 
 use std::ffi::OsString;
 
 use clap::error::{ContextKind, ErrorKind};
 
+/// Parses `arguments`, taking `--flag=true` and `--flag=false` for every flag that has no value.
+pub fn parse<T: clap::Parser>(arguments: impl Iterator<Item = OsString>) -> Result<T, clap::Error> {
+    let mut arguments = normalize(arguments);
+    loop {
+        let error = match T::try_parse_from(&arguments) {
+            Err(error) if error.kind() == ErrorKind::TooManyValues => error,
+            parsed => return parsed,
+        };
+        let [flag, value] = [ContextKind::InvalidArg, ContextKind::InvalidValue]
+            .map(|kind| error.get(kind).map(ToString::to_string).unwrap_or_default());
+        let position = arguments.iter().position(|argument| *argument == *format!("{flag}={value}"));
+        match (position, value.as_str()) {
+            (Some(position), "true") => arguments[position] = flag.into(),
+            (Some(position), "false") => {
+                let later = arguments.split_off(position).into_iter().skip(1);
+                arguments.retain(|argument| *argument != *flag);
+                arguments.extend(later);
+            }
+            _ => return Err(error),
+        }
+    }
+}
+
 /// Rewrites `-v 6`, `--v 6`, `-v6` and `-vv` as `--v=N`, since `-v` also works with no level.
-pub fn normalize(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
+fn normalize(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let is_level = |text: &str| text.parse::<u8>().is_ok();
     let (mut arguments, mut normalized) = (arguments.peekable(), Vec::new());
     while let Some(argument) = arguments.next() {

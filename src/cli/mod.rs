@@ -12,9 +12,13 @@ mod session;
 mod sources;
 mod table;
 
-use std::process::ExitCode;
+use std::{
+    process::ExitCode,
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use kubectl_applyset::CancellationToken;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
@@ -33,7 +37,7 @@ pub fn main() -> ExitCode {
     if complete::answer() {
         return ExitCode::SUCCESS;
     }
-    let cli = Cli::try_parse_from(kubectl_flags::normalize(std::env::args_os())).unwrap_or_else(|error| {
+    let cli = kubectl_flags::parse::<Cli>(std::env::args_os()).unwrap_or_else(|error| {
         kubectl_flags::advice(&error).map_or(error, |advice| usage_error(&advice)).exit();
     });
     if cli.global.verbosity > 0 {
@@ -70,7 +74,9 @@ fn usage_error(message: &str) -> clap::Error {
 
 /// The first Ctrl-C or SIGTERM stops the run cleanly. A second ends the process, and the lock then expires.
 fn stop_on_signals(runtime: &tokio::runtime::Runtime, exit: Exit) -> CancellationToken {
-    let (token, _context) = (CancellationToken::new(), runtime.enter());
+    /// `timeout` and some CI runners signal the process and then its group, which is one request.
+    const ECHO: Duration = Duration::from_millis(500);
+    let (token, first, _context) = (CancellationToken::new(), Arc::new(OnceLock::new()), runtime.enter());
     #[cfg(unix)]
     let listeners = {
         use tokio::signal::unix::{SignalKind, signal};
@@ -79,10 +85,10 @@ fn stop_on_signals(runtime: &tokio::runtime::Runtime, exit: Exit) -> Cancellatio
     #[cfg(windows)]
     let listeners = [tokio::signal::windows::ctrl_c()];
     for mut signals in listeners.into_iter().flatten() {
-        let token = token.clone();
+        let (token, first) = (token.clone(), first.clone());
         runtime.spawn(async move {
             while signals.recv().await.is_some() {
-                if token.is_cancelled() {
+                if first.get_or_init(Instant::now).elapsed() > ECHO {
                     std::process::exit(exit as i32);
                 }
                 token.cancel();

@@ -117,6 +117,14 @@ fn a_line_of_kubectl_needs_only_one_more_word() {
 }
 
 #[test]
+fn a_switch_takes_true_and_false_as_in_kubectl() {
+    let s = Sandbox::new("switches");
+    s.plugin("delete set --yes=true --ignore-not-found=true").ok();
+    s.plugin("delete set --yes --ignore-not-found --ignore-not-found=false").fails(1).has("no set");
+    s.plugin("delete set --yes=maybe").fails(2).has("maybe");
+}
+
+#[test]
 fn colour_is_off_in_a_pipe_and_under_no_color() {
     let s = Sandbox::new("colour");
     s.apply(configmap("a")).ok().lacks("\u{1b}");
