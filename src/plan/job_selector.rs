@@ -2,7 +2,7 @@
 //!
 //! A new Job with those of an old one is invalid, and so is an update that removes them.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Desired, Set, body::drop_empty_maps};
 use crate::object::{Live, remove};
@@ -34,24 +34,30 @@ pub(crate) fn drop_generated(job: &mut Value) {
     }
 }
 
-/// `desired` with those of `live`, where the set owns them because kubectl once applied an export.
+/// `desired` with as much of them as the set owns in `live`, if it leaves that out.
+///
+/// The set owns the selector where kubectl once applied an export, and the template's whole `metadata` where a
+/// manifest had it empty, as those of `kubectl create job` do.
 pub(super) fn keep_owned(desired: &Desired, live: &Live, set: &Set) -> Option<Desired> {
     if desired.reference.group_kind.parts() != ("batch", "Job") || desired.body.pointer("/spec/selector").is_some() {
         return None;
     }
     let appliers = live.meta.managed_fields.iter().filter(|manager| set.is_applier(manager));
-    appliers.map(|manager| Value::from(manager.fields())).find(|owned| owned["f:spec"]["f:selector"].is_object())?;
-    let old = Some(live.value()).filter(is_generated)?;
+    let owned: Vec<Value> = appliers.map(|manager| manager.fields().into()).collect();
+    let owns = |pointer| owned.iter().any(|fields| fields.pointer(pointer).is_some());
+    let old = owns("/f:spec/f:template/f:metadata").then(|| live.value()).filter(is_generated)?;
 
     let mut desired = desired.clone();
-    let spec = desired.body.get_mut("spec")?.as_object_mut()?;
-    spec.insert("selector".into(), old["spec"]["selector"].clone());
-    let mut labels = spec;
-    for field in ["template", "metadata", "labels"] {
-        labels = labels.entry(field).or_insert_with(|| Value::Object(Default::default())).as_object_mut()?;
-    }
-    for key in UID_KEYS.into_iter().chain(NAME_KEYS) {
-        labels.extend(old["spec"]["template"]["metadata"]["labels"].get(key).map(|value| (key.into(), value.clone())));
+    let metadata = child(child(child(desired.body.as_object_mut()?, "spec")?, "template")?, "metadata")?;
+    if owns("/f:spec/f:selector") {
+        let (labels, generated) = (child(metadata, "labels")?, &old["spec"]["template"]["metadata"]["labels"]);
+        let keys = UID_KEYS.into_iter().chain(NAME_KEYS);
+        labels.extend(keys.filter_map(|key| Some((key.into(), generated.get(key)?.clone()))));
+        desired.body["spec"]["selector"] = old["spec"]["selector"].clone();
     }
     Some(desired)
+}
+
+fn child<'a>(map: &'a mut Map<String, Value>, key: &str) -> Option<&'a mut Map<String, Value>> {
+    map.entry(key).or_insert_with(|| Map::new().into()).as_object_mut()
 }

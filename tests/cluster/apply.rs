@@ -109,14 +109,18 @@ fn an_export_applies_over_its_originals_and_after_their_deletion() {
 
 #[test]
 fn an_exported_job_applies_without_its_generated_selector() {
-    let s = Sandbox::new("export-job");
-    let original = crate::waiting::job("j");
-    s.apply(&original).ok();
-    let export = s.plugin("view set -o yaml").ok().has("controller-uid").stdout;
-    s.apply(&export).ok();
-    s.apply(&original).ok();
-    s.plugin("delete set --yes").ok();
-    s.apply(&export).ok().has("job.batch/j created");
+    let plain = crate::waiting::job("j");
+    let with = |metadata| plain.clone().set("/spec/template/metadata", metadata);
+    for original in [plain.clone(), with(json!({})), with(json!({"creationTimestamp": null}))] {
+        let s = Sandbox::new("export-job");
+        s.apply(&original).ok();
+        let export = s.plugin("view set -o yaml").ok().has("controller-uid").stdout;
+        s.apply(&export).ok();
+        s.apply(&plain).ok();
+        s.apply(&original).ok();
+        s.plugin("delete set --yes").ok();
+        s.apply(&export).ok().has("job.batch/j created");
+    }
 }
 
 #[test]
