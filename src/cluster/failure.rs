@@ -152,6 +152,8 @@ impl Failure {
         match self {
             Self::Stopped => Error::new(ErrorKind::Cancelled, "the run was stopped"),
             Self::Unreachable(_) => Error::new(ErrorKind::Cluster, self.explain()),
+            // No manifest is at fault here.
+            _ if self.is_invalid() => Error::new(ErrorKind::Cluster, format!("cannot {what}: {self}")),
             _ => Error::new(ErrorKind::Cluster, format!("cannot {what}: {}", self.explain())),
         }
     }

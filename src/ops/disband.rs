@@ -2,7 +2,7 @@
 
 use super::{
     Engine,
-    run::{Run, ending::cascade_sparing, lock::Lock, relabel::Relabel},
+    run::{Run, lock::Lock, relabel::Relabel},
 };
 use crate::{DryRun, Error, Report, SetRef};
 
@@ -20,7 +20,8 @@ impl Engine {
 }
 
 async fn disband(run: &Run, set: &SetRef, dry_run: DryRun, lock: &mut Option<Lock>) -> Result<(), Error> {
-    let holding = run.hold(&run.open(set).await?, dry_run, lock).await?;
+    let opened = run.open(set).await?;
+    let holding = run.hold(&opened, dry_run, lock).await?;
     let objects = &holding.found.objects;
     run.relabel(objects, Relabel::Remove, dry_run).await;
     run.go_on()?;
@@ -29,6 +30,6 @@ async fn disband(run: &Run, set: &SetRef, dry_run: DryRun, lock: &mut Option<Loc
     if run.recorder.has_failures() {
         return Ok(());
     }
-    run.remove_parent(&holding.parent, lock.take(), cascade_sparing(objects, &holding.parent), objects.len(), dry_run)
-        .await
+    let cascade = run.sparing_cascade(&opened.catalog, &holding.recorded.hints, &holding.parent).await?;
+    run.remove_parent(&holding.parent, lock.take(), cascade, objects.len(), dry_run).await
 }

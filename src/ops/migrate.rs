@@ -62,14 +62,14 @@ async fn migrate(
     let set = run.set(target, live.as_ref());
     let objects = candidates(run, &opened, &set, namespace, selector, options).await?;
 
+    let mut hints = Hints::empty(&set.parent);
+    objects.iter().for_each(|live| hints.cover(&live.reference));
+    if live.is_none() && options.dry_run != DryRun::Client && !objects.is_empty() {
+        let record = Record { hints: Some(hints.clone()), keep_deprecated: false, tooling: run.engine.tooling.clone() };
+        let class = if options.dry_run == DryRun::None { Class::Parent } else { Class::Read };
+        run.create_from_record(target, &record, class).await?;
+    }
     if options.dry_run == DryRun::None && !objects.is_empty() {
-        let mut hints = Hints::empty(&set.parent);
-        objects.iter().for_each(|live| hints.cover(&live.reference));
-        if live.is_none() {
-            let record =
-                Record { hints: Some(hints.clone()), keep_deprecated: false, tooling: run.engine.tooling.clone() };
-            run.create_from_record(target, &record, Class::Parent).await?;
-        }
         let taken = run.lock(target, run.read_parent(target).await?).await?;
         let lock =
             lock.insert(taken.ok_or_else(|| {

@@ -38,7 +38,7 @@ async fn release(
     let holding = run.hold(&opened, dry_run, lock).await?;
     let mut objects = Vec::new();
     for name in names {
-        let member = find(run, &opened, &holding, name).await?;
+        let member = find(run, &opened, &holding, name, run.namespace_of(set)?).await?;
         objects.extend(member.filter(|member| !objects.iter().any(|other| Arc::ptr_eq(other, member))));
     }
     run.relabel(&objects, Relabel::Remove, dry_run).await;
@@ -57,7 +57,13 @@ async fn release(
 }
 
 /// The member that `name` means. `None` if the object exists and is not one, as when a release is repeated.
-async fn find(run: &Run, opened: &Opened, holding: &Holding, name: &ObjectName) -> Result<Option<Arc<Live>>, Error> {
+async fn find(
+    run: &Run,
+    opened: &Opened,
+    holding: &Holding,
+    name: &ObjectName,
+    namespace: &str,
+) -> Result<Option<Arc<Live>>, Error> {
     let wrong = |cause: String| Error::new(ErrorKind::Input, format!("{name}: {cause}; nothing was released"));
     let resource = opened
         .catalog
@@ -78,7 +84,7 @@ async fn find(run: &Run, opened: &Opened, holding: &Holding, name: &ObjectName) 
     if let Some(blind) = holding.found.blind.iter().find(|blind| blind.kind == resource.group_kind) {
         return Err(Error::new(ErrorKind::Cluster, blind.to_string()));
     }
-    let namespace = name.namespace.as_deref().or(holding.set.parent.namespace.as_deref());
+    let namespace = name.namespace.as_deref().or(Some(namespace));
     let target = Target::named(resource.clone(), namespace, &name.name);
     let check = format!("kubectl applyset view {}", holding.set.parent.arguments());
     match run.cluster.get(&target, Class::Read).await {

@@ -36,7 +36,7 @@ pub struct Status {
     pub ready: bool,
     /// The members, sorted.
     pub members: Vec<MemberStatus>,
-    /// The hinted kinds that could not be read, and why.
+    /// The kinds that may have members and could not be read, and why.
     pub unseen: Vec<String>,
 }
 
@@ -45,7 +45,7 @@ impl Engine {
     /// one to fail. Zero is no limit.
     ///
     /// # Errors
-    /// If there is no such set. Members that are not ready are no error: see [`Status::ready`].
+    /// If there is no such set, or its id is wrong. Members that are not ready are no error: see [`Status::ready`].
     pub async fn status(&self, set: &SetRef, wait: Option<Duration>) -> Result<Status, Error> {
         status(&Run::new(self), set, wait).await
     }

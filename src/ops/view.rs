@@ -43,7 +43,7 @@ pub struct Member {
 pub struct View {
     /// The members, sorted.
     pub members: Vec<Member>,
-    /// The hinted kinds that could not be read, and why. If there is any, `members` is incomplete.
+    /// The kinds that may have members and could not be read, and why. If there is any, `members` is incomplete.
     pub unseen: Vec<String>,
 }
 
@@ -64,7 +64,7 @@ impl Engine {
     /// The members of `set`, whichever tool made it and whatever hints it has.
     ///
     /// # Errors
-    /// If there is no such set.
+    /// If there is no such set, or its id is wrong.
     pub async fn view(&self, set: &SetRef, secrets: Secrets) -> Result<View, Error> {
         let (members, unseen) = Run::new(self).members(set).await?;
         let secrecy =
@@ -82,24 +82,29 @@ impl Engine {
 }
 
 impl Run {
-    /// The whole members of any tool's set, sorted, and the hinted kinds that could not be read.
+    /// The whole members of any tool's set, sorted, and the places where more may be hidden.
     pub(super) async fn members(&self, set: &SetRef) -> Result<(Vec<Arc<Live>>, Vec<String>), Error> {
         let opened = self.open(set).await?;
         let (parent, catalog) = (opened.existing()?, &opened.catalog);
         let mut set = self.set(&opened.target, Some(parent));
         let is_foreign =
             parent.annotation(keys::TOOLING).is_some_and(|stamp| !self.engine.tooling.may_write(Stamp(stamp)));
-        // Another tool's members carry the id that it wrote, even if it computes that its own way.
-        parent.label(keys::ID).filter(|_| is_foreign).into_iter().for_each(|id| set.id = SetId::from_label(id));
+        match parent.label(keys::ID).map(SetId::from_label) {
+            // Another tool's members carry the id that it wrote, even if it computes that its own way.
+            Some(id) if is_foreign => set.id = id,
+            // The set would look empty, and so ready.
+            Some(id) if id != set.id => self.check_record(parent)?,
+            _ => {}
+        }
 
         let stored = StoredHints::read(&set.parent, &parent.meta);
-        let hints = match stored.best_guess() {
+        let (hints, gaps) = match stored.best_guess() {
             // What looks like a kind that the server lacks may be a hash of the real hints.
             Some(hints) if is_foreign && hints.kinds.iter().any(|kind| catalog.preferred(kind).is_none()) => {
-                self.search(catalog, &set, hints).await?.0
+                self.search(catalog, &set, hints).await?
             }
-            Some(hints) if !stored.is_usable() => hints,
-            _ => self.recorded(catalog, &set, Some(parent)).await?.hints,
+            Some(hints) if !stored.is_usable() => (hints, Vec::new()),
+            _ => self.recorded(catalog, &set, Some(parent)).await.map(|recorded| (recorded.hints, recorded.gaps))?,
         };
         let mut found = self.read_scope(catalog, &set.id.selector(), &hints, &Reading::all(Detail::Whole)).await?;
         found.sort();
@@ -113,7 +118,8 @@ impl Run {
                 false
             }
         });
-        let unseen = found.blind.iter().filter(|blind| blind.is_failure()).map(ToString::to_string).collect();
+        let unseen =
+            found.blind.iter().filter(|blind| blind.is_failure()).map(ToString::to_string).chain(gaps).collect();
         Ok((found.objects, unseen))
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Evidence<'a> {
     pub parent: &'a Live,
     /// What carries the set's true id, copies left out.
     pub labelled: &'a [Arc<Live>],
-    /// The members that carry the parent's wrong id, if no other parent that was seen has it.
+    /// The members that carry the parent's wrong id, if no other parent that was seen has it or they were cloned.
     pub strays: Vec<Arc<Live>>,
     /// The set whose id the parent has.
     pub lender: Option<ObjectRef>,
@@ -39,6 +39,8 @@ pub(crate) struct Evidence<'a> {
     pub coverage: Coverage,
     /// Whether the scan may have missed objects, other parents among them.
     pub has_gaps: bool,
+    /// Whether every place that its hints name could be listed.
+    pub hints_were_read: bool,
     pub ownership: Ownership,
 }
 
@@ -111,7 +113,10 @@ impl Evidence<'_> {
     pub fn findings(&self) -> Vec<Finding> {
         let stored = StoredHints::read(&self.set.parent, &self.parent.meta);
         let mut findings: Vec<Finding> =
-            [self.id(), self.tooling(), self.deprecated(&stored), self.leak(&stored)].into_iter().flatten().collect();
+            [self.id(), self.tooling(), self.doomed(), self.deprecated(&stored), self.leak(&stored)]
+                .into_iter()
+                .flatten()
+                .collect();
         // Other tools hash or omit their hints, do not label their CRDs, and need not apply server-side.
         if self.ownership != Ownership::Foreign {
             findings.extend(
@@ -178,25 +183,20 @@ impl Evidence<'_> {
 
     fn id(&self) -> Option<Finding> {
         let id = &self.set.id;
-        let (code, message) = match (self.parent.label(keys::ID), &self.lender) {
-            (None, _) => {
-                return Some(self.mendable(
-                    "missing-id",
-                    Severity::Error,
-                    format!("the label {} is missing", keys::ID),
-                ));
-            }
-            (Some(found), _) if found == id.as_str() => return None,
-            (Some(_), Some(lender)) => {
-                ("borrowed-id", format!("it has the id of {lender}, whose members stay with that set; its own is {id}"))
-            }
-            (Some(found), None) => {
-                let strays = match self.strays.len() {
-                    0 => String::new(),
-                    count => format!("; the wrong id is on {} too", counted(count, "member")),
-                };
-                ("wrong-id", format!("its id is {found}, but its name gives {id}{strays}"))
-            }
+        let Some(found) = self.parent.label(keys::ID) else {
+            return Some(self.mendable("missing-id", Severity::Error, format!("the label {} is missing", keys::ID)));
+        };
+        let strays = match self.strays.len() {
+            0 => String::new(),
+            count => format!("; the wrong id is on {} of its own too", counted(count, "member")),
+        };
+        let (code, message) = match &self.lender {
+            _ if found == id.as_str() => return None,
+            Some(lender) => (
+                "borrowed-id",
+                format!("it has the id of {lender}, whose members stay with that set; its own is {id}{strays}"),
+            ),
+            None => ("wrong-id", format!("its id is {found}, but its name gives {id}{strays}")),
         };
         let mut finding = self.mendable(code, Severity::Error, message);
         finding.objects.extend(self.lender.iter().chain(self.strays.iter().map(|live| &live.reference)).cloned());
@@ -221,6 +221,14 @@ impl Evidence<'_> {
             Some(stamp) => ("malformed-tooling", format!("its tooling is {stamp:?}, not NAME/VERSION")),
         };
         Some(self.mendable(code, Severity::Error, message))
+    }
+
+    fn doomed(&self) -> Option<Finding> {
+        let members = self.parent.is_terminating().then(|| self.members().count()).filter(|&count| count > 0)?;
+        let message =
+            format!("it is {}, and will orphan {}", self.parent.why_terminating(), counted(members, "member"));
+        let remedy = format!("once it is gone, and before the next apply: {}", fix_command(&self.set.parent));
+        Some(self.finding("terminating-parent", Severity::Error, message, remedy))
     }
 
     fn deprecated(&self, stored: &StoredHints) -> Option<Finding> {
@@ -286,7 +294,8 @@ impl Evidence<'_> {
             let message = format!("{} repeats the parent's own namespace", keys::NAMESPACES);
             return lists_own.then(|| self.mendable("non-minimal-hints", Severity::Warning, message));
         }
-        self.narrowable("non-minimal-hints", format!("the hints name {}, where the set has no member", names(&excess)))
+        let message = format!("the hints name {}, where the set has no member", names(&excess));
+        self.narrowable("non-minimal-hints", message).filter(|_| self.hints_were_read)
     }
 
     fn parent_type(&self) -> Option<Finding> {

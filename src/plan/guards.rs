@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Membership, Prepared, Set, containers, ownership::Claim, prepare::skip_reason};
+use super::{
+    Membership, Prepared, Set, containers,
+    ownership::{self, Claim},
+    prepare::skip_reason,
+};
 use crate::{
     ApplyOptions, Tooling,
     object::{Live, ObjectRef, Section},
@@ -51,7 +55,8 @@ impl Deletion {
             ["data", "binaryData"].iter().any(|field| content[field].as_object().is_some_and(|map| !map.is_empty()));
         let is_plain = matches!(live.reference.group_kind.parts(), ("", "Secret" | "ConfigMap"));
         let in_another_set = live.label(keys::PART_OF).is_some_and(|id| Some(id) != live.label(keys::ID));
-        (is_plain && !holds_data && !in_another_set && keep_key(live).is_none()).then(|| Self(live.clone()))
+        let is_claimed = in_another_set || ownership::is_marked_by_a_tool(live);
+        (is_plain && !holds_data && !is_claimed && keep_key(live).is_none()).then(|| Self(live.clone()))
     }
 }
 

@@ -3,6 +3,7 @@
 //! `apply`, `diff`, dry runs and `delete` all follow one [`Plan`], so a preview cannot disagree with the run.
 
 pub(crate) mod body;
+pub(crate) mod clones;
 pub(crate) mod containers;
 mod dependencies;
 mod desired;

@@ -72,6 +72,11 @@ impl Claim {
     }
 }
 
+/// Whether Helm, Flux, kapp or kpt has its mark on `live`.
+pub(super) fn is_marked_by_a_tool(live: &Live) -> bool {
+    TOOLS.iter().map(|tool| tool.marks[0]).any(|(section, key)| live.get(section, key).is_some())
+}
+
 impl fmt::Display for Claim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

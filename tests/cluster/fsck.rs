@@ -249,3 +249,16 @@ fn text_and_json_tell_the_same_finding() {
     }
     s.kubectl(remedy.strip_prefix("kubectl ").unwrap()).ok().has("1 finding, 1 fixed");
 }
+
+#[test]
+fn a_terminating_parent_is_reported_and_rebuilt_once_it_is_gone() {
+    let s = applied_shop("doomed");
+    s.patch("secret/set", json!({"metadata": {"finalizers": ["example.com/hold"]}}), "operator");
+    s.delete("secret/set");
+    assert_eq!(codes(&report(s.plugin("fsck --fix"), 1)), ["terminating-parent"]);
+    s.apply(configmap("a")).fails(1).has("fsck secret/set");
+
+    s.patch("secret/set", json!({"metadata": {"finalizers": null}}), "operator");
+    s.plugin("fsck set --fix").ok();
+    s.apply(configmap("a")).ok().has("2 pruned");
+}

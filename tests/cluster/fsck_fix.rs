@@ -114,6 +114,28 @@ fn an_interrupted_change_of_id_is_finished_by_the_next_fix() {
 }
 
 #[test]
+fn a_cloned_namespace_is_no_leak_of_the_original_and_becomes_a_set_of_its_own() {
+    let (s, clone) = (fully_visible("original"), fully_visible("clone"));
+    s.apply([configmap("a"), configmap("b")]).ok();
+    let (id, annotations) = (id_of(&s, "secret/set"), s.object("secret/set")["metadata"]["annotations"].clone());
+    let parent = secret("set").label(ID, &id).set("/metadata/annotations", annotations);
+    clone.server_apply([parent, configmap("a").label(PART_OF, &id), configmap("b").label(PART_OF, &id)], "kubectl");
+
+    for command in ["fsck --fix --yes", "fsck set --fix --yes"] {
+        s.plugin(command).ok().has("clean");
+    }
+    for command in ["view set", "status set"] {
+        clone.plugin(command).fails(1).has("--fix");
+    }
+    clone.plugin("fsck set --fix --yes").ok().has("borrowed-id").has("2 members");
+    s.plugin("fsck").ok();
+    clone.plugin("fsck").ok();
+    clone.apply(configmap("b")).ok().has("1 pruned");
+    s.apply(configmap("a")).ok().has("1 pruned");
+    assert_eq!([s.names("configmap"), clone.names("configmap")], [["a"], ["b"]]);
+}
+
+#[test]
 fn a_copy_of_a_parent_takes_none_of_the_originals_members() {
     let (s, other) = (fully_visible("original"), fully_visible("copy"));
     s.apply([configmap("a"), configmap("far").ns(&other.ns)]).ok();

@@ -118,3 +118,14 @@ fn secrets_are_masked_and_a_masked_export_is_refused() {
     s.apply(&masked).via(&proxy).fails(1).has("--show-secrets").lacks("base64");
     assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
 }
+
+#[test]
+fn a_search_for_members_that_was_not_allowed_everywhere_is_not_taken_for_complete() {
+    let s = Sandbox::new("view-gaps");
+    s.apply([configmap("a"), service("web")]).ok();
+    annotate(&s, "secret/set", KINDS, Value::Null);
+    let user = s.user_with(json!([{"apiGroups": [""], "resources": ["secrets", "configmaps"], "verbs": ["*"]}]));
+    s.plugin("view set").user(&user).fails(1).has("configmap/a").has("may be missing");
+    let status = report(s.plugin("status set").user(&user), 1);
+    assert!(status["ready"] == false && status["unseen"] != json!([]), "{status}");
+}

@@ -112,3 +112,45 @@ fn a_disband_that_fails_half_way_keeps_the_parent_and_can_be_run_again() {
     assert_eq!(parent["data"], secret("set").0["data"]);
     assert!(parent["metadata"]["labels"].is_null() && parent["metadata"]["annotations"].is_null(), "{parent}");
 }
+
+#[test]
+fn a_repeated_ending_spares_what_the_parent_owns_and_the_first_attempt_released() {
+    for command in ["disband set --yes", "delete set --yes"] {
+        let s = Sandbox::new("ending-retry");
+        s.apply([configmap("a").annotate("kubectl-applyset/keep", "true"), service("web")]).ok();
+        let owners = owned_by(&s.object("secret/set"));
+        s.patch("configmap/a", json!({"metadata": {"ownerReferences": owners}}), "operator");
+        let user = s.user_with(json!([
+            {"apiGroups": [""], "resources": ["secrets", "configmaps"], "verbs": ["*"]},
+            {"apiGroups": [""], "resources": ["services"], "verbs": ["list"]},
+        ]));
+        s.plugin(command).user(&user).fails(1).has("configmap/a kept");
+
+        s.plugin(command).ok();
+        eventually("the parent is gone", || !s.exists("secret/set"));
+        assert!(s.object("configmap/a")["metadata"]["ownerReferences"].is_null(), "{command}");
+    }
+}
+
+#[test]
+fn an_empty_parent_that_another_tool_claims_is_not_deleted() {
+    for command in ["disband set --yes", "delete set --yes"] {
+        let s = Sandbox::new("ending-claimed");
+        s.create(Doc::new("v1", "Secret", "set").annotate("meta.helm.sh/release-name", "shop"), "helm");
+        s.apply(configmap("a")).ok();
+        s.plugin(command).ok().has("only lost its ApplySet metadata");
+        assert!(s.object("secret/set")["metadata"]["labels"][ID].is_null(), "{command}");
+    }
+}
+
+#[test]
+fn a_repeated_release_from_a_cluster_scoped_parent_looks_in_the_given_namespace() {
+    let s = Sandbox::new("release-wide");
+    let (group, name) = (s.group(), s.unique("wide"));
+    let definition = crd(&group, "Stack").set("/spec/scope", "Cluster").label(IS_PARENT_TYPE, "true");
+    s.plugin("apply base -f -").stdin([definition, custom(&group, "Stack", &name)]).ok();
+    let set = format!("stacks.{group}/{name}");
+    s.plugin(&format!("apply {set} -f -")).stdin(configmap("a")).ok();
+    s.plugin(&format!("release {set} cm/a")).ok().has("1 kept");
+    s.plugin(&format!("release {set} cm/a")).ok().has("not a member");
+}

@@ -21,7 +21,7 @@ use crate::{
         scan::{Reach, Scan},
     },
     plan::{
-        Membership, Set,
+        Membership, Set, clones,
         findings::{Coverage, Evidence, Ownership},
     },
     spec::{Record, SetId, StoredHints, keys},
@@ -38,6 +38,8 @@ pub(super) struct Census {
     known: Vec<Arc<Live>>,
     /// By id, with copies left out.
     labelled: BTreeMap<SetId, Vec<Arc<Live>>>,
+    /// By the uid of a copied parent, the objects that were copied with it.
+    cloned: HashMap<String, Vec<Arc<Live>>>,
     /// The CRDs by name, with whether they allow parents. Empty if they cannot be read.
     crds: HashMap<String, bool>,
     blind: Vec<Blind>,
@@ -111,10 +113,11 @@ impl Census {
                 _ => return Err(not_found(&target)),
             }
         }
-        // An id that is not explained may belong to a parent in another namespace, or of any kind.
+        // An id that is not explained, or is far from home, may belong to a parent in another namespace, or of any kind.
         let mut known = parents.clone();
         let has_wrong_id = parents.iter().any(|parent| ids_of(parent).collect::<HashSet<_>>().len() > 1);
-        if has_wrong_id || labelled.keys().any(|id| !ids.contains(id)) {
+        let may_be_cloned = parents.iter().any(|parent| clones::has_strayed(parent, &labelled));
+        if has_wrong_id || may_be_cloned || labelled.keys().any(|id| !ids.contains(id)) {
             if home.is_some() {
                 scan.absorb(run.scan_parents(&catalog, Reach::Cluster(&namespaces), &parent_kinds).await?);
             }
@@ -126,6 +129,8 @@ impl Census {
             scan.absorb(run.scan(&catalog, others, Reach::Cluster(&namespaces), &|_| true).await?);
             known.append(&mut scan.found.objects);
         }
+
+        let cloned = clones::extract(&known, &mut labelled);
 
         let mut unseen = scan.unseen();
         let coverage = match () {
@@ -143,7 +148,7 @@ impl Census {
         }
         parents.sort_by(|a, b| (&a.reference.namespace, &a.reference).cmp(&(&b.reference.namespace, &b.reference)));
         let blind = scan.found.blind;
-        Ok(Self { catalog, parents, lost, unseen, known, labelled, crds, blind, coverage, has_gaps, is_named })
+        Ok(Self { catalog, parents, lost, unseen, known, labelled, cloned, crds, blind, coverage, has_gaps, is_named })
     }
 
     pub fn is_complete(&self) -> bool {
@@ -170,6 +175,7 @@ impl Census {
         let recorded =
             run.stored_hints(&self.catalog, &set.parent, &StoredHints::read(&set.parent, &parent.meta)).await?;
         let (hinted, mut vanished) = (recorded.hints, recorded.vanished);
+        let errors_before = errors.len();
         let mut cannot_read = |why: String| errors.push(format!("the set {} cannot be checked: {why}", set.parent));
         let own_blind: BTreeSet<String> =
             self.blind.iter().filter(|blind| blind.is_within(&hinted)).map(ToString::to_string).collect();
@@ -196,7 +202,9 @@ impl Census {
         let is_nobody_elses = |id: &SetId| !others().any(|other| ids_of(other).any(|theirs| theirs == *id));
         let strays = wrong_id.filter(is_nobody_elses).and_then(|id| self.labelled.get(&id)).into_iter().flatten();
         let strays = strays
-            .filter(|live| set.membership(live) == Membership::Member && hinted.covers(&live.reference))
+            .filter(|live| hinted.covers(&live.reference))
+            .chain(self.cloned.get(&parent.meta.uid).into_iter().flatten())
+            .filter(|live| set.membership(live) == Membership::Member)
             .cloned()
             .collect();
 
@@ -208,6 +216,7 @@ impl Census {
             ownership: Ownership::of(parent, &run.engine.tooling, self.is_named),
             coverage: self.coverage,
             has_gaps: self.has_gaps,
+            hints_were_read: errors.len() == errors_before,
             set,
             parent,
             strays,

@@ -14,13 +14,13 @@ use super::{
 use crate::{
     Cascade, DeletionOptions, DryRun, Error, ObjectResult, Outcome,
     cluster::{Class, Detail},
-    object::{Catalog, Live, Section},
+    object::{Catalog, GroupKind, Live, Section},
     plan::{
         Membership,
         guards::{Deletion, Verdict},
     },
     report::listed,
-    spec::{StoredHints, keys},
+    spec::{Hints, StoredHints, keys},
 };
 
 impl Execution<'_> {
@@ -85,23 +85,12 @@ impl Execution<'_> {
             let why = "it still tracks members; run again once they can go";
             run.recorder.result(ObjectResult::new(position, &parent.reference, Outcome::Skipped).because(why));
         } else {
-            let survivors =
-                self.plan.removals().filter(|removal| !removal.verdict.is_going()).map(|removal| &removal.live);
-            let cascade = cascade_sparing(survivors, parent);
+            let cascade = run.sparing_cascade(catalog, &outlook.recorded.hints, parent).await?;
             run.remove_parent(parent, lock.take(), cascade, position, self.rules.options.dry_run).await?;
         }
         self.finish_pruning(&mut pruning).await;
         run.go_on()
     }
-}
-
-/// How to delete `parent` so that the garbage collector leaves `survivors` alone.
-pub(in crate::ops) fn cascade_sparing<'a>(
-    survivors: impl IntoIterator<Item = &'a Arc<Live>>,
-    parent: &Live,
-) -> Cascade {
-    let mut owners = survivors.into_iter().flat_map(|live| &live.meta.owner_references);
-    if owners.any(|owner| owner.uid == parent.meta.uid) { Cascade::Orphan } else { Cascade::Background }
 }
 
 impl Run {
@@ -113,6 +102,27 @@ impl Run {
                 listed(gaps)
             ));
         }
+    }
+
+    /// How to delete `parent` so that the garbage collector leaves its former members alone. They are listed, since an
+    /// interrupted run may have released them.
+    pub async fn sparing_cascade(
+        &self,
+        catalog: &Catalog,
+        hints: &Hints,
+        parent: &Arc<Live>,
+    ) -> Result<Cascade, Error> {
+        if Deletion::of_parent(parent).is_none() {
+            return Ok(Cascade::Background);
+        }
+        // An object can own only those of its own namespace.
+        let is_namespaced = |kind: &&GroupKind| catalog.preferred(kind).is_some_and(|resource| resource.namespaced);
+        let kinds = hints.kinds.iter().filter(is_namespaced).cloned().collect();
+        let beside = Hints { kinds, ..Hints::empty(&parent.reference) };
+        let found = self.read_scope(catalog, "", &beside, &Reading::all(Detail::Metadata)).await?;
+        let staying = found.objects.iter().filter(|live| !live.is_terminating());
+        let owns_any = staying.flat_map(|live| &live.meta.owner_references).any(|owner| owner.uid == parent.meta.uid);
+        Ok(if owns_any || !found.blind.is_empty() { Cascade::Orphan } else { Cascade::Background })
     }
 
     /// Deletes a parent that is nothing but the record of its set. Any other loses that record and stays.

@@ -80,8 +80,10 @@ impl Run {
             (Verb::Delete, _) => Goal::DeleteMembers,
             _ if parent.is_some_and(|parent| parent.is_terminating()) => {
                 return Err(Error::refused(format!(
-                    "the parent {} is being deleted; run again once it is gone",
-                    target.object
+                    "the parent {} is being deleted; once it is gone, run `kubectl applyset fsck {} --fix` so that its \
+                     members stay tracked, then run again",
+                    target.object,
+                    target.object.arguments()
                 )));
             }
             _ => Goal::Apply,
