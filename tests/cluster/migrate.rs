@@ -77,6 +77,17 @@ fn nothing_is_written_in_a_dry_run_without_a_match_or_if_an_object_is_claimed() 
 }
 
 #[test]
+fn a_server_dry_run_fails_if_the_parent_cannot_be_created() {
+    let s = Sandbox::new("migrate-parent");
+    let migrate = legacy(&s, vec![configmap("a")]);
+    let user = s.user_with(json!([{"apiGroups": [""], "resources": ["*"], "verbs": ["get", "list"]}, {
+        "apiGroups": [""], "resources": ["configmaps"], "verbs": ["patch"]
+    }]));
+    s.plugin(&migrate).arg("--dry-run=server").user(&user).fails(1).has("secret/set").has("forbidden");
+    assert!(!s.exists("secret/set"));
+}
+
+#[test]
 fn a_killed_migration_leaks_nothing_and_a_namespace_only_user_can_finish_it() {
     let s = Sandbox::new("migrate-killed");
     let migrate = legacy(&s, shop());
