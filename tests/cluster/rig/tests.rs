@@ -172,3 +172,25 @@ fn fresh_control_plane_is_apart_and_ends_on_drop() {
     drop(s);
     assert!(!dir.exists());
 }
+
+#[test]
+fn control_plane_never_dials_the_cluster_ip_of_a_service() {
+    let s = Sandbox::new("rig");
+    s.create(service("hook").set("/spec/ports/0/port", 443), "test");
+    let hook = json!({
+        "name": "dead.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "clientConfig": {"service": {"namespace": s.ns, "name": "hook"}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": s.ns}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["secrets"]}],
+    });
+    let hooks = Doc::new("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", &s.unique("hook"));
+    s.create(hooks.set("/webhooks", json!([hook])), "test");
+
+    // It looks for endpoints instead, and finds none.
+    let path = format!("/api/v1/namespaces/{}/secrets?dryRun=All", s.ns);
+    eventually("the webhook is called", || {
+        let message = s.plane.request("POST", &path, &secret("a").0).1["message"].to_string();
+        assert!(!message.contains("dial"), "{message}");
+        message.contains("no endpoints available") || message.contains(r#"endpoints \"hook\" not found"#)
+    });
+}
