@@ -11,6 +11,12 @@ use crate::object::secret::MASK;
 
 pub(super) fn find(object: &Value) -> Vec<Fault> {
     let mut faults = Vec::new();
+    match least_json_bytes(object, limits::DEPTH) {
+        None => faults.push(limits::too_deep()),
+        // Its entries could add a million faults to this one.
+        Some(bytes) if bytes > limits::OBJECT_BYTES => return vec![limits::too_large()],
+        Some(_) => {}
+    }
     let metadata = &object["metadata"];
     if let Some(name) = metadata["name"].as_str().filter(|name| !is_path_segment(name)) {
         faults.push(Fault::new(
@@ -33,14 +39,6 @@ pub(super) fn find(object: &Value) -> Vec<Fault> {
     };
     for &(field, content) in payloads {
         check_strings(&object[field], field, content, &mut faults);
-    }
-    match least_json_bytes(object, limits::DEPTH) {
-        None => faults.push(limits::too_deep()),
-        Some(bytes) if bytes > limits::OBJECT_BYTES => faults.push(Fault::new(
-            format!("the object is larger than the {} MiB that an API server takes", limits::OBJECT_BYTES >> 20),
-            "split it, or keep the data outside the cluster",
-        )),
-        Some(_) => {}
     }
     faults
 }

@@ -81,6 +81,11 @@ fn is_local_config(value: &Value) -> bool {
     value["metadata"]["annotations"].get(LOCAL_CONFIG).is_some_and(|flag| flag != "false" && flag != false)
 }
 
+/// Whether the `items` of a document may be objects, going by its kind if that has been read.
+pub(super) fn may_be_list(kind: Option<&str>) -> bool {
+    kind.is_none_or(|kind| kind.ends_with("List"))
+}
+
 fn is_list(value: &Value) -> bool {
     let (Some(kind), Some(items)) = (value["kind"].as_str(), value.get("items")) else { return false };
     // A named `AllowList` with no entries is a custom resource, which would vanish if it were read as a list.

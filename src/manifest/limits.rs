@@ -3,12 +3,16 @@
 use super::problem::Fault;
 
 const MIB: usize = 1 << 20;
+const SPLIT: &str = "split it, or keep the data outside the cluster";
 
 /// All sources together, plus what their YAML aliases expand to.
 pub(super) const INPUT_BYTES: usize = 512 * MIB;
 
 /// The API server's limit on a request body.
 pub(super) const OBJECT_BYTES: usize = 3 * MIB;
+
+/// The memory that an object may take once it is known to be over [`OBJECT_BYTES`].
+pub(super) const OVERSIZE_MEMORY_BYTES: usize = 64 * MIB;
 
 /// serde_json stops at 128 levels, and a list reply with managedFields wraps an object in seven more.
 pub(super) const DEPTH: usize = 120;
@@ -20,6 +24,23 @@ pub(super) fn alias_bytes(document_bytes: usize) -> usize {
 
 pub(super) fn too_deep() -> Fault {
     Fault::new(format!("values are nested more than {DEPTH} levels deep"), "flatten them")
+}
+
+pub(super) fn too_large() -> Fault {
+    Fault::new(format!("the object is larger than the {} MiB that an API server takes", OBJECT_BYTES / MIB), SPLIT)
+}
+
+pub(super) fn too_large_to_read() -> Fault {
+    let cause = format!(
+        "the object is larger than the {} MiB that an API server takes, and too large to read to its end or to skip",
+        OBJECT_BYTES / MIB
+    );
+    Fault::new(cause, SPLIT)
+}
+
+pub(super) fn too_many_nameless_items() -> Fault {
+    let cause = format!("the items that have no metadata.name take more than {} MiB", OVERSIZE_MEMORY_BYTES / MIB);
+    Fault::new(cause, "make each item a Kubernetes object, or keep this out of the input if it is not a manifest")
 }
 
 pub(super) fn too_much_input() -> Fault {

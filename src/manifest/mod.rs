@@ -24,6 +24,7 @@ mod limits;
 mod number;
 mod problem;
 mod text;
+mod weight;
 mod yaml;
 
 #[cfg(test)]

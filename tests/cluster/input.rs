@@ -138,6 +138,28 @@ fn a_source_that_is_empty_broken_or_cut_short_prunes_nothing() {
 }
 
 #[test]
+fn a_huge_object_is_refused_under_a_memory_cap() {
+    let s = Sandbox::new("huge");
+    // Five megabytes of text, and over 600 as a tree.
+    let nested = format!("{}1{},", r#"{"":"#.repeat(100), "}".repeat(100));
+    let maps = format!("[{}1]", nested.repeat(10_000));
+    s.file("maps.json", configmap("maps").set("/x", "MAPS").0.to_string().replace(r#""MAPS""#, &maps));
+    // The cap is on data, not on addresses, of which the allocator reserves more the more cores there are.
+    let capped = s.program("sh", "-c 'ulimit -d 262144 && exec kubectl-applyset apply set -f .'");
+    capped.fails(1).has("maps.json:1: the object is larger than the 3 MiB");
+    assert!(!s.exists("secret/set"));
+}
+
+#[test]
+fn an_object_too_large_for_the_server_can_be_skipped_and_is_not_pruned() {
+    let s = Sandbox::new("oversize");
+    s.apply(configmap("large")).ok();
+    let input = [configmap("large").set("/data/key", "x".repeat(4 << 20)), configmap("small")];
+    s.apply(input).arg("--invalid=skip").ok().has("configmap/large skipped").has("larger than the 3 MiB");
+    assert_eq!(s.names("configmap"), ["large", "small"]);
+}
+
+#[test]
 fn input_past_a_limit_is_refused() {
     let s = Sandbox::new("limits");
     s.file("deep.yaml", format!("{}x: {}{}\n", yaml("deep"), "[".repeat(500), "]".repeat(500)));

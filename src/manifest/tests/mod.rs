@@ -4,6 +4,7 @@ mod folders;
 mod kubectl_cases;
 mod limits;
 mod objects;
+mod oversize;
 mod properties;
 mod syntax;
 

@@ -1,5 +1,6 @@
 //! YAML as kubectl reads it: the text is cut at `---` lines, and each piece is YAML 1.1 in go-yaml's dialect.
 
+mod chunks;
 mod scalar;
 mod screen;
 mod syntax;

@@ -3,6 +3,7 @@
 use libyaml_safer::{Encoding, Scanner};
 
 use super::Piece;
+use super::chunks::Chunks;
 use crate::manifest::problem::Fault;
 
 pub(super) fn check(piece: Piece<'_>) -> Result<(), Fault> {
@@ -57,10 +58,10 @@ fn tag_touching_a_comma(text: &str) -> Option<usize> {
         }
     }
 
-    let copy = copy?;
+    let copy = String::from_utf8(copy?).ok()?;
     let mut scanner = Scanner::new();
-    scanner.set_input(copy.as_slice());
+    scanner.set_input(Chunks::of(&copy));
     scanner.set_encoding(Encoding::Utf8);
     let offset = scanner.find_map(Result::err)?.problem_mark()?.index as usize;
-    (copy.get(offset) != bytes.get(offset)).then_some(offset)
+    (copy.as_bytes().get(offset) != bytes.get(offset)).then_some(offset)
 }

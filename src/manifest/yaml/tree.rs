@@ -5,30 +5,29 @@ use std::collections::HashMap;
 use libyaml_safer::{Encoding, Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 use serde_json::{Map, Value};
 
+use super::chunks::Chunks;
 use super::scalar::Scalar;
 use super::{Piece, syntax};
-use crate::manifest::document::{Document, ONCE_PER_OBJECT, Place};
+use crate::manifest::document::{Document, ONCE_PER_OBJECT, Place, may_be_list};
 use crate::manifest::limits::{self, Budget};
 use crate::manifest::problem::Fault;
-
-/// Roughly the memory that a value takes beside its text, and that a map takes beside its entries.
-const VALUE_BYTES: usize = 32;
-const MAP_BYTES: usize = 512;
+use crate::manifest::weight::{Scale, Weight};
 
 /// The piece's document, or `None` if it holds only comments.
 pub(super) fn build<'a>(
-    parser: &mut Parser<&'a [u8]>,
+    parser: &mut Parser<Chunks<'a>>,
     piece: Piece<'a>,
     budget: &mut Budget,
 ) -> Result<Option<Document>, Fault> {
     parser.reset();
-    parser.set_input(piece.text.as_bytes());
+    parser.set_input(Chunks::of(piece.text));
     parser.set_encoding(Encoding::Utf8);
     let builder = Builder {
         parser,
         piece,
         budget,
         alias_bytes_left: limits::alias_bytes(piece.text.len()),
+        scale: Scale::starting_on(piece.first_line),
         anchors: HashMap::new(),
         anchored: Vec::new(),
         place: Place::default(),
@@ -46,13 +45,13 @@ enum Content {
 
 #[derive(Clone, Copy, Default)]
 struct Extent {
-    bytes: usize,
+    weight: Weight,
     levels: usize,
 }
 
 impl Extent {
     fn enclose(&mut self, child: Self) {
-        self.bytes += child.bytes;
+        self.weight += child.weight;
         self.levels = self.levels.max(child.levels + 1);
     }
 }
@@ -84,10 +83,12 @@ impl Context {
 }
 
 struct Builder<'a, 'b> {
-    parser: &'b mut Parser<&'a [u8]>,
+    parser: &'b mut Parser<Chunks<'a>>,
     piece: Piece<'a>,
     budget: &'b mut Budget,
     alias_bytes_left: usize,
+    /// That of the item that is being read, or else of the document.
+    scale: Scale,
     /// An anchor takes effect where its node starts, so the name points to a slot that is filled where the node ends.
     anchors: HashMap<String, usize>,
     anchored: Vec<Option<(Content, Extent)>>,
@@ -106,7 +107,8 @@ impl Builder<'_, '_> {
             return Ok(None);
         }
         let root = self.next()?;
-        self.place.line = Some(self.piece.line_of(root.start_mark));
+        let line = self.piece.line_of(root.start_mark);
+        (self.place.line, self.scale) = (Some(line), Scale::starting_on(line));
         let (value, _) = self.value(root, Context { role: Role::Root, depth: 0, in_flow: false })?;
 
         let end = self.next()?;
@@ -152,13 +154,14 @@ impl Builder<'_, '_> {
             EventData::Scalar { anchor, tag, value, style, .. } => {
                 let written = self.piece.text.get(event.start_mark.index as usize..event.end_mark.index as usize);
                 check_kubectl_reads(written.unwrap_or_default(), style, context)?;
-                let extent = Extent { bytes: VALUE_BYTES + value.len(), levels: 0 };
                 let scalar = match tag {
                     Some(tag) => Scalar::tagged(&tag, value)?,
                     None if style == ScalarStyle::Plain => Scalar::plain(value),
                     None => Scalar::Text(value),
                 };
-                (self.open(anchor), Content::Scalar(scalar), extent)
+                let weight = if let Scalar::Text(text) = &scalar { Weight::text(text.len()) } else { Weight::WORD };
+                self.scale.add(weight)?;
+                (self.open(anchor), Content::Scalar(scalar), Extent { weight, levels: 0 })
             }
             EventData::SequenceStart { anchor, style, .. } => {
                 let slot = self.open(anchor);
@@ -179,27 +182,38 @@ impl Builder<'_, '_> {
         Ok((content, extent))
     }
 
-    fn sequence(&mut self, role: Role, mut inside: Context) -> Result<(Value, Extent), Fault> {
+    fn sequence(&mut self, role: Role, inside: Context) -> Result<(Value, Extent), Fault> {
         let mut values = Vec::new();
-        let mut extent = Extent { bytes: VALUE_BYTES, levels: 1 };
+        let mut extent = Extent { weight: Weight::LIST, levels: 1 };
+        self.scale.add(extent.weight)?;
         loop {
             let event = self.next()?;
             if matches!(event.data, EventData::SequenceEnd) {
                 return Ok((Value::Array(values), extent));
             }
-            if role == Role::Items {
-                inside.role = Role::Item;
-                self.items.push(Place { line: Some(self.piece.line_of(event.start_mark)), repeat: None });
-            }
-            let (value, child) = self.value(event, inside)?;
+            let (value, child) =
+                if role == Role::Items { self.item(event, inside)? } else { self.value(event, inside)? };
             extent.enclose(child);
             values.push(value);
         }
     }
 
+    fn item(&mut self, event: Event, context: Context) -> Result<(Value, Extent), Fault> {
+        let line = self.piece.line_of(event.start_mark);
+        self.items.push(Place { line: Some(line), repeat: None });
+        let of_the_list = std::mem::replace(&mut self.scale, Scale::starting_on(line));
+        let (item, extent) = self.value(event, Context { role: Role::Item, ..context })?;
+        self.scale = of_the_list;
+        if item["metadata"]["name"].is_null() {
+            self.scale.add_nameless_item(extent.weight)?;
+        }
+        Ok((item, extent))
+    }
+
     fn mapping(&mut self, role: Role, inside: Context) -> Result<(Value, Extent), Fault> {
         let mut map = Map::new();
-        let mut extent = Extent { bytes: MAP_BYTES, levels: 1 };
+        let mut extent = Extent { weight: Weight::MAP, levels: 1 };
+        self.scale.add(extent.weight)?;
         // Apart from `map`, because overriding a merged key is no repeat.
         let mut written = [false; ONCE_PER_OBJECT.len()];
         loop {
@@ -219,7 +233,8 @@ impl Builder<'_, '_> {
             {
                 place.repeat.get_or_insert(line);
             }
-            let role = if role == Role::Root && key == "items" { Role::Items } else { Role::Other };
+            let is_items = role == Role::Root && key == "items" && may_be_list(map.get("kind").and_then(Value::as_str));
+            let role = if is_items { Role::Items } else { Role::Other };
             let event = self.next()?;
             let (value, value_extent) = self.value(event, Context { role, ..inside })?;
             extent.enclose(key_extent);
@@ -278,14 +293,15 @@ impl Builder<'_, '_> {
             return Err(limits::too_deep());
         }
         self.pay_for_copy(extent)?;
+        self.scale.add(extent.weight)?;
         self.anchored[slot].clone().ok_or_else(circular)
     }
 
     fn pay_for_copy(&mut self, extent: Extent) -> Result<(), Fault> {
-        self.alias_bytes_left = self.alias_bytes_left.checked_sub(extent.bytes).ok_or_else(|| {
+        self.alias_bytes_left = self.alias_bytes_left.checked_sub(extent.weight.memory).ok_or_else(|| {
             Fault::new("aliases expand this document to more than 100 times its size", "use fewer nested aliases")
         })?;
-        self.budget.spend(extent.bytes)
+        self.budget.spend(extent.weight.memory)
     }
 }
 

@@ -1,11 +1,13 @@
 //! JSON streams. Text that starts with `{` is one, unless its first or second value shows it to be YAML.
 
+mod weigh;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::document::{Document, Place};
+use super::document::{Document, Place, may_be_list};
 use super::problem::Fault;
 use super::{limits, number};
 
@@ -51,21 +53,36 @@ fn looks_like_json(text: &str) -> bool {
 
 fn document(raw: &RawValue, lines: &mut Lines<'_>) -> Result<Document, Fault> {
     let line = lines.of(raw.get());
+    let (place, items) = outline(raw, line);
+    if place.repeat.is_some() {
+        // It is refused whatever it holds.
+        return Ok(Document { value: Value::Null, place, items: Vec::new() });
+    }
+    weigh::check(raw.get(), items, line)?;
     let mut value: Value = serde_json::from_str(raw.get()).map_err(|error| syntax(&error, line))?;
     number::normalize(&mut value);
-    let (place, items) = outline(raw, line);
-    let items: Vec<&RawValue> = items.and_then(|items| serde_json::from_str(items.get()).ok()).unwrap_or_default();
-    let items = items.into_iter().map(|item| outline(item, lines.of(item.get())).0).collect();
+    let items = items.into_iter().flat_map(entries).map(|item| outline(item, lines.of(item.get())).0).collect();
     Ok(Document { value, place, items })
 }
 
-/// The place of an object, and the text of its `items`.
+/// The entries of a list, one at a time. Any other value has none.
+fn entries(list: &RawValue) -> impl Iterator<Item = &RawValue> {
+    let mut rest = list.get().strip_prefix('[');
+    std::iter::from_fn(move || {
+        let text = rest?.trim_start();
+        let entry = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(text)).ok()?;
+        rest = text[entry.get().len()..].trim_start().strip_prefix(',');
+        Some(entry)
+    })
+}
+
+/// The place of an object, and the text of its `items` if it may be a list.
 fn outline(raw: &RawValue, line: usize) -> (Place, Option<&RawValue>) {
     /// The keys that an object has once: serde refuses a second one, where `Value` would keep the last.
     #[derive(Deserialize)]
     struct Keys<'a> {
-        #[serde(rename = "kind")]
-        _kind: Option<IgnoredAny>,
+        #[serde(borrow)]
+        kind: Option<&'a RawValue>,
         #[serde(rename = "metadata")]
         _metadata: Option<IgnoredAny>,
         #[serde(borrow)]
@@ -77,7 +94,10 @@ fn outline(raw: &RawValue, line: usize) -> (Place, Option<&RawValue>) {
         return (place, None);
     }
     match serde_json::from_str::<Keys<'_>>(raw.get()) {
-        Ok(keys) => (place, keys.items),
+        Ok(Keys { kind, items, .. }) => {
+            let kind = || serde_json::from_str::<String>(kind?.get()).ok();
+            (place, items.filter(|_| may_be_list(kind().as_deref())))
+        }
         Err(error) => (Place { repeat: Some(line_of(&error, line)), ..place }, None),
     }
 }

@@ -1,0 +1,78 @@
+//! Weighs a document from its text, which is known to be valid JSON, before any of it is built.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::{Lines, entries};
+use crate::manifest::limits;
+use crate::manifest::problem::Fault;
+use crate::manifest::weight::{Scale, Weight};
+
+/// `items` is the part of `document` whose entries are objects of their own.
+pub(super) fn check(document: &str, items: Option<&RawValue>, line: usize) -> Result<(), Fault> {
+    if document.len() <= limits::OBJECT_BYTES {
+        return Ok(());
+    }
+    let mut scale = Scale::starting_on(line);
+    let Some(items) = items.filter(|items| items.get().starts_with('[')) else { return add(document, &mut scale) };
+    let start = items.get().as_ptr().addr() - document.as_ptr().addr();
+    add(&document[..start], &mut scale)?;
+    add(&document[start + items.get().len()..], &mut scale)?;
+
+    let mut lines = Lines { text: document, offset: 0, line };
+    for item in entries(items).map(RawValue::get) {
+        let is_named = has_name(item);
+        if is_named && item.len() <= limits::OBJECT_BYTES {
+            continue;
+        }
+        let mut own = Scale::starting_on(lines.of(item));
+        add(item, &mut own)?;
+        if !is_named {
+            scale.add_nameless_item(own.total())?;
+        }
+    }
+    Ok(())
+}
+
+fn has_name(item: &str) -> bool {
+    #[derive(Deserialize)]
+    struct Object {
+        metadata: Metadata,
+    }
+    #[derive(Deserialize)]
+    struct Metadata {
+        name: Option<IgnoredAny>,
+    }
+
+    serde_json::from_str::<Object>(item).is_ok_and(|object| object.metadata.name.is_some())
+}
+
+fn add(text: &str, scale: &mut Scale) -> Result<(), Fault> {
+    let mut bytes = text.bytes().peekable();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'{' => scale.add(Weight::MAP)?,
+            b'[' => scale.add(Weight::LIST)?,
+            b'"' => scale.add(Weight::text(skip_string(&mut bytes)))?,
+            b'-' | b'0'..=b'9' | b't' | b'f' | b'n' => {
+                while bytes.next_if(|byte| !matches!(byte, b',' | b']' | b'}')).is_some() {}
+                scale.add(Weight::WORD)?;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Goes past the closing quote, and returns the string's length with each escape as one byte.
+fn skip_string(bytes: &mut impl Iterator<Item = u8>) -> usize {
+    let mut length = 0;
+    while let Some(byte) = bytes.next().filter(|&byte| byte != b'"') {
+        if byte == b'\\' && bytes.next() == Some(b'u') {
+            bytes.nth(3);
+        }
+        length += 1;
+    }
+    length
+}

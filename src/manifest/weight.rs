@@ -1,0 +1,73 @@
+//! Weighs an object while it is read, so that a huge one is given up before it fills the memory.
+
+use std::ops::AddAssign;
+
+use super::limits;
+use super::problem::Fault;
+
+/// Roughly the memory that a value takes beside its text, and that a map takes beside its entries.
+const VALUE_BYTES: usize = 32;
+const MAP_BYTES: usize = 512;
+
+/// What some keys and values take.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Weight {
+    /// A lower bound on their length as JSON, each with the `,` or `:` after it.
+    json: usize,
+    /// An estimate of their size as a tree, which for small maps is a hundred times as much.
+    pub memory: usize,
+}
+
+impl Weight {
+    /// A map or a list, without its entries.
+    pub const MAP: Self = Self { json: 2, memory: MAP_BYTES };
+    pub const LIST: Self = Self { json: 2, memory: VALUE_BYTES };
+    /// A number, a boolean or null.
+    pub const WORD: Self = Self { json: 2, memory: VALUE_BYTES };
+
+    pub fn text(bytes: usize) -> Self {
+        Self { json: bytes + 3, memory: VALUE_BYTES + bytes }
+    }
+}
+
+impl AddAssign for Weight {
+    fn add_assign(&mut self, other: Self) {
+        self.json += other.json;
+        self.memory += other.memory;
+    }
+}
+
+/// What has been read of one document, or of one item of a list.
+pub(super) struct Scale {
+    line: usize,
+    total: Weight,
+    nameless_item_bytes: usize,
+}
+
+impl Scale {
+    pub fn starting_on(line: usize) -> Self {
+        Self { line, total: Weight::default(), nameless_item_bytes: 0 }
+    }
+
+    pub fn total(&self) -> Weight {
+        self.total
+    }
+
+    /// An object that is too large but cheap to hold passes: read to its end, it has a name and can be skipped.
+    pub fn add(&mut self, weight: Weight) -> Result<(), Fault> {
+        self.total += weight;
+        if self.total.json > limits::OBJECT_BYTES && self.total.memory > limits::OVERSIZE_MEMORY_BYTES {
+            return Err(limits::too_large_to_read().on_line(self.line));
+        }
+        Ok(())
+    }
+
+    /// A list may have any number of objects, but not of entries that would each become an error.
+    pub fn add_nameless_item(&mut self, item: Weight) -> Result<(), Fault> {
+        self.nameless_item_bytes += item.memory + MAP_BYTES;
+        if self.nameless_item_bytes > limits::OVERSIZE_MEMORY_BYTES {
+            return Err(limits::too_many_nameless_items().on_line(self.line));
+        }
+        Ok(())
+    }
+}
