@@ -25,6 +25,7 @@ mod promises;
 mod prune;
 mod recreate;
 mod release;
+mod released;
 mod rig;
 mod skipping;
 mod unchanged;
