@@ -25,19 +25,20 @@
 )]
 
 mod cluster;
-mod error;
+mod exec;
 mod health;
 pub mod manifest;
 mod object;
+mod observe;
 mod ops;
 mod options;
+mod parent;
 mod plan;
 mod report;
 mod spec;
 
-pub use error::{Error, ErrorKind};
 pub use health::Health;
-pub use object::{GroupKind, ObjectName, ObjectRef, ParseError, Selector};
+pub use object::{GroupKind, ObjectName, ObjectRef, ParseError, Selector, ServerStatus};
 pub use ops::{
     Engine,
     fsck::{FsckOptions, FsckReport, KeyChange, Repair, Sets},
@@ -50,6 +51,6 @@ pub use options::{
     Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, Invalid, PruneLimit, SkipPredicate,
     Validation, Wait,
 };
-pub use report::{Diff, Event, Finding, ObjectResult, Outcome, Report, Severity};
+pub use report::{Diff, Error, ErrorKind, Event, Finding, ObjectResult, Outcome, Report, Severity};
 pub use spec::{SetRef, Tooling};
 pub use tokio_util::sync::CancellationToken;

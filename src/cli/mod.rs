@@ -5,6 +5,7 @@ mod commands;
 mod complete;
 mod connection;
 mod console;
+mod flags;
 mod kubectl_flags;
 mod printer;
 mod progress;

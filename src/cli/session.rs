@@ -11,7 +11,7 @@ use super::{
     Exit,
     args::Global,
     connection::Connection,
-    console,
+    console, flags,
     printer::{Format, Printer},
     progress::Progress,
 };
@@ -56,6 +56,7 @@ impl<'a> Session<'a> {
             Arc::new(Mutex::new(Printer::new(format, self.global.quiet, context, server, Progress::new(is_live))));
         let (listener, ticking) = (printer.clone(), printer.clone());
         let mut engine = Engine::new(client.clone())
+            .name_options(flags::of_option)
             .cancel_on(self.stop.clone())
             .on_event(move |event| locked(&listener).event(event));
         if let Some(timeout) = request_timeout {

@@ -5,64 +5,61 @@ use futures::future::{join_all, try_join};
 use serde_json::Value;
 
 use super::{
-    Class, Cluster, Failure,
+    Class, Cluster,
     request::{Request, group_path},
 };
-use crate::object::{Catalog, GroupKind, Resource, Verbs, items, text};
+use crate::object::{Catalog, Failure, GroupKind, Resource, Verbs, items, text};
 
 /// Servers before 1.27 ignore the first two and answer with the older form, which takes one more request a group.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
                           application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
-impl Cluster {
-    pub async fn discover(&self) -> Result<Catalog, Failure> {
-        let root = |path: &str| {
-            let mut request = Request::new(path.into(), "discover the server's kinds".into());
-            request.accept = AGGREGATED;
-            self.document(request)
-        };
-        let (core, named) = try_join(root("/api"), root("/apis")).await?;
-        let mut catalog = Catalog::default();
-        for root in [core, named] {
-            match text(&root, "/kind") {
-                "APIGroupDiscoveryList" => add_aggregated(&mut catalog, &root),
-                "APIVersions" | "APIGroupList" => self.add_one_by_one(&mut catalog, &root).await?,
-                _ => return Err(Failure::Permanent("the address is not a Kubernetes API server's; check it".into())),
-            }
+pub(crate) async fn discover(cluster: &Cluster) -> Result<Catalog, Failure> {
+    let root = |path: &str| {
+        let mut request = Request::new(path.into(), "discover the server's kinds".into());
+        request.accept = AGGREGATED;
+        document(cluster, request)
+    };
+    let (core, named) = try_join(root("/api"), root("/apis")).await?;
+    let mut catalog = Catalog::default();
+    for root in [core, named] {
+        match text(&root, "/kind") {
+            "APIGroupDiscoveryList" => add_aggregated(&mut catalog, &root),
+            "APIVersions" | "APIGroupList" => add_one_by_one(cluster, &mut catalog, &root).await?,
+            _ => return Err(Failure::Permanent("the address is not a Kubernetes API server's; check it".into())),
         }
-        Ok(catalog)
     }
+    Ok(catalog)
+}
 
-    async fn document(&self, request: Request) -> Result<Value, Failure> {
-        Ok(serde_json::from_slice(&self.send(&request).await?.body)?)
-    }
+async fn document(cluster: &Cluster, request: Request) -> Result<Value, Failure> {
+    Ok(serde_json::from_slice(&cluster.send(&request).await?.body)?)
+}
 
-    async fn add_one_by_one(&self, catalog: &mut Catalog, root: &Value) -> Result<(), Failure> {
-        let mut versions: Vec<_> =
-            items(root, "/versions").iter().filter_map(|version| Some(("", version.as_str()?))).collect();
-        for group in items(root, "/groups") {
-            let mut served: Vec<_> =
-                items(group, "/versions").iter().map(|version| text(version, "/version")).collect();
-            served.sort_by_key(|&version| version != text(group, "/preferredVersion/version"));
-            versions.extend(served.into_iter().map(|version| (text(group, "/name"), version)));
-        }
-        let lists = versions.iter().map(|&(group, version)| {
-            let mut request = Request::new(group_path(group, version), format!("discover {group}/{version}"));
-            request.class = if GroupKind::is_built_in_group(group) { Class::Read } else { Class::Probe };
-            self.document(request)
-        });
-        let lists = join_all(lists).await;
-        for ((group, version), list) in versions.into_iter().zip(lists) {
-            match list {
-                Ok(list) => add_listed(catalog, group, version, items(&list, "/resources")),
-                Err(Failure::Stopped) => return Err(Failure::Stopped),
-                // The group's last CRD has just been deleted.
-                Err(failure) if failure.is_not_found() => {}
-                Err(_) => drop(catalog.stale.insert((group.into(), version.into()))),
-            }
-        }
-        Ok(())
+async fn add_one_by_one(cluster: &Cluster, catalog: &mut Catalog, root: &Value) -> Result<(), Failure> {
+    let mut versions: Vec<_> =
+        items(root, "/versions").iter().filter_map(|version| Some(("", version.as_str()?))).collect();
+    for group in items(root, "/groups") {
+        let mut served: Vec<_> = items(group, "/versions").iter().map(|version| text(version, "/version")).collect();
+        served.sort_by_key(|&version| version != text(group, "/preferredVersion/version"));
+        versions.extend(served.into_iter().map(|version| (text(group, "/name"), version)));
     }
+    let lists = versions.iter().map(|&(group, version)| {
+        let mut request = Request::new(group_path(group, version), format!("discover {group}/{version}"));
+        request.class = if GroupKind::is_built_in_group(group) { Class::Read } else { Class::Probe };
+        document(cluster, request)
+    });
+    let lists = join_all(lists).await;
+    for ((group, version), list) in versions.into_iter().zip(lists) {
+        match list {
+            Ok(list) => add_listed(catalog, group, version, items(&list, "/resources")),
+            Err(Failure::Stopped) => return Err(Failure::Stopped),
+            // The group's last CRD has just been deleted.
+            Err(failure) if failure.is_not_found() && !GroupKind::is_built_in_group(group) => {}
+            Err(_) => drop(catalog.stale.insert((group.into(), version.into()))),
+        }
+    }
+    Ok(())
 }
 
 fn add_aggregated(catalog: &mut Catalog, root: &Value) {

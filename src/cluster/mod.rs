@@ -1,37 +1,38 @@
 //! All traffic with the API server: requests, their retries, discovery, lists and watches.
 
 mod discovery;
-mod failure;
 mod limiter;
 mod read;
 mod request;
 mod retry;
+mod transport;
 mod watch;
 mod write;
 
 use std::{
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::{Duration, SystemTime},
 };
 
 use bytes::Bytes;
-pub(crate) use failure::Failure;
+pub(crate) use discovery::discover;
+use futures::{StreamExt, stream::FuturesUnordered};
 use http_body_util::BodyExt;
 use kube::client::Body;
 pub(crate) use read::{Detail, Query};
+pub(crate) use request::Class;
 use request::Request;
-pub(crate) use request::{Class, Target};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
-pub(crate) use watch::Change;
-pub(crate) use write::{Apply, Precondition};
+pub(crate) use watch::{Update, watch};
+pub(crate) use write::{Apply, Writes};
 
 use crate::{
-    Event,
-    object::{Live, secret},
+    Error, Event,
+    object::{Failure, Live, Target, secret},
     report::Recorder,
 };
 
@@ -42,9 +43,14 @@ pub(crate) struct Cluster(Arc<Inner>);
 struct Inner {
     client: kube::Client,
     recorder: Recorder,
+    concurrency: usize,
     limiter: limiter::Limiter,
     request_timeout: Option<Duration>,
     stop: CancellationToken,
+    /// Why the run stopped itself.
+    stopped_by: OnceLock<Error>,
+    /// How many milliseconds the last write to the parent took, or 0 before the first.
+    parent_latency: AtomicU64,
     lease: tokio::sync::watch::Sender<Option<Lease>>,
     /// The server has answered at least once, so it is worth waiting for.
     answered: AtomicBool,
@@ -64,7 +70,7 @@ impl Lease {
         Self { monotonic: Instant::now() + duration, wall: SystemTime::now() + duration }
     }
 
-    fn holds(self) -> bool {
+    pub fn holds(self) -> bool {
         Instant::now() < self.monotonic && SystemTime::now() < self.wall
     }
 }
@@ -86,8 +92,67 @@ impl Cluster {
         stop: CancellationToken,
     ) -> Self {
         let (limiter, lease) = (limiter::Limiter::new(concurrency), tokio::sync::watch::Sender::new(None));
-        let (answered, webhook_down) = Default::default();
-        Self(Arc::new(Inner { client, recorder, limiter, request_timeout, stop, lease, answered, webhook_down }))
+        let (answered, webhook_down, stopped_by, parent_latency) = Default::default();
+        Self(Arc::new(Inner {
+            client,
+            recorder,
+            concurrency,
+            limiter,
+            request_timeout,
+            stop,
+            stopped_by,
+            parent_latency,
+            lease,
+            answered,
+            webhook_down,
+        }))
+    }
+
+    /// A way that stays open after this one is stopped, for what must be put right then.
+    pub fn unstoppable(&self) -> Self {
+        let Inner { client, recorder, concurrency, request_timeout, .. } = &*self.0;
+        Self::new(client.clone(), recorder.clone(), *concurrency, *request_timeout, CancellationToken::new())
+    }
+
+    pub fn recorder(&self) -> &Recorder {
+        &self.0.recorder
+    }
+
+    /// Stops the run, whose result is then the first error that was given here.
+    pub fn stop_because(&self, error: Error) -> Error {
+        let error = self.0.stopped_by.get_or_init(|| error).clone();
+        self.0.stop.cancel();
+        error
+    }
+
+    pub fn stopped_by(&self) -> Option<&Error> {
+        self.0.stopped_by.get()
+    }
+
+    /// An error if the run has been told to stop.
+    pub fn go_on(&self) -> Result<(), Error> {
+        if self.0.stop.is_cancelled() { Err(Failure::Stopped.while_trying_to("go on")) } else { Ok(()) }
+    }
+
+    /// How many tasks to keep started: enough to fill the requests in flight, and not one for each of 50,000 objects.
+    pub fn width(&self) -> usize {
+        self.0.concurrency * 2
+    }
+
+    /// Runs `task` for each index below `count`, concurrently, and returns the results in order.
+    pub async fn each<F: Future>(&self, count: usize, task: impl Fn(usize) -> F) -> Vec<F::Output> {
+        let (mut running, mut results) = (FuturesUnordered::new(), Vec::with_capacity(count));
+        for index in 0..count {
+            if running.len() >= self.width() {
+                results.extend(running.next().await);
+            }
+            running.push(numbered(index, task(index)));
+        }
+        while let Some(result) = running.next().await {
+            results.push(result);
+        }
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
     }
 
     /// Cancelled when the run is to send nothing more.
@@ -106,13 +171,20 @@ impl Cluster {
 
     /// Sends `request` until it succeeds, fails for good, or the run stops.
     async fn send(&self, request: &Request) -> Result<Reply, Failure> {
-        let mut patience = retry::Patience::new(request.class);
+        let writes_parent =
+            matches!(request.class, Class::Parent | Class::Cleanup) && request.method != http::Method::GET;
+        let latency = Duration::from_millis(self.0.parent_latency.load(Ordering::Relaxed));
+        let mut patience = retry::Patience::new(request.class, writes_parent.then_some(latency));
         loop {
+            let sent = Instant::now();
             let mut result = self.send_once(request, patience.timeout(self.0.request_timeout, self.answered())).await;
             self.redact(request, &mut result).await;
             let failure = match result {
                 Ok(reply) => {
                     self.0.limiter.speed_up();
+                    if writes_parent {
+                        self.0.parent_latency.store(milliseconds(sent.elapsed()).max(1), Ordering::Relaxed);
+                    }
                     reply.warnings.iter().for_each(|warning| self.0.recorder.warn(warning));
                     return Ok(reply);
                 }
@@ -124,10 +196,11 @@ impl Cluster {
             let webhook_down = || self.0.webhook_down.get_or_init(Instant::now).elapsed();
             let Some(delay) = patience.delay(&failure, self.answered(), webhook_down) else { return Err(failure) };
             self.0.recorder.emit(Event::Retrying {
+                set: None,
                 request: request.about.clone(),
                 reason: failure.to_string(),
                 attempt: patience.attempts(),
-                delay_ms: delay.as_millis().try_into().unwrap_or(u64::MAX),
+                delay_ms: milliseconds(delay),
             });
             if request.class.outlives_the_run() { sleep(delay).await } else { self.pause(delay).await? }
         }
@@ -174,7 +247,7 @@ impl Cluster {
         let code = head.status.as_u16();
         tracing::debug!("{} {} {code}", request.method, request.uri());
         if !head.status.is_success() {
-            return Err(Failure::from_reply(&head, &bytes));
+            return Err(refusal(&head, &bytes));
         }
         // A read warns only that its kind is deprecated, and scans read every kind.
         let warnings =
@@ -183,8 +256,8 @@ impl Cluster {
     }
 
     async fn open(&self, request: &Request, limit: Duration) -> Result<http::Response<Body>, Failure> {
-        let response =
-            timeout(limit, self.0.client.send(request.to_http()?)).await.map_err(|_| Failure::Silent(limit))??;
+        let response = timeout(limit, self.0.client.send(request.to_http()?)).await;
+        let response = response.map_err(|_| Failure::Silent(limit))?.map_err(transport::unanswered)?;
         self.0.answered.store(true, Ordering::Relaxed);
         Ok(response)
     }
@@ -210,9 +283,22 @@ impl Cluster {
     }
 }
 
+async fn numbered<F: Future>(index: usize, task: F) -> (usize, F::Output) {
+    (index, task.await)
+}
+
+fn milliseconds(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+fn refusal(head: &http::response::Parts, body: &[u8]) -> Failure {
+    let retry_after = head.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    Failure::from_reply(head.status, retry_after.map(Duration::from_secs), body)
+}
+
 async fn next_chunk(body: &mut Body, limit: Duration) -> Result<Option<Bytes>, Failure> {
     let frame = timeout(limit, body.frame()).await.map_err(|_| Failure::Silent(limit))?;
-    let frame = frame.transpose().map_err(|error| Failure::Broken(failure::innermost(&error)))?;
+    let frame = frame.transpose().map_err(transport::broken)?;
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 

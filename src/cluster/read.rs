@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Class, Cluster, Failure, Target, parse, request::Request};
-use crate::object::{Live, Resource};
+use super::{Class, Cluster, parse, request::Request};
+use crate::object::{Failure, Live, Resource, Target};
 
 /// How much of an object to ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,12 +72,13 @@ const PAGE: usize = 500;
 const RESTARTS: u32 = 5;
 
 impl Cluster {
+    /// `None` only if the server says that there is no such object.
     pub async fn get(&self, target: &Target, class: Class) -> Result<Option<Arc<Live>>, Failure> {
         let mut request = Request::get(target.clone());
         request.class = class;
         match self.send(&request).await {
             Ok(reply) => parse(target, &reply.body).map(Some),
-            Err(failure) if failure.is_not_found() => Ok(None),
+            Err(failure) if failure.proves_absence() => Ok(None),
             Err(failure) => Err(failure),
         }
     }
@@ -103,6 +104,7 @@ impl Cluster {
                     (listing, token, read, restarts) = (Listing::default(), String::new(), 0, restarts + 1);
                     let reason = failure.to_string();
                     self.0.recorder.emit(crate::Event::Retrying {
+                        set: None,
                         request: request.about,
                         reason,
                         attempt: restarts,

@@ -1,42 +1,19 @@
 //! Requests, built without I/O.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use http::{Method, header};
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Detail, Failure};
-use crate::object::{Live, ObjectRef, Resource};
-
-/// One object, and the resource to reach it by.
-#[derive(Clone, Debug)]
-pub(crate) struct Target {
-    pub resource: Arc<Resource>,
-    pub object: ObjectRef,
-}
-
-impl Target {
-    pub fn new(resource: &Arc<Resource>, object: &ObjectRef) -> Self {
-        Self { resource: resource.clone(), object: object.clone() }
-    }
-
-    pub fn named(resource: Arc<Resource>, namespace: Option<&str>, name: &str) -> Self {
-        let object = ObjectRef::new(resource.group_kind.clone(), namespace.filter(|_| resource.namespaced), name);
-        Self { resource, object }
-    }
-
-    pub fn of(live: &Live) -> Self {
-        Self::new(&live.resource, &live.reference)
-    }
-}
+use super::Detail;
+use crate::object::{Failure, ObjectRef, Resource, Target};
 
 /// What holds a request back, and how long it is tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Class {
-    /// A read or a dry run.
     Read,
+    /// A write that the server checks and does not store.
+    DryRun,
     /// A read of something that is often down for good, so it is given up quickly.
     Probe,
     /// A write to a member. It is sent only while the lock is certain to be ours.
@@ -149,7 +126,7 @@ impl Request {
         }
         builder
             .body(self.body.clone().into())
-            .map_err(|error| Failure::Permanent(format!("cannot {}: {error}", self.about)))
+            .map_err(|error| Failure::Permanent(format!("cannot {}: {error}", self.about).into()))
     }
 }
 

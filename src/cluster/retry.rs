@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Class, Failure};
+use super::Class;
+use crate::object::Failure;
 
 const fn seconds(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -13,6 +14,8 @@ const fn seconds(seconds: u64) -> Duration {
 /// One request's record of attempts.
 pub(super) struct Patience {
     class: Class,
+    /// For a write to the parent, how long the last one took. Zero if this is the first.
+    parent_latency: Option<Duration>,
     started: Instant,
     attempts: u32,
     silences: u32,
@@ -20,8 +23,8 @@ pub(super) struct Patience {
 }
 
 impl Patience {
-    pub fn new(class: Class) -> Self {
-        Self { class, started: Instant::now(), attempts: 0, silences: 0, internal_errors: 0 }
+    pub fn new(class: Class, parent_latency: Option<Duration>) -> Self {
+        Self { class, parent_latency, started: Instant::now(), attempts: 0, silences: 0, internal_errors: 0 }
     }
 
     pub fn attempts(&self) -> u32 {
@@ -30,9 +33,12 @@ impl Patience {
 
     /// How long the next attempt may be silent. It doubles, since the cause may be a slow webhook rather than a hang.
     pub fn timeout(&self, chosen: Option<Duration>, answered: bool) -> Duration {
+        // A renewal that hangs must be sent again within the lease, and one that is merely slow must be let finish.
+        let brief = seconds(3).max(self.parent_latency.unwrap_or_default() * 2);
         let usual = match self.class {
-            Class::Cleanup => return chosen.map_or(seconds(3), |chosen| chosen.min(seconds(3))),
-            Class::Parent | Class::Probe => seconds(3),
+            Class::Cleanup => return chosen.map_or(brief, |chosen| chosen.min(brief)),
+            Class::Parent if self.parent_latency == Some(Duration::ZERO) => seconds(15),
+            Class::Parent | Class::Probe => brief,
             _ if !answered => seconds(6),
             _ => seconds(15),
         };

@@ -5,10 +5,10 @@ use std::{sync::Arc, time::Duration};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Cluster, Failure, Query, next_chunk};
-use crate::object::Live;
+use super::{Cluster, Query, next_chunk, refusal};
+use crate::object::{Failure, Live};
 
-pub(crate) enum Change {
+pub(crate) enum Update {
     Seen(Arc<Live>),
     /// The object's last state.
     Gone(Arc<Live>),
@@ -23,33 +23,37 @@ struct WatchEvent {
 /// The server ends a watch after this long, so a longer silence means a dead connection.
 const LIFETIME: Duration = Duration::from_secs(60);
 
-impl Cluster {
-    /// Reports the changes after `version`, until the watch reaches the end of its life or fails.
-    pub async fn watch(&self, query: &Query, version: &str, mut report: impl FnMut(Change)) -> Result<(), Failure> {
-        let request = query.request().replying(query.detail).with("watch", "true").with("resourceVersion", version);
-        let request = request.with("timeoutSeconds", LIFETIME.as_secs().to_string());
-        let (head, mut body) = self.open(&request, self.0.request_timeout.unwrap_or(LIFETIME / 4)).await?.into_parts();
-        tracing::debug!("GET {} {}", request.uri(), head.status.as_u16());
-        if !head.status.is_success() {
-            return Err(Failure::from_reply(&head, &[]));
-        }
-        let (opened, mut pending) = (tokio::time::Instant::now(), Vec::new());
-        while let Some(chunk) = next_chunk(&mut body, LIFETIME + LIFETIME / 4).await? {
-            let Some(last_newline) = chunk.iter().rposition(|&byte| byte == b'\n') else {
-                pending.extend_from_slice(&chunk);
-                continue;
-            };
-            pending.extend_from_slice(&chunk[..last_newline]);
-            for event in serde_json::Deserializer::from_slice(&pending).into_iter::<WatchEvent>() {
-                let WatchEvent { r#type, object } = event?;
-                if r#type == "ERROR" {
-                    return Err(Failure::from_watch_event(object.get()));
-                }
-                let live = Live::parse(&query.resource, object)?;
-                report(if r#type == "DELETED" { Change::Gone(live) } else { Change::Seen(live) });
-            }
-            pending = chunk[last_newline..].to_vec();
-        }
-        if opened.elapsed() < LIFETIME / 2 { Err(Failure::Broken("the watch was closed".into())) } else { Ok(()) }
+/// Reports the changes after `version`, until the watch reaches the end of its life or fails.
+pub(crate) async fn watch(
+    cluster: &Cluster,
+    query: &Query,
+    version: &str,
+    mut report: impl FnMut(Update),
+) -> Result<(), Failure> {
+    let request = query.request().replying(query.detail).with("watch", "true").with("resourceVersion", version);
+    let request = request.with("timeoutSeconds", LIFETIME.as_secs().to_string());
+    let (head, mut body) =
+        cluster.open(&request, cluster.0.request_timeout.unwrap_or(LIFETIME / 4)).await?.into_parts();
+    tracing::debug!("GET {} {}", request.uri(), head.status.as_u16());
+    if !head.status.is_success() {
+        return Err(refusal(&head, &[]));
     }
+    let (opened, mut pending) = (tokio::time::Instant::now(), Vec::new());
+    while let Some(chunk) = next_chunk(&mut body, LIFETIME + LIFETIME / 4).await? {
+        let Some(last_newline) = chunk.iter().rposition(|&byte| byte == b'\n') else {
+            pending.extend_from_slice(&chunk);
+            continue;
+        };
+        pending.extend_from_slice(&chunk[..last_newline]);
+        for event in serde_json::Deserializer::from_slice(&pending).into_iter::<WatchEvent>() {
+            let WatchEvent { r#type, object } = event?;
+            if r#type == "ERROR" {
+                return Err(Failure::from_watch_event(object.get()));
+            }
+            let live = Live::parse(&query.resource, object)?;
+            report(if r#type == "DELETED" { Update::Gone(live) } else { Update::Seen(live) });
+        }
+        pending = chunk[last_newline..].to_vec();
+    }
+    if opened.elapsed() < LIFETIME / 2 { Err(Failure::Broken("the watch was closed".into())) } else { Ok(()) }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{GroupKind, items, text};
+use super::{GroupKind, Live, ObjectRef, items, text};
 
 /// One version of a kind: all that it takes to address its objects.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +104,28 @@ impl Resource {
         let mut names = [&self.plural, &self.group_kind.kind].into_iter().chain(&self.aliases);
         names.any(|known| known.eq_ignore_ascii_case(name))
             && (rest.is_empty() || rest == group || rest.split_once('.') == Some((&self.version, group)))
+    }
+}
+
+/// One object, and the resource to reach it by.
+#[derive(Clone, Debug)]
+pub(crate) struct Target {
+    pub resource: Arc<Resource>,
+    pub object: ObjectRef,
+}
+
+impl Target {
+    pub fn new(resource: &Arc<Resource>, object: &ObjectRef) -> Self {
+        Self { resource: resource.clone(), object: object.clone() }
+    }
+
+    pub fn named(resource: Arc<Resource>, namespace: Option<&str>, name: &str) -> Self {
+        let object = ObjectRef::new(resource.group_kind.clone(), namespace.filter(|_| resource.namespaced), name);
+        Self { resource, object }
+    }
+
+    pub fn of(live: &Live) -> Self {
+        Self::new(&live.resource, &live.reference)
     }
 }
 

@@ -1,18 +1,29 @@
-//! Kubernetes objects as this crate sees them: their identity, their kinds and who owns their fields. Pure.
+//! Kubernetes objects as this crate sees them: their identity, their kinds, who owns their fields, and what was and
+//! was not seen of them. Pure.
 
 mod catalog;
+mod definitions;
+mod failure;
 pub(crate) mod fields;
 mod identity;
+mod immutable;
 mod live;
 pub(crate) mod secret;
 mod selector;
+mod snapshot;
+mod survey;
 pub(crate) mod yaml;
 
-pub(crate) use catalog::{Catalog, Resource, Verbs};
+pub(crate) use catalog::{Catalog, Resource, Target, Verbs};
+pub(crate) use definitions::{Absence, Definitions};
+pub use failure::ServerStatus;
+pub(crate) use failure::{Failure, Trouble};
 pub use identity::{GroupKind, ObjectName, ObjectRef, ParseError};
 pub(crate) use identity::{is_namespace_name, is_path_segment};
 pub(crate) use live::{Live, Metadata, OwnerReference, Section};
 pub use selector::Selector;
+pub(crate) use snapshot::{Ancestry, Lineage, Lookup, Snapshot};
+pub(crate) use survey::{Cause, Place, Survey, Unread};
 
 use serde_json::Value;
 

@@ -1,37 +1,26 @@
 //! `delete`: prunes every member, then removes the parent.
 
-use super::{
-    Engine,
-    run::{
-        Run,
-        converge::{Job, Verb},
+use std::sync::Arc;
+
+use super::{call::Call, transaction::transact};
+use crate::{
+    ApplyOptions, DeleteOptions, Error, SetRef, Wait,
+    object::Live,
+    observe,
+    plan::{
+        Rules,
+        parent::{deletion_goal, existing},
     },
 };
-use crate::{ApplyOptions, DeleteOptions, Error, Report, SetRef, Wait, plan::Prepared};
 
-impl Engine {
-    /// Deletes the members of `set` with the order and the guards of a prune, waits until they are gone, and removes
-    /// the parent. A parent that is a custom resource or holds data only loses its ApplySet metadata.
-    ///
-    /// # Errors
-    /// If any member stays, so does the parent, and the call can be repeated.
-    pub async fn delete(&self, set: &SetRef, options: &DeleteOptions) -> Result<Report, Error> {
-        let DeleteOptions { deletion, timeout, dry_run } = *options;
+pub(super) async fn delete(call: &Call<'_>, set: &SetRef, options: &DeleteOptions) -> Result<(), Error> {
+    let DeleteOptions { deletion, timeout, dry_run } = *options;
+    let opened = &call.open_existing(set, dry_run).await?;
+    let plan = |parent: Option<Arc<Live>>| async move {
+        let goal = deletion_goal(existing(&opened.target, parent.as_ref())?);
         let options = ApplyOptions { deletion, timeout, dry_run, wait: Wait::All, ..ApplyOptions::default() };
-        let run = Run::new(self);
-        let result = async {
-            let opened = run.open(set).await?;
-            opened.existing()?;
-            run.announce(&opened.target, dry_run);
-            let job = Job {
-                verb: Verb::Delete,
-                prepared: &Prepared::default(),
-                options: &options,
-                namespace: run.namespace_of(set)?,
-            };
-            run.converge(opened, &job).await
-        };
-        let result = result.await;
-        run.finish_with_report(result)
-    }
+        let rules = Rules { goal, options, ..call.rules(&opened.target, parent.as_ref(), dry_run)? };
+        observe::plan(&call.cluster, &opened.catalog, parent, rules, &call.engine.tooling).await
+    };
+    transact(call, opened, dry_run, plan).await.map(drop)
 }

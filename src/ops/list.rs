@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{
-    Engine,
-    run::{Run, parent::checked_namespace, scan::Reach},
-};
+use super::call::Call;
 use crate::{
     Error, ErrorKind, GroupKind, ObjectRef,
     object::{Catalog, Live},
+    observe::{
+        parent::{checked_namespace, discover},
+        scan::{self, Reach},
+    },
     spec::{StoredHints, keys},
 };
 
@@ -32,7 +33,7 @@ pub struct SetSummary {
     pub created: Option<String>,
 }
 
-/// The result of [`Engine::list`].
+/// The result of [`Engine::list`](crate::Engine::list).
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Listing {
@@ -49,25 +50,15 @@ impl Listing {
     }
 }
 
-impl Engine {
-    /// The sets whose parent is in `namespace`, or with `None` all of the cluster's.
-    ///
-    /// # Errors
-    /// If neither Secrets nor ConfigMaps can be listed.
-    pub async fn list(&self, namespace: Option<&str>) -> Result<Listing, Error> {
-        list(&Run::new(self), namespace).await
-    }
-}
-
-async fn list(run: &Run, namespace: Option<&str>) -> Result<Listing, Error> {
+pub(super) async fn list(call: &Call<'_>, namespace: Option<&str>) -> Result<Listing, Error> {
     let nowhere = BTreeSet::new();
     let reach = namespace.map(checked_namespace).transpose()?.map_or(Reach::Cluster(&nowhere), Reach::Namespace);
-    let catalog = run.discover().await?;
-    let scan = run.scan_parents(&catalog, reach, &[]).await?;
-    if let Some(blind) = scan.blind_to("ConfigMap").and(scan.blind_to("Secret")) {
-        return Err(Error::new(ErrorKind::Cluster, blind.to_string()));
+    let catalog = discover(&call.cluster).await?;
+    let scan = scan::parents(&call.cluster, &catalog, reach, &[]).await?;
+    if let Some(unread) = scan.missed("ConfigMap").and(scan.missed("Secret")) {
+        return Err(Error::new(ErrorKind::Cluster, unread.to_string()));
     }
-    let mut sets: Vec<_> = scan.found.objects.iter().map(|parent| summary(parent, &catalog)).collect();
+    let mut sets: Vec<_> = scan.objects.iter().map(|parent| summary(parent, &catalog)).collect();
     sets.sort_by_key(|set| (set.parent.namespace.clone(), set.parent.name.clone(), set.parent.group_kind.clone()));
     Ok(Listing { sets, unseen: scan.gaps() })
 }

@@ -1,22 +1,28 @@
-//! The verbs, one a file, on top of the machinery that they share in [`run`].
+//! The verbs, one a file, each of which only wires the layers together.
 
 mod apply;
+mod call;
 mod delete;
-mod diff;
 mod disband;
 pub(crate) mod fsck;
 pub(crate) mod list;
 pub(crate) mod migrate;
 mod release;
-mod run;
 pub(crate) mod status;
+mod transaction;
+mod verbs;
 pub(crate) mod view;
 
 use std::{fmt, sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{Event, Tooling, report::Listener, spec::keys};
+use crate::{
+    Event, Report, Tooling,
+    plan::Shown,
+    report::{Listener, OptionNames},
+    spec::keys,
+};
 
 /// Works on the sets of one cluster.
 ///
@@ -31,6 +37,8 @@ pub struct Engine {
     request_timeout: Option<Duration>,
     lock_timeout: Duration,
     break_lock: bool,
+    shown: Option<Shown>,
+    option_names: OptionNames,
     listener: Option<Listener>,
     cancellation: CancellationToken,
 }
@@ -46,6 +54,8 @@ impl Engine {
             request_timeout: None,
             lock_timeout: Duration::from_secs(300),
             break_lock: false,
+            shown: None,
+            option_names: OptionNames::default(),
             listener: None,
             cancellation: CancellationToken::new(),
         }
@@ -86,6 +96,22 @@ impl Engine {
     #[must_use]
     pub fn break_lock(self) -> Self {
         Self { break_lock: true, ..self }
+    }
+
+    /// Lets a call delete or release only what `preview`, the report of its dry run, showed to go. Any other object
+    /// is refused and stays, such as a member that was added since. Recreations are not covered.
+    #[must_use]
+    pub fn only_as_shown(self, preview: &Report) -> Self {
+        Self { shown: Some(Shown::of(preview)), ..self }
+    }
+
+    /// Has messages use the caller's own names for options.
+    ///
+    /// A message names an option as its field or method between backticks, perhaps with a value: `deletion.force`,
+    /// `adopt = All`. `rename` gets those two parts, and returns what to say instead, if anything.
+    #[must_use]
+    pub fn name_options(self, rename: impl Fn(&str, Option<&str>) -> Option<String> + Send + Sync + 'static) -> Self {
+        Self { option_names: OptionNames(Some(Arc::new(rename))), ..self }
     }
 
     /// Calls `listener` with each event as it happens. It must not block; to get a stream, send to a channel.

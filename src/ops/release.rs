@@ -2,75 +2,48 @@
 
 use std::sync::Arc;
 
-use super::{
-    Engine,
-    run::{Run, holding::Holding, lock::Lock, parent::Opened, relabel::Relabel},
-};
+use super::{call::Call, transaction::transact};
 use crate::{
-    DryRun, Error, ErrorKind, ObjectName, Report, SetRef,
-    cluster::{Class, Target},
-    object::Live,
+    DryRun, Error, ErrorKind, ObjectName, SetRef,
+    cluster::{Class, Cluster},
+    object::{Catalog, Live, Survey, Target},
+    observe::hints,
+    plan::{Set, parent::existing, relabel},
     report::listed,
-    spec::Hints,
 };
 
-impl Engine {
-    /// Removes the set's label from `objects`, and nothing else.
-    ///
-    /// # Errors
-    /// Before any write, if a name fits no object or several members.
-    pub async fn release(&self, set: &SetRef, objects: &[ObjectName], dry_run: DryRun) -> Result<Report, Error> {
-        let (run, mut lock) = (Run::new(self), None);
-        let result = release(&run, set, objects, dry_run, &mut lock).await;
-        run.let_go(lock).await;
-        run.finish_with_report(result)
-    }
-}
-
-async fn release(
-    run: &Run,
-    set: &SetRef,
-    names: &[ObjectName],
-    dry_run: DryRun,
-    lock: &mut Option<Lock>,
-) -> Result<(), Error> {
-    let opened = run.open(set).await?;
-    let holding = run.hold(&opened, dry_run, lock).await?;
-    let mut objects = Vec::new();
-    for name in names {
-        let member = find(run, &opened, &holding, name, run.namespace_of(set)?).await?;
-        objects.extend(member.filter(|member| !objects.iter().any(|other| Arc::ptr_eq(other, member))));
-    }
-    run.relabel(&objects, Relabel::Remove, dry_run).await;
-    run.go_on()?;
-    if let Some(lock) = lock {
-        let mut needed = Hints::empty(&holding.set.parent);
-        let staying =
-            holding.found.objects.iter().filter(|live| !objects.iter().any(|released| Arc::ptr_eq(released, live)));
-        staying.for_each(|live| needed.cover(&live.reference));
-        holding
-            .scribe()
-            .write(lock, &run.narrowed(&opened.catalog, &holding.set, &holding.recorded.hints, &needed).await?)
-            .await?;
-    }
-    Ok(())
+pub(super) async fn release(call: &Call<'_>, set: &SetRef, names: &[ObjectName], dry_run: DryRun) -> Result<(), Error> {
+    let (opened, namespace) = (&call.open_existing(set, dry_run).await?, call.namespace_of(set)?);
+    let (cluster, catalog, target) = (&call.cluster, &opened.catalog, &opened.target);
+    let plan = |parent: Option<Arc<Live>>| async move {
+        let parent = existing(target, parent.as_ref())?;
+        let rules = call.rules(target, Some(parent), dry_run)?;
+        let recorded = hints::recorded(cluster, catalog, &rules.set, Some(parent), &call.engine.tooling).await?;
+        let members = hints::members(cluster, catalog, &rules.set, &recorded.hints).await?;
+        let mut objects: Vec<Arc<Live>> = Vec::new();
+        for name in names {
+            let member = find(cluster, catalog, &rules.set, &members, name, namespace).await?;
+            objects.extend(member.filter(|member| !objects.iter().any(|other| other.meta.uid == member.meta.uid)));
+        }
+        Ok(relabel::release(&objects, &members, recorded, rules))
+    };
+    transact(call, opened, dry_run, plan).await.map(drop)
 }
 
 /// The member that `name` means. `None` if the object exists and is not one, as when a release is repeated.
 async fn find(
-    run: &Run,
-    opened: &Opened,
-    holding: &Holding,
+    cluster: &Cluster,
+    catalog: &Catalog,
+    set: &Set,
+    found: &Survey,
     name: &ObjectName,
     namespace: &str,
 ) -> Result<Option<Arc<Live>>, Error> {
     let wrong = |cause: String| Error::new(ErrorKind::Input, format!("{name}: {cause}; nothing was released"));
-    let resource = opened
-        .catalog
-        .find(&name.kind)
-        .ok_or_else(|| wrong("the server has no such kind; check its spelling".into()))?;
+    let resource =
+        catalog.find(&name.kind).ok_or_else(|| wrong("the server has no such kind; check its spelling".into()))?;
     let members: Vec<_> =
-        holding.found.objects.iter().filter(|live| name.matches(&resource.group_kind, &live.reference)).collect();
+        found.objects.iter().filter(|live| name.matches(&resource.group_kind, &live.reference)).collect();
     match members[..] {
         [member] => return Ok(Some(member.clone())),
         [] => {}
@@ -81,19 +54,20 @@ async fn find(
             )));
         }
     }
-    if let Some(blind) = holding.found.blind.iter().find(|blind| blind.kind == resource.group_kind) {
-        return Err(Error::new(ErrorKind::Cluster, blind.to_string()));
+    if let Some(unread) = found.unread.iter().find(|unread| unread.kind == resource.group_kind) {
+        return Err(Error::new(ErrorKind::Cluster, unread.to_string()));
     }
     let namespace = name.namespace.as_deref().or(Some(namespace));
     let target = Target::named(resource.clone(), namespace, &name.name);
-    let check = format!("kubectl applyset view {}", holding.set.parent.arguments());
-    match run.cluster.get(&target, Class::Read).await {
+    let check = format!("kubectl applyset view {}", set.parent.arguments());
+    match cluster.get(&target, Class::Read).await {
         // The hints have lost sight of it.
-        Ok(Some(live)) if holding.set.has_member(&live) => Ok(Some(live)),
+        Ok(Some(live)) if set.has_member(&live) => Ok(Some(live)),
         Ok(Some(live)) => {
-            run.recorder.warn(format!("{} is not a member, so there is nothing to release", live.reference));
+            cluster.recorder().warn(format!("{} is not a member, so there is nothing to release", live.reference));
             Ok(None)
         }
+        Err(failure) if !failure.is_forbidden() => Err(failure.while_trying_to(format_args!("read {}", target.object))),
         _ => Err(wrong(format!("the set has no such member; `{check}` lists them"))),
     }
 }

@@ -4,12 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use serde::Serialize;
 
-use super::{
-    Engine,
-    run::{Run, waiter::Waiter},
-};
+use super::{call::Call, view};
 use crate::{
     Error, Health, ObjectRef, SetRef,
+    exec::Waiter,
     object::{Live, secret},
     spec::keys,
 };
@@ -28,7 +26,7 @@ pub struct MemberStatus {
     pub skip_waiting: bool,
 }
 
-/// The result of [`Engine::status`].
+/// The result of [`Engine::status`](crate::Engine::status).
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Status {
@@ -40,27 +38,16 @@ pub struct Status {
     pub unseen: Vec<String>,
 }
 
-impl Engine {
-    /// The health of the members of `set`. With `wait`, it first waits that long at most for all to be ready, or for
-    /// one to fail. Zero is no limit.
-    ///
-    /// # Errors
-    /// If there is no such set, or its id is wrong. Members that are not ready are no error: see [`Status::ready`].
-    pub async fn status(&self, set: &SetRef, wait: Option<Duration>) -> Result<Status, Error> {
-        status(&Run::new(self), set, wait).await
-    }
-}
-
-async fn status(run: &Run, set: &SetRef, wait: Option<Duration>) -> Result<Status, Error> {
-    let waiter = Waiter::new(run, wait.unwrap_or_default());
-    let (mut lives, mut unseen) = run.members(set).await?;
+pub(super) async fn status(call: &Call<'_>, set: &SetRef, wait: Option<Duration>) -> Result<Status, Error> {
+    let waiter = Waiter::new(&call.cluster, wait.unwrap_or_default());
+    let (mut lives, mut unseen) = view::members(call, set).await?;
     if wait.is_some() {
         let awaited = lives.iter().filter(|live| !live.is_marked(keys::SKIP_WAITING, "true"));
         let secrets = secrets_of(&lives);
         let awaited = awaited.map(|live| (live.clone(), secrets(live))).collect();
         waiter.all_ready(awaited).await;
-        run.go_on()?;
-        (lives, unseen) = run.members(set).await?;
+        call.cluster.go_on()?;
+        (lives, unseen) = view::members(call, set).await?;
     }
     let (mut members, secrets) = (Vec::new(), secrets_of(&lives));
     for live in &lives {
@@ -72,7 +59,11 @@ async fn status(run: &Run, set: &SetRef, wait: Option<Duration>) -> Result<Statu
         members.push(MemberStatus { object: live.reference.clone(), health, skip_waiting });
     }
     let all_ready = members.iter().all(|member| member.skip_waiting || member.health == Health::Ready);
-    Ok(Status { ready: all_ready && unseen.is_empty() && !run.recorder.has_failures(), members, unseen })
+    Ok(Status {
+        ready: all_ready && unseen.is_empty() && !call.cluster.recorder().finish().has_failures(),
+        members,
+        unseen,
+    })
 }
 
 /// For each member, the values that it may have taken from the set's Secrets, and that its controller may repeat.

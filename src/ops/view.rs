@@ -4,15 +4,21 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{
-    Engine,
-    run::{Run, survey::Reading},
-};
+use super::call::Call;
 use crate::{
     Error, ObjectRef, SetRef,
-    cluster::Detail,
     object::{Live, remove, secret, yaml},
-    plan::{Membership, guards, membership::is_made_for_a_service, secrecy::Secrecy},
+    observe::{
+        hints,
+        survey::{Reading, survey},
+    },
+    plan::{
+        Membership,
+        input::secrecy::Secrecy,
+        membership::is_made_for_a_service,
+        parent::{check_record, existing},
+        prune::guards,
+    },
     spec::{SetId, Stamp, StoredHints, keys},
 };
 
@@ -37,7 +43,7 @@ pub struct Member {
     pub content: Value,
 }
 
-/// The result of [`Engine::view`].
+/// The result of [`Engine::view`](crate::Engine::view).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct View {
@@ -60,66 +66,59 @@ impl View {
     }
 }
 
-impl Engine {
-    /// The members of `set`, whichever tool made it and whatever hints it has.
-    ///
-    /// # Errors
-    /// If there is no such set, or its id is wrong.
-    pub async fn view(&self, set: &SetRef, secrets: Secrets) -> Result<View, Error> {
-        let (members, unseen) = Run::new(self).members(set).await?;
-        let secrecy =
-            Secrecy::among(members.iter().map(|live| (&live.reference, live.annotation(keys::APPLY_TIME_MUTATION))));
-        let member = |live: &Arc<Live>| {
-            let mut content = live.value();
-            remove(&mut content, "/metadata", "managedFields");
-            if let Some(paths) = secrecy.paths(&live.reference, &content).filter(|_| secrets == Secrets::Masked) {
-                content = secret::mask(&content, &paths, None);
-            }
-            Member { object: live.reference.clone(), content }
-        };
-        Ok(View { members: members.iter().map(member).collect(), unseen })
-    }
+pub(super) async fn view(call: &Call<'_>, set: &SetRef, secrets: Secrets) -> Result<View, Error> {
+    let (members, unseen) = members(call, set).await?;
+    let secrecy =
+        Secrecy::among(members.iter().map(|live| (&live.reference, live.annotation(keys::APPLY_TIME_MUTATION))));
+    let member = |live: &Arc<Live>| {
+        let mut content = live.value();
+        remove(&mut content, "/metadata", "managedFields");
+        if let Some(paths) = secrecy.paths(&live.reference, &content).filter(|_| secrets == Secrets::Masked) {
+            content = secret::mask(&content, &paths, None);
+        }
+        Member { object: live.reference.clone(), content }
+    };
+    Ok(View { members: members.iter().map(member).collect(), unseen })
 }
 
-impl Run {
-    /// The whole members of any tool's set, sorted, and the places where more may be hidden.
-    pub(super) async fn members(&self, set: &SetRef) -> Result<(Vec<Arc<Live>>, Vec<String>), Error> {
-        let opened = self.open(set).await?;
-        let (parent, catalog) = (opened.existing()?, &opened.catalog);
-        let mut set = self.set(&opened.target, Some(parent));
-        let is_foreign =
-            parent.annotation(keys::TOOLING).is_some_and(|stamp| !self.engine.tooling.may_write(Stamp(stamp)));
-        match parent.label(keys::ID).map(SetId::from_label) {
-            // Another tool's members carry the id that it wrote, even if it computes that its own way.
-            Some(id) if is_foreign => set.id = id,
-            // The set would look empty, and so ready.
-            Some(id) if id != set.id => self.check_record(parent)?,
-            _ => {}
-        }
-
-        let stored = StoredHints::read(&set.parent, &parent.meta);
-        let (hints, gaps) = match stored.best_guess() {
-            // What looks like a kind that the server lacks may be a hash of the real hints.
-            Some(hints) if is_foreign && hints.kinds.iter().any(|kind| catalog.preferred(kind).is_none()) => {
-                self.search(catalog, &set, hints).await?
-            }
-            Some(hints) if !stored.is_usable() => (hints, Vec::new()),
-            _ => self.recorded(catalog, &set, Some(parent)).await.map(|recorded| (recorded.hints, recorded.gaps))?,
-        };
-        let mut found = self.read_scope(catalog, &set.id.selector(), &hints, &Reading::all(Detail::Whole)).await?;
-        found.sort();
-        found.objects.retain(|live| match set.membership(live) {
-            Membership::Member => true,
-            // Other tools need not use server-side apply.
-            _ if is_foreign => set.foreign_owner(live).is_none() && !is_made_for_a_service(live),
-            Membership::Copy => false,
-            Membership::Unproven => {
-                self.recorder.warn(guards::explain_unproven(live, &set));
-                false
-            }
-        });
-        let unseen =
-            found.blind.iter().filter(|blind| blind.is_failure()).map(ToString::to_string).chain(gaps).collect();
-        Ok((found.objects, unseen))
+/// The whole members of any tool's set, sorted, and the places where more may be hidden.
+pub(super) async fn members(call: &Call<'_>, set: &SetRef) -> Result<(Vec<Arc<Live>>, Vec<String>), Error> {
+    let (opened, cluster, tooling) = (call.open(set).await?, &call.cluster, &call.engine.tooling);
+    let (parent, catalog) = (existing(&opened.target, opened.live.as_ref())?, &opened.catalog);
+    let mut set = call.set(&opened.target, Some(parent));
+    let is_foreign = parent.annotation(keys::TOOLING).is_some_and(|stamp| !tooling.may_write(Stamp(stamp)));
+    match parent.label(keys::ID).map(SetId::from_label) {
+        // Another tool's members carry the id that it wrote, even if it computes that its own way.
+        Some(id) if is_foreign => set.id = id,
+        // The set would look empty, and so ready.
+        Some(id) if id != set.id => check_record(Some(parent), tooling)?,
+        _ => {}
     }
+
+    let stored = StoredHints::read(&set.parent, &parent.meta);
+    let (hints, gaps) = match stored.best_guess() {
+        // What looks like a kind that the server lacks may be a hash of the real hints.
+        Some(hints) if is_foreign && hints.kinds.iter().any(|kind| catalog.preferred(kind).is_none()) => {
+            hints::search(cluster, catalog, &set, hints).await?
+        }
+        Some(hints) if !stored.is_usable() => (hints, Vec::new()),
+        _ => hints::recorded(cluster, catalog, &set, Some(parent), tooling)
+            .await
+            .map(|recorded| (recorded.hints, recorded.gaps))?,
+    };
+    let mut found = survey(cluster, catalog, &set.id.selector(), &hints, &Reading::whole()).await?;
+    found.sort();
+    found.objects.retain(|live| match set.membership(live) {
+        Membership::Member => true,
+        // Other tools need not use server-side apply.
+        _ if is_foreign => set.foreign_owner(live).is_none() && !is_made_for_a_service(live),
+        Membership::Copy => false,
+        Membership::Unproven => {
+            cluster.recorder().warn(guards::explain_unproven(live, &set));
+            false
+        }
+    });
+    let unseen =
+        found.unread.iter().filter(|unread| unread.fails_a_run()).map(ToString::to_string).chain(gaps).collect();
+    Ok((found.objects, unseen))
 }

@@ -31,6 +31,12 @@ const DELIBERATE: [&str; 5] =
     [keys::MEMBER_MANAGER, keys::CLIENT_SIDE_MANAGER, keys::LABEL_MANAGER, "kubectl-edit", "kubectl-patch"];
 
 impl Set {
+    /// `live` is its parent, if that exists.
+    pub fn new(parent: &ObjectRef, live: Option<&Live>, manager: &str) -> Self {
+        let parent_uid = live.map(|live| live.meta.uid.clone());
+        Self { id: SetId::of(parent), parent: parent.clone(), parent_uid, manager: manager.into() }
+    }
+
     pub fn labels(&self, live: &Live) -> bool {
         live.label(keys::PART_OF) == Some(self.id.as_str())
     }

@@ -1,5 +1,7 @@
 //! What happens during a run, as it happens.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::ObjectResult;
@@ -13,6 +15,9 @@ pub enum Event {
     /// A run that may write has found out which set it works on. It has written nothing yet.
     #[non_exhaustive]
     Started {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
         /// The set's parent.
         parent: ObjectRef,
         /// The set's id.
@@ -23,6 +28,9 @@ pub enum Event {
     /// The plan is made.
     #[non_exhaustive]
     Planned {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
         /// How many objects of the input will get a result.
         objects: usize,
         /// How many stale members will get a result.
@@ -33,6 +41,9 @@ pub enum Event {
     /// The run waits for an object, or the reason has changed.
     #[non_exhaustive]
     Waiting {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
         /// The object.
         object: ObjectRef,
         /// What it lacks, such as `1 of 3 replicas ready`.
@@ -41,18 +52,27 @@ pub enum Event {
     /// The wait for an object is over: it is ready or gone, or an [`Event::Error`] says why not.
     #[non_exhaustive]
     Waited {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
         /// The object.
         object: ObjectRef,
     },
     /// Another run holds the lock.
     #[non_exhaustive]
     WaitingForLock {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
         /// Who that run says it is.
         holder: String,
     },
     /// A request failed in a way that may pass, and will be sent again.
     #[non_exhaustive]
     Retrying {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
         /// What the request is for.
         request: String,
         /// How it failed.
@@ -65,6 +85,9 @@ pub enum Event {
     /// A scan of every kind has got further.
     #[non_exhaustive]
     Scanning {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
         /// How many kinds are read.
         done: usize,
         /// How many kinds there are.
@@ -73,13 +96,50 @@ pub enum Event {
     /// Something that the user should know, from us or the server. Each is sent once.
     #[non_exhaustive]
     Warning {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
         /// The text.
         message: String,
     },
     /// Something that fails the run and is not the result of one object.
     #[non_exhaustive]
     Error {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
         /// The cause and the next step.
         message: String,
     },
+}
+
+/// The field `set` of any event, by whichever kind of reference the event is.
+macro_rules! set_of {
+    ($event:expr) => {
+        match $event {
+            Event::Started { set, .. }
+            | Event::Planned { set, .. }
+            | Event::Object(ObjectResult { set, .. })
+            | Event::Waiting { set, .. }
+            | Event::Waited { set, .. }
+            | Event::WaitingForLock { set, .. }
+            | Event::Retrying { set, .. }
+            | Event::Scanning { set, .. }
+            | Event::Warning { set, .. }
+            | Event::Error { set, .. } => set,
+        }
+    };
+}
+
+impl Event {
+    /// The id of the set that the call works on, which tells apart the events of concurrent calls.
+    ///
+    /// `None` for a call on many sets, and until the kind of the parent is known.
+    pub fn set(&self) -> Option<&str> {
+        set_of!(self).as_deref()
+    }
+
+    pub(super) fn set_mut(&mut self) -> &mut Option<Arc<str>> {
+        set_of!(self)
+    }
 }

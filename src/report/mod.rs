@@ -1,12 +1,16 @@
-//! What a run tells its caller: events while it goes, and a report at its end.
+//! What a run tells its caller: events while it goes, and a report or an error at its end.
 
+mod error;
 mod event;
 mod finding;
+mod names;
 mod recorder;
 mod result;
 
+pub use error::{Error, ErrorKind};
 pub use event::Event;
 pub use finding::{Finding, Severity};
+pub(crate) use names::OptionNames;
 pub(crate) use recorder::{Listener, Recorder};
 pub use result::{Diff, ObjectResult, Outcome, Report};
 

@@ -1,8 +1,9 @@
 //! Passes events on to the caller, and builds the report from them.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::{Event, ObjectResult, Report};
+use super::{Event, ObjectResult, OptionNames, Report};
+use crate::spec::SetId;
 
 pub(crate) type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -10,20 +11,34 @@ pub(crate) type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 #[derive(Clone)]
 pub(crate) struct Recorder {
     listener: Option<Listener>,
+    names: OptionNames,
+    set: Arc<OnceLock<Arc<str>>>,
     report: Arc<Mutex<Report>>,
 }
 
 impl Recorder {
-    pub fn new(listener: Option<Listener>) -> Self {
-        Self { listener, report: Arc::default() }
+    pub fn new(listener: Option<Listener>, names: OptionNames) -> Self {
+        Self { listener, names, set: Arc::default(), report: Arc::default() }
     }
 
     fn report(&self) -> MutexGuard<'_, Report> {
         self.report.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn emit(&self, event: Event) {
-        if matches!(&event, Event::Warning { message } if self.report().warnings.contains(message)) {
+    /// From now on, each event carries `id`.
+    pub fn speak_of(&self, id: &SetId) {
+        self.set.get_or_init(|| id.as_str().into());
+    }
+
+    pub fn emit(&self, mut event: Event) {
+        *event.set_mut() = self.set.get().cloned();
+        if let Event::Warning { message, .. }
+        | Event::Error { message, .. }
+        | Event::Object(ObjectResult { detail: Some(message), .. }) = &mut event
+        {
+            self.names.reword(message);
+        }
+        if matches!(&event, Event::Warning { message, .. } if self.report().warnings.contains(message)) {
             return;
         }
         if let Some(listener) = &self.listener {
@@ -31,8 +46,8 @@ impl Recorder {
         }
         match event {
             Event::Object(result) => self.report().objects.push(result),
-            Event::Warning { message } => self.report().warnings.push(message),
-            Event::Error { message } => self.report().errors.push(message),
+            Event::Warning { message, .. } => self.report().warnings.push(message),
+            Event::Error { message, .. } => self.report().errors.push(message),
             _ => {}
         }
     }
@@ -42,15 +57,11 @@ impl Recorder {
     }
 
     pub fn warn(&self, message: impl Into<String>) {
-        self.emit(Event::Warning { message: message.into() });
+        self.emit(Event::Warning { set: None, message: message.into() });
     }
 
     pub fn error(&self, message: impl Into<String>) {
-        self.emit(Event::Error { message: message.into() });
-    }
-
-    pub fn has_failures(&self) -> bool {
-        self.report().has_failures()
+        self.emit(Event::Error { set: None, message: message.into() });
     }
 
     pub fn finish(&self) -> Report {

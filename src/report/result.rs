@@ -1,10 +1,10 @@
 //! What became of each object.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 
-use crate::{ObjectRef, manifest::Origin};
+use crate::{ObjectRef, ServerStatus, manifest::Origin, object::Live};
 
 /// What became of an object, or in a dry run what would.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -42,7 +42,18 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        f.write_str(match self {
+            Self::Created => "created",
+            Self::Configured => "configured",
+            Self::Adopted => "adopted",
+            Self::Recreated => "recreated",
+            Self::Unchanged => "unchanged",
+            Self::Skipped => "skipped",
+            Self::Pruned => "pruned",
+            Self::Terminating => "terminating",
+            Self::Kept => "kept",
+            Self::Failed => "failed",
+        })
     }
 }
 
@@ -77,12 +88,37 @@ pub struct ObjectResult {
     /// From [`Engine::diff`](crate::Engine::diff): the change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<Diff>,
+    /// For a failure, how the server turned the request down, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<ServerStatus>,
+    /// The id of the set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub set: Option<Arc<str>>,
+    /// Of an object that was to leave the set.
+    #[serde(skip)]
+    pub(crate) uid: Option<String>,
 }
 
 impl ObjectResult {
     pub(crate) fn new(position: usize, object: &ObjectRef, outcome: Outcome) -> Self {
         let object = object.clone();
-        Self { position, object, outcome, detail: None, guard: None, origin: None, not_validated: false, diff: None }
+        Self {
+            position,
+            object,
+            outcome,
+            detail: None,
+            guard: None,
+            origin: None,
+            not_validated: false,
+            diff: None,
+            status: None,
+            set: None,
+            uid: None,
+        }
+    }
+
+    pub(crate) fn about(position: usize, live: &Live, outcome: Outcome) -> Self {
+        Self { uid: Some(live.meta.uid.clone()), ..Self::new(position, &live.reference, outcome) }
     }
 
     pub(crate) fn because(self, detail: impl Into<String>) -> Self {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::keys;
-use crate::object::{GroupKind, Metadata, ObjectRef, is_namespace_name};
+use crate::object::{GroupKind, Metadata, ObjectRef, Place, Unread, is_namespace_name};
 
 /// Where members may be: every kind in every namespace. The parent's own namespace is among the namespaces here,
 /// although its annotation leaves it out.
@@ -36,6 +36,19 @@ impl Hints {
 
     pub fn covers(&self, object: &ObjectRef) -> bool {
         self.includes(&object.group_kind, object.namespace.as_deref())
+    }
+
+    /// Whether members may be in the place that was not read.
+    pub fn reaches(&self, unread: &Unread) -> bool {
+        unread.place != Place::Elsewhere && self.includes(&unread.kind, unread.namespace())
+    }
+
+    /// Adds the part of `scope` that was not read.
+    pub fn keep(&mut self, unread: &Unread, scope: &Self) {
+        self.add(&unread.kind, unread.namespace());
+        if unread.namespace().is_none() && unread.failure().is_none() {
+            self.namespaces.extend(scope.namespaces.iter().cloned());
+        }
     }
 
     pub fn union(&self, other: &Self) -> Self {

@@ -4,11 +4,13 @@ mod hints;
 mod id;
 pub(crate) mod keys;
 mod record;
+mod recorded;
 mod tooling;
 
 pub(crate) use hints::{Hints, StoredHints};
 pub(crate) use id::SetId;
 pub use id::SetRef;
 pub(crate) use record::Record;
+pub(crate) use recorded::Recorded;
 pub use tooling::Tooling;
 pub(crate) use tooling::{Stamp, is_kubectl_family};

@@ -19,6 +19,11 @@ pub(crate) struct Record {
 pub(crate) type Difference = (Section, &'static str, Option<String>, Option<String>);
 
 impl Record {
+    /// The same with other hints, unless the set is to stay without any.
+    pub fn with(&self, hints: Hints) -> Self {
+        Self { hints: self.hints.as_ref().map(|_| hints), ..self.clone() }
+    }
+
     fn entries(&self, parent: &ObjectRef, live: Option<&Live>) -> Vec<(Section, &'static str, Option<String>)> {
         let current = |key| live.and_then(|live| live.annotation(key));
         let stamp = current(keys::TOOLING).map(Stamp);

@@ -84,6 +84,7 @@ impl Ending {
             Err(error) if self.ignore_not_found && error.kind() == ErrorKind::NotFound => Ok(Report::default()),
             result => result,
         };
+        let mut agreed = None;
         if must_ask {
             let shown = session.show(Format::Own);
             let preview = forgiven(end(configured(&shown.engine), &set, DryRun::Client).await);
@@ -101,9 +102,11 @@ impl Ending {
                 console::err("Nothing was changed.");
                 return None;
             }
+            agreed = Some(preview);
         }
         let shown = session.show(self.output.format());
-        let result = forgiven(end(configured(&shown.engine), &set, self.write.dry_run).await);
+        let engine = agreed.iter().fold(configured(&shown.engine), Engine::only_as_shown);
+        let result = forgiven(end(engine, &set, self.write.dry_run).await);
         Some(shown.finish(&result))
     }
 }

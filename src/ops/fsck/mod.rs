@@ -1,13 +1,20 @@
 //! `fsck`: checks sets against the cluster, and repairs their parents.
 
-mod census;
 mod repair;
 
 use serde::Serialize;
 
-use super::{Engine, run::Run};
-use crate::{DryRun, Error, Finding, ObjectRef, SetRef, Severity};
-use census::Census;
+use std::sync::Arc;
+
+use super::call::Call;
+use crate::{
+    DryRun, Error, Finding, ObjectRef, SetRef, Severity,
+    object::Target,
+    observe::{
+        census::{self, Scope},
+        parent::{Opened, checked_namespace, discover},
+    },
+};
 
 /// Which sets to check.
 #[derive(Clone, Debug)]
@@ -21,7 +28,7 @@ pub enum Sets {
     All,
 }
 
-/// Options of [`Engine::fsck`].
+/// Options of [`Engine::fsck`](crate::Engine::fsck).
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct FsckOptions {
@@ -57,7 +64,7 @@ pub struct Repair {
     pub relabelled: Vec<ObjectRef>,
 }
 
-/// The result of [`Engine::fsck`].
+/// The result of [`Engine::fsck`](crate::Engine::fsck).
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct FsckReport {
@@ -80,36 +87,47 @@ impl FsckReport {
     }
 }
 
-impl Engine {
-    /// Checks `sets` by one scan of every kind, trusting no hint. Without [`fix`](FsckOptions::fix) it writes nothing.
-    ///
-    /// # Errors
-    /// If the scan cannot start, or the one set named has neither a parent nor orphans. Findings are no error.
-    pub async fn fsck(&self, sets: &Sets, options: &FsckOptions) -> Result<FsckReport, Error> {
-        let run = Run::new(self);
-        let census = Census::take(&run, sets).await?;
-        let mut report =
-            FsckReport { sets: census.parents.len(), unseen: census.unseen.clone(), ..FsckReport::default() };
-        for parent in &census.parents {
-            let evidence = census.evidence(&run, parent, &mut report.errors).await?;
-            let mut findings = evidence.findings();
-            findings.sort_by_key(|finding| finding.severity != Severity::Error);
-            // Any repair writes the true id.
-            let holds_it_up = |finding: &Finding| finding.changes_id && !(finding.fixable && options.change_ids);
-            if options.fix && !findings.iter().any(holds_it_up) && findings.iter().any(|finding| finding.fixable) {
-                report.record(repair::mend(self, &census, &evidence, options.dry_run).await, &mut findings, options)?;
-            }
-            report.findings.extend(findings);
+pub(super) async fn fsck(call: &Call<'_>, sets: &Sets, options: &FsckOptions) -> Result<FsckReport, Error> {
+    let (engine, cluster) = (call.engine, &call.cluster);
+    let (opened, home) = match sets {
+        Sets::One(set) => (Some(call.open(set).await?), Some(call.namespace_of(set)?)),
+        Sets::InNamespace(namespace) => (None, Some(checked_namespace(namespace)?)),
+        Sets::All => (None, None),
+    };
+    let catalog = match &opened {
+        Some(opened) => opened.catalog.clone(),
+        None => Arc::new(discover(cluster).await?),
+    };
+    let named = opened.as_ref().map(|opened| (&opened.target, opened.live.clone()));
+    let census = census::take(cluster, &catalog, Scope { named, home }, &engine.field_manager).await?;
+
+    let mut report =
+        FsckReport { sets: census.seen.parents.len(), unseen: census.unseen.clone(), ..FsckReport::default() };
+    for parent in &census.seen.parents {
+        let target = Target::of(parent);
+        let set = call.set(&target, Some(parent));
+        let (evidence, errors) = census.evidence(set, parent, &catalog, &engine.tooling, opened.is_some());
+        report.errors.extend(errors);
+        let mut findings = evidence.findings();
+        findings.sort_by_key(|finding| finding.severity != Severity::Error);
+        // Any repair writes the true id.
+        let holds_it_up = |finding: &Finding| finding.changes_id && !(finding.fixable && options.change_ids);
+        if options.fix && !findings.iter().any(holds_it_up) && findings.iter().any(|finding| finding.fixable) {
+            let opened = Opened { catalog: catalog.clone(), target, live: Some(parent.clone()) };
+            let repair = repair::mend(engine, &opened, &evidence, census.is_complete(), options.dry_run).await;
+            report.record(repair, &mut findings, options)?;
         }
-        for (id, objects) in census.orphans() {
-            let mut findings = [Finding::orphans(id, objects, census.lost.as_ref().map(|lost| &lost.object))];
-            if let Some(lost) = census.lost.as_ref().filter(|_| options.fix && findings[0].fixable) {
-                report.record(repair::rebuild(&run, lost, objects, options.dry_run).await, &mut findings, options)?;
-            }
-            report.findings.extend(findings);
-        }
-        Ok(report)
+        report.findings.extend(findings);
     }
+    let lost = opened.as_ref().filter(|_| census.seen.lost.is_some());
+    for (id, objects) in Vec::from_iter(census.orphans()) {
+        let mut findings = [Finding::orphans(id, objects, lost.map(|lost| &lost.target.object))];
+        if let Some(lost) = lost.filter(|_| options.fix && findings[0].fixable) {
+            report.record(repair::rebuild(engine, lost, objects, options.dry_run).await, &mut findings, options)?;
+        }
+        report.findings.extend(findings);
+    }
+    Ok(report)
 }
 
 impl FsckReport {

@@ -1,0 +1,19 @@
+//! The flag for each option that the library's messages name.
+
+/// `value` is as the library writes it: a variant's name, or the text that the user gave.
+pub fn of_option(option: &str, value: Option<&str>) -> Option<String> {
+    let flag = match option {
+        "deletion.force" => "--force-prune".into(),
+        "deletion.cascade" => "--cascade".into(),
+        "selector" => "-l".into(),
+        "all_namespaces" => "-A".into(),
+        "adopt" | "allow_empty" | "break_lock" | "force_conflicts" | "lock_timeout" | "max_prune" | "prune"
+        | "prune_allowlist" | "recreate" | "skip" | "timeout" | "wait" => format!("--{}", option.replace('_', "-")),
+        _ => return None,
+    };
+    Some(match (option, value) {
+        (_, None) => flag,
+        ("skip" | "selector", Some(text)) => format!("{flag} {text}"),
+        (_, Some(value)) => format!("{flag}={}", value.to_lowercase()),
+    })
+}

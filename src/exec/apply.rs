@@ -1,0 +1,154 @@
+//! Carries out the decision on one object of the input.
+
+use std::{borrow::Cow, sync::Arc, time::Duration};
+
+use futures::FutureExt;
+
+use super::{Execution, Waiter, waiter::Unmet};
+use crate::{
+    Outcome,
+    cluster::Class,
+    object::{Live, Lookup, Target},
+    observe::rehearsal::check_recreation,
+    plan::{
+        Applied, Blocked, Change, Id, Setback, State, Step, Upstream,
+        apply::{
+            decide::{self, Prelude},
+            outcome,
+            reaction::{self, Next, Written},
+            recreation::Recreation,
+        },
+    },
+};
+
+/// How long a stopped run still waits for an object that it has deleted in order to create it again.
+const OWED_PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: Result<Upstream, Blocked>) -> State {
+    let mut step = Cow::Borrowed(planned);
+    let ended = match &upstream {
+        Ok(upstream)
+            if planned.change().is_some() || decide::prelude(planned, upstream, &x.plan.rules) != Prelude::Nothing =>
+        {
+            match send(x, &mut step, upstream).boxed().await {
+                Ok(Some(applied)) => outcome::applied(x.plan, &step, planned.seen.alive(), applied),
+                Ok(None) => outcome::unsent(&step, None),
+                Err(setback) => outcome::set_back(&step, setback),
+            }
+        }
+        _ => outcome::unsent(planned, upstream.as_ref().err()),
+    };
+    if let Some(result) = ended.result {
+        if planned.is_applied() && result.outcome == Outcome::Skipped {
+            let mut journal = x.journal();
+            journal.news.unapplied.insert(id, step.into_owned().skipped());
+            journal.needs_review = true;
+        }
+        x.cluster.recorder().result(result);
+    }
+    ended.state
+}
+
+/// Sends `step`, which is replaced by each new decision on it. `None` if the last decision is to send nothing.
+async fn send(x: &Execution<'_>, step: &mut Cow<'_, Step>, upstream: &Upstream) -> Result<Option<Applied>, Setback> {
+    let rules = &x.plan.rules;
+    let seen = match decide::prelude(step, upstream, rules) {
+        Prelude::Nothing => None,
+        Prelude::Sources => Some(step.seen.clone()),
+        Prelude::Emptied => Some(Lookup::Absent),
+        Prelude::Object => Some(look(x, step).await?),
+        Prelude::Kind => {
+            let resource = x.late_kinds.wait(x.cluster, &step.desired, x.waiter.deadline()).await?;
+            step.to_mut().desired = Arc::new(step.desired.resolved(resource, &rules.namespace));
+            Some(step.seen.clone())
+        }
+    };
+    if let Some(seen) = seen {
+        *step = Cow::Owned(decide::again(x.plan, step, seen, upstream, 0));
+    }
+    while let Some(change) = step.change() {
+        let answer = if rules.is_dry() && !reaction::can_be_rehearsed(change, upstream) {
+            Ok(Written::Unchecked)
+        } else {
+            if let Some(old) = &change.predecessor {
+                await_predecessor(x.waiter, old).boxed().await?;
+            }
+            x.writer.apply(change, step.is_read_back).await
+        };
+        let seen = match reaction::react(change, answer, upstream, rules) {
+            Next::Done(applied) => return Ok(Some(*applied)),
+            Next::GiveUp(setback) => return Err(setback),
+            Next::LookAgain => look(x, step).await?,
+            Next::Continue(live) => Lookup::Present(live),
+            Next::Retry(pause) => x.cluster.pause(pause).await.map(|()| step.seen.clone())?,
+            Next::Recreate(recreation) => match recreate(x, change, recreation).boxed().await? {
+                Some(applied) => return Ok(Some(applied)),
+                None => look(x, step).await?,
+            },
+        };
+        *step = Cow::Owned(decide::again(x.plan, step, seen, upstream, change.attempts + 1));
+    }
+    Ok(None)
+}
+
+async fn look(x: &Execution<'_>, step: &Step) -> Result<Lookup, Setback> {
+    let resource = step.desired.resource.as_ref().ok_or_else(Change::no_kind)?;
+    Ok(Ok(x.cluster.get(&Target::new(resource, &step.desired.reference), Class::Read).await?).into())
+}
+
+async fn await_predecessor(waiter: &Waiter, old: &Live) -> Result<(), Setback> {
+    waiter.gone(old, waiter.deadline()).await.map_err(|unmet| match unmet {
+        Unmet::Stopped => Setback::Stopped,
+        Unmet::Failed(why) | Unmet::TimedOut(why) => {
+            Setback::failed(format!("the old object is not gone: {why}; run again once it is, or raise `timeout`"))
+        }
+    })
+}
+
+/// `None` if the object changed meanwhile, and must be looked at again.
+async fn recreate(x: &Execution<'_>, change: &Change, recreation: &Recreation) -> Result<Option<Applied>, Setback> {
+    recreation.approve(check_recreation(x.cluster, change, recreation, &x.plan.rules).await, x.plan)?;
+    let lingering = match x.writer.delete(&recreation.deletion, recreation.options).await {
+        Err(failure) if failure.is_stale() => return Ok(None),
+        deleted => deleted?,
+    };
+    // From here the create is owed, even if the run is stopped.
+    if let Some(lingering) = lingering {
+        let waiter = Waiter::new(&x.cluster.unstoppable(), x.plan.rules.options.timeout);
+        let patience = async {
+            x.cluster.stop().cancelled().await;
+            tokio::time::sleep(OWED_PATIENCE).await;
+            Err(Unmet::TimedOut(lingering.why_terminating()))
+        };
+        let gone = tokio::select! {
+            gone = waiter.gone(&lingering, x.waiter.deadline()) => gone,
+            late = patience => late,
+        };
+        if let Err(Unmet::Failed(why) | Unmet::TimedOut(why)) = gone {
+            return Err(Setback::failed(format!(
+                "it was deleted to be recreated, but is still {why}; run again to create it"
+            )));
+        }
+    }
+    match x.writer.create_again(change).await {
+        Ok(created) => Ok(Some(reaction::recreated(change, created))),
+        Err(failure) if failure.is_stale() => Ok(None),
+        Err(failure) => Err(Setback::of(&failure, |failure| {
+            format!("it was deleted, but could not be created again: {}", failure.explain())
+        })),
+    }
+}
+
+/// Passes on the state of the operation `of`, once its object is ready.
+pub(super) async fn await_ready(x: &Execution<'_>, of: Id) -> State {
+    let state = x.journal().states[of].clone();
+    let (State::There(applied), Some(step)) = (&state, x.plan.step(of)) else { return state };
+    let Some(live) = outcome::awaited(step, applied) else { return state };
+    match x.waiter.ready(live, &applied.secrets).await {
+        Ok(ready) => State::There(Box::new(Applied { live: Some(ready), ..Applied::clone(applied) })),
+        Err(unmet) => {
+            x.journal().laggards.push((live.clone(), unmet));
+            State::NotReady
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Carries out a plan: starts each operation once its edges are met, waits, and keeps the journal.
+//!
+//! It decides nothing. What the cluster answers goes to the planner, which says what follows.
+
+mod apply;
+mod founding;
+mod journal;
+mod late_kinds;
+mod prune;
+mod schedule;
+mod set;
+mod waiter;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use founding::found;
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+pub(crate) use waiter::Waiter;
+
+use crate::{
+    Error, Event,
+    cluster::Cluster,
+    object::Catalog,
+    parent::Writer,
+    plan::{Action, Blocked, Id, Plan, State, Upstream},
+};
+use journal::Journal;
+use schedule::Schedule;
+
+/// What an operation has to work with.
+struct Execution<'a> {
+    plan: &'a Plan,
+    cluster: &'a Cluster,
+    catalog: &'a Catalog,
+    writer: &'a Writer<'a>,
+    waiter: &'a Waiter,
+    late_kinds: late_kinds::LateKinds,
+    journal: Mutex<Journal>,
+}
+
+impl Execution<'_> {
+    fn journal(&self) -> MutexGuard<'_, Journal> {
+        self.journal.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Follows `plan`. What fails of single objects is recorded; an error is what ends the run.
+pub(crate) async fn execute(
+    plan: &Plan,
+    cluster: &Cluster,
+    catalog: &Catalog,
+    writer: &Writer<'_>,
+    waiter: &Waiter,
+) -> Result<(), Error> {
+    if let Some((objects, stale)) = plan.size {
+        cluster.recorder().emit(Event::Planned { set: None, objects, stale });
+    }
+    plan.warnings.iter().for_each(|warning| cluster.recorder().warn(warning));
+    let journal = Mutex::new(Journal::new(plan));
+    let execution = Execution { plan, cluster, catalog, writer, waiter, late_kinds: Default::default(), journal };
+    let walked = walk(&execution).await;
+    // A run that was stopped has not got to the operations that report these.
+    waiter.report_laggards(execution.journal().take_laggards());
+    prune::report_lingering(&execution);
+    walked?;
+    cluster.go_on()?;
+    plan.refusal.clone().map_or(Ok(()), Err)
+}
+
+async fn walk(x: &Execution<'_>) -> Result<(), Error> {
+    let is_wait = |id: Id| matches!(x.plan.operations[id].action, Action::AwaitReady { .. });
+    let is_optional = |id: Id| matches!(x.plan.operations[id].action, Action::AwaitReady { is_needed: false, .. });
+    let mut waits_left = (0..x.plan.operations.len()).filter(|&id| is_wait(id)).count();
+    let (mut schedule, mut running) = (Schedule::new(&x.plan.operations), FuturesUnordered::new());
+    let (mut busy, mut essential, mut has_failed) = (0, 0, false);
+    loop {
+        while busy < x.cluster.width() && x.cluster.go_on().is_ok() {
+            let Some(id) = schedule.next() else { break };
+            busy += usize::from(!is_wait(id));
+            essential += usize::from(!is_optional(id));
+            running.push(perform(x, id).map(move |ended| (id, ended)).boxed());
+        }
+        // Nothing will be pruned, so there is no point in waiting for the rest.
+        if has_failed && essential == 0 {
+            x.waiter.give_up();
+        }
+        let Some((id, ended)) = running.next().await else { return Ok(()) };
+        let state = ended?;
+        busy -= usize::from(!is_wait(id));
+        essential -= usize::from(!is_optional(id));
+        has_failed |= matches!(state, State::Failed);
+        x.journal().states[id] = state;
+        schedule.end(id);
+        waits_left -= usize::from(is_wait(id));
+        if is_wait(id) && waits_left == 0 {
+            x.waiter.report_laggards(x.journal().take_laggards());
+        }
+    }
+}
+
+/// Each kind of operation is boxed apart, so that the many small ones do not take the memory of the largest.
+async fn perform(x: &Execution<'_>, id: Id) -> Result<State, Error> {
+    let upstream = Upstream::of(id, x.plan, &x.journal().states);
+    let recorder = x.cluster.recorder();
+    Ok(match (&x.plan.operations[id].action, upstream) {
+        (Action::Apply(step), upstream) => apply::apply(x, id, step, upstream).await,
+        (Action::AwaitReady { of, .. }, _) => apply::await_ready(x, *of).boxed().await,
+        (Action::Remove(removal), upstream) => prune::remove(x, id, removal, upstream.err()).boxed().await,
+        (Action::AwaitGone { of, wait }, upstream) => prune::await_gone(x, of, *wait, upstream.err()).boxed().await,
+        (Action::RemoveParent(removal), upstream) => set::remove_parent(x, removal, upstream.err()).boxed().await?,
+        (_, Err(blocked)) => Blocked::state(&blocked),
+        (Action::Join, Ok(_)) => State::Done,
+        (Action::Review { inspect }, Ok(_)) => prune::review(x, inspect).boxed().await,
+        (Action::Relabel(relabel), Ok(_)) => set::relabel(x, relabel).boxed().await,
+        (Action::ConfirmLock, Ok(_)) => x.writer.confirm_lock().boxed().await.map(|()| State::Done)?,
+        (Action::Narrow { record, wide, needed }, Ok(_)) => set::narrow(x, record, wide, needed).boxed().await?,
+        (Action::Repair { parent, record }, Ok(_)) => {
+            x.writer.repair(parent, record).boxed().await.map(|()| State::Done)?
+        }
+        (Action::VerifyEmpty(hints), Ok(_)) => set::verify_empty(x, hints).boxed().await?,
+        (Action::Report(result), Ok(_)) => set::report(x, (**result).clone()),
+        (Action::Fail(message), Ok(_)) => {
+            recorder.error(message);
+            State::Failed
+        }
+    })
+}

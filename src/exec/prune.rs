@@ -1,0 +1,155 @@
+//! Carries out the verdicts on stale members. One that has changed since it was listed is judged again.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use tokio::time::Instant;
+
+use super::{Execution, set::report};
+use crate::{
+    ObjectResult, Outcome,
+    object::Live,
+    observe::{contents::contents, kinds::reread},
+    plan::{
+        Blocked, Id, Setback, State,
+        apply::decide::ATTEMPTS,
+        prune::{
+            Removal, Stale,
+            guards::{Reason, Verdict},
+            review::{self, Again},
+        },
+    },
+    spec::keys,
+};
+
+/// A CRD with no instances goes in an instant, and waiting for that lets the hints be narrowed in the same run.
+const CRD_MOMENT: Duration = Duration::from_secs(2);
+
+pub(super) async fn review(x: &Execution<'_>, inspect: &[Id]) -> State {
+    if !std::mem::take(&mut x.journal().needs_review) && inspect.is_empty() {
+        return State::Done;
+    }
+    let containers: Vec<_> = review::inspected(x.plan, inspect).map(|removal| removal.stale.live.clone()).collect();
+    let retired = review::retired_apis(x.plan, &x.journal().news);
+    let contents = contents(x.cluster, &containers, &retired).await;
+    let news = &mut x.journal().news;
+    let spared = review::review(x.plan, news, inspect, &contents);
+    news.stale.extend(spared);
+    State::Done
+}
+
+pub(super) async fn remove(x: &Execution<'_>, id: Id, removal: &Removal, blocked: Option<Blocked>) -> State {
+    let mut stale = x.journal().news.latest(removal).clone();
+    let plain = |outcome| ObjectResult::about(removal.position, &removal.stale.live, outcome);
+    match blocked {
+        Some(Blocked::Held(obstacle)) if stale.is_doomed() => {
+            stale.verdict = review::held_up(&obstacle);
+            report(x, review::result(x.plan, removal.position, &stale));
+            return State::Held(obstacle);
+        }
+        Some(Blocked::Failed(why) | Blocked::Missing(why)) => {
+            report(x, plain(Outcome::Skipped).because(why));
+            return State::Failed;
+        }
+        Some(Blocked::Held(_)) | None => {}
+    }
+    let was_to_leave = stale.verdict.leaves_the_set();
+    let (result, lingers) = match carry_out(x, removal.position, &mut stale).await {
+        Ok(carried_out) => carried_out,
+        Err(Setback::Stopped) => return State::Failed,
+        Err(Setback::Skipped(why)) => (plain(Outcome::Skipped).because(why), None),
+        Err(Setback::Failed(why, status)) => {
+            stale.verdict = Verdict::Refuse(Reason::new("failed", &why));
+            (ObjectResult { status, ..plain(Outcome::Failed).because(why) }, None)
+        }
+    };
+    let mut journal = x.journal();
+    if result.outcome == Outcome::Pruned {
+        stale.verdict = Verdict::Terminating;
+    } else if was_to_leave {
+        journal.needs_review |= removal.stale.is_doomed() || result.outcome != Outcome::Kept;
+    }
+    journal.news.stale.insert(removal.index, stale);
+    if let Some(live) = lingers {
+        journal.lingering.insert(id, (live, result));
+        return State::Done;
+    }
+    drop(journal);
+    report(x, result)
+}
+
+/// Returns the result, and the object if it is deleted and still there. `stale` is replaced by each new judgement.
+async fn carry_out(
+    x: &Execution<'_>,
+    position: usize,
+    stale: &mut Stale,
+) -> Result<(ObjectResult, Option<Arc<Live>>), Setback> {
+    let mut last = Setback::Stopped;
+    for attempt in 0..ATTEMPTS {
+        let written = match &stale.verdict {
+            Verdict::Delete(deletion) => x.writer.delete(deletion, x.plan.rules.options.deletion).await,
+            Verdict::Release(_) => x.writer.relabel(&stale.live, None, keys::LABEL_MANAGER).await.map(|()| None),
+            Verdict::Terminating if attempt > 0 => {
+                return Ok((ObjectResult::about(position, &stale.live, Outcome::Pruned), Some(stale.live.clone())));
+            }
+            Verdict::Terminating => Ok(Some(stale.live.clone())),
+            _ => Ok(None),
+        };
+        last = match written {
+            Ok(lingers) => return Ok((review::result(x.plan, position, stale), lingers)),
+            Err(failure) if failure.is_stale() => {
+                Setback::failed("it changes too fast to be removed; stop what writes to it, and run again")
+            }
+            Err(failure) if failure.is_not_found() => review::setback(&failure),
+            Err(failure) => return Err(review::setback(&failure)),
+        };
+        let now = reread(x.cluster, &stale.live).await.map_err(|failure| review::setback(&failure))?;
+        match review::judge_again(stale, now, &x.plan.rules) {
+            Again::Judged(judged) => *stale = judged,
+            Again::Gone => return Ok((ObjectResult::about(position, &stale.live, Outcome::Pruned), None)),
+            Again::Released => return Ok((review::result(x.plan, position, stale), None)),
+        }
+    }
+    Err(last)
+}
+
+/// Reports the members that the operations `of` left lingering.
+pub(super) async fn await_gone(x: &Execution<'_>, of: &[Id], wait: bool, blocked: Option<Blocked>) -> State {
+    let lingering: Vec<_> = of.iter().filter_map(|id| x.journal().lingering.remove(id)).collect();
+    let waits: Vec<_> =
+        lingering.into_iter().map(|(live, result)| see_off(x, live, result, wait && blocked.is_none())).collect();
+    let obstacle = join_all(waits).await.into_iter().flatten().next();
+    blocked.map(|blocked| blocked.state()).or(obstacle.map(State::Held)).unwrap_or(State::Done)
+}
+
+/// Reports one member, and returns its name if it should have gone and has not.
+async fn see_off(x: &Execution<'_>, live: Arc<Live>, result: ObjectResult, wait: bool) -> Option<String> {
+    let is_awaited = review::is_awaited(&live, &x.plan.rules);
+    let is_gone = if !is_awaited {
+        false
+    } else if wait {
+        let gone = x.waiter.gone(&live, x.waiter.deadline()).await;
+        gone.inspect_err(|unmet| x.waiter.report(&live, "gone", unmet)).is_ok()
+    } else {
+        let is_new_crd_deletion = live.reference.group_kind.is_crd() && result.outcome == Outcome::Pruned;
+        is_new_crd_deletion && x.waiter.gone(&live, Instant::now() + CRD_MOMENT).await.is_ok()
+    };
+    report(x, if is_gone { ObjectResult { outcome: Outcome::Pruned, ..result } } else { still_there(&live, result) });
+    (is_awaited && !is_gone).then(|| live.reference.short())
+}
+
+fn still_there(live: &Live, result: ObjectResult) -> ObjectResult {
+    let why = live.why_terminating();
+    if result.outcome == Outcome::Pruned {
+        result.because(format!("still {why}"))
+    } else {
+        result.because(why.trim_start_matches("terminating").trim_start_matches(", "))
+    }
+}
+
+pub(super) fn report_lingering(x: &Execution<'_>) {
+    let lingering = std::mem::take(&mut x.journal().lingering);
+    for (live, result) in lingering.into_values() {
+        report(x, still_there(&live, result));
+    }
+}

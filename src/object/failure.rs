@@ -1,0 +1,245 @@
+//! How a request can fail, and what each failure means.
+
+use std::{error::Error as StdError, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::immutable;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Failure {
+    /// The server said no.
+    Status(Box<Status>),
+    /// No connection could be made.
+    Unreachable(Trouble),
+    /// The connection broke, or the reply made no sense. The request may have been carried out.
+    Broken(Trouble),
+    /// Nothing came for this long.
+    Silent(Duration),
+    /// Credentials or certificates are wrong.
+    Permanent(Trouble),
+    /// The run stopped.
+    Stopped,
+}
+
+/// How the API server turned a request down.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct ServerStatus {
+    /// The HTTP status code, such as 403.
+    pub code: u16,
+    /// The server's word for it, such as `Forbidden`. Empty if it gave none.
+    pub reason: String,
+    /// The server's text, with the values of Secrets masked.
+    #[serde(skip)]
+    pub message: String,
+}
+
+/// What went wrong on our side of the wire.
+#[derive(Clone, Debug)]
+pub(crate) struct Trouble {
+    text: String,
+    source: Option<Arc<AssertUnwindSafe<Box<dyn StdError + Send + Sync>>>>,
+}
+
+impl Trouble {
+    pub fn caused_by(text: String, source: impl StdError + Send + Sync + 'static) -> Self {
+        Self { text, source: Some(Arc::new(AssertUnwindSafe(Box::new(source)))) }
+    }
+}
+
+impl<T: Into<String>> From<T> for Trouble {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), source: None }
+    }
+}
+
+impl fmt::Display for Trouble {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Status {
+    #[serde(skip)]
+    pub code: u16,
+    reason: String,
+    pub message: String,
+    details: Details,
+    #[serde(skip)]
+    pub retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    name: String,
+    causes: Vec<Cause>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Cause {
+    reason: String,
+    message: String,
+    field: String,
+}
+
+impl Failure {
+    /// The server answered with the HTTP status `code`.
+    pub fn from_reply(code: http::StatusCode, retry_after: Option<Duration>, body: &[u8]) -> Self {
+        let mut status =
+            Status { code: code.as_u16(), retry_after, ..serde_json::from_slice(body).unwrap_or_default() };
+        // A proxy's error page is not worth showing.
+        if status.message.is_empty() {
+            status.message = format!("the server answered {code}");
+        }
+        Self::Status(Box::new(status))
+    }
+
+    pub fn from_watch_event(object: &str) -> Self {
+        #[derive(Default, Deserialize)]
+        struct Code {
+            code: u16,
+        }
+        let Code { code } = serde_json::from_str(object).unwrap_or_default();
+        Self::Status(Box::new(Status { code, ..serde_json::from_str(object).unwrap_or_default() }))
+    }
+
+    pub fn code(&self) -> Option<u16> {
+        self.status().map(|status| status.code)
+    }
+
+    fn status(&self) -> Option<&Status> {
+        match self {
+            Self::Status(status) => Some(status),
+            _ => None,
+        }
+    }
+
+    fn causes(&self) -> &[Cause] {
+        self.status().map_or(&[], |status| &status.details.causes)
+    }
+
+    pub fn says(&self, words: &str) -> bool {
+        self.status().is_some_and(|status| status.message.contains(words))
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code() == Some(404)
+    }
+
+    /// Whether a 404 is about the object. One about the path says nothing of it: it may exist in another version.
+    pub fn proves_absence(&self) -> bool {
+        self.is_not_found() && self.status().is_some_and(|status| !status.details.name.is_empty())
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        matches!(self, Self::Stopped)
+    }
+
+    pub fn server_status(&self) -> Option<ServerStatus> {
+        let Status { code, reason, message, .. } = self.status()?.clone();
+        Some(ServerStatus { code, reason, message })
+    }
+
+    /// The client's own error, if the server did not answer.
+    pub fn client_error(&self) -> Option<&(dyn StdError + 'static)> {
+        match self {
+            Self::Unreachable(trouble) | Self::Broken(trouble) | Self::Permanent(trouble) => {
+                Some(trouble.source.as_ref()?.0.as_ref())
+            }
+            _ => None,
+        }
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.code() == Some(403)
+    }
+
+    /// Whether a precondition failed: the object is no longer as it was seen.
+    pub fn is_stale(&self) -> bool {
+        match self.code() {
+            Some(409) => self.conflicts().is_empty(),
+            Some(422) => self.causes().iter().any(|cause| cause.field == "metadata.uid"),
+            _ => false,
+        }
+    }
+
+    /// The fields that other managers own, each with the server's words for the manager.
+    pub fn conflicts(&self) -> Vec<(&str, &str)> {
+        let conflicts = self.causes().iter().filter(|cause| cause.reason == "FieldManagerConflict");
+        conflicts.map(|cause| (cause.field.as_str(), cause.message.trim_start_matches("conflict with "))).collect()
+    }
+
+    /// Whether the only objection is that fields cannot change.
+    pub fn is_immutable(&self) -> bool {
+        let causes = self.causes();
+        self.code() == Some(422) && !causes.is_empty() && causes.iter().all(|cause| immutable::is_cause(&cause.message))
+    }
+
+    /// Whether the server objects to the object itself. It reports a field that the schema lacks as its own fault.
+    pub fn is_invalid(&self) -> bool {
+        matches!(self.code(), Some(400 | 413 | 422))
+            || ["failed to create typed patch object", "denied the request", "denied request"]
+                .iter()
+                .any(|words| self.says(words))
+    }
+
+    pub fn is_overload(&self) -> bool {
+        // One reset fails every request that shares the connection, so fewer at once get further.
+        self.code() == Some(429) || matches!(self, Self::Broken(_))
+    }
+
+    /// Whether the text may repeat parts of an object.
+    pub fn may_quote(&self) -> bool {
+        self.code().is_some() && !self.is_stale()
+    }
+
+    pub fn texts(&mut self) -> Vec<&mut String> {
+        let Self::Status(status) = self else { return Vec::new() };
+        let Status { message, details, .. } = &mut **status;
+        details.causes.iter_mut().map(|cause| &mut cause.message).chain([message]).collect()
+    }
+
+    /// The cause and the next step.
+    pub fn explain(&self) -> String {
+        let next_step = match (self, self.code()) {
+            _ if self.says("failed calling webhook") => "check that the webhook's backend runs, then run again",
+            _ if self.is_invalid() => "correct the manifest",
+            (_, Some(401)) => "log in again, or check the kubeconfig's credentials",
+            (_, Some(403)) if self.says(" cannot ") => "ask for that right, or use another user",
+            (_, Some(404)) if self.says("namespaces \"") => "create the Namespace, or add it to the input",
+            (Self::Unreachable(_), _) => "check the context, the address and the network",
+            (Self::Broken(_) | Self::Silent(_), _) | (_, Some(429 | 500..)) => "run again once the server is well",
+            _ => return self.to_string(),
+        };
+        format!("{self}; {next_step}")
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Status(status) => f.write_str(&status.message),
+            Self::Unreachable(cause) => write!(f, "cannot reach the server: {cause}"),
+            Self::Broken(cause) => write!(f, "the connection broke: {cause}"),
+            Self::Silent(limit) => write!(f, "the server did not answer within {limit:?}"),
+            Self::Permanent(cause) => cause.fmt(f),
+            Self::Stopped => f.write_str("the run was stopped"),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Failure {
+    /// The parser's own words may quote a Secret.
+    fn from(error: serde_json::Error) -> Self {
+        Self::Permanent(
+            format!("the server's reply is not the Kubernetes API's (column {}); check the address", error.column())
+                .into(),
+        )
+    }
+}

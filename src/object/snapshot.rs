@@ -1,0 +1,104 @@
+//! What was seen of a cluster, and what could not be. No type here lets a failed read pass for an empty one.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use super::{Failure, Live, ObjectRef, OwnerReference, Unread};
+
+/// The answer to a question about one object.
+#[derive(Clone)]
+pub(crate) enum Lookup {
+    Present(Arc<Live>),
+    /// The server said that there is none.
+    Absent,
+    Unknown(Arc<Failure>),
+}
+
+impl Lookup {
+    /// The object, if it was seen. `None` is no proof that there is none.
+    pub fn seen(&self) -> Option<&Arc<Live>> {
+        match self {
+            Self::Present(live) => Some(live),
+            Self::Absent | Self::Unknown(_) => None,
+        }
+    }
+
+    /// The object, if it was seen and is not on its way out.
+    pub fn alive(&self) -> Option<&Arc<Live>> {
+        self.seen().filter(|live| !live.is_terminating())
+    }
+
+    fn never_made() -> Self {
+        Self::Unknown(Arc::new(Failure::Permanent("it was not looked up".into())))
+    }
+}
+
+impl From<Result<Option<Arc<Live>>, Failure>> for Lookup {
+    fn from(read: Result<Option<Arc<Live>>, Failure>) -> Self {
+        match read {
+            Ok(Some(live)) => Self::Present(live),
+            Ok(None) => Self::Absent,
+            Err(failure) => Self::Unknown(Arc::new(failure)),
+        }
+    }
+}
+
+/// All that a plan for one set rests on.
+#[derive(Default)]
+pub(crate) struct Snapshot {
+    pub parent: Option<Arc<Live>>,
+    /// Everything that carries the set's label.
+    pub labelled: Vec<Arc<Live>>,
+    /// Where that label could not be looked for.
+    pub unread: Vec<Unread>,
+    /// The objects that the input names, members or not.
+    pub named: HashMap<ObjectRef, Lookup>,
+    /// The rest is fetched only if the planner asks.
+    pub lineage: Option<Lineage>,
+    /// The parents of other sets.
+    pub other_parents: Option<Vec<Arc<Live>>>,
+    /// What the server answered to dry runs of applies.
+    pub rehearsals: HashMap<ObjectRef, Result<Arc<Live>, Failure>>,
+}
+
+impl Snapshot {
+    pub fn lookup(&self, object: &ObjectRef) -> Lookup {
+        self.named.get(object).cloned().unwrap_or_else(Lookup::never_made)
+    }
+}
+
+/// Owners by uid. The garbage collector deletes an object after any of its owners, however indirect.
+#[derive(Clone, Default)]
+pub(crate) struct Lineage(pub HashMap<String, Lookup>);
+
+/// The owners of one object, their owners, and so on.
+#[derive(Default)]
+pub(crate) struct Ancestry<'a> {
+    pub uids: BTreeSet<&'a str>,
+    /// An owner that could not be read, so that anything may be above it.
+    pub unknown: Option<(&'a OwnerReference, Arc<Failure>)>,
+}
+
+impl Lineage {
+    pub fn of<'a>(&'a self, live: &'a Live) -> Ancestry<'a> {
+        let mut ancestry = Ancestry::default();
+        let mut pending: Vec<_> = live.meta.owner_references.iter().collect();
+        while let Some(owner) = pending.pop() {
+            if !ancestry.uids.insert(&owner.uid) {
+                continue;
+            }
+            match self.0.get(&owner.uid) {
+                Some(Lookup::Present(owner)) => pending.extend(&owner.meta.owner_references),
+                Some(Lookup::Absent) => {}
+                other => {
+                    if let Lookup::Unknown(failure) = other.cloned().unwrap_or_else(Lookup::never_made) {
+                        ancestry.unknown = Some((owner, failure));
+                    }
+                }
+            }
+        }
+        ancestry
+    }
+}

@@ -1,0 +1,86 @@
+//! Looks inside Namespaces and CRDs that are about to be deleted.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::survey::{Reading, follow, in_places, survey};
+use crate::{
+    cluster::{Class, Cluster, Detail, Query, discover},
+    object::{Absence, Cause, Failure, Live, Resource, Survey, Target, Unread},
+    spec::Hints,
+};
+
+/// What each of `containers` holds, by its uid. The APIServices named in `retired` are being deleted.
+pub(crate) async fn contents(
+    cluster: &Cluster,
+    containers: &[Arc<Live>],
+    retired: &[String],
+) -> HashMap<String, Survey> {
+    let (namespaces, crds): (Vec<_>, Vec<_>) =
+        containers.iter().partition(|live| live.reference.group_kind.is_namespace());
+    let instances = cluster.each(crds.len(), |index| instances(cluster, crds[index])).await;
+    let mut contents: HashMap<_, _> = crds.iter().map(|crd| crd.meta.uid.clone()).zip(instances).collect();
+    if namespaces.is_empty() {
+        return contents;
+    }
+    let all = in_namespaces(cluster, &namespaces, retired).await;
+    for namespace in namespaces {
+        let name = Some(namespace.meta.name.as_str());
+        let held = match &all {
+            Ok(all) => Survey {
+                objects: all
+                    .objects
+                    .iter()
+                    .filter(|live| live.reference.namespace.as_deref() == name)
+                    .cloned()
+                    .collect(),
+                unread: all
+                    .unread
+                    .iter()
+                    .filter(|unread| unread.namespace().is_none() || unread.namespace() == name)
+                    .cloned()
+                    .collect(),
+                silent_apis: all.silent_apis.clone(),
+                ..Survey::default()
+            },
+            Err(failure) => unread(namespace, failure.clone()),
+        };
+        contents.insert(namespace.meta.uid.clone(), held);
+    }
+    contents
+}
+
+/// One survey serves them all.
+async fn in_namespaces(cluster: &Cluster, namespaces: &[&Arc<Live>], retired: &[String]) -> Result<Survey, Failure> {
+    let mut catalog = discover(cluster).await?;
+    catalog.stale.retain(|(group, version)| !retired.contains(&format!("{version}.{group}")));
+    let kinds = catalog.stored().filter(|resource| resource.namespaced && resource.group_kind.parts() != ("", "Event"));
+    let scope = Hints {
+        kinds: kinds.map(|resource| resource.group_kind.clone()).collect(),
+        namespaces: namespaces.iter().map(|namespace| namespace.meta.name.clone()).collect(),
+    };
+    let mut found = survey(cluster, &catalog, "", &scope, &Reading { is_scan: true, ..Reading::metadata() })
+        .await
+        .map_err(|_| Failure::Stopped)?;
+    found.unread.retain(Unread::fails_a_run);
+    found.note_silent_apis(&catalog);
+    Ok(found)
+}
+
+async fn instances(cluster: &Cluster, crd: &Live) -> Survey {
+    let read = |resource: Arc<Resource>| async move {
+        in_places(cluster, &Query::new(&resource, None, "", Detail::Metadata), &[None], &|_| true).await
+    };
+    match cluster.get(&Target::of(crd), Class::Read).await {
+        Ok(Some(crd)) => {
+            let crd = crd.value();
+            follow(&Resource::kind_of_crd(&crd), Absence::of_crd(&crd), &read).await
+        }
+        Ok(None) => Survey::default(),
+        Err(failure) => unread(crd, failure),
+    }
+}
+
+fn unread(container: &Live, failure: Failure) -> Survey {
+    let unread = Unread::everywhere(&container.reference.group_kind, Cause::Failed(failure));
+    Survey { unread: vec![unread], ..Survey::default() }
+}

@@ -1,0 +1,45 @@
+//! Looks up the objects outside a set through which a member may own another, or an object of the input.
+
+use std::{collections::HashMap, sync::Arc};
+
+use crate::{
+    cluster::{Class, Cluster},
+    object::{Catalog, Failure, GroupKind, Lineage, Live, Lookup, Target},
+};
+
+/// Follows the owner references of `ours` upwards.
+pub(super) async fn trace(cluster: &Cluster, catalog: &Catalog, ours: Vec<Arc<Live>>) -> Lineage {
+    let mut owners: HashMap<_, _> =
+        ours.iter().map(|live| (live.meta.uid.clone(), Lookup::Present(live.clone()))).collect();
+    let mut owned = ours;
+    while !owned.is_empty() {
+        let mut targets = HashMap::new();
+        for live in &owned {
+            for owner in &live.meta.owner_references {
+                let kind = GroupKind::from_api_version(&owner.api_version, &owner.kind);
+                if owners.contains_key(&owner.uid) {
+                    continue;
+                } else if let Some(resource) = catalog.preferred(&kind) {
+                    let target = Target::named(resource.clone(), live.reference.namespace.as_deref(), &owner.name);
+                    // A cluster-scoped object cannot have a namespaced owner.
+                    if target.object.namespace.is_some() || !resource.namespaced {
+                        targets.insert(owner.uid.clone(), target);
+                        continue;
+                    }
+                }
+                let silence = || Failure::Permanent(format!("the API group {} does not answer", kind.group).into());
+                let read = if catalog.is_stale(&kind.group) { Err(silence()) } else { Ok(None) };
+                owners.insert(owner.uid.clone(), read.into());
+            }
+        }
+        let targets = Vec::from_iter(targets);
+        let reads = cluster.each(targets.len(), |index| cluster.get(&targets[index].1, Class::Read)).await;
+        owned.clear();
+        for ((uid, _), read) in targets.into_iter().zip(reads) {
+            let lookup = Lookup::from(read.map(|found| found.filter(|found| found.meta.uid == uid)));
+            owned.extend(lookup.seen().cloned());
+            owners.insert(uid, lookup);
+        }
+    }
+    Lineage(owners)
+}

@@ -1,0 +1,17 @@
+//! Fills a snapshot, and fetches what more the planner asks for. It only reads, and sends dry runs.
+//!
+//! A read that fails is recorded as such. Only the end of the run is an error here.
+
+pub(crate) mod census;
+pub(crate) mod contents;
+pub(crate) mod hints;
+pub(crate) mod kinds;
+mod lineage;
+pub(crate) mod parent;
+pub(crate) mod rehearsal;
+pub(crate) mod scan;
+mod snapshot;
+pub(crate) mod survey;
+pub(crate) mod watches;
+
+pub(crate) use snapshot::plan;

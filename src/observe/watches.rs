@@ -1,0 +1,170 @@
+//! Follows objects as they change, with one list and watch for each kind and namespace.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use tokio::{
+    sync::{Semaphore, watch},
+    task::JoinSet,
+};
+
+use super::kinds;
+use crate::{
+    Event,
+    cluster::{self, Cluster, Detail, Query, Update},
+    object::{Absence, Failure, Live},
+    spec::{SetId, keys},
+};
+
+/// Watches share the connection's streams with the writes. Scopes beyond this many are listed now and then instead.
+const MOST_WATCHES: usize = 24;
+const POLL: Duration = Duration::from_secs(1);
+
+pub(crate) struct Watches {
+    cluster: Cluster,
+    scopes: Mutex<HashMap<String, Arc<Scope>>>,
+    followers: Mutex<JoinSet<()>>,
+    watches: Arc<Semaphore>,
+}
+
+impl Watches {
+    pub fn new(cluster: &Cluster) -> Self {
+        let watches = Arc::new(Semaphore::new(MOST_WATCHES));
+        Self { cluster: cluster.clone(), scopes: Mutex::default(), followers: Mutex::default(), watches }
+    }
+
+    /// Follows `live` along with its set, or by its name if it has no label.
+    pub fn subscribe(&self, live: &Live) -> watch::Receiver<Latest> {
+        let labels = live.label(keys::PART_OF).map(|id| SetId::from_label(id).selector());
+        let mut query = Query::new(
+            &live.resource,
+            live.reference.namespace.as_deref(),
+            labels.as_deref().unwrap_or_default(),
+            Detail::Whole,
+        );
+        query.name = labels.is_none().then(|| live.meta.name.clone());
+        let key = format!(
+            "{query} {} {} {}",
+            query.resource.version,
+            query.labels,
+            query.name.as_deref().unwrap_or_default()
+        );
+        let mut scopes = locked(&self.scopes);
+        if let Some(mut state) = scopes.get(&key).map(|scope| locked(&scope.0)).filter(|state| !state.ended) {
+            return state.latest(&live.meta.name).subscribe();
+        }
+        let scope = Arc::<Scope>::default();
+        let receiver = locked(&scope.0).latest(&live.meta.name).subscribe();
+        locked(&self.followers).spawn(follow(self.cluster.clone(), query, scope.clone(), self.watches.clone()));
+        scopes.insert(key, scope);
+        receiver
+    }
+}
+
+/// What is known of one name.
+#[derive(Clone, Default)]
+pub(crate) struct Latest {
+    /// The object as last seen, even if it has gone since.
+    pub last: Option<Arc<Live>>,
+    pub present: bool,
+    /// The resourceVersion that this is true of. It tells a state from before our own write from one after it.
+    pub as_of: Option<u64>,
+    pub failure: Option<Failure>,
+}
+
+#[derive(Default)]
+struct Scope(Mutex<ScopeState>);
+
+#[derive(Default)]
+struct ScopeState {
+    names: HashMap<String, watch::Sender<Latest>>,
+    listed_at: Option<u64>,
+    ended: bool,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn revision(resource_version: &str) -> u64 {
+    resource_version.parse().unwrap_or_default()
+}
+
+impl ScopeState {
+    fn latest(&mut self, name: &str) -> &watch::Sender<Latest> {
+        let as_of = self.listed_at;
+        self.names.entry(name.into()).or_insert_with(|| watch::Sender::new(Latest { as_of, ..Latest::default() }))
+    }
+
+    fn see(&mut self, live: Arc<Live>, present: bool) {
+        let as_of = self.listed_at.max(Some(revision(&live.meta.resource_version)));
+        self.latest(&live.meta.name).send_replace(Latest { last: Some(live.clone()), present, as_of, failure: None });
+    }
+
+    fn see_all(&mut self, objects: Vec<Arc<Live>>, as_of: u64) {
+        self.listed_at = Some(as_of);
+        objects.into_iter().for_each(|live| self.see(live, true));
+        for latest in self.names.values().filter(|latest| latest.borrow().as_of < Some(as_of)) {
+            latest.send_modify(|latest| (latest.present, latest.as_of) = (false, Some(as_of)));
+        }
+    }
+}
+
+/// Keeps `scope` up to date until the run ends.
+async fn follow(cluster: Cluster, query: Query, scope: Arc<Scope>, watches: Arc<Semaphore>) {
+    let (mut permit, mut setbacks) = (watches.try_acquire().ok(), 0);
+    loop {
+        let listing = match cluster.list_some(&query, usize::MAX, |_| true).await {
+            Ok(listing) => listing,
+            Err(failure) => {
+                let is_gone = failure.is_not_found()
+                    && matches!(
+                        kinds::after_404(&cluster, &query.resource.group_kind).await,
+                        Some(Absence::Gone | Absence::Unconfirmed)
+                    );
+                let mut state = locked(&scope.0);
+                state.ended = true;
+                if is_gone {
+                    return state.see_all(Vec::new(), u64::MAX);
+                }
+                let fail = |latest: &mut Latest| latest.failure = Some(failure.clone());
+                return state.names.values().for_each(|latest| latest.send_modify(fail));
+            }
+        };
+        locked(&scope.0).see_all(listing.objects, revision(&listing.resource_version));
+        let report = |change| match change {
+            Update::Seen(live) => locked(&scope.0).see(live, true),
+            Update::Gone(live) => locked(&scope.0).see(live, false),
+        };
+        let watched = if permit.is_some() {
+            Some(cluster::watch(&cluster, &query, &listing.resource_version, report).await)
+        } else {
+            None
+        };
+        match watched {
+            Some(Ok(())) => setbacks = 0,
+            Some(Err(failure)) if matches!(failure.code(), Some(403 | 405)) => permit = None,
+            Some(Err(failure)) => {
+                setbacks += 1;
+                let (request, delay_ms) = (format!("watch {query}"), 50 << setbacks.min(6));
+                cluster.recorder().emit(Event::Retrying {
+                    set: None,
+                    request,
+                    reason: failure.to_string(),
+                    attempt: setbacks,
+                    delay_ms,
+                });
+                tokio::time::sleep(Duration::from_millis(delay_ms)).await;
+            }
+            None => loop {
+                tokio::time::sleep(POLL).await;
+                if locked(&scope.0).names.values().any(|latest| latest.receiver_count() > 0) {
+                    break;
+                }
+            },
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The one way to write to a set: for real, as a server dry run, or not at all.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use super::{Edit, Lock, apply_record, hints::LockedHints};
+use crate::{
+    Cascade, DeletionOptions, DryRun, Error,
+    cluster::{Apply, Class, Cluster, Detail, Writes},
+    object::{Failure, Live, Target},
+    observe::rehearsal::rehearse,
+    plan::{
+        Change, Deletion, Plan, Precondition, Rules,
+        apply::{ownership, reaction::Written, unchanged},
+        ending::{self, Fate, Removed},
+    },
+    spec::{Record, SetId, keys},
+};
+
+pub(crate) struct Writer<'a> {
+    cluster: &'a Cluster,
+    rules: &'a Rules,
+    mode: Mode<'a>,
+}
+
+enum Mode<'a> {
+    Real(&'a Lock, Mutex<LockedHints>),
+    ServerDryRun,
+    /// It sends nothing. A plan that writes nothing is followed with this, too.
+    ClientDryRun,
+}
+
+impl<'a> Writer<'a> {
+    /// Widens the hints to all that `plan` may write.
+    pub async fn locked(cluster: &'a Cluster, lock: &'a Lock, plan: &'a Plan) -> Result<Self, Error> {
+        let mut hints = LockedHints::new(lock);
+        if let Some(widened) = &plan.widened {
+            hints.write(lock, widened).await?;
+        }
+        Ok(Self { cluster, rules: &plan.rules, mode: Mode::Real(lock, Mutex::new(hints)) })
+    }
+
+    /// A writer that stores nothing.
+    pub fn unlocked(cluster: &'a Cluster, plan: &'a Plan) -> Self {
+        let mode = if plan.rules.options.dry_run == DryRun::Server { Mode::ServerDryRun } else { Mode::ClientDryRun };
+        Self { cluster, rules: &plan.rules, mode }
+    }
+
+    fn writes(&self) -> Option<Writes<'a>> {
+        match self.mode {
+            Mode::Real(..) => Some(Writes::stored(self.cluster, Class::Write)),
+            Mode::ServerDryRun => Some(Writes::dry_run(self.cluster)),
+            Mode::ClientDryRun => None,
+        }
+    }
+
+    /// Most replies to a create are needed only for their status code, so `is_read_back` asks for the whole object.
+    pub async fn apply(&self, change: &Change, is_read_back: bool) -> Result<Written, Failure> {
+        match self.mode {
+            Mode::Real(..) => self.store(change, is_read_back).await.map(Written::Stored),
+            Mode::ServerDryRun => rehearse(self.cluster, change, self.rules)
+                .await
+                .map(|(after, foreseen)| Written::Rehearsed(after, foreseen)),
+            Mode::ClientDryRun => Ok(Written::Unchecked),
+        }
+    }
+
+    async fn store(&self, change: &Change, is_read_back: bool) -> Result<Arc<Live>, Failure> {
+        let (writes, target) =
+            (Writes::stored(self.cluster, Class::Write), change.target().ok_or_else(Change::no_kind)?);
+        let plain = Apply::of(change, &target, self.rules);
+        let mut live = change.live.clone();
+        if let (Some(seen), Some(entries)) = (&live, &change.migration) {
+            live = Some(writes.patch_metadata(seen, json!({"managedFields": entries}), plain.manager).await?);
+        }
+        let reply = if is_read_back || live.is_some() { Detail::Whole } else { Detail::Metadata };
+        let guarded = Apply { precondition: change.precondition(live.as_deref()), reply, ..plain };
+        let mut after = match writes.apply_over(guarded, &change.claimants).await {
+            // Not every aggregated API server ignores a resourceVersion on create.
+            Err(failure) if live.is_none() && failure.says("resourceVersion should not be set") => {
+                writes.apply(plain).await?
+            }
+            written => written?,
+        };
+        // The server has copied the preconditions into the annotation, where they would break a client-side apply.
+        if unchanged::rewrites_last_applied(&after, plain.manager) {
+            after = Writes::stored(self.cluster, Class::Owed).apply(plain).await?;
+        }
+        let eviction = |_| ownership::eviction(&after, &change.desired, &change.claimants, plain.manager);
+        match change.standing.claim().and_then(eviction) {
+            Some(metadata) => writes.patch_metadata(&after, metadata, plain.manager).await,
+            None => Ok(after),
+        }
+    }
+
+    /// Creates an object that was deleted to be recreated, even if the run has been stopped since. `None` in a dry run.
+    pub async fn create_again(&self, change: &Change) -> Result<Option<Arc<Live>>, Failure> {
+        let Mode::Real(..) = self.mode else { return Ok(None) };
+        let target = change.target().ok_or_else(Change::no_kind)?;
+        let (body, precondition) = (change.body.for_new_object(), Precondition::Absent);
+        let create = Apply { body, precondition, ..Apply::of(change, &target, self.rules) };
+        Writes::stored(self.cluster, Class::Owed).apply(create).await.map(Some)
+    }
+
+    /// Returns the object if it is deleted and still there.
+    pub async fn delete(&self, deletion: &Deletion, options: DeletionOptions) -> Result<Option<Arc<Live>>, Failure> {
+        let Some(writes) = self.writes() else { return Ok(None) };
+        Ok(writes.delete(deletion, options).await?.filter(|_| matches!(self.mode, Mode::Real(..))))
+    }
+
+    /// Sets the member label to `id`, or removes it.
+    pub async fn relabel(&self, live: &Live, id: Option<&SetId>, manager: &str) -> Result<(), Failure> {
+        let Some(writes) = self.writes() else { return Ok(()) };
+        writes.patch_metadata(live, json!({"labels": {keys::PART_OF: id.map(SetId::as_str)}}), manager).await.map(drop)
+    }
+
+    pub async fn confirm_lock(&self) -> Result<(), Error> {
+        let Mode::Real(lock, _) = self.mode else { return Ok(()) };
+        lock.confirm().await
+    }
+
+    pub async fn write_record(&self, record: &Record) -> Result<(), Error> {
+        let Mode::Real(lock, hints) = &self.mode else { return Ok(()) };
+        hints.lock().await.write(lock, record).await
+    }
+
+    /// Gives `parent` the record, and takes the member label off it.
+    pub async fn repair(&self, parent: &Live, record: &Record) -> Result<(), Error> {
+        match self.mode {
+            Mode::Real(lock, _) => {
+                let unlabel = || Edit::Patch(json!({"labels": {keys::PART_OF: null}}));
+                lock.update(|parent| self.rules.set.labels(parent).then(unlabel)).await?;
+                self.write_record(record).await
+            }
+            Mode::ServerDryRun => {
+                let (target, body) =
+                    (Target::of(parent), record.body(&parent.resource, &parent.reference, Some(parent)));
+                let checked = apply_record(Writes::dry_run(self.cluster), &target, &body, Precondition::Same(parent));
+                let failed =
+                    |failure: Failure| failure.while_trying_to(format_args!("write the parent {}", target.object));
+                checked.await.map(drop).map_err(failed)
+            }
+            Mode::ClientDryRun => Ok(()),
+        }
+    }
+
+    /// Ends the set. If its parent is deleted, that is with `cascade`.
+    pub async fn remove_parent(&self, parent: &Arc<Live>, cascade: Cascade) -> Result<Removed, Error> {
+        let mut removed = Removed::Stripped;
+        let mut edit = |parent: &Arc<Live>| {
+            let edit;
+            (edit, removed) = match ending::fate(parent, self.rules) {
+                Fate::Delete(deletion) => (
+                    Edit::Delete(deletion, DeletionOptions { cascade, ..DeletionOptions::default() }),
+                    Removed::Deleted,
+                ),
+                Fate::Strip(metadata) => (Edit::Patch(metadata), Removed::Stripped),
+            };
+            edit
+        };
+        let mut lingering = None;
+        match self.mode {
+            Mode::Real(lock, _) => lingering = lock.end(|parent| Some(edit(parent))).await?,
+            Mode::ServerDryRun => match edit(parent).make(Writes::dry_run(self.cluster), parent).await {
+                Err(failure) if !failure.is_stale() => {
+                    return Err(failure.while_trying_to(format_args!("remove the parent {}", parent.reference)));
+                }
+                _ => {}
+            },
+            Mode::ClientDryRun => drop(edit(parent)),
+        }
+        Ok(match (removed, lingering) {
+            (Removed::Deleted, Some(parent)) => Removed::Lingers(parent),
+            (removed, _) => removed,
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! The one place that decides what to do with an object of the input: before the run, and again during it.
+
+use std::sync::Arc;
+
+use super::{
+    Change, Decision, Step, migration,
+    ownership::{self, Standing},
+    recreation::{self, OnImmutable},
+    render::render,
+    unchanged,
+};
+use crate::{
+    Wait,
+    object::{Live, Lookup, Section},
+    plan::{Desired, Exclusion, Plan, Rules, Set, Setback, Upstream},
+    spec::keys,
+};
+
+/// How often an object may turn out to have changed between a look and a write.
+pub(crate) const ATTEMPTS: usize = 10;
+
+/// All that a decision looks at.
+pub(crate) struct Case<'a> {
+    pub desired: &'a Arc<Desired>,
+    pub seen: &'a Lookup,
+    pub upstream: &'a Upstream,
+    /// What a dry run of its apply gave.
+    pub rehearsed: Option<&'a Live>,
+    /// The decision that this one replaces, once the run has begun.
+    pub earlier: Option<&'a Change>,
+    /// How often the run has sent it.
+    pub attempts: usize,
+}
+
+pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
+    let Case { desired, seen, upstream, earlier, attempts, .. } = *case;
+    let skip = |why: String| Decision::Leave(Setback::Skipped(why));
+    let fail = |why: String| Decision::Leave(Setback::failed(why));
+    match (&desired.exclusion, seen) {
+        (Some(Exclusion::Unselected), _) => return Decision::Ignore,
+        (Some(Exclusion::Skipped(why)), _) => return skip(why.clone()),
+        (Some(Exclusion::Invalid(why)), _) => return skip(format!("invalid: {why}")),
+        (None, Lookup::Unknown(failure)) => return Decision::Leave(Setback::from((**failure).clone())),
+        (None, _) => {}
+    }
+    let (set, live) = (&rules.set, seen.alive());
+    if live.is_some_and(|live| is_skipped_in_place(live, set)) {
+        return skip(format!("the live object is marked {}", keys::SKIP));
+    }
+
+    let found = Standing::of(live.map(Arc::as_ref), desired, set);
+    // A member that was none before is one through a write of this run.
+    let own = earlier.filter(|earlier| found == Standing::Member && (attempts > 0 || earlier.live.is_none()));
+    let standing = own.map_or(found, |earlier| earlier.standing.clone());
+    let (body, lack) = render(desired, live.map(Arc::as_ref), upstream, set);
+    let manager = set.manager_of(desired);
+    if let Some(live) = live
+        && standing == Standing::Member
+        && attempts == 0
+        && lack.is_none()
+        && !rules.options.resend
+        && (unchanged::is_proved(body.value(), live, manager)
+            || case.rehearsed.is_some_and(|after| unchanged::would_stay(live, after, manager)))
+    {
+        return Decision::Unchanged(body.secrets);
+    }
+
+    if live.is_some() && desired.is_create_only() && own.is_none() {
+        return skip("it is create-only, and exists".into());
+    }
+    if !standing.is_allowed_by(rules.options.adopt) {
+        let (cause, next_step) = ownership::refusal(standing.claim());
+        let refusal = Decision::Refuse(standing.claim().cloned());
+        return earlier.map_or(refusal, |_| fail(format!("it now {cause}; {next_step}")));
+    }
+    if let Some(why) = lack.clone().filter(|_| !upstream.is_partial) {
+        return fail(why);
+    }
+    let predecessor = seen.seen().filter(|live| live.is_terminating());
+    if let Some(old) = predecessor.filter(|_| rules.options.wait == Wait::None) {
+        return fail(format!("it is {}; run again once it is gone, or without `wait = None`", old.why_terminating()));
+    }
+    if attempts >= ATTEMPTS {
+        return fail("it changes too fast to be written; stop what writes to it, and run again".into());
+    }
+
+    // Those of earlier looks count too, since an apply overwrites another set's label.
+    let mut claimants = earlier.map(|earlier| earlier.claimants.clone()).unwrap_or_default();
+    if let (Some(live), Some(_)) = (live, standing.claim()) {
+        claimants.extend(ownership::claimants(live, set).cloned());
+    }
+    Decision::Apply(Box::new(Change {
+        desired: desired.clone(),
+        body,
+        is_provisional: lack.is_some(),
+        standing,
+        before: earlier.filter(|_| attempts > 0).map_or(live.cloned(), |earlier| earlier.before.clone()),
+        live: live.cloned(),
+        predecessor: predecessor.cloned(),
+        migration: live.and_then(|live| migration::pending(live, manager)),
+        claimants,
+        on_immutable: OnImmutable::NotAsked,
+        attempts,
+    }))
+}
+
+/// A skip key that we own came from an earlier manifest, and this one no longer has it.
+fn is_skipped_in_place(live: &Live, set: &Set) -> bool {
+    [Section::Annotations, Section::Labels].into_iter().any(|section| {
+        live.get(section, keys::SKIP) == Some("true")
+            && !live.owners_of(section, keys::SKIP).any(|owner| set.is_applier(owner))
+    })
+}
+
+/// What to know before the planned decision on an object can be carried out.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Prelude {
+    Nothing,
+    /// Its kind, which a dependency installs.
+    Kind,
+    /// The object as it is now: this run has written to it since the snapshot.
+    Object,
+    /// That it is gone, since this run has replaced what held it.
+    Emptied,
+    /// Only what became of its sources.
+    Sources,
+}
+
+pub(crate) fn prelude(step: &Step, upstream: &Upstream, rules: &Rules) -> Prelude {
+    let desired = &step.desired;
+    let was_emptied = upstream.container_is_new && step.seen.seen().is_some() && !desired.is_parent;
+    let Some(change) = step.change() else {
+        return if was_emptied && step.is_applied() { Prelude::Emptied } else { Prelude::Nothing };
+    };
+    let is_created_ahead = desired.holds_parent && change.live.is_none() && rules.set.parent_uid.is_none();
+    if desired.resource.is_none() && !rules.is_dry() {
+        Prelude::Kind
+    } else if was_emptied {
+        Prelude::Emptied
+    } else if !rules.is_dry() && (desired.is_parent || is_created_ahead) {
+        Prelude::Object
+    } else if desired.substitutions.is_empty() {
+        Prelude::Nothing
+    } else {
+        Prelude::Sources
+    }
+}
+
+/// Decides on the object of `step` again, as it has now been `seen`, after it was sent `attempts` times.
+pub(crate) fn again(plan: &Plan, step: &Step, seen: Lookup, upstream: &Upstream, attempts: usize) -> Step {
+    let earlier = step.change();
+    let case = Case { desired: &step.desired, seen: &seen, upstream, rehearsed: None, earlier, attempts };
+    let mut decision = decide(&case, &plan.rules);
+    if let Decision::Apply(change) = &mut decision {
+        change.on_immutable = match earlier.map(|earlier| &earlier.on_immutable) {
+            Some(OnImmutable::Recreate(_)) => recreation::branch(change, &plan.basis.bystanders, &plan.rules),
+            // No deletion joins a plan once it is made.
+            Some(other) => other.clone(),
+            None => OnImmutable::NotAsked,
+        };
+    }
+    Step { desired: step.desired.clone(), seen, decision, ..*step }
+}

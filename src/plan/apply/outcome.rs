@@ -1,0 +1,86 @@
+//! How the operation on an object of the input ends: its result, and the state that it passes on.
+
+use std::sync::Arc;
+
+use super::{Decision, Step, ownership};
+use crate::{
+    DryRun, ObjectResult, Outcome,
+    object::Live,
+    plan::{Applied, Blocked, Plan, Setback, State},
+    spec::keys,
+};
+
+pub(crate) struct Ended {
+    pub state: State,
+    pub result: Option<ObjectResult>,
+}
+
+/// The end of a step that sends nothing, whether by its decision or because it is `blocked`.
+pub(crate) fn unsent(step: &Step, blocked: Option<&Blocked>) -> Ended {
+    match (&step.decision, blocked) {
+        (Decision::Ignore, _) => Ended { state: as_it_is(step, Outcome::Skipped, &[]), result: None },
+        (Decision::Leave(setback), _) => set_back(step, setback.clone()),
+        (Decision::Refuse(claim), _) => {
+            let (cause, next_step) = ownership::refusal(claim.as_ref());
+            let why = format!("it {cause}, so the run would write nothing; {next_step}");
+            let result = ObjectResult { guard: Some("adopt"), ..result(step, Outcome::Failed).because(why) };
+            Ended { state: State::Failed, result: Some(result) }
+        }
+        (Decision::Unchanged(secrets), _) => {
+            let has_failed = matches!(blocked, Some(Blocked::Failed(_)));
+            let state = if has_failed { State::Failed } else { as_it_is(step, Outcome::Unchanged, secrets) };
+            Ended { state, result: Some(result(step, Outcome::Unchanged)) }
+        }
+        (Decision::Apply(_), Some(Blocked::Missing(why))) => set_back(step, Setback::Skipped(why.clone())),
+        (Decision::Apply(_), Some(Blocked::Failed(why) | Blocked::Held(why))) => {
+            Ended { state: State::Failed, result: Some(result(step, Outcome::Skipped).because(why)) }
+        }
+        (Decision::Apply(_), None) => set_back(step, Setback::Stopped),
+    }
+}
+
+pub(crate) fn set_back(step: &Step, setback: Setback) -> Ended {
+    match setback {
+        Setback::Skipped(why) => Ended {
+            state: as_it_is(step, Outcome::Skipped, &[]),
+            result: Some(result(step, Outcome::Skipped).because(why)),
+        },
+        Setback::Failed(why, status) => Ended {
+            state: State::Failed,
+            result: Some(ObjectResult { status, ..result(step, Outcome::Failed).because(why) }),
+        },
+        Setback::Stopped => Ended { state: State::Failed, result: None },
+    }
+}
+
+/// `before` is the object as the plan saw it.
+pub(crate) fn applied(plan: &Plan, step: &Step, before: Option<&Arc<Live>>, applied: Applied) -> Ended {
+    let (mut result, desired) = (result(step, applied.outcome), &step.desired);
+    result.not_validated = !applied.validated && plan.rules.options.dry_run == DryRun::Server;
+    result.detail = step.change().and_then(|change| change.standing.claim()).map(|claim| format!("from {claim}"));
+    if let Some(differ) = plan.basis.differ.as_ref().filter(|_| applied.outcome.is_change()) {
+        let before = before.map(Arc::as_ref);
+        result.diff = Some(differ.diff(&desired.reference, desired.resource.as_deref(), before, applied.content()));
+    }
+    Ended { state: State::There(Box::new(applied)), result: Some(result) }
+}
+
+/// The object to wait for, now that its apply has ended. Some exemptions show only then.
+pub(crate) fn awaited<'a>(step: &Step, applied: &'a Applied) -> Option<&'a Arc<Live>> {
+    let is_left_out = applied.outcome == Outcome::Skipped && !step.desired.is_create_only();
+    applied.live.as_ref().filter(|live| !is_left_out && !live.is_marked(keys::SKIP_WAITING, "true"))
+}
+
+fn as_it_is(step: &Step, outcome: Outcome, secrets: &[String]) -> State {
+    match step.seen.alive() {
+        Some(live) => {
+            State::There(Box::new(Applied { secrets: secrets.to_vec(), ..Applied::new(outcome, Some(live.clone())) }))
+        }
+        None => State::Missing,
+    }
+}
+
+fn result(step: &Step, outcome: Outcome) -> ObjectResult {
+    let origin = Some(step.desired.origin.clone());
+    ObjectResult { origin, ..ObjectResult::new(step.position, &step.desired.reference, outcome) }
+}

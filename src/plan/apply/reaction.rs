@@ -1,0 +1,145 @@
+//! What follows from the server's answer to an apply.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::Value;
+
+use super::{
+    Change,
+    decide::ATTEMPTS,
+    migration,
+    ownership::{self, Standing},
+    recreation::{OnImmutable, Recreation},
+    unchanged,
+};
+use crate::{
+    Invalid, Outcome,
+    object::{Failure, Live, remove},
+    plan::{Applied, Rules, Setback, Upstream},
+    report::listed,
+};
+
+/// What an apply gave.
+pub(crate) enum Written {
+    Stored(Arc<Live>),
+    /// The server's answer to a dry run, and the object as the real run would leave it.
+    Rehearsed(Arc<Live>, Value),
+    /// A dry run that the server had no part in.
+    Unchecked,
+}
+
+pub(crate) enum Next<'a> {
+    Done(Box<Applied>),
+    GiveUp(Setback),
+    /// Read the object, and decide again.
+    LookAgain,
+    /// Decide again on the object as the apply left it.
+    Continue(Arc<Live>),
+    /// Send it again after a pause.
+    Retry(Duration),
+    Recreate(&'a Recreation),
+}
+
+/// Whether a dry run can ask the server about `change`. It cannot where that rests on writes that were not made.
+pub(crate) fn can_be_rehearsed(change: &Change, upstream: &Upstream) -> bool {
+    let has_new_source = !change.desired.substitutions.is_empty() && upstream.sources.values().any(Applied::is_new);
+    let is_early = upstream.container_is_new || has_new_source || change.is_provisional;
+    !is_early && change.predecessor.is_none() && change.desired.resource.is_some()
+}
+
+pub(crate) fn react<'a>(
+    change: &'a Change,
+    answer: Result<Written, Failure>,
+    upstream: &Upstream,
+    rules: &Rules,
+) -> Next<'a> {
+    let manager = rules.set.manager_of(&change.desired);
+    let failure = match answer {
+        // An object with no managedFields shows only after an apply that it was applied client-side.
+        Ok(Written::Stored(after))
+            if change.attempts + 1 < ATTEMPTS && migration::pending(&after, manager).is_some() =>
+        {
+            return Next::Continue(after);
+        }
+        Ok(written) => return Next::Done(Box::new(applied(change, written, manager))),
+        Err(failure) => failure,
+    };
+    if failure.is_stale() {
+        return Next::LookAgain;
+    }
+    let invalid = |why| Next::GiveUp(rejection(why, &failure, rules));
+    match &change.on_immutable {
+        _ if !failure.is_immutable() => {}
+        OnImmutable::Recreate(recreation) => return Next::Recreate(recreation),
+        OnImmutable::Fail(why) => return invalid(super::recreation::not_recreated(why)),
+        OnImmutable::NotAsked => {}
+    }
+    // The server lacks a new version or schema of a CRD: in a run for a moment, in a dry run for good.
+    let lags = upstream.crd_changed && (failure.is_not_found() || failure.is_invalid());
+    let lacks = upstream.any_is_new && matches!(failure.code(), Some(403 | 404)) && failure.says("not found");
+    if rules.is_dry() && (lags || lacks) {
+        Next::Done(Box::new(applied(change, Written::Unchecked, manager)))
+    } else if lags && change.attempts < 4 {
+        Next::Retry(Duration::from_millis(125 << change.attempts))
+    } else if failure.is_immutable() {
+        invalid(format!("{failure}; undo that change, or delete and create the object with `recreate`"))
+    } else if failure.is_invalid() {
+        invalid(failure.explain())
+    } else {
+        Next::GiveUp(Setback::of(&failure, explain))
+    }
+}
+
+/// `created` is `None` in a dry run.
+pub(crate) fn recreated(change: &Change, created: Option<Arc<Live>>) -> Applied {
+    let foreseen = created.is_none().then(|| change.body.for_new_object().clone());
+    Applied { foreseen, secrets: change.body.secrets.clone(), ..Applied::new(Outcome::Recreated, created) }
+}
+
+/// The server objects to the manifest itself.
+pub(super) fn rejection(why: String, failure: &Failure, rules: &Rules) -> Setback {
+    match rules.options.invalid {
+        Invalid::Skip => Setback::Skipped(format!("invalid: {why}")),
+        Invalid::Fail => Setback::Failed(why, failure.server_status()),
+    }
+}
+
+fn explain(failure: &Failure) -> String {
+    match &failure.conflicts()[..] {
+        [] => failure.explain(),
+        conflicts => format!(
+            "conflict: {}; remove the field from the manifest, or take it over with `force_conflicts`",
+            listed(conflicts.iter().map(|(field, manager)| format!("{field} is owned by {manager}")))
+        ),
+    }
+}
+
+fn applied(change: &Change, written: Written, manager: &str) -> Applied {
+    let outcome = match change.standing {
+        Standing::Absent => Outcome::Created,
+        Standing::Unowned | Standing::Claimed(_) => Outcome::Adopted,
+        Standing::Member => Outcome::Configured,
+    };
+    let member = change.before.as_ref().filter(|_| change.standing == Standing::Member);
+    let applied = match written {
+        Written::Stored(after) if member.is_some_and(|before| unchanged::is_same(before, &after, manager)) => {
+            Applied::new(Outcome::Unchanged, Some(after))
+        }
+        Written::Stored(after) => Applied::new(outcome, Some(after)),
+        Written::Rehearsed(after, _) if member.is_some_and(|before| unchanged::would_stay(before, &after, manager)) => {
+            Applied::new(Outcome::Unchanged, member.cloned())
+        }
+        Written::Rehearsed(after, mut foreseen) => {
+            if change.standing.claim().is_some() {
+                for (section, key) in ownership::leftover_marks(&after, &change.desired) {
+                    remove(&mut foreseen["metadata"], &format!("/{}", section.name()), key);
+                }
+            }
+            Applied { foreseen: Some(foreseen), ..Applied::new(outcome, None) }
+        }
+        Written::Unchecked => {
+            Applied { foreseen: Some(change.body.value().clone()), validated: false, ..Applied::new(outcome, None) }
+        }
+    };
+    Applied { secrets: change.body.secrets.clone(), ..applied }
+}

@@ -1,0 +1,204 @@
+//! The branch for an apply that an immutable field turns down: fail, or delete the member and create it.
+//!
+//! Only the server can tell whether a field is immutable, so the branch is planned for every apply that may take it.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use serde_json::Value;
+
+use super::{Change, Step, reaction::rejection};
+use crate::{
+    Cascade, DeletionOptions, Invalid,
+    object::{Failure, Lineage, Live, ObjectRef, Survey, items},
+    plan::{
+        Deletion, Desired, Plan, Rules, Setback,
+        prune::{containers, guards, needs},
+    },
+    spec::keys,
+};
+
+#[derive(Clone)]
+pub(crate) enum OnImmutable {
+    /// Neither an option nor a key asks for a recreation, or there is no object to delete.
+    NotAsked,
+    /// One is asked for and refused, for this reason.
+    Fail(String),
+    Recreate(Box<Recreation>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Recreation {
+    pub deletion: Deletion,
+    pub options: DeletionOptions,
+    /// The cluster addresses that the new Service claims. A dry run does not find out whether they are free.
+    pub addresses: HashSet<String>,
+    /// Whether it is a Namespace or a CRD whose contents must be looked at first.
+    pub inspect: bool,
+}
+
+/// What a recreation could harm.
+#[derive(Default)]
+pub(crate) struct Bystanders {
+    /// By the uid of an owner, one of the set's objects that it owns.
+    owned: HashMap<String, ObjectRef>,
+    /// The set's objects that have an owner which could not be read, each with that trouble.
+    untraced: Vec<(ObjectRef, String)>,
+    /// What of the set could not be read.
+    unseen: Option<String>,
+    /// The Services that the run applies.
+    services: Vec<Arc<Desired>>,
+}
+
+impl Bystanders {
+    /// `ours` are the members, the parent, and whatever else the input names.
+    pub(in crate::plan) fn new(ours: &[Arc<Live>], steps: &[Step], lineage: &Lineage, unseen: Option<String>) -> Self {
+        let mut bystanders = Self { unseen, ..Self::default() };
+        for live in ours {
+            let ancestry = lineage.of(live);
+            bystanders.untraced.extend(needs::untraced(live, &ancestry).map(|why| (live.reference.clone(), why)));
+            bystanders.owned.extend(ancestry.uids.into_iter().map(|uid| (uid.to_owned(), live.reference.clone())));
+        }
+        let applied = steps.iter().filter_map(Step::change).map(|change| &change.desired);
+        bystanders.services = applied.filter(|desired| is_service(&desired.reference)).cloned().collect();
+        bystanders
+    }
+}
+
+pub(in crate::plan) fn branch(change: &Change, bystanders: &Bystanders, rules: &Rules) -> OnImmutable {
+    match change.live.as_ref().filter(|_| change.desired.may_be_recreated(&rules.options)) {
+        None => OnImmutable::NotAsked,
+        Some(live) => match recreation(change, live, bystanders, rules) {
+            Ok(recreation) => OnImmutable::Recreate(Box::new(recreation)),
+            Err(why) => OnImmutable::Fail(why),
+        },
+    }
+}
+
+fn recreation(change: &Change, live: &Arc<Live>, bystanders: &Bystanders, rules: &Rules) -> Result<Recreation, String> {
+    let (desired, kind, deleting) = (&change.desired, &live.reference.group_kind, rules.options.deletion);
+    if desired.is_parent {
+        return Err("it is the set's parent, without which the members would leak; undo the change".into());
+    }
+    let holds_data = kind.is_container() || matches!(kind.parts(), ("", "PersistentVolumeClaim" | "PersistentVolume"));
+    let loss = holds_data.then(|| "that would lose its data".into());
+    let loss = loss.or_else(|| guards::keep_key(live).map(|key| format!("it is marked {key}")));
+    if let Some(loss) = loss.filter(|_| !desired.is_marked(keys::RECREATE, "true")) {
+        return Err(format!("{loss}; if you mean it, annotate the manifest with {}: \"true\"", keys::RECREATE));
+    }
+    let deletion =
+        Deletion::to_recreate(live, &rules.set).ok_or("it is not a member; delete it yourself, or undo the change")?;
+    if guards::is_needed_parent(live) {
+        let disband = format!("kubectl applyset disband {}", live.reference.arguments());
+        return Err(format!("it is the parent of another set; run `{disband}` first"));
+    }
+    if deleting.cascade != Cascade::Orphan {
+        if let Some(owned) = bystanders.owned.get(&live.meta.uid) {
+            return Err(format!("it owns {owned}, which would go with it; use `deletion.cascade = Orphan`"));
+        }
+        let mut untraced = bystanders.untraced.iter();
+        if let Some((_, why)) = untraced.find(|(owned, _)| needs::may_own(&live.reference, owned)) {
+            return Err(why.clone());
+        }
+    }
+    if let Some(what) = &bystanders.unseen {
+        return Err(format!("nothing is deleted while {what} cannot be read; run again once it can"));
+    }
+    let mut wanted = HashSet::new();
+    if is_service(&live.reference) {
+        wanted = &addresses(change.body.value()) - &addresses(&live.value());
+    }
+    let mut others = bystanders.services.iter().filter(|other| !wanted.is_empty() && other.reference != live.reference);
+    if let Some(other) = others.find(|other| !wanted.is_disjoint(&addresses(&other.body))) {
+        return Err(format!("{} at {} names the same clusterIP; choose another", other.reference, other.origin));
+    }
+    if desired.holds_parent {
+        return Err("it holds the set's parent".into());
+    }
+    let cascade = if deleting.cascade == Cascade::Orphan { Cascade::Orphan } else { Cascade::Background };
+    let inspect = kind.is_container() && !deleting.force;
+    Ok(Recreation { deletion, options: DeletionOptions { cascade, ..deleting }, addresses: wanted, inspect })
+}
+
+/// What the cluster said just before the deletion.
+pub(crate) struct Checks {
+    /// The Service that has one of [`Recreation::addresses`].
+    pub address_holder: Result<Option<Arc<Live>>, Failure>,
+    pub contents: Option<Survey>,
+    /// A dry run of creating [`Recreation::trial_body`].
+    pub creation: Result<(), Failure>,
+}
+
+impl Recreation {
+    /// The new object without the node ports that the old Service holds, which a check would find taken and its
+    /// deletion frees.
+    pub fn trial_body(&self, change: &Change) -> Value {
+        let (mut body, live) = (change.body.for_new_object().clone(), self.deletion.object());
+        if is_service(&live.reference) {
+            let old = live.value();
+            let ports = items(&old, "/spec/ports").iter().map(|port| &port["nodePort"]);
+            let held: Vec<&Value> = ports.chain([&old["spec"]["healthCheckNodePort"]]).collect();
+            let ports = (0..items(&body, "/spec/ports").len()).map(|index| format!("/spec/ports/{index}/nodePort"));
+            for pointer in ports.chain(["/spec/healthCheckNodePort".into()]) {
+                if let Some(port) = body.pointer_mut(&pointer).filter(|port| held.contains(&&**port)) {
+                    *port = Value::Null;
+                }
+            }
+        }
+        body
+    }
+
+    pub fn takes_address_of(&self, service: &Live) -> bool {
+        !self.addresses.is_disjoint(&addresses(&service.value()))
+    }
+
+    /// Whether to go ahead, which is only if the create is certain to pass and nothing else is lost.
+    pub fn approve(&self, checks: Checks, plan: &Plan) -> Result<(), Setback> {
+        let refuse = |why: &str| match plan.rules.options.invalid {
+            Invalid::Skip => Err(Setback::Skipped(format!("invalid: {}", not_recreated(why)))),
+            Invalid::Fail => Err(Setback::failed(not_recreated(why))),
+        };
+        match checks.address_holder {
+            Ok(None) => {}
+            Ok(Some(other)) => return refuse(&format!("{} has its clusterIP; choose another", other.reference)),
+            Err(Failure::Stopped) => return Err(Setback::Stopped),
+            Err(failure) => return refuse(&format!("its clusterIP may be taken: {}", failure.explain())),
+        }
+        if self.inspect {
+            let applied = plan.steps().filter(|(_, step)| step.is_applied());
+            let sent_again = applied.filter_map(|(_, step)| Some(step.seen.seen()?.meta.uid.as_str())).collect();
+            let container = &self.deletion.object().reference;
+            if let Some(reason) = containers::judge(container, checks.contents.as_ref(), sent_again, &plan.rules.set) {
+                return refuse(&reason.why);
+            }
+        }
+        match checks.creation {
+            // That the name is taken is the last thing the server finds out.
+            Err(failure) if failure.code() == Some(409) => Ok(()),
+            Err(failure) if failure.is_invalid() => {
+                let why = not_recreated(&format!("the new object would be refused: {}", failure.explain()));
+                Err(rejection(why, &failure, &plan.rules))
+            }
+            Err(failure) => Err(Setback::of(&failure, |failure| {
+                not_recreated(&format!("it could not be created: {}", failure.explain()))
+            })),
+            Ok(()) => Ok(()),
+        }
+    }
+}
+
+pub(super) fn not_recreated(why: &str) -> String {
+    format!("an immutable field changed, and it is not recreated: {why}")
+}
+
+fn is_service(object: &ObjectRef) -> bool {
+    object.group_kind.parts() == ("", "Service")
+}
+
+/// The cluster addresses that a Service names.
+fn addresses(service: &Value) -> HashSet<String> {
+    let all = items(service, "/spec/clusterIPs").iter().chain([&service["spec"]["clusterIP"]]);
+    all.filter_map(Value::as_str).filter(|address| !["", "None"].contains(address)).map(str::to_owned).collect()
+}

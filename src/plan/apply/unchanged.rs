@@ -1,0 +1,193 @@
+//! Proves that an apply would change nothing, so that none is sent.
+//!
+//! Three things are walked together: the manifest, the fields that our manager owns, and the live object. The manifest
+//! must name exactly the owned fields, and each must have its live value. In any doubt, there is no proof.
+
+use serde_json::{Map, Value};
+
+use super::migration;
+use crate::{
+    object::{
+        Live,
+        fields::{Fields, ItemKey, children},
+        text,
+    },
+    plan::input::body,
+    spec::keys,
+};
+
+pub(crate) fn is_proved(manifest: &Value, live: &Live, manager: &str) -> bool {
+    let Some(applied) = live.applied_by(manager) else { return false };
+    let api_version = text(manifest, "/apiVersion");
+    if applied.api_version != api_version
+        || live.resource.api_version() != api_version
+        || live.is_terminating()
+        || migration::pending(live, manager).is_some()
+        || !last_applied_is_current(manifest, live, manager)
+    {
+        return false;
+    }
+    let others =
+        live.meta.managed_fields.iter().filter(|entry| !entry.is_apply_of(manager) && entry.subresource != "status");
+    let others: Vec<Fields> = others.map(|entry| entry.fields()).collect();
+    let proof = Proof { built_in: live.reference.group_kind.is_built_in() && !live.reference.group_kind.is_crd() };
+    let node = Node { fields: &applied.fields(), others: others.iter().collect() };
+    manifest.as_object().is_some_and(|manifest| proof.map(Place::Root, manifest, &node, &live.value()))
+}
+
+/// Where the annotation exists, the server rewrites it at each apply by the manager `kubectl`.
+pub(crate) fn rewrites_last_applied(live: &Live, manager: &str) -> bool {
+    manager == keys::MEMBER_MANAGER && live.annotation(keys::LAST_APPLIED).is_some()
+}
+
+fn last_applied_is_current(manifest: &Value, live: &Live, manager: &str) -> bool {
+    let recorded = || serde_json::from_str::<Value>(live.annotation(keys::LAST_APPLIED)?).ok();
+    !rewrites_last_applied(live, manager) || recorded().as_ref() == Some(manifest)
+}
+
+/// Whether an apply, real or dry, left the object as it was. The resourceVersion cannot tell: some applies that change
+/// nothing raise it, and a dry run never does.
+pub(crate) fn is_same(before: &Live, after: &Live, manager: &str) -> bool {
+    let owned = |live: &Live| live.applied_by(manager).map(|entry| (entry.api_version.clone(), entry.fields()));
+    let content = |live: &Live| body::essence(live.value(), after.resource.has_status);
+    owned(before) == owned(after) && content(before) == content(after)
+}
+
+/// Whether a dry run that gave `after` shows that the real apply would leave the object as it is.
+pub(crate) fn would_stay(live: &Live, after: &Live, manager: &str) -> bool {
+    migration::pending(live, manager).is_none() && is_same(live, after, manager)
+}
+
+struct Proof {
+    /// The server stores the object as a Go struct, which drops empty values.
+    built_in: bool,
+}
+
+/// One node of our fields, and the same node of the other managers that have it.
+struct Node<'a> {
+    fields: &'a Fields,
+    others: Vec<&'a Fields>,
+}
+
+impl<'a> Node<'a> {
+    fn child(&self, key: &str) -> Option<Self> {
+        let child = |fields: &'a Fields| fields.get(key)?.as_object();
+        Some(Self { fields: child(self.fields)?, others: self.others.iter().copied().filter_map(child).collect() })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Root,
+    Metadata,
+    Inside,
+}
+
+impl Proof {
+    fn value(&self, field: &str, wanted: &Value, node: &Node<'_>, live: &Value) -> bool {
+        if children(node.fields).next().is_none() {
+            // If others own parts of it, it is not atomic: it was empty when we last applied it.
+            let has_parts = node.others.iter().any(|fields| children(fields).next().is_some());
+            return !has_parts && (wanted == live || (self.built_in && is_normalized(field, wanted, live)));
+        }
+        match (wanted, live) {
+            (Value::Object(map), _) => self.map(Place::Inside, map, node, live),
+            (Value::Array(wanted), Value::Array(live)) => self.list(wanted, node, live),
+            _ => false,
+        }
+    }
+
+    fn map(&self, place: Place, wanted: &Map<String, Value>, node: &Node<'_>, live: &Value) -> bool {
+        let mut matched = 0;
+        let all_hold = wanted.iter().all(|(field, wanted)| {
+            let child = node.child(&format!("f:{field}"));
+            matched += usize::from(child.is_some());
+            match (place, field.as_str(), child, wanted) {
+                // The server does not track an object's identity.
+                (Place::Root, "apiVersion" | "kind", ..) | (Place::Metadata, "name" | "namespace", ..) => true,
+                (Place::Root, "metadata", child, Value::Object(metadata)) => {
+                    let nothing = Fields::new();
+                    let child = child.unwrap_or(Node { fields: &nothing, others: Vec::new() });
+                    self.map(Place::Metadata, metadata, &child, &live[field])
+                }
+                (.., Some(child), _) => self.value(field, wanted, &child, &live[field]),
+                (.., None, _) => false,
+            }
+        });
+        all_hold && matched == children(node.fields).count()
+    }
+
+    /// Our items must be there once each and in our order. Other managers' items may stand between them.
+    fn list(&self, wanted: &[Value], node: &Node<'_>, live: &[Value]) -> bool {
+        let mut owned = Vec::new();
+        for (text, _) in children(node.fields) {
+            let Some(key) = ItemKey::parse(text) else { return false };
+            let mut places = (0..live.len()).filter(|&place| key.names(&live[place]));
+            let (Some(place), None) = (places.next(), places.next()) else { return false };
+            owned.push((place, text, key));
+        }
+        owned.sort_by_key(|(place, ..)| *place);
+        owned.len() == wanted.len()
+            && wanted.iter().zip(owned).all(|(item, (place, text, key))| match (key, item, node.child(text)) {
+                (ItemKey::Value(value), ..) => value == *item,
+                (ItemKey::Keys(_), Value::Object(item), Some(child)) => {
+                    self.map(Place::Inside, item, &child, &live[place])
+                }
+                _ => false,
+            })
+    }
+}
+
+/// Whether the server is known to store `wanted` as `live` in a built-in kind.
+///
+/// `false` and `""` count only for fields known not to be pointers: for a pointer they differ from absent.
+fn is_normalized(field: &str, wanted: &Value, live: &Value) -> bool {
+    match (wanted, live) {
+        (Value::Array(items), Value::Null) => items.is_empty(),
+        (Value::Object(map), Value::Null) => {
+            map.is_empty() && matches!(field, "annotations" | "labels" | "matchLabels" | "nodeSelector" | "data")
+        }
+        (Value::Bool(false), Value::Null) => matches!(field, "hostNetwork" | "hostPID" | "hostIPC"),
+        (Value::String(text), Value::Null) => text.is_empty() && matches!(field, "value" | "subPath"),
+        (Value::Object(wanted), Value::Object(live)) if field == "fieldRef" => {
+            let mut defaulted = wanted.clone();
+            defaulted.entry("apiVersion").or_insert("v1".into());
+            defaulted == *live
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn manifest(env: Value) -> Value {
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": {"env": env}})
+    }
+
+    /// Whether `wanted` is proved against a live list whose items `a` and `b` we own.
+    fn proved(wanted: Value, live: Value) -> bool {
+        let item = json!({".": {}, "f:name": {}, "f:value": {}});
+        let fields = json!({"f:spec": {"f:env": {r#"k:{"name":"a"}"#: item, r#"k:{"name":"b"}"#: item}}});
+        let mut live = manifest(live);
+        live["metadata"]["managedFields"] =
+            json!([{"manager": "m", "operation": "Apply", "apiVersion": "v1", "fieldsV1": fields}]);
+        is_proved(&manifest(wanted), &Live::of(live), "m")
+    }
+
+    #[test]
+    fn a_list_is_proved_only_with_the_same_items_fields_values_and_order() {
+        let [a, b, other] = ["a", "b", "other"].map(|name| json!({"name": name, "value": "1"}));
+        assert!(proved(json!([a, b]), json!([a, b])));
+        assert!(proved(json!([a, b]), json!([a, other, b])));
+        assert!(!proved(json!([b, a]), json!([a, b])), "reordered");
+        assert!(!proved(json!([a]), json!([a, b])), "an item dropped");
+        assert!(!proved(json!([a, other]), json!([a, other, b])), "an item that is not ours");
+        assert!(!proved(json!([a, {"name": "b"}]), json!([a, b])), "a field dropped");
+        assert!(!proved(json!([a, b]), json!([a, {"name": "b", "value": "2"}])), "drifted");
+        assert!(!proved(json!([a, b]), json!([a, b, b])), "repeated");
+    }
+}

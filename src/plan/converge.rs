@@ -1,0 +1,66 @@
+//! The shape of an apply's plan: the applies, then the prune, then the hints.
+
+use super::{
+    Action, Edge, Goal, Need, Rules, Step, apply, ending,
+    operation::Graph,
+    prune::{
+        Removal, Stale,
+        guards::{self, Verdict},
+        waves,
+    },
+};
+use crate::{object::Unread, report::listed, spec::Recorded};
+
+/// `narrow` is given if the run holds the lock.
+pub(super) fn add(
+    graph: &mut Graph,
+    steps: Vec<Step>,
+    waves: Vec<Vec<Removal>>,
+    narrow: Option<Action>,
+    unread: &[Unread],
+    rules: &Rules,
+) {
+    let applies = steps.iter().any(|step| step.change().is_some());
+    let prunes = waves.iter().flatten().any(|removal| removal.stale.verdict.leaves_the_set());
+    apply::graph::add(graph, steps, rules);
+    // The applies take time, in which the lock may be broken.
+    let gate = if narrow.is_some() && applies && prunes { Action::ConfirmLock } else { Action::Join };
+    let gate = graph.add(gate, Need::Success.of(0..graph.next_id()));
+    let after_every_apply = Edge { to: gate, need: Need::Success };
+    let unawaited = waves::add(graph, waves, after_every_apply, rules);
+    let mut last = waves::finish(graph, gate, unawaited, rules);
+    if let Some(narrow) = narrow {
+        last = graph.add(narrow, Need::After.of([last]).chain([after_every_apply]));
+    }
+    for message in ending::unread_errors(unread) {
+        last = graph.add(Action::Fail(message), Need::After.of([last]));
+    }
+}
+
+pub(super) fn warnings(
+    steps: &[Step],
+    stale: &[Stale],
+    unread: &[Unread],
+    recorded: &Recorded,
+    rules: &Rules,
+) -> Vec<String> {
+    let unproven = stale.iter().filter(|stale| matches!(stale.verdict, Verdict::Unproven));
+    let mut warnings: Vec<_> = unproven.map(|stale| guards::explain_unproven(&stale.live, &rules.set)).collect();
+    for (name, kind) in &rules.prepared.skipped {
+        let judged = stale.iter().filter(|stale| !matches!(stale.verdict, Verdict::Ignore));
+        let input = steps.iter().map(|step| &step.desired.reference);
+        if !input.chain(judged.map(|stale| &stale.live.reference)).any(|object| name.matches(kind, object)) {
+            warnings.push(format!("`skip = {name}` matches no object of the input and no stale member"));
+        }
+    }
+    warnings.extend(rules.prepared.warnings.iter().cloned());
+    warnings.extend(ending::unread_warnings(unread));
+    if rules.goal == Goal::Apply && !recorded.gaps.is_empty() {
+        warnings.push(format!(
+            "members may be hidden in {}, so the hints stay as wide as they were; `fsck --fix` writes them from \
+                 what can be seen",
+            listed(&recorded.gaps)
+        ));
+    }
+    warnings
+}

@@ -1,0 +1,100 @@
+//! Turns a manifest into the body of an apply.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::Value;
+
+use crate::{
+    object::{GroupKind, ObjectRef, Section, items, remove},
+    plan::apply::drop_generated,
+    spec::{SetId, keys},
+};
+
+/// What the server writes into `metadata`. In a body, it makes an export fail to apply.
+pub(crate) const SERVER_METADATA: [&str; 8] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+/// Removes what an export carries and an apply must not, and sets the namespace.
+pub(super) fn clean(body: &mut Value, object: &ObjectRef) {
+    let Some(metadata) = body["metadata"].as_object_mut() else { return };
+    for key in SERVER_METADATA.iter().chain(&["namespace"]) {
+        metadata.remove(*key);
+    }
+    metadata.extend(object.namespace.as_deref().map(|namespace| ("namespace".into(), namespace.into())));
+    remove(body, "/metadata/annotations", keys::LAST_APPLIED);
+    match object.group_kind.parts() {
+        // Its controller raises this at each rollout, after which every apply would conflict.
+        ("apps", "Deployment") => drop(remove(body, "/metadata/annotations", "deployment.kubernetes.io/revision")),
+        ("batch", "Job") => drop_generated(body),
+        // The rules of an aggregated role are its controller's: even an empty list of ours conflicts with it.
+        ("rbac.authorization.k8s.io", "ClusterRole")
+            if !items(body, "/aggregationRule/clusterRoleSelectors").is_empty() =>
+        {
+            remove(body, "", "rules");
+        }
+        _ => {}
+    }
+    drop_empty_maps(body);
+}
+
+/// On a custom resource, an empty map makes every apply a write.
+pub(crate) fn drop_empty_maps(body: &mut Value) {
+    for section in [Section::Labels, Section::Annotations].map(Section::name) {
+        let map = body.pointer("/metadata").and_then(|metadata| metadata.get(section));
+        if map.is_some_and(|map| map.is_null() || map.as_object().is_some_and(|map| map.is_empty())) {
+            remove(body, "/metadata", section);
+        }
+    }
+}
+
+pub(crate) fn set_label(body: &mut Value, id: &SetId) {
+    let labels = &mut body["metadata"]["labels"];
+    if labels.is_null() || labels.is_object() {
+        labels[keys::PART_OF] = id.as_str().into();
+    }
+}
+
+/// Removes the keys that a manifest of the parent may carry and only the run itself may write.
+pub(super) fn disown_parent(body: &mut Value) {
+    for section in ["/metadata/labels", "/metadata/annotations"] {
+        if let Some(map) = body.pointer_mut(section).and_then(Value::as_object_mut) {
+            map.retain(|key, _| !key.starts_with(keys::PREFIX) && key != keys::LOCK);
+        }
+    }
+    drop_empty_maps(body);
+}
+
+/// Sends a Secret's `stringData` as `data`. The server does not track its keys, so none could ever be removed.
+pub(super) fn fold_string_data(body: &mut Value, kind: &GroupKind) {
+    let foldable =
+        kind.is_secret() && body["stringData"].is_object() && (body["data"].is_null() || body["data"].is_object());
+    if let Some(Value::Object(texts)) = foldable.then(|| remove(body, "", "stringData")).flatten() {
+        for (key, text) in texts {
+            body["data"][key] = STANDARD.encode(if text.is_null() { String::new() } else { as_text(&text) }).into();
+        }
+    }
+}
+
+/// A string as it is, and any other value as JSON.
+pub(super) fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// An object without what the server and the controllers keep up to date: the part that a person compares.
+pub(crate) fn essence(mut object: Value, has_status: bool) -> Value {
+    for key in SERVER_METADATA {
+        remove(&mut object, "/metadata", key);
+    }
+    remove(&mut object, "/metadata/annotations", keys::LOCK);
+    if has_status {
+        remove(&mut object, "", "status");
+    }
+    object
+}

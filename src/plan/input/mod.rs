@@ -1,0 +1,14 @@
+//! The input, checked against the cluster's kinds and put in order. Nothing here looks at a live object's content.
+
+pub(crate) mod body;
+pub(super) mod dependencies;
+mod desired;
+pub(super) mod implied;
+pub(super) mod mutation;
+pub(super) mod order;
+mod prepare;
+pub(crate) mod secrecy;
+
+pub(crate) use desired::{Desired, Exclusion};
+pub(crate) use prepare::{Kinds, Prepared, declared_kinds, kind_of, prepare};
+pub(super) use prepare::{loose_name, skip_reason};

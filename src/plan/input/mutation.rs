@@ -1,0 +1,197 @@
+//! The `apply-time-mutation` annotation of kpt: values that an object takes from others once they are ready.
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json_path::JsonPath;
+
+use super::{Desired, body};
+use crate::{
+    object::{GroupKind, ObjectRef, Section, secret},
+    spec::keys,
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Substitution {
+    pub source: ObjectRef,
+    source_path: JsonPath,
+    source_path_text: String,
+    /// A JSON pointer into the manifest.
+    target: String,
+    token: Option<String>,
+}
+
+impl Substitution {
+    /// Whether it replaces the whole value at `pointer`.
+    pub(super) fn replaces(&self, pointer: &str) -> bool {
+        self.token.is_none() && self.target == pointer
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Written {
+    source_ref: SourceRef,
+    source_path: String,
+    target_path: String,
+    token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SourceRef {
+    group: Option<String>,
+    api_version: Option<String>,
+    kind: String,
+    name: String,
+    namespace: Option<String>,
+}
+
+impl SourceRef {
+    fn reference(&self) -> ObjectRef {
+        let kind = match self.group.as_deref().filter(|group| !group.is_empty()) {
+            Some(group) => GroupKind::new(group, &self.kind),
+            None => GroupKind::from_api_version(self.api_version.as_deref().unwrap_or_default(), &self.kind),
+        };
+        ObjectRef::new(kind, self.namespace.as_deref().filter(|namespace| !namespace.is_empty()), &self.name)
+    }
+}
+
+/// The substitutions that `object` asks for.
+pub(crate) fn parse(object: &Value) -> Result<Vec<Substitution>, String> {
+    let Some(text) = Section::Annotations.get(object, keys::APPLY_TIME_MUTATION) else { return Ok(Vec::new()) };
+    let written: Vec<Written> = serde_yaml::from_str(text).map_err(|error| error.to_string())?;
+    written.into_iter().map(|written| substitution(written, object)).collect()
+}
+
+fn substitution(written: Written, object: &Value) -> Result<Substitution, String> {
+    let targets = json_path(&written.target_path)?.query_located(object);
+    let target = targets
+        .exactly_one()
+        .map_err(|_| format!("targetPath {} must match one field of the object", written.target_path))?;
+    let token = written.token.filter(|token| !token.is_empty());
+    if token.is_some() && !target.node().is_string() {
+        return Err(format!("targetPath {} has a token, so it must be a string", written.target_path));
+    }
+    let target = target.location().to_json_pointer();
+    let identity =
+        ["", "/apiVersion", "/kind", "/metadata", "/metadata/name", "/metadata/namespace", "/metadata/labels"];
+    if identity.contains(&target.as_str()) || target.contains("applyset.kubernetes.io") {
+        return Err(format!("targetPath {} would change which object this is, or its set", written.target_path));
+    }
+    let source_path = json_path(&written.source_path)?;
+    Ok(Substitution {
+        source: written.source_ref.reference(),
+        source_path,
+        source_path_text: written.source_path,
+        target,
+        token,
+    })
+}
+
+/// kpt takes `$.data.some-key`, which standard JSONPath spells `$.data['some-key']`.
+pub(super) fn json_path(text: &str) -> Result<JsonPath, String> {
+    let is_name = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+    let (mut standard, mut rest, mut quote) = (String::new(), text.trim(), None);
+    while let Some(c) = rest.chars().next() {
+        rest = &rest[c.len_utf8()..];
+        let name = &rest[..rest.find(|c| !is_name(c)).unwrap_or(rest.len())];
+        match (quote, c) {
+            (None, '.') if name.contains('-') => {
+                standard.extend(["['", name, "']"]);
+                rest = &rest[name.len()..];
+                continue;
+            }
+            (None, '\'' | '"') => quote = Some(c),
+            _ if quote == Some(c) => quote = None,
+            _ => {}
+        }
+        standard.push(c);
+    }
+    JsonPath::parse(&standard).map_err(|error| format!("{text} is not a JSONPath ({error})"))
+}
+
+/// Each source in an annotation with its target path, as far as they can be read.
+pub(super) fn flows(annotation: &str) -> Vec<(ObjectRef, String)> {
+    let written: Vec<Written> = serde_yaml::from_str(annotation).unwrap_or_default();
+    written.into_iter().map(|written| (written.source_ref.reference(), written.target_path)).collect()
+}
+
+pub(super) fn sources(annotation: &str) -> Vec<ObjectRef> {
+    flows(annotation).into_iter().map(|(source, _)| source).collect()
+}
+
+/// What `source` may mean in `target`: with no namespace it is in the target's, or cluster-scoped.
+pub(crate) fn candidates(source: &ObjectRef, target: &ObjectRef) -> [ObjectRef; 2] {
+    let namespace = source.namespace.clone().or(target.namespace.clone());
+    [ObjectRef { namespace, ..source.clone() }, source.clone()]
+}
+
+/// Whether the field at a JSON pointer is known to take nothing but a string. Elsewhere a value keeps its type.
+fn holds_only_text(kind: &GroupKind, pointer: &str) -> bool {
+    match pointer.split('/').collect::<Vec<_>>()[..] {
+        [_, "data" | "stringData", _] => matches!(kind.parts(), ("", "ConfigMap" | "Secret")),
+        [.., "metadata", "labels" | "annotations", _] => true,
+        [.., "env", _, "value"] | [.., "args" | "command" | "nodeSelector", _] => kind.pod_template().is_some(),
+        _ => false,
+    }
+}
+
+/// A body with its substitutions made.
+pub(crate) struct Mutated {
+    pub body: Value,
+    /// The values that came from Secrets.
+    pub secrets: Vec<String>,
+}
+
+/// Makes the substitutions of `desired`. `source` gives a source's content, and whether it holds secrets itself.
+pub(crate) fn apply(
+    desired: &Desired,
+    source: impl Fn(&ObjectRef) -> Option<(Value, bool)>,
+) -> Result<Mutated, String> {
+    let mut mutated = Mutated { body: desired.body.clone(), secrets: Vec::new() };
+    for substitution in &desired.substitutions {
+        let (content, holds_secrets) = source(&substitution.source).unwrap_or_default();
+        let value = substitution.source_path.query(&content).exactly_one().map_err(|_| {
+            let Substitution { source, source_path_text: path, .. } = substitution;
+            format!("sourcePath {path} must match one field of {source}; check it against the live object")
+        })?;
+        let text = body::as_text(value);
+        let takes_text = holds_only_text(&desired.reference.group_kind, &substitution.target);
+        if value.is_null() && (takes_text || substitution.token.is_some()) {
+            let Substitution { source, source_path_text: path, .. } = substitution;
+            return Err(format!(
+                "sourcePath {path} is null in {source}, where text is needed; check it against the live object"
+            ));
+        }
+        if let Some(target) = mutated.body.pointer_mut(&substitution.target) {
+            *target = match (&substitution.token, target.as_str()) {
+                (Some(token), Some(template)) => template.replace(token, &text).into(),
+                _ if takes_text => text.as_str().into(),
+                _ => value.clone(),
+            };
+        }
+        if holds_secrets || substitution.source.group_kind.is_secret() {
+            mutated.secrets.extend(secret::texts(value));
+            mutated.secrets.push(text);
+        }
+    }
+    body::fold_string_data(&mut mutated.body, &desired.reference.group_kind);
+    Ok(mutated)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn paths_take_hyphens_and_filters_as_kpt_does() {
+        let object =
+            json!({"data": {"db-host": "h", "a.b-c": "q"}, "ports": [{"name": "x.y-z", "port": 1}, {"port": 2}]});
+        let found = |path| json_path(path).unwrap().query(&object).exactly_one().unwrap().clone();
+        assert_eq!(found("$.data.db-host"), "h");
+        assert_eq!(found("$.data['a.b-c']"), "q");
+        assert_eq!(found(r#"$.ports[?(@.name=="x.y-z")].port"#), 1);
+    }
+}

@@ -1,0 +1,113 @@
+//! The nodes and the edges of a plan.
+
+use std::sync::Arc;
+
+use super::{Step, ending::ParentRemoval, prune::Removal, relabel::Relabel};
+use crate::{
+    ObjectResult,
+    object::Live,
+    spec::{Hints, Record},
+};
+
+/// An operation's place in its plan. Of those that can start, the lowest goes first.
+pub(crate) type Id = usize;
+
+pub(crate) struct Operation {
+    pub action: Action,
+    /// It starts once all of these have ended.
+    pub edges: Vec<Edge>,
+}
+
+pub(crate) enum Action {
+    /// Carries out the decision on one object of the input.
+    Apply(Step),
+    /// Waits until the object of the operation `of` is ready. `is_needed` says that an apply waits for that.
+    AwaitReady {
+        of: Id,
+        is_needed: bool,
+    },
+    /// Does nothing, and stands for all that its edges lead to.
+    Join,
+    /// Makes sure that the lock is still ours.
+    ConfirmLock,
+    /// Opens a wave of the prune. The planner judges the stale members again if anything has not gone as planned,
+    /// and by what the Namespaces and CRDs of the operations in `inspect` hold right now.
+    Review {
+        inspect: Vec<Id>,
+    },
+    /// Carries out the verdict on one stale member.
+    Remove(Removal),
+    /// Reports the members that the operations `of` deleted and that linger, perhaps after waiting for them.
+    AwaitGone {
+        of: Vec<Id>,
+        wait: bool,
+    },
+    Relabel(Relabel),
+    /// Cuts the hints from `wide` down to `needed` and whatever else a fresh list finds members in.
+    Narrow {
+        record: Record,
+        wide: Hints,
+        needed: Hints,
+    },
+    /// Gives the parent this record, and takes the member label off it.
+    Repair {
+        parent: Arc<Live>,
+        record: Record,
+    },
+    /// Fails if a fresh list finds a member. kubectl ignores the lock, and may have added some.
+    VerifyEmpty(Hints),
+    RemoveParent(ParentRemoval),
+    /// Gives a result that takes no request.
+    Report(Box<ObjectResult>),
+    /// Fails the run, and with it what needs this to succeed.
+    Fail(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Edge {
+    pub to: Id,
+    pub need: Need,
+}
+
+/// What one operation needs of another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Need {
+    /// Only to go after it, whatever becomes of it.
+    After,
+    /// It applies the backend of a webhook or an APIService, which must not have failed.
+    Backend,
+    /// It applies the Namespace or the CRD.
+    Container,
+    /// It applies a declared dependency, which must be ready.
+    Ready,
+    /// It must not have failed.
+    Success,
+    /// What it deletes must be gone before anything more is deleted.
+    Gone,
+}
+
+impl Need {
+    pub(super) fn of(self, others: impl IntoIterator<Item = Id>) -> impl Iterator<Item = Edge> {
+        others.into_iter().map(move |to| Edge { to, need: self })
+    }
+}
+
+/// The operations of a plan in the making.
+#[derive(Default)]
+pub(super) struct Graph(Vec<Operation>);
+
+impl Graph {
+    pub fn add(&mut self, action: Action, edges: impl IntoIterator<Item = Edge>) -> Id {
+        self.0.push(Operation { action, edges: edges.into_iter().collect() });
+        self.0.len() - 1
+    }
+
+    /// The id that the next operation gets.
+    pub fn next_id(&self) -> Id {
+        self.0.len()
+    }
+
+    pub fn into_operations(self) -> Vec<Operation> {
+        self.0
+    }
+}

@@ -1,0 +1,99 @@
+//! Whether a run may write to a set, and how a set that does not exist gets its parent.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Change, Deletion, Goal, Rules, Step};
+use crate::{
+    Error, ErrorKind, Tooling,
+    object::{Live, ObjectRef, Target, remove},
+    spec::{Record, SetId, Stamp, keys},
+};
+
+pub(crate) fn not_found(parent: &ObjectRef) -> Error {
+    let message = format!("there is no set {parent}; `kubectl applyset list -A` shows those that exist");
+    Error::new(ErrorKind::NotFound, message)
+}
+
+/// `live`, if it is the parent of a set.
+pub(crate) fn existing<'a>(target: &Target, live: Option<&'a Arc<Live>>) -> Result<&'a Arc<Live>, Error> {
+    live.filter(|live| Record::is_on(live)).ok_or_else(|| not_found(&target.object))
+}
+
+/// Refuses another tool's set, and one whose record is damaged.
+pub(crate) fn check_record(live: Option<&Arc<Live>>, tooling: &Tooling) -> Result<(), Error> {
+    let Some(live) = live.filter(|live| Record::is_on(live)) else { return Ok(()) };
+    let parent = &live.reference;
+    let mend = format!("mend it with `kubectl applyset fsck {} --fix`", parent.arguments());
+    let id = SetId::of(parent);
+    let cause = match (live.annotation(keys::TOOLING).map(Stamp), live.label(keys::ID)) {
+        (Some(stamp), _) if !tooling.may_write(stamp) => {
+            let next_step = if stamp.is_well_formed() { "use that tool, or another name for this set" } else { &mend };
+            format!("is managed by {:?}, so it is read-only here; {next_step}", stamp.0)
+        }
+        (None, _) => format!("has no annotation {}; {mend}", keys::TOOLING),
+        (_, None) => format!("has no label {}; {mend}", keys::ID),
+        (_, Some(found)) if found != id.as_str() => format!("has the id {found}, but its name gives {id}; {mend}"),
+        _ => return Ok(()),
+    };
+    Err(Error::refused(format!("the set {parent} {cause}")))
+}
+
+/// Refuses to add members to a parent that is on its way out.
+pub(crate) fn check_alive(live: Option<&Arc<Live>>) -> Result<(), Error> {
+    let Some(parent) = live.filter(|live| live.is_terminating()).map(|live| &live.reference) else { return Ok(()) };
+    Err(Error::refused(format!(
+        "the parent {parent} is being deleted; once it is gone, run `kubectl applyset fsck {} --fix` so that its \
+         members stay tracked, then run again",
+        parent.arguments()
+    )))
+}
+
+/// What `delete` makes of the set of `parent`.
+pub(crate) fn deletion_goal(parent: &Arc<Live>) -> Goal {
+    if Deletion::of_parent(parent).is_some() { Goal::Delete } else { Goal::DeleteMembers }
+}
+
+/// The creation of a parent, after what it needs.
+pub(crate) struct Founding {
+    /// Its CRD and its Namespace, if the input has them and they are missing.
+    pub homes: Vec<Creation>,
+    /// Its manifest, if the input has one. Otherwise it holds nothing but `record`.
+    pub manifest: Option<Creation>,
+    pub record: Record,
+}
+
+/// An object that is created before there are hints to cover it. It has no member label, and gets that with the rest.
+pub(crate) struct Creation {
+    pub target: Target,
+    pub body: Value,
+    pub manager: String,
+    /// A deleted object of the same name, which must be gone first.
+    pub predecessor: Option<Arc<Live>>,
+}
+
+impl Founding {
+    pub(super) fn from_record(record: Record) -> Self {
+        Self { homes: Vec::new(), manifest: None, record }
+    }
+}
+
+pub(super) fn founding(steps: &[Step], record: Record, rules: &Rules) -> Result<Founding, Error> {
+    let missing = || steps.iter().filter_map(Step::change).filter(|change| change.live.is_none());
+    let creation = |change: &Change| {
+        let mut body = change.body.value().clone();
+        if remove(&mut body, "/metadata/labels", keys::PART_OF).is_some() {
+            body["metadata"]["annotations"][keys::CREATED_FOR] = rules.set.id.as_str().into();
+        }
+        let manager = rules.set.manager_of(&change.desired).into();
+        Some(Creation { target: change.target()?, body, manager, predecessor: change.predecessor.clone() })
+    };
+    let manifest = missing().find(|change| change.desired.is_parent).and_then(creation);
+    let parent = &rules.set.parent;
+    if manifest.is_none() && !parent.group_kind.is_built_in() {
+        return Err(Error::refused(format!("the parent {parent} does not exist; create it, or add it to the input")));
+    }
+    let homes = missing().filter(|change| change.desired.holds_parent).filter_map(creation).collect();
+    Ok(Founding { homes, manifest, record })
+}

@@ -1,0 +1,293 @@
+//! Makes the plan of `apply`, `diff` and `delete`, and asks for what more it must know on the way.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use super::{
+    Action, Applied, Basis, Change, Decision, Goal, Membership, Need, Plan, Rules, Setback, State, Step, Upstream,
+    apply::{
+        decide::{Case, decide},
+        listable, outcome,
+        ownership::{self, Claim, Standing},
+        recreation::{self, Bystanders},
+    },
+    converge,
+    diff::Differ,
+    ending,
+    hints::PlannedHints,
+    operation::Graph,
+    parent,
+    prune::{self, Stale, limit::Limit, waves},
+};
+use crate::{
+    DryRun, Error, ErrorKind,
+    manifest::Problem,
+    object::{Live, ObjectRef, Snapshot, Unread},
+    spec::{Hints, Recorded, SetId},
+};
+
+/// What the planner wants added to the snapshot.
+pub(crate) enum Question {
+    /// The owners of these objects, their owners, and so on.
+    Lineage(Vec<Arc<Live>>),
+    /// The parents of other sets: anywhere, or at least in these namespaces.
+    OtherParents(BTreeSet<String>),
+    /// What the server makes of these applies.
+    Rehearsals(Vec<Change>),
+}
+
+/// A plan in the making. Ask it for a [`question`](Self::question) until it has none, then [`finish`](Self::finish).
+pub(crate) struct Planner {
+    pub rules: Rules,
+    recorded: Recorded,
+    /// Where members may be that were not seen.
+    unread: Vec<Unread>,
+    unlistable: HashMap<ObjectRef, Setback>,
+    /// In the order of the input.
+    steps: Vec<Step>,
+    /// Judged once the lineage is known.
+    stale: Option<Vec<Stale>>,
+    /// How many rehearsals the decisions rest on.
+    rehearsals: usize,
+}
+
+impl Planner {
+    pub fn new(rules: Rules, recorded: Recorded, snapshot: &Snapshot) -> Self {
+        let unread = snapshot.unread.iter().filter(|unread| recorded.hints.reaches(unread)).cloned().collect();
+        let unlistable = listable::unlistable(&rules.prepared, &recorded.hints, snapshot);
+        let undecided = |desired: &Arc<_>| Step {
+            desired: Arc::clone(desired),
+            seen: snapshot.lookup(&desired.reference),
+            decision: Decision::Ignore,
+            position: 0,
+            is_read_back: false,
+        };
+        let steps = rules.prepared.objects.iter().map(undecided).collect();
+        let mut planner = Self { rules, recorded, unread, unlistable, steps, stale: None, rehearsals: 0 };
+        planner.decide_each(snapshot, |_| true);
+        planner
+    }
+
+    /// Decides on the steps that `is_open`, each after its sources.
+    fn decide_each(&mut self, snapshot: &Snapshot, is_open: impl Fn(&Step) -> bool) {
+        let prepared = self.rules.prepared.clone();
+        let mut position = 0;
+        for &index in &prepared.order.sequence {
+            if is_open(&self.steps[index]) {
+                self.steps[index].decision = self.decide_one(index, snapshot);
+            }
+            self.steps[index].position = position;
+            position += usize::from(!matches!(self.steps[index].decision, Decision::Ignore));
+        }
+    }
+
+    fn decide_one(&self, index: usize, snapshot: &Snapshot) -> Decision {
+        let Step { desired, seen, .. } = &self.steps[index];
+        if let Some(setback) = self.unlistable.get(&desired.reference).filter(|_| desired.exclusion.is_none()) {
+            return Decision::Leave(setback.clone());
+        }
+        // Of its sources, only those that the run leaves as they are can be known.
+        let mut upstream = Upstream { is_partial: true, ..Upstream::default() };
+        let links = self.rules.prepared.order.links[index].iter();
+        for link in links.filter(|link| link.need == Need::Ready && !desired.substitutions.is_empty()) {
+            let source = &self.steps[link.to];
+            if let State::There(applied) = outcome::unsent(source, None).state {
+                upstream.sources.insert(source.desired.reference.clone(), Applied::clone(&applied));
+            }
+        }
+        let rehearsed = snapshot.rehearsals.get(&desired.reference).and_then(|answer| answer.as_deref().ok());
+        decide(&Case { desired, seen, upstream: &upstream, rehearsed, earlier: None, attempts: 0 }, &self.rules)
+    }
+
+    /// Takes in the answers that `snapshot` has gained, and says what is still to be found out.
+    pub fn question(&mut self, snapshot: &Snapshot) -> Option<Question> {
+        if snapshot.lineage.is_none() && self.may_delete(snapshot) {
+            return Some(Question::Lineage(self.ours(snapshot)));
+        }
+        let is_of_another_set = |step: &&Step| matches!(step.decision, Decision::Refuse(Some(Claim::Set(..))));
+        let claimed: Vec<&Step> = self.steps.iter().filter(is_of_another_set).collect();
+        if snapshot.other_parents.is_none() && !claimed.is_empty() {
+            let namespaces = claimed.iter().filter_map(|step| step.desired.reference.namespace.clone());
+            return Some(Question::OtherParents(namespaces.chain([self.rules.namespace.clone()]).collect()));
+        }
+        if std::mem::replace(&mut self.rehearsals, snapshot.rehearsals.len()) < snapshot.rehearsals.len() {
+            self.decide_each(snapshot, |step| {
+                step.change().is_some_and(|change| {
+                    change.is_provisional || snapshot.rehearsals.contains_key(&step.desired.reference)
+                })
+            });
+        }
+        let stale = self.take_stale(snapshot);
+        let mut changes = self.to_count(&stale, snapshot);
+        if changes.is_empty() {
+            changes = self.to_settle(&stale, snapshot);
+        }
+        self.stale = Some(stale);
+        (!changes.is_empty()).then_some(Question::Rehearsals(changes))
+    }
+
+    fn take_stale(&mut self, snapshot: &Snapshot) -> Vec<Stale> {
+        self.stale.take().unwrap_or_else(|| {
+            let nothing = Default::default();
+            prune::judge(
+                snapshot,
+                &self.unread,
+                &self.steps,
+                snapshot.lineage.as_ref().unwrap_or(&nothing),
+                &self.rules,
+            )
+        })
+    }
+
+    fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.steps.iter().filter_map(Step::change)
+    }
+
+    fn recreatable(&self) -> impl Iterator<Item = &Change> {
+        self.changes().filter(|change| change.live.is_some() && change.desired.may_be_recreated(&self.rules.options))
+    }
+
+    fn may_delete(&self, snapshot: &Snapshot) -> bool {
+        let is_stale = |live: &Arc<Live>| {
+            !snapshot.named.contains_key(&live.reference) && self.rules.set.membership(live) != Membership::Copy
+        };
+        self.recreatable().next().is_some() || snapshot.labelled.iter().any(is_stale)
+    }
+
+    /// The members, the parent, and whatever else the input names.
+    fn ours(&self, snapshot: &Snapshot) -> Vec<Arc<Live>> {
+        let set = &self.rules.set;
+        let named = self.steps.iter().filter_map(|step| step.seen.seen());
+        let stale = snapshot.labelled.iter().filter(|live| !snapshot.named.contains_key(&live.reference));
+        named.chain(stale.filter(|live| set.has_member(live))).chain(&snapshot.parent).cloned().collect()
+    }
+
+    fn limit(&self, snapshot: &Snapshot) -> Option<Limit> {
+        let limit = self.rules.options.max_prune?;
+        Some(Limit { limit, members: snapshot.labelled.iter().filter(|live| self.rules.set.has_member(live)).count() })
+    }
+
+    /// The applies to rehearse because they might be recreations, and too many.
+    fn to_count(&self, stale: &[Stale], snapshot: &Snapshot) -> Vec<Change> {
+        let doomed = stale.iter().filter(|stale| stale.is_doomed()).count();
+        let is_tight = |limit: Limit| doomed + self.recreatable().count() > limit.allowance();
+        if self.rules.options.dry_run == DryRun::Client || !self.limit(snapshot).is_some_and(is_tight) {
+            return Vec::new();
+        }
+        self.recreatable().filter(|change| can_be_asked(change, snapshot)).cloned().collect()
+    }
+
+    /// The applies to rehearse because, if none of them changes anything, the run needs no write and so no lock.
+    fn to_settle(&self, stale: &[Stale], snapshot: &Snapshot) -> Vec<Change> {
+        let is_certain = |change: &Change| {
+            change.standing != Standing::Member
+                || change.migration.is_some()
+                || snapshot.rehearsals.contains_key(&change.desired.reference)
+        };
+        if self.rules.is_dry()
+            || self.rules.options.resend
+            || self.changes().next().is_none()
+            || self.changes().any(is_certain)
+            || self.writes_besides_applies(stale, snapshot)
+        {
+            return Vec::new();
+        }
+        // Most often something did change, and a few requests show that as well as all.
+        let batch = if snapshot.rehearsals.is_empty() { 4 } else { 128 };
+        self.changes().filter(|change| can_be_asked(change, snapshot)).take(batch).cloned().collect()
+    }
+
+    fn writes_besides_applies(&self, stale: &[Stale], snapshot: &Snapshot) -> bool {
+        if self.rules.goal != Goal::Apply || stale.iter().any(|stale| stale.verdict.leaves_the_set()) {
+            return true;
+        }
+        let PlannedHints { wide, needed, staying } = self.hints(stale, snapshot);
+        // After a failure the hints would not be narrowed anyway.
+        let will_fail = self.steps.iter().any(|step| matches!(step.decision, Decision::Leave(Setback::Failed(..))));
+        let hints = if will_fail { wide } else { needed.union(&staying) };
+        !self.recorded.record.with(hints).differences(&self.rules.set.parent, snapshot.parent.as_deref()).is_empty()
+    }
+
+    fn hints(&self, stale: &[Stale], snapshot: &Snapshot) -> PlannedHints {
+        let listable = self.steps.iter().filter(|step| !self.unlistable.contains_key(&step.desired.reference));
+        PlannedHints::new(listable, stale, snapshot, &self.recorded.hints, &self.rules)
+    }
+
+    /// The plan, or why the run must not start. A dry run goes on, to show what it can.
+    pub fn finish(mut self, mut snapshot: Snapshot) -> Result<Plan, Error> {
+        let stale = self.take_stale(&snapshot);
+        let lineage = snapshot.lineage.take().unwrap_or_default();
+        self.refuse_claimed(&snapshot)?;
+        let mut bystanders = Bystanders::default();
+        if self.recreatable().next().is_some() {
+            let unseen = prune::unseen(&snapshot, &self.unread, &self.steps, &lineage, &self.rules);
+            bystanders = Bystanders::new(&self.ours(&snapshot), &self.steps, &lineage, unseen);
+        }
+        for step in &mut self.steps {
+            if let Decision::Apply(change) = &mut step.decision {
+                change.on_immutable = recreation::branch(change, &bystanders, &self.rules);
+            }
+        }
+        let excess = self.limit(&snapshot).and_then(|limit| limit.enforce(&stale, &mut self.steps, &snapshot));
+        let refusal = excess.map(Error::refused);
+        if let Some(refusal) = refusal.clone().filter(|_| !self.rules.is_dry()) {
+            return Err(refusal);
+        }
+
+        let hints = self.hints(&stale, &snapshot);
+        let widened = self.recorded.record.with(hints.wide.clone());
+        let founding = match snapshot.parent {
+            None => Some(parent::founding(&self.steps, widened.clone(), &self.rules)?),
+            Some(_) => None,
+        };
+        let mut written = Hints::default();
+        self.changes()
+            .filter(|change| !change.desired.is_parent)
+            .for_each(|change| written.cover(&change.desired.reference));
+        let needs_lock = self.changes().next().is_some() || self.writes_besides_applies(&stale, &snapshot);
+        let objects = self.steps.iter().filter(|step| !matches!(step.decision, Decision::Ignore)).count();
+        let waves = waves::arrange(&stale, &self.steps, &lineage, objects, &self.rules);
+        let size = Some((objects, waves.iter().map(Vec::len).sum()));
+        let warnings = converge::warnings(&self.steps, &stale, &self.unread, &self.recorded, &self.rules);
+
+        let Self { rules, recorded, unread, steps, .. } = self;
+        let mut graph = Graph::default();
+        if let Some(parent) = snapshot.parent.as_ref().filter(|_| rules.goal != Goal::Apply) {
+            ending::add_deletion(&mut graph, waves, parent, &unread, &recorded, &rules);
+        } else {
+            let narrow = Action::Narrow { record: recorded.record, wide: hints.wide, needed: hints.needed };
+            let narrow = (needs_lock && !rules.is_dry()).then_some(narrow);
+            converge::add(&mut graph, steps, waves, narrow, &unread, &rules);
+        }
+        let differ = rules.diffs.then(|| Differ::new(&rules, &snapshot));
+        let basis = Basis { parent: snapshot.parent, stale, lineage, bystanders, differ };
+        let widened = (rules.goal == Goal::Apply).then_some(widened);
+        Ok(Plan { founding, needs_lock, widened, written, warnings, size, refusal, basis, ..Plan::new(rules, graph) })
+    }
+
+    /// Names the owners of what the run may not take, and refuses it for that.
+    fn refuse_claimed(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
+        let parents = snapshot.other_parents.iter().flatten().map(|parent| &parent.reference);
+        let parents: HashMap<SetId, &ObjectRef> = parents.map(|parent| (SetId::of(parent), parent)).collect();
+        let mut problems = Vec::new();
+        for Step { desired, decision, .. } in &mut self.steps {
+            let Decision::Refuse(claim) = decision else { continue };
+            if let Some(Claim::Set(id, parent)) = claim {
+                *parent = parents.get(id).map(|&parent| parent.clone());
+            }
+            let (cause, next_step) = ownership::refusal(claim.as_ref());
+            problems.push(Problem::new(desired.origin.clone(), format!("{} {cause}", desired.reference), next_step));
+        }
+        if problems.is_empty() || self.rules.is_dry() {
+            Ok(())
+        } else {
+            Err(Error::with_problems(ErrorKind::Refused, problems))
+        }
+    }
+}
+
+fn can_be_asked(change: &Change, snapshot: &Snapshot) -> bool {
+    !change.is_provisional && change.target().is_some() && !snapshot.rehearsals.contains_key(&change.desired.reference)
+}

@@ -1,0 +1,234 @@
+//! The rules between a stale object and its deletion. Each is small, has a name, and explains itself.
+
+use std::sync::Arc;
+
+use super::containers;
+use crate::{
+    Outcome, Tooling,
+    object::{Live, Section},
+    plan::{
+        Goal, Membership, Rules, Set,
+        apply::ownership::{self, Claim},
+        input::{loose_name, skip_reason},
+    },
+    spec::{Stamp, keys},
+};
+
+/// Leave to delete one object, exactly as it was seen. Only this module makes one.
+#[derive(Clone)]
+pub(crate) struct Deletion(Arc<Live>);
+
+impl Deletion {
+    pub fn object(&self) -> &Arc<Live> {
+        &self.0
+    }
+
+    /// For a member that is about to be created again.
+    pub fn to_recreate(live: &Arc<Live>, set: &Set) -> Option<Self> {
+        (set.has_member(live) && Claim::on(live, set).is_none()).then(|| Self(live.clone()))
+    }
+
+    /// For a parent that is nothing but the record of its set. `live` must be the whole object.
+    pub fn of_parent(live: &Arc<Live>) -> Option<Self> {
+        let content = live.value();
+        let holds_data =
+            ["data", "binaryData"].iter().any(|field| content[field].as_object().is_some_and(|map| !map.is_empty()));
+        let is_plain = matches!(live.reference.group_kind.parts(), ("", "Secret" | "ConfigMap"));
+        let in_another_set = live.label(keys::PART_OF).is_some_and(|id| Some(id) != live.label(keys::ID));
+        let is_claimed = in_another_set || ownership::is_marked_by_a_tool(live);
+        (is_plain && !holds_data && !is_claimed && keep_key(live).is_none()).then(|| Self(live.clone()))
+    }
+}
+
+/// Which guard spoke, and what it said.
+#[derive(Clone, Debug)]
+pub(crate) struct Reason {
+    pub guard: &'static str,
+    pub why: String,
+}
+
+impl Reason {
+    pub fn new(guard: &'static str, why: impl Into<String>) -> Self {
+        Self { guard, why: why.into() }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Verdict {
+    Delete(Deletion),
+    /// It is deleted already.
+    Terminating,
+    /// It loses the label and goes on running.
+    Release(Reason),
+    /// It stays a member.
+    Leave(Reason),
+    /// It stays a member, and the run fails.
+    Refuse(Reason),
+    Unproven,
+    /// It is none of this run's business.
+    Ignore,
+}
+
+impl Verdict {
+    pub fn leaves_the_set(&self) -> bool {
+        matches!(self, Self::Delete(_) | Self::Release(_))
+    }
+
+    pub fn is_going(&self) -> bool {
+        matches!(self, Self::Delete(_) | Self::Terminating)
+    }
+}
+
+type Guard = fn(&Live, &Rules) -> Option<Verdict>;
+
+/// The first guard with something to say decides.
+const GUARDS: [Guard; 11] =
+    [outsider, skipped, narrowed, parent, terminating, unproven, kept, claimed, home, nested, owned];
+
+/// Judges one object that the input does not name.
+pub(crate) fn judge(live: &Arc<Live>, rules: &Rules) -> Verdict {
+    match GUARDS.iter().find_map(|guard| guard(live, rules)) {
+        None if rules.agreed_to(live, &[Outcome::Pruned]) => Verdict::Delete(Deletion(live.clone())),
+        None => Verdict::Refuse(not_shown()),
+        Some(Verdict::Release(_)) if !rules.agreed_to(live, &[Outcome::Pruned, Outcome::Kept]) => {
+            Verdict::Refuse(not_shown())
+        }
+        Some(verdict) => verdict,
+    }
+}
+
+pub(in crate::plan) fn not_shown() -> Reason {
+    Reason::new("shown", "the preview did not show that it would go; run again to see what would")
+}
+
+/// The guard for what a member that could not be seen may need.
+pub(in crate::plan) const UNREAD: &str = "unread";
+
+fn outsider(live: &Live, rules: &Rules) -> Option<Verdict> {
+    let unselected = rules.options.selector.as_ref().is_some_and(|selector| !selector.matches(|key| live.label(key)));
+    (unselected || !rules.set.labels(live) || rules.set.membership(live) == Membership::Copy).then_some(Verdict::Ignore)
+}
+
+pub(super) const MAY_BE_MEANT: &str = "a skipped object of the input has its name, and may be meant for it";
+
+fn skipped(live: &Live, rules: &Rules) -> Option<Verdict> {
+    let why = if live.is_marked(keys::SKIP, "true") {
+        format!("it is marked {}", keys::SKIP)
+    } else if rules.prepared.misplaced.contains(&loose_name(&live.reference)) {
+        MAY_BE_MEANT.into()
+    } else {
+        skip_reason(&live.reference, || live.value(), &rules.prepared.skipped, &rules.options)?.into()
+    };
+    Some(Verdict::Leave(Reason::new("skip", why)))
+}
+
+fn narrowed(live: &Live, rules: &Rules) -> Option<Verdict> {
+    let allowlist = &rules.options.prune_allowlist;
+    let why = if !rules.options.prune {
+        "stale, but `prune = false`"
+    } else if !allowlist.is_empty() && !allowlist.contains(&live.reference.group_kind) {
+        "stale, but not in `prune_allowlist`"
+    } else {
+        return None;
+    };
+    Some(Verdict::Leave(Reason::new("narrowed", why)))
+}
+
+fn parent(live: &Live, rules: &Rules) -> Option<Verdict> {
+    (live.reference == rules.set.parent)
+        .then(|| Verdict::Release(Reason::new("parent", "the parent is never its own member")))
+}
+
+fn terminating(live: &Live, _: &Rules) -> Option<Verdict> {
+    live.is_terminating().then_some(Verdict::Terminating)
+}
+
+fn unproven(live: &Live, rules: &Rules) -> Option<Verdict> {
+    (!rules.options.deletion.force && rules.set.membership(live) == Membership::Unproven).then_some(Verdict::Unproven)
+}
+
+/// Why an unproven object stays, and how to settle it.
+pub(crate) fn explain_unproven(live: &Live, set: &Set) -> String {
+    let mut writers = live.owners_of(Section::Labels, keys::PART_OF).map(|owner| owner.name.as_str());
+    format!(
+        "{} is unproven, so it is not pruned: it has the label of {}, but from {}, not from an apply; if it is not \
+         the set's, run `kubectl label {} {}-`; if it is, add it to the input or prune it with `deletion.force`",
+        live.reference,
+        set.parent.short(),
+        writers.next().unwrap_or("an unknown writer"),
+        live.reference.arguments(),
+        keys::PART_OF,
+    )
+}
+
+const KEEP_KEYS: [(&str, &str); 6] = [
+    (keys::KEEP, "true"),
+    ("cli-utils.sigs.k8s.io/on-remove", "keep"),
+    ("client.lifecycle.config.k8s.io/deletion", "detach"),
+    ("helm.sh/resource-policy", "keep"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+    ("kapp.k14s.io/delete-strategy", "orphan"),
+];
+
+pub(crate) fn keep_key(live: &Live) -> Option<&'static str> {
+    const ARGO: &str = "argocd.argoproj.io/sync-options";
+    // Helm and Flux ignore case here, and to keep too much is the safe mistake.
+    let says = |key, wanted: &str| {
+        let values = [live.annotation(key), live.label(key)].into_iter().flatten();
+        values.flat_map(|value| value.split(',')).any(|value| value.trim().eq_ignore_ascii_case(wanted))
+    };
+    KEEP_KEYS.into_iter().chain([(ARGO, "Prune=false")]).find(|&(key, value)| says(key, value)).map(|(key, _)| key)
+}
+
+fn kept(live: &Live, _: &Rules) -> Option<Verdict> {
+    keep_key(live).map(|key| Verdict::Release(Reason::new("keep", format!("it is marked {key}"))))
+}
+
+fn claimed(live: &Live, rules: &Rules) -> Option<Verdict> {
+    Claim::on(live, &rules.set)
+        .map(|claim| Verdict::Release(Reason::new("claimed", format!("{claim} has taken it over"))))
+}
+
+fn home(live: &Live, rules: &Rules) -> Option<Verdict> {
+    let mut homes = containers::of(&rules.set.parent, Some(&rules.parent.resource));
+    if !live.reference.group_kind.is_container() || !homes.any(|home| home == live.reference) {
+        return None;
+    }
+    match rules.goal {
+        Goal::Apply => {
+            Some(Verdict::Refuse(containers::holds_what_stays(&live.reference, &rules.set.parent, &rules.set)))
+        }
+        Goal::DeleteMembers => {
+            Some(Verdict::Release(Reason::new("parent", "it holds the parent, which is not deleted")))
+        }
+        Goal::Delete => None,
+    }
+}
+
+/// Whether the members of a set would leak without `live`. A controller whose resource is the parent cleans up itself.
+pub(crate) fn is_needed_parent(live: &Live) -> bool {
+    let has_members = live.label(keys::ID).is_some() && live.annotation(keys::KINDS) != Some("");
+    let is_ours = live.annotation(keys::TOOLING).is_some_and(|stamp| Tooling::Auto.may_write(Stamp(stamp)));
+    has_members && (is_ours || live.reference.group_kind.is_built_in())
+}
+
+fn nested(live: &Live, rules: &Rules) -> Option<Verdict> {
+    (is_needed_parent(live) && !rules.options.deletion.force).then(|| {
+        let why = format!(
+            "it is the parent of another set; run `kubectl applyset delete {}` first, release it, or prune it with \
+             `deletion.force`",
+            live.reference.arguments()
+        );
+        Verdict::Refuse(Reason::new("nested", why))
+    })
+}
+
+fn owned(live: &Live, rules: &Rules) -> Option<Verdict> {
+    let owner = rules.set.foreign_owner(live).filter(|_| !rules.options.deletion.force)?;
+    let why = format!(
+        "it is owned by {}/{}; release it, or prune it with `deletion.force`",
+        owner.kind.to_lowercase(),
+        owner.name
+    );
+    Some(Verdict::Refuse(Reason::new("owned", why)))
+}

@@ -1,0 +1,69 @@
+//! The most that a run may delete. A recreation is a deletion too.
+
+use super::Stale;
+use crate::{
+    PruneLimit,
+    object::Snapshot,
+    plan::{Change, Decision, Step, apply::recreation::OnImmutable},
+    report::{counted, listed},
+};
+
+pub(in crate::plan) struct Limit {
+    pub limit: PruneLimit,
+    /// How many members the set has before the run.
+    pub members: usize,
+}
+
+impl Limit {
+    pub fn allowance(&self) -> usize {
+        match self.limit {
+            PruneLimit::Count(count) => count,
+            PruneLimit::Percent(percent) => self.members * usize::from(percent) / 100,
+        }
+    }
+
+    /// Why the run must not start, if it would delete too much. Otherwise only as many of the applies that
+    /// the server has not called immutable keep their branch to recreate as the limit leaves room for.
+    pub fn enforce(&self, stale: &[Stale], steps: &mut [Step], snapshot: &Snapshot) -> Option<String> {
+        let rehearsal = |change: &Change| snapshot.rehearsals.get(&change.desired.reference);
+        let (mut certain, mut possible, mut doubt) = (Vec::new(), Vec::new(), String::new());
+        for step in steps {
+            let Decision::Apply(change) = &mut step.decision else { continue };
+            if !matches!(change.on_immutable, OnImmutable::Recreate(_)) {
+                continue;
+            }
+            let name = change.desired.reference.short();
+            match rehearsal(change) {
+                Some(Err(failure)) if failure.is_immutable() => certain.push(name),
+                Some(Err(failure)) if !failure.is_invalid() && failure.conflicts().is_empty() => {
+                    doubt = format!("; {name} is counted because its dry run failed ({failure})");
+                    certain.push(name);
+                }
+                _ => possible.push(change),
+            }
+        }
+        let doomed: Vec<_> =
+            stale.iter().filter(|stale| stale.is_doomed()).map(|stale| stale.live.reference.short()).collect();
+        let Some(room) = self.allowance().checked_sub(doomed.len() + certain.len()) else {
+            return Some(self.refusal(&doomed, &certain) + &doubt);
+        };
+        possible.sort_by_key(|change| rehearsal(change).is_some_and(Result::is_ok));
+        for change in possible.into_iter().skip(room) {
+            let why = format!("that would delete more than `max_prune = {}` allows; raise the limit", self.limit);
+            change.on_immutable = OnImmutable::Fail(why);
+        }
+        None
+    }
+
+    fn refusal(&self, pruned: &[String], recreated: &[String]) -> String {
+        let deeds = [("prune", pruned), ("recreate", recreated)].into_iter().filter(|(_, names)| !names.is_empty());
+        format!(
+            "the run would {} of the set's {} ({}), more than `max_prune = {}` allows; nothing was written; check that \
+             the input is complete, or raise the limit",
+            Vec::from_iter(deeds.map(|(verb, names)| format!("{verb} {}", names.len()))).join(" and "),
+            counted(self.members, "member"),
+            listed(pruned.iter().chain(recreated)),
+            self.limit,
+        )
+    }
+}

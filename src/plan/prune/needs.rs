@@ -1,0 +1,169 @@
+//! What a member that stays needs, stays.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{
+    Stale,
+    backends::Backends,
+    containers,
+    guards::{MAY_BE_MEANT, Reason, Verdict},
+};
+use crate::{
+    Cascade,
+    object::{Ancestry, Lineage, Live, ObjectRef, Resource},
+    plan::{
+        Rules, Step,
+        input::{dependencies, implied, loose_name},
+    },
+};
+
+/// Leaves the members that an `invalid` object may be meant for, were its namespace or its name spelt right.
+pub(super) fn spare_namesakes<'a>(stale: &mut [Stale], invalid: impl Iterator<Item = &'a Step>) {
+    let likeness = |object: &ObjectRef| (object.group_kind.clone(), loose_name(object));
+    let invalid: HashSet<_> = invalid.map(|step| likeness(&step.desired.reference)).collect();
+    for Stale { live, verdict } in stale.iter_mut().filter(|_| !invalid.is_empty()) {
+        if verdict.leaves_the_set() && invalid.contains(&likeness(&live.reference)) {
+            *verdict = Verdict::Leave(Reason::new("skip", MAY_BE_MEANT));
+        }
+    }
+}
+
+/// Spares what the parent or a remaining object is in, depends on, calls, mounts or is owned by.
+pub(super) fn protect(stale: &mut [Stale], steps: &[&Step], parent: Option<&Live>, lineage: &Lineage, rules: &Rules) {
+    let doomed = || stale.iter().enumerate().filter(|(_, stale)| stale.is_doomed());
+    if doomed().next().is_none() {
+        return;
+    }
+    let mut protector = Protector {
+        by_name: doomed().map(|(index, stale)| (stale.live.reference.clone(), index)).collect(),
+        by_uid: doomed().map(|(index, stale)| (stale.live.meta.uid.clone(), index)).collect(),
+        spared: Vec::new(),
+        backends: Backends::new(stale, steps),
+        lineage,
+        rules,
+    };
+    parent.iter().for_each(|parent| protector.owners_of(parent));
+    for step in steps {
+        let desired = &step.desired;
+        if step.is_applied() {
+            protector.containers_of(&desired.reference, desired.resource.as_deref());
+            protector.spare_backends(
+                &desired.reference,
+                protector.backends.of(&desired.reference.group_kind, &desired.body),
+            );
+        }
+        match step.seen.seen() {
+            Some(live) if step.is_applied() || !rules.set.has_member(live) => protector.owners_of(live),
+            Some(live) => protector.all_that_is_needed_by(live),
+            None => {}
+        }
+    }
+    for Stale { live, verdict } in stale.iter().filter(|stale| rules.set.has_member(&stale.live)) {
+        match verdict {
+            Verdict::Delete(_) | Verdict::Terminating => {}
+            Verdict::Release(_) if live.reference == rules.set.parent => {}
+            Verdict::Release(_) => {
+                protector.containers_of(&live.reference, Some(&live.resource));
+                protector.owners_of(live);
+            }
+            _ => protector.all_that_is_needed_by(live),
+        }
+    }
+    // A spared member remains too, and needs things in its turn.
+    while let Some((index, verdict)) = protector.spared.pop() {
+        if stale[index].is_doomed() {
+            stale[index].verdict = verdict;
+            protector.all_that_is_needed_by(&stale[index].live);
+        }
+    }
+}
+
+/// Whether an owner reference could lead from `owned` to `owner`. None leaves a namespace for another.
+pub(in crate::plan) fn may_own(owner: &ObjectRef, owned: &ObjectRef) -> bool {
+    owner != owned && (owner.namespace.is_none() || owner.namespace == owned.namespace)
+}
+
+/// Why nothing that [`may_own`] `live` may be deleted, if one of its owners could not be read.
+pub(in crate::plan) fn untraced(live: &Live, ancestry: &Ancestry<'_>) -> Option<String> {
+    let (owner, failure) = ancestry.unknown.as_ref()?;
+    Some(format!(
+        "it may own {} through {}/{}, which cannot be read ({failure}); run again once it can, or use \
+         `deletion.cascade = Orphan`",
+        live.reference,
+        owner.kind.to_lowercase(),
+        owner.name
+    ))
+}
+
+struct Protector<'a> {
+    /// The members that are still to be deleted.
+    by_name: HashMap<ObjectRef, usize>,
+    by_uid: HashMap<String, usize>,
+    spared: Vec<(usize, Verdict)>,
+    backends: Backends,
+    lineage: &'a Lineage,
+    rules: &'a Rules,
+}
+
+impl Protector<'_> {
+    fn spare(&mut self, object: &ObjectRef, verdict: impl FnOnce() -> Verdict) {
+        self.spared.extend(self.by_name.remove(object).map(|index| (index, verdict())));
+    }
+
+    fn all_that_is_needed_by(&mut self, live: &Live) {
+        let user = &live.reference;
+        self.containers_of(user, Some(&live.resource));
+        self.owners_of(live);
+        for target in dependencies::of_live(live) {
+            self.spare(&target, || {
+                refusal(format!("{user} stays and depends on it; prune both, or remove the dependency"))
+            });
+        }
+        self.spare_backends(user, self.backends.of_live(live));
+        if user.group_kind.pod_template().is_some() && !self.rules.options.deletion.force {
+            for used in implied::referenced(user, &live.value()) {
+                self.spare(&used, || Verdict::Leave(Reason::new("dependency", format!("{user} stays and uses it"))));
+            }
+        }
+    }
+
+    fn spare_backends(&mut self, caller: &ObjectRef, backends: Vec<ObjectRef>) {
+        for backend in backends.iter().filter(|_| !self.rules.options.deletion.force) {
+            self.spare(backend, || {
+                refusal(format!("{caller} stays and calls it; prune both, or use `deletion.force`"))
+            });
+        }
+    }
+
+    fn containers_of(&mut self, object: &ObjectRef, resource: Option<&Resource>) {
+        let set = &self.rules.set;
+        for container in containers::of(object, resource) {
+            self.spare(&container, || Verdict::Refuse(containers::holds_what_stays(&container, object, set)));
+        }
+    }
+
+    /// The garbage collector would delete `live` after its owner.
+    fn owners_of(&mut self, live: &Live) {
+        if self.rules.options.deletion.cascade == Cascade::Orphan {
+            return;
+        }
+        let ancestry = self.lineage.of(live);
+        if let Some(why) = untraced(live, &ancestry) {
+            let suspects = self.by_name.extract_if(|owner, _| may_own(owner, &live.reference));
+            self.spared.extend(suspects.map(|(_, index)| (index, refusal(why.clone()))));
+        }
+        for index in ancestry.uids.into_iter().filter_map(|owner| self.by_uid.remove(owner)) {
+            let orphan = "use `deletion.cascade = Orphan`";
+            let why = if live.reference == self.rules.set.parent {
+                format!("it owns the set's parent, {}; release it, or {orphan}", live.reference.short())
+            } else {
+                format!("it owns {}, which stays; prune both, or {orphan}", live.reference)
+            };
+            self.spared.push((index, refusal(why)));
+        }
+    }
+}
+
+fn refusal(why: String) -> Verdict {
+    Verdict::Refuse(Reason::new("dependency", why))
+}

@@ -1,0 +1,150 @@
+//! Judges stale members again, when a prune does not go as planned. It can only spare: no deletion joins a plan.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use super::{
+    Removal, Stale, containers,
+    guards::{self, Reason, Verdict},
+    needs,
+};
+use crate::{
+    ObjectResult, Outcome,
+    object::{Failure, Live, Survey, remove},
+    plan::{Action, Goal, Id, Plan, Rules, Setback, Step},
+    spec::keys,
+};
+
+/// How a run has differed from its snapshot so far.
+#[derive(Default)]
+pub(crate) struct News {
+    /// The objects of the input that were to be applied and were skipped.
+    pub unapplied: BTreeMap<Id, Step>,
+    /// The stale members that are deleted, or have another verdict, by [`Removal::index`].
+    pub stale: HashMap<usize, Stale>,
+}
+
+impl News {
+    /// The member as last seen and judged.
+    pub fn latest<'a>(&'a self, removal: &'a Removal) -> &'a Stale {
+        self.stale.get(&removal.index).unwrap_or(&removal.stale)
+    }
+}
+
+/// The members that are to be spared after all. `contents` has what the containers of the `inspect` operations hold.
+pub(crate) fn review(
+    plan: &Plan,
+    news: &News,
+    inspect: &[Id],
+    contents: &HashMap<String, Survey>,
+) -> Vec<(usize, Stale)> {
+    let (basis, rules) = (&plan.basis, &plan.rules);
+    let before = basis.stale.iter().enumerate().map(|(index, planned)| news.stale.get(&index).unwrap_or(planned));
+    let before: Vec<&Stale> = before.collect();
+    let mut stale: Vec<Stale> = before.iter().copied().cloned().collect();
+    let steps: Vec<&Step> = plan.steps().map(|(id, step)| news.unapplied.get(&id).unwrap_or(step)).collect();
+    let protect = |stale: &mut [Stale]| needs::protect(stale, &steps, basis.parent.as_deref(), &basis.lineage, rules);
+    needs::spare_namesakes(&mut stale, news.unapplied.values());
+    protect(&mut stale);
+
+    let mut refusals = Vec::new();
+    for removal in inspected(plan, inspect).filter(|removal| stale[removal.index].is_doomed()) {
+        let going = stale.iter().filter(|stale| stale.verdict.is_going()).map(|stale| stale.live.meta.uid.as_str());
+        let parent = rules.set.parent_uid.as_deref().filter(|_| rules.goal == Goal::Delete);
+        let container = &removal.stale.live;
+        let held = contents.get(&container.meta.uid);
+        let reason = containers::judge(&container.reference, held, going.chain(parent).collect(), &rules.set);
+        refusals.extend(reason.map(|reason| (removal.index, Verdict::Refuse(reason))));
+    }
+    if !refusals.is_empty() {
+        refusals.into_iter().for_each(|(index, verdict)| stale[index].verdict = verdict);
+        protect(&mut stale);
+    }
+    let is_spared =
+        |(index, now): &(usize, Stale)| before[*index].verdict.leaves_the_set() && !now.verdict.leaves_the_set();
+    stale.into_iter().enumerate().filter(is_spared).collect()
+}
+
+/// The removals of the operations `ids`.
+pub(crate) fn inspected<'a>(plan: &'a Plan, ids: &'a [Id]) -> impl Iterator<Item = &'a Removal> {
+    ids.iter().filter_map(|&id| match &plan.operations[id].action {
+        Action::Remove(removal) => Some(removal),
+        _ => None,
+    })
+}
+
+/// The names of the APIServices that the plan deletes. That their API is silent afterwards hides nothing.
+pub(crate) fn retired_apis(plan: &Plan, news: &News) -> Vec<String> {
+    let stale = plan.basis.stale.iter().enumerate().map(|(index, planned)| news.stale.get(&index).unwrap_or(planned));
+    let retired = stale.filter(|stale| stale.verdict.is_going() && stale.live.reference.group_kind.is_api_service());
+    retired.map(|stale| stale.live.meta.name.clone()).collect()
+}
+
+/// What became of a member whose removal found it changed.
+pub(crate) enum Again {
+    /// By our own write, whose reply was lost, or by somebody else's.
+    Gone,
+    /// Likewise.
+    Released,
+    Judged(Stale),
+}
+
+/// `now` is what has the member's name now.
+pub(crate) fn judge_again(earlier: &Stale, now: Option<Arc<Live>>, rules: &Rules) -> Again {
+    let Some(live) = now else { return Again::Gone };
+    let verdict = match (&earlier.verdict, guards::judge(&live, rules)) {
+        _ if live.meta.uid != earlier.live.meta.uid => Verdict::Ignore,
+        (Verdict::Release(_), Verdict::Ignore) => return Again::Released,
+        // The plan has not weighed what deleting it would take with it.
+        (Verdict::Release(_), Verdict::Delete(_)) => Verdict::Ignore,
+        (_, verdict) => verdict,
+    };
+    Again::Judged(Stale { live, verdict })
+}
+
+/// The result for a member whose verdict has been carried out, or takes no write.
+pub(crate) fn result(plan: &Plan, position: usize, Stale { live, verdict }: &Stale) -> ObjectResult {
+    let plain = |outcome| ObjectResult::about(position, live, outcome);
+    let guarded =
+        |outcome, reason: &Reason| ObjectResult { guard: Some(reason.guard), ..plain(outcome).because(&reason.why) };
+    let diff = |after: fn(&Live) -> Option<serde_json::Value>| {
+        let differ = plan.basis.differ.as_ref()?;
+        Some(differ.diff(&live.reference, Some(&live.resource), Some(live), after(live)))
+    };
+    match verdict {
+        Verdict::Delete(_) => ObjectResult { diff: diff(|_| None), ..plain(Outcome::Pruned) },
+        Verdict::Release(reason) => {
+            let unlabelled = |live: &Live| {
+                let mut content = live.value();
+                remove(&mut content, "/metadata/labels", keys::PART_OF);
+                Some(content)
+            };
+            ObjectResult { diff: diff(unlabelled), ..guarded(Outcome::Kept, reason) }
+        }
+        Verdict::Terminating => plain(Outcome::Terminating),
+        Verdict::Leave(reason) => guarded(Outcome::Skipped, reason),
+        Verdict::Refuse(reason) => guarded(Outcome::Failed, reason),
+        Verdict::Ignore | Verdict::Unproven => {
+            guarded(Outcome::Skipped, &Reason::new("changed", "it was replaced or left the set during this run"))
+        }
+    }
+}
+
+/// The verdict in place of a deletion while `obstacle` is not gone.
+pub(crate) fn held_up(obstacle: &str) -> Verdict {
+    Verdict::Leave(Reason::new("order", format!("{obstacle} must go first; run again once it has")))
+}
+
+/// Whether it matters that a deleted member is still there.
+pub(crate) fn is_awaited(live: &Live, rules: &Rules) -> bool {
+    !rules.is_dry() && !live.is_marked(keys::SKIP_WAITING, "true")
+}
+
+/// A stale member has no manifest to correct.
+pub(crate) fn setback(failure: &Failure) -> Setback {
+    Setback::of(failure, |failure| {
+        if failure.is_invalid() { format!("{failure}; release it, or lift that rule") } else { failure.explain() }
+    })
+}

@@ -1,0 +1,162 @@
+//! The order of a prune, as waves of operations. A wave starts when the one before it is done.
+
+use std::collections::{BTreeMap, HashMap};
+
+use petgraph::{
+    algo::kosaraju_scc,
+    graph::{DiGraph, NodeIndex},
+};
+
+use super::{Stale, backends::Backends, guards::Verdict};
+use crate::{
+    Wait,
+    object::{GroupKind, Lineage, ObjectRef},
+    plan::{
+        Action, Edge, Id, Need, Rules, Step,
+        input::{dependencies, order::component_of},
+        operation::Graph,
+    },
+};
+
+/// One stale member that gets a result.
+pub(crate) struct Removal {
+    pub stale: Stale,
+    /// Its place among all that is stale.
+    pub index: usize,
+    /// It may need what later waves delete, so they wait until it is gone.
+    pub awaited: bool,
+    /// Its place among the results.
+    pub position: usize,
+}
+
+/// The reverse of the order of applies.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stage {
+    /// First, so that a webhook whose backend is down cannot block its own removal or the rest.
+    Admission,
+    /// While their operator, its rights and its configuration are still there to run their finalizers.
+    Custom,
+    /// Before its backend: with a dead APIService, no Namespace finishes terminating.
+    ApiService,
+    Workload,
+    Other,
+    Crd,
+    Namespace,
+    /// The parent's Namespace. Only `delete` gets this far.
+    Home,
+}
+
+impl Stage {
+    pub fn of(kind: &GroupKind) -> Self {
+        match kind {
+            _ if kind.is_admission() => Self::Admission,
+            _ if !kind.is_built_in() => Self::Custom,
+            _ if kind.is_api_service() => Self::ApiService,
+            _ if kind.pod_template().is_some() => Self::Workload,
+            _ if kind.is_crd() => Self::Crd,
+            _ if kind.is_namespace() => Self::Namespace,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// Sorts the stale members into waves, and numbers them from `first_position`. A member goes before what it needs, even
+/// where its kind would go later, so that what it needs can still be spared if it turns out to stay.
+pub(in crate::plan) fn arrange(
+    stale: &[Stale],
+    steps: &[Step],
+    lineage: &Lineage,
+    first_position: usize,
+    rules: &Rules,
+) -> Vec<Vec<Removal>> {
+    let home = rules.set.parent.namespace.as_deref().map(ObjectRef::of_namespace);
+    let stage = |index: usize| {
+        let object = &stale[index].live.reference;
+        if Some(object) == home.as_ref() { Stage::Home } else { Stage::of(&object.group_kind) }
+    };
+    let going = || stale.iter().enumerate().filter(|(_, stale)| stale.verdict.is_going());
+    let by_name: HashMap<_, _> = going().map(|(index, stale)| (&stale.live.reference, index)).collect();
+    let by_uid: HashMap<_, _> = going().map(|(index, stale)| (stale.live.meta.uid.as_str(), index)).collect();
+    let backends = Backends::new(stale, &Vec::from_iter(steps));
+    // The weight says whether the member must be gone, and not only deleted, before what it needs.
+    let mut needs = DiGraph::<(), bool>::new();
+    for _ in stale {
+        needs.add_node(());
+    }
+    for (index, Stale { live, .. }) in going() {
+        let named = dependencies::of_live(live).into_iter().chain(backends.of_live(live));
+        let named = named.filter_map(|target| Some((*by_name.get(&target)?, true)));
+        let owners = lineage.of(live).uids.into_iter().filter_map(|uid| by_uid.get(uid).copied());
+        let owners = owners.filter(|&owner| stage(owner) == stage(index)).map(|owner| (owner, false));
+        for (target, must_be_gone) in named.chain(owners) {
+            needs.add_edge(NodeIndex::new(index), NodeIndex::new(target), must_be_gone);
+        }
+    }
+    // Live annotations can be edited into a cycle, which must not block a prune.
+    let components = component_of(&needs);
+    needs.retain_edges(|graph, edge| {
+        graph.edge_endpoints(edge).is_some_and(|(a, b)| components[a.index()] != components[b.index()])
+    });
+    let mut ranks: Vec<(Stage, isize)> = (0..stale.len()).map(|index| (stage(index), 0)).collect();
+    for node in kosaraju_scc(&needs).into_iter().flatten() {
+        let before_targets =
+            needs.neighbors(node).map(|target| ranks[target.index()]).map(|(stage, depth)| (stage, depth - 1));
+        ranks[node.index()] = before_targets.fold(ranks[node.index()], Ord::min);
+    }
+
+    let mut reported: Vec<usize> = (0..stale.len()).collect();
+    reported.retain(|&index| !matches!(stale[index].verdict, Verdict::Ignore | Verdict::Unproven));
+    reported.sort_by_key(|&index| &stale[index].live.reference);
+    let mut waves: BTreeMap<_, Vec<Removal>> = BTreeMap::new();
+    for index in reported {
+        let stale = stale[index].clone();
+        let has_needs = needs.edges(NodeIndex::new(index)).any(|edge| *edge.weight());
+        let awaited = stale.verdict.is_going() && (has_needs || !stale.live.reference.group_kind.is_built_in());
+        waves.entry(ranks[index]).or_default().push(Removal { stale, index, awaited, position: 0 });
+    }
+    let mut waves: Vec<_> = waves.into_values().collect();
+    waves.iter_mut().flatten().zip(first_position..).for_each(|(removal, position)| removal.position = position);
+    waves
+}
+
+/// Adds `waves`, of which nothing is deleted unless `gate` is met. Returns the operations whose member may linger
+/// without anything having waited for it.
+pub(in crate::plan) fn add(graph: &mut Graph, waves: Vec<Vec<Removal>>, gate: Edge, rules: &Rules) -> Vec<Id> {
+    let last_to_delete = waves.iter().rposition(|wave| wave.iter().any(|removal| removal.stale.is_doomed()));
+    let mut unawaited = Vec::new();
+    let mut before = vec![gate];
+    for (number, wave) in waves.into_iter().enumerate() {
+        let is_inspected = |removal: &Removal| {
+            removal.stale.is_doomed()
+                && removal.stale.live.reference.group_kind.is_container()
+                && !rules.options.deletion.force
+        };
+        let ids = (graph.next_id() + 1..).zip(&wave);
+        let inspect = ids.filter(|(_, removal)| is_inspected(removal)).map(|(id, _)| id).collect();
+        let review = graph.add(Action::Review { inspect }, before);
+        let opened = Edge { to: review, need: Need::Gone };
+        let (mut awaited, mut ids) = (Vec::new(), Vec::new());
+        for removal in wave {
+            let is_awaited = removal.awaited && Some(number) < last_to_delete;
+            let id = graph.add(Action::Remove(removal), [gate, opened]);
+            if is_awaited { &mut awaited } else { &mut unawaited }.push(id);
+            ids.push(id);
+        }
+        before = [gate, opened].into_iter().chain(Need::After.of(ids)).collect();
+        if !awaited.is_empty() {
+            let edges = [opened].into_iter().chain(Need::Gone.of(awaited.clone()));
+            let gone = graph.add(
+                Action::AwaitGone { of: awaited, wait: rules.options.wait != Wait::None },
+                edges.collect::<Vec<_>>(),
+            );
+            before.push(Edge { to: gone, need: Need::Gone });
+        }
+    }
+    unawaited
+}
+
+/// Adds the report on the members that still linger, after every operation from `first` on.
+pub(in crate::plan) fn finish(graph: &mut Graph, first: Id, unawaited: Vec<Id>, rules: &Rules) -> Id {
+    let action = Action::AwaitGone { of: unawaited, wait: rules.options.wait == Wait::All };
+    graph.add(action, Need::After.of(first..graph.next_id()))
+}
