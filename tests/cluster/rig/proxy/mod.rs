@@ -52,6 +52,12 @@ impl Proxy {
         Self::start(sandbox, move |seen| action.take_if(|_| matches(seen)).unwrap_or(Action::Pass))
     }
 
+    /// A proxy that answers every request that matches with `code`, and passes the rest. Its 404 names no object, like
+    /// that of a server which does not know the path.
+    pub fn failing(sandbox: &Sandbox, code: u16, mut matches: impl FnMut(&Seen) -> bool + Send + 'static) -> Self {
+        Self::start(sandbox, move |seen| if matches(seen) { Action::status(code, "injected") } else { Action::Pass })
+    }
+
     pub fn url(&self) -> &str {
         &self.url
     }

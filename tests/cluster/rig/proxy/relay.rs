@@ -84,6 +84,10 @@ impl Relay {
             Action::Pass => forward(body).await?,
             Action::Status(code, message, retry_after) => self.note(index, status(code, &message, retry_after)),
             Action::Reply(code, reply) => self.note(index, made_up(code, &reply)),
+            Action::SlowReply(duration, code, reply) => {
+                sleep(duration).await;
+                self.note(index, made_up(code, &reply))
+            }
             Action::Reset => return Ok(Outcome::HangUp),
             Action::Hang => return Ok(Outcome::Silence),
             Action::LoseReply => return forward(body).await.map(|_| Outcome::HangUp),
