@@ -13,6 +13,7 @@ mod fsck;
 mod fsck_fix;
 mod guards;
 mod input;
+mod late_marks;
 mod library;
 mod list_view;
 mod lock;
