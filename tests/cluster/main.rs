@@ -1,6 +1,7 @@
 //! The plugin and the library, against real control planes. `rig` explains how to write a test.
 
 mod apply;
+mod backends;
 mod client_side;
 mod connection;
 mod containers;
