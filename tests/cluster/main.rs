@@ -31,5 +31,6 @@ mod released;
 mod rig;
 mod skipping;
 mod unchanged;
+mod unread;
 mod waiting;
 mod workloads;
