@@ -18,6 +18,7 @@ mod late_marks;
 mod library;
 mod list_view;
 mod lock;
+mod max_prune;
 mod migrate;
 mod model;
 mod order;
