@@ -21,6 +21,7 @@ mod lock;
 mod max_prune;
 mod migrate;
 mod model;
+mod mutation_types;
 mod order;
 mod packaging;
 mod parent;
