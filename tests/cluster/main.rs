@@ -32,6 +32,7 @@ mod release;
 mod released;
 mod rig;
 mod skipping;
+mod slow_writes;
 mod unchanged;
 mod unread;
 mod waiting;
