@@ -31,6 +31,7 @@ mod recreate;
 mod release;
 mod released;
 mod rig;
+mod shared_scan;
 mod skipping;
 mod slow_writes;
 mod unchanged;

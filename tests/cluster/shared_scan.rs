@@ -1,0 +1,65 @@
+//! Stale Namespaces share one look at their contents, where rights allow.
+
+use crate::fsck::damage::fully_visible;
+use crate::promises::*;
+use crate::rig::*;
+
+/// Applies a set with `count` empty Namespaces, and returns their names.
+fn with_namespaces(s: &Sandbox, count: usize) -> Vec<String> {
+    let names = Vec::from_iter((0..count).map(|number| s.unique(&format!("n{number:02}"))));
+    s.apply(Vec::from_iter(names.iter().map(|name| namespace(name)).chain([configmap("a")]))).ok();
+    names
+}
+
+fn alive<'a>(s: &Sandbox, names: &'a [String]) -> Vec<&'a String> {
+    names.iter().filter(|name| is_alive(s, &format!("namespace/{name}"))).collect()
+}
+
+#[test]
+fn thirty_empty_namespaces_are_pruned_with_one_scan() {
+    let s = fully_visible("scan-many");
+    let names = with_namespaces(&s, 30);
+    let proxy = Proxy::recording(&s);
+    s.apply(configmap("a")).via(&proxy).ok();
+    assert!(alive(&s, &names).is_empty());
+    // A scan is about 35 requests.
+    assert!(proxy.seen().len() < 200, "{} requests", proxy.seen().len());
+}
+
+#[test]
+fn a_foreign_object_keeps_only_its_own_namespace_among_many() {
+    let s = fully_visible("scan-foreign");
+    let names = with_namespaces(&s, 12);
+    s.create([secret("theirs").ns(&names[7]), secret("elsewhere")], "someone");
+    s.apply(configmap("a")).fails(1).has("secret/theirs").lacks("secret/elsewhere");
+    assert_eq!(alive(&s, &names), [&names[7]]);
+}
+
+#[test]
+fn rights_to_list_only_inside_the_stale_namespaces_are_enough() {
+    let s = fully_visible("scan-tenant");
+    let names = with_namespaces(&s, 8);
+    let user = s.user_with(json!([{"apiGroups": [""], "resources": ["secrets", "configmaps"], "verbs": ["*"]}]));
+    s.grant_cluster_wide(&user, json!([{"apiGroups": [""], "resources": ["namespaces"], "verbs": ["*"]}]));
+    let rbac = "rbac.authorization.k8s.io/v1";
+    let rules = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]}]);
+    let role = s.create(Doc::new(rbac, "ClusterRole", &s.ns).set("/rules", rules), "rig");
+    for name in &names {
+        // With an owner, the binding is not a foreign object in its namespace.
+        let binding = Doc::new(rbac, "RoleBinding", "lister")
+            .set("/metadata/ownerReferences", owner_references(&role))
+            .set("/roleRef", json!({"kind": "ClusterRole", "name": s.ns}))
+            .set("/subjects", json!([{"kind": "User", "name": user.name}]));
+        s.create(binding.ns(name), "rig");
+    }
+    s.create(secret("theirs").ns(&names[0]), "someone");
+    eventually("the authorizer knows the last binding", || {
+        s.kubectl(&format!("auth can-i list pods -n {}", names[7])).user(&user).run().code == 0
+    });
+
+    s.apply(configmap("a")).user(&user).fails(1).has("secret/theirs");
+    assert_eq!(alive(&s, &names), [&names[0]]);
+    s.delete(&format!("{}/secret/theirs", names[0]));
+    s.apply(configmap("a")).user(&user).ok();
+    assert!(alive(&s, &names).is_empty());
+}
