@@ -34,6 +34,7 @@ mod rig;
 mod shared_scan;
 mod skipping;
 mod slow_writes;
+mod sweep;
 mod unchanged;
 mod unread;
 mod waiting;
