@@ -1,1 +1,11 @@
-//! Tables.
+//! The planner, by tables. No cluster is needed: a [`Scene`] stands in for the snapshot.
+
+mod decisions;
+mod edges;
+mod guards;
+mod reactions;
+mod reviews;
+mod scene;
+
+use scene::*;
+use serde_json::{Value, json};
