@@ -1,5 +1,6 @@
 //! The library as a controller uses it: each option by its effect on the cluster, events, and cancellation.
 
+mod messages;
 mod options;
 
 #[allow(dead_code, reason = "the test stands in for its `main`")]

@@ -26,6 +26,7 @@ mod order;
 mod packaging;
 mod parent;
 mod promises;
+mod prompts;
 mod prune;
 mod recreate;
 mod release;
