@@ -43,13 +43,12 @@ pub use ops::{
     Engine,
     fsck::{FsckOptions, FsckReport, KeyChange, Repair, Sets},
     list::{Listing, SetSummary},
-    migrate::MigrateOptions,
     status::{MemberStatus, Status},
     view::{Member, Secrets, View},
 };
 pub use options::{
-    Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, Invalid, PruneLimit, SkipPredicate,
-    Validation, Wait,
+    Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, Invalid, MigrateOptions, PruneLimit,
+    SkipPredicate, Validation, Wait,
 };
 pub use report::{Diff, Error, ErrorKind, Event, Finding, ObjectResult, Outcome, Report, Severity};
 pub use spec::{SetRef, Tooling};

@@ -93,6 +93,18 @@ impl Default for DeleteOptions {
     }
 }
 
+/// Options of [`Engine::migrate`](crate::Engine::migrate).
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MigrateOptions {
+    /// If not empty, the only kinds to take in.
+    pub allowlist: Vec<GroupKind>,
+    /// Takes objects from every namespace, where the default is the set's own. Cluster-scoped ones count either way.
+    pub all_namespaces: bool,
+    /// Whether to only say what would happen.
+    pub dry_run: DryRun,
+}
+
 /// How members are deleted.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]

@@ -165,6 +165,12 @@ impl Cluster {
         self.0.lease.send_replace(Some(lease));
     }
 
+    pub async fn await_lease(&self) -> Result<(), Failure> {
+        let mut leases = self.0.lease.subscribe();
+        let held = async { drop(leases.wait_for(|lease| lease.is_none_or(Lease::holds)).await) };
+        self.0.stop.run_until_cancelled(held).await.filter(|()| !self.0.stop.is_cancelled()).ok_or(Failure::Stopped)
+    }
+
     pub async fn pause(&self, duration: Duration) -> Result<(), Failure> {
         self.0.stop.run_until_cancelled(sleep(duration)).await.ok_or(Failure::Stopped)
     }
@@ -218,7 +224,7 @@ impl Cluster {
             // The lock must not queue behind the writes that it protects.
             let permit = if request.class == Class::Parent { None } else { Some(self.0.limiter.admit().await) };
             if request.class == Class::Write {
-                let _ = self.0.lease.subscribe().wait_for(|lease| lease.is_none_or(Lease::holds)).await;
+                let _ = self.await_lease().await;
             }
             permit
         };

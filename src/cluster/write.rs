@@ -123,6 +123,19 @@ impl<'a> Writes<'a> {
         parse(&target, &self.send(request.with("fieldManager", manager)).await?)
     }
 
+    /// Changes an annotation from `old` to `new`, whatever else has changed. A 422 says that it is no longer `old`.
+    pub async fn swap_annotation(
+        self,
+        target: &Target,
+        (key, old, new): (&str, &str, &str),
+        manager: &str,
+    ) -> Result<Arc<Live>, Failure> {
+        let path = format!("/metadata/annotations/{}", key.replace('/', "~1"));
+        let patch = json!([{"op": "test", "path": path, "value": old}, {"op": "replace", "path": path, "value": new}]);
+        let request = Request::write(Method::PATCH, "update", target, "application/json-patch+json", patch.to_string());
+        parse(target, &self.send(request.with("fieldManager", manager)).await?)
+    }
+
     /// Puts `object` in the place of `live`.
     pub async fn replace(
         self,

@@ -30,7 +30,9 @@ pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: R
         Ok(upstream)
             if planned.change().is_some() || decide::prelude(planned, upstream, &x.plan.rules) != Prelude::Nothing =>
         {
-            match send(x, &mut step, upstream).boxed().await {
+            let mut is_deleted = false;
+            let sent = send(x, &mut step, upstream, &mut is_deleted).boxed().await;
+            match if is_deleted { outcome::after_deletion(&step, sent) } else { sent } {
                 Ok(Some(applied)) => outcome::applied(x.plan, &step, planned.seen.alive(), applied),
                 Ok(None) => outcome::unsent(&step, None),
                 Err(setback) => outcome::set_back(&step, setback),
@@ -40,9 +42,7 @@ pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: R
     };
     if let Some(result) = ended.result {
         if planned.is_applied() && result.outcome == Outcome::Skipped {
-            let mut journal = x.journal();
-            journal.news.unapplied.insert(id, step.into_owned().skipped());
-            journal.needs_review = true;
+            x.journal().news.note_skipped(id, step.into_owned());
         }
         x.cluster.recorder().result(result);
     }
@@ -50,7 +50,13 @@ pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: R
 }
 
 /// Sends `step`, which is replaced by each new decision on it. `None` if the last decision is to send nothing.
-async fn send(x: &Execution<'_>, step: &mut Cow<'_, Step>, upstream: &Upstream) -> Result<Option<Applied>, Setback> {
+/// `is_deleted` is set once the old object has been deleted to be recreated.
+async fn send(
+    x: &Execution<'_>,
+    step: &mut Cow<'_, Step>,
+    upstream: &Upstream,
+    is_deleted: &mut bool,
+) -> Result<Option<Applied>, Setback> {
     let rules = &x.plan.rules;
     let seen = match decide::prelude(step, upstream, rules) {
         Prelude::Nothing => None,
@@ -81,7 +87,7 @@ async fn send(x: &Execution<'_>, step: &mut Cow<'_, Step>, upstream: &Upstream) 
             Next::LookAgain => look(x, step).await?,
             Next::Continue(live) => Lookup::Present(live),
             Next::Retry(pause) => x.cluster.pause(pause).await.map(|()| step.seen.clone())?,
-            Next::Recreate(recreation) => match recreate(x, change, recreation).boxed().await? {
+            Next::Recreate(recreation) => match recreate(x, change, recreation, is_deleted).boxed().await? {
                 Some(applied) => return Ok(Some(applied)),
                 None => look(x, step).await?,
             },
@@ -106,12 +112,23 @@ async fn await_predecessor(waiter: &Waiter, old: &Live) -> Result<(), Setback> {
 }
 
 /// `None` if the object changed meanwhile, and must be looked at again.
-async fn recreate(x: &Execution<'_>, change: &Change, recreation: &Recreation) -> Result<Option<Applied>, Setback> {
+async fn recreate(
+    x: &Execution<'_>,
+    change: &Change,
+    recreation: &Recreation,
+    is_deleted: &mut bool,
+) -> Result<Option<Applied>, Setback> {
     recreation.approve(check_recreation(x.cluster, change, recreation, &x.plan.rules).await, x.plan)?;
-    let lingering = match x.writer.delete(&recreation.deletion, recreation.options).await {
+    let lingering = match x.writer.delete_to_recreate(recreation).await {
         Err(failure) if failure.is_stale() => return Ok(None),
+        Err(failure) if failure.code().is_none_or(|code| code >= 500) => {
+            return Err(Setback::of(&failure, |failure| {
+                format!("it may have been deleted to be recreated, and was not created: {}", failure.explain())
+            }));
+        }
         deleted => deleted?,
     };
+    *is_deleted = true;
     // From here the create is owed, even if the run is stopped.
     if let Some(lingering) = lingering {
         let waiter = Waiter::new(&x.cluster.unstoppable(), x.plan.rules.options.timeout);
@@ -125,17 +142,13 @@ async fn recreate(x: &Execution<'_>, change: &Change, recreation: &Recreation) -
             late = patience => late,
         };
         if let Err(Unmet::Failed(why) | Unmet::TimedOut(why)) = gone {
-            return Err(Setback::failed(format!(
-                "it was deleted to be recreated, but is still {why}; run again to create it"
-            )));
+            return Err(Setback::failed(format!("the old object is still {why}; run again to create it")));
         }
     }
     match x.writer.create_again(change).await {
         Ok(created) => Ok(Some(reaction::recreated(change, created))),
         Err(failure) if failure.is_stale() => Ok(None),
-        Err(failure) => Err(Setback::of(&failure, |failure| {
-            format!("it was deleted, but could not be created again: {}", failure.explain())
-        })),
+        Err(failure) => Err(failure.into()),
     }
 }
 

@@ -13,8 +13,6 @@ pub(super) struct Journal {
     /// By operation. One that has not ended counts as failed.
     pub states: Vec<State>,
     pub news: News,
-    /// Something stays that the last judgement of the stale members took to be going, or to be applied.
-    pub needs_review: bool,
     /// The members that are deleted and still there. Each is reported once it is known whether it went.
     pub lingering: BTreeMap<Id, (Arc<Live>, ObjectResult)>,
     /// The objects that did not become ready. They are reported together, so that their order is stable.
@@ -24,7 +22,7 @@ pub(super) struct Journal {
 impl Journal {
     pub fn new(plan: &Plan) -> Self {
         let states = vec![State::Failed; plan.operations.len()];
-        Self { states, news: News::default(), needs_review: false, lingering: BTreeMap::new(), laggards: Vec::new() }
+        Self { states, news: News::default(), lingering: BTreeMap::new(), laggards: Vec::new() }
     }
 
     pub fn take_laggards(&mut self) -> Vec<(Arc<Live>, Unmet)> {

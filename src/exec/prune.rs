@@ -15,7 +15,7 @@ use crate::{
         apply::decide::ATTEMPTS,
         prune::{
             Removal, Stale,
-            guards::{Reason, Verdict},
+            guards::Verdict,
             review::{self, Again},
         },
     },
@@ -26,10 +26,13 @@ use crate::{
 const CRD_MOMENT: Duration = Duration::from_secs(2);
 
 pub(super) async fn review(x: &Execution<'_>, inspect: &[Id]) -> State {
-    if !std::mem::take(&mut x.journal().needs_review) && inspect.is_empty() {
+    if !std::mem::take(&mut x.journal().news.needs_review) && inspect.is_empty() {
         return State::Done;
     }
-    let containers: Vec<_> = review::inspected(x.plan, inspect).map(|removal| removal.stale.live.clone()).collect();
+    let containers: Vec<_> = review::inspected(x.plan, inspect)
+        .filter(|removal| x.journal().news.latest(removal).is_doomed())
+        .map(|removal| removal.stale.live.clone())
+        .collect();
     let retired = review::retired_apis(x.plan, &x.journal().news);
     let contents = contents(x.cluster, &containers, &retired).await;
     let news = &mut x.journal().news;
@@ -53,23 +56,14 @@ pub(super) async fn remove(x: &Execution<'_>, id: Id, removal: &Removal, blocked
         }
         Some(Blocked::Held(_)) | None => {}
     }
-    let was_to_leave = stale.verdict.leaves_the_set();
     let (result, lingers) = match carry_out(x, removal.position, &mut stale).await {
         Ok(carried_out) => carried_out,
         Err(Setback::Stopped) => return State::Failed,
         Err(Setback::Skipped(why)) => (plain(Outcome::Skipped).because(why), None),
-        Err(Setback::Failed(why, status)) => {
-            stale.verdict = Verdict::Refuse(Reason::new("failed", &why));
-            (ObjectResult { status, ..plain(Outcome::Failed).because(why) }, None)
-        }
+        Err(Setback::Failed(why, status)) => (ObjectResult { status, ..plain(Outcome::Failed).because(why) }, None),
     };
     let mut journal = x.journal();
-    if result.outcome == Outcome::Pruned {
-        stale.verdict = Verdict::Terminating;
-    } else if was_to_leave {
-        journal.needs_review |= removal.stale.is_doomed() || result.outcome != Outcome::Kept;
-    }
-    journal.news.stale.insert(removal.index, stale);
+    journal.news.note_removal(removal, stale, &result);
     if let Some(live) = lingers {
         journal.lingering.insert(id, (live, result));
         return State::Done;

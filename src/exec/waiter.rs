@@ -120,8 +120,14 @@ impl Waiter {
         let mut known = self.late_binding.lock().await;
         if !class.is_empty() && !known.contains_key(class) {
             let found = self.cluster.get(&Target::named(Resource::storage_classes(), None, class), Class::Read).await;
-            let is_late =
-                found.ok().flatten().is_some_and(|class| class.value()["volumeBindingMode"] == "WaitForFirstConsumer");
+            let is_late = match found {
+                Ok(found) => found.is_some_and(|class| class.value()["volumeBindingMode"] == "WaitForFirstConsumer"),
+                Err(failure) => {
+                    let doubt = "so its claims are waited for even if they bind only once a pod uses them";
+                    self.cluster.recorder().warn(format!("cannot read the storage class {class} ({failure}), {doubt}"));
+                    false
+                }
+            };
             known.insert(class.into(), is_late);
         }
         known.get(class) == Some(&true)

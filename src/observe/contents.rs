@@ -22,23 +22,18 @@ pub(crate) async fn contents(
     if namespaces.is_empty() {
         return contents;
     }
-    let all = in_namespaces(cluster, &namespaces, retired).await;
+    let mut all = in_namespaces(cluster, &namespaces, retired).await;
+    let mut objects: HashMap<Option<String>, Vec<Arc<Live>>> = HashMap::new();
+    for live in all.iter_mut().flat_map(|all| std::mem::take(&mut all.objects)) {
+        objects.entry(live.reference.namespace.clone()).or_default().push(live);
+    }
     for namespace in namespaces {
-        let name = Some(namespace.meta.name.as_str());
+        let name = &namespace.meta.name;
+        let concerns_it = |unread: &&Unread| unread.namespace().is_none_or(|place| place == name);
         let held = match &all {
             Ok(all) => Survey {
-                objects: all
-                    .objects
-                    .iter()
-                    .filter(|live| live.reference.namespace.as_deref() == name)
-                    .cloned()
-                    .collect(),
-                unread: all
-                    .unread
-                    .iter()
-                    .filter(|unread| unread.namespace().is_none() || unread.namespace() == name)
-                    .cloned()
-                    .collect(),
+                objects: objects.remove(&Some(name.clone())).unwrap_or_default(),
+                unread: all.unread.iter().filter(concerns_it).cloned().collect(),
                 silent_apis: all.silent_apis.clone(),
                 ..Survey::default()
             },

@@ -66,6 +66,11 @@ pub(super) async fn after_404(cluster: &Cluster, kind: &GroupKind) -> Option<Abs
     None
 }
 
+/// Whether a kind whose path gave a 404 has no objects.
+pub(super) async fn is_gone(cluster: &Cluster, kind: &GroupKind) -> bool {
+    matches!(after_404(cluster, kind).await, Some(Absence::Gone | Absence::Unconfirmed))
+}
+
 /// What has the name of `live` now. This very run may have retired the version that it was read in.
 pub(crate) async fn reread(cluster: &Cluster, live: &Live) -> Result<Option<Arc<Live>>, Failure> {
     let failure = match cluster.get(&Target::of(live), Class::Read).await {

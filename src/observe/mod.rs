@@ -1,6 +1,6 @@
 //! Fills a snapshot, and fetches what more the planner asks for. It only reads, and sends dry runs.
 //!
-//! A read that fails is recorded as such. Only the end of the run is an error here.
+//! A read that fails is recorded as such. It is an error only where no plan could be made without it.
 
 pub(crate) mod census;
 pub(crate) mod contents;

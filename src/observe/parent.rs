@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures::future::try_join;
 
+use super::kinds;
 use crate::{
     Error, ErrorKind, SetRef,
     cluster::{self, Class, Cluster},
@@ -37,8 +38,8 @@ pub(crate) async fn discover(cluster: &Cluster) -> Result<Catalog, Error> {
 
 pub(crate) async fn read(cluster: &Cluster, target: &Target) -> Result<Option<Arc<Live>>, Error> {
     match cluster.get(target, Class::Parent).await {
-        // Its CRD may be in the input. Should it exist after all, creating it fails on that precondition.
-        Err(failure) if failure.is_not_found() && !target.object.group_kind.is_built_in() => Ok(None),
+        // Its CRD may be in the input, or may have been deleted.
+        Err(failure) if failure.is_not_found() && kinds::is_gone(cluster, &target.object.group_kind).await => Ok(None),
         read => read.map_err(|failure| failure.while_trying_to(format_args!("read the parent {}", target.object))),
     }
 }

@@ -15,7 +15,7 @@ use super::kinds;
 use crate::{
     Event,
     cluster::{self, Cluster, Detail, Query, Update},
-    object::{Absence, Failure, Live},
+    object::{Failure, Live},
     spec::{SetId, keys},
 };
 
@@ -120,11 +120,7 @@ async fn follow(cluster: Cluster, query: Query, scope: Arc<Scope>, watches: Arc<
         let listing = match cluster.list_some(&query, usize::MAX, |_| true).await {
             Ok(listing) => listing,
             Err(failure) => {
-                let is_gone = failure.is_not_found()
-                    && matches!(
-                        kinds::after_404(&cluster, &query.resource.group_kind).await,
-                        Some(Absence::Gone | Absence::Unconfirmed)
-                    );
+                let is_gone = failure.is_not_found() && kinds::is_gone(&cluster, &query.resource.group_kind).await;
                 let mut state = locked(&scope.0);
                 state.ended = true;
                 if is_gone {

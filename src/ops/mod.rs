@@ -6,7 +6,7 @@ mod delete;
 mod disband;
 pub(crate) mod fsck;
 pub(crate) mod list;
-pub(crate) mod migrate;
+mod migrate;
 mod release;
 pub(crate) mod status;
 mod transaction;

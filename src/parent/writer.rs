@@ -13,7 +13,7 @@ use crate::{
     observe::rehearsal::rehearse,
     plan::{
         Change, Deletion, Plan, Precondition, Rules,
-        apply::{ownership, reaction::Written, unchanged},
+        apply::{migration, ownership, reaction::Written, recreation::Recreation, unchanged},
         ending::{self, Fate, Removed},
     },
     spec::{Record, SetId, keys},
@@ -84,9 +84,15 @@ impl<'a> Writer<'a> {
             }
             written => written?,
         };
-        // The server has copied the preconditions into the annotation, where they would break a client-side apply.
-        if unchanged::rewrites_last_applied(&after, plain.manager) {
-            after = Writes::stored(self.cluster, Class::Owed).apply(plain).await?;
+        // The swap would hide who wrote the annotation from a migration that is still to come.
+        let is_migrated = migration::pending(&after, plain.manager).is_none();
+        if let Some((old, new)) = unchanged::last_applied_repair(&after).filter(|_| is_migrated) {
+            // It touches only what this run has just written, so it needs no lease.
+            let owed = Writes::stored(self.cluster, Class::Owed);
+            match owed.swap_annotation(&target, (keys::LAST_APPLIED, old, &new), keys::LAST_APPLIED_MANAGER).await {
+                Err(failure) if matches!(failure.code(), Some(404 | 422)) => {}
+                repaired => after = repaired?,
+            }
         }
         let eviction = |_| ownership::eviction(&after, &change.desired, &change.claimants, plain.manager);
         match change.standing.claim().and_then(eviction) {
@@ -102,6 +108,14 @@ impl<'a> Writer<'a> {
         let (body, precondition) = (change.body.for_new_object(), Precondition::Absent);
         let create = Apply { body, precondition, ..Apply::of(change, &target, self.rules) };
         Writes::stored(self.cluster, Class::Owed).apply(create).await.map(Some)
+    }
+
+    /// Like [`delete`](Self::delete), but once it is sent its answer is awaited, even if the run is stopped.
+    pub async fn delete_to_recreate(&self, recreation: &Recreation) -> Result<Option<Arc<Live>>, Failure> {
+        let Recreation { deletion, options, .. } = recreation;
+        let Mode::Real(..) = self.mode else { return self.delete(deletion, *options).await };
+        self.cluster.await_lease().await?;
+        Writes::stored(self.cluster, Class::Owed).delete(deletion, *options).await
     }
 
     /// Returns the object if it is deleted and still there.

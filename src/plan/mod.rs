@@ -10,6 +10,7 @@ pub(crate) mod ending;
 pub(crate) mod fsck;
 mod hints;
 pub(crate) mod input;
+pub(crate) mod legacy;
 pub(crate) mod membership;
 mod operation;
 pub(crate) mod parent;

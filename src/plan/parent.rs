@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Change, Deletion, Goal, Rules, Step};
+use super::{Change, Decision, Deletion, Goal, Rules, Setback, Step};
 use crate::{
     Error, ErrorKind, Tooling,
     object::{Live, ObjectRef, Target, remove},
@@ -80,6 +80,11 @@ impl Founding {
 }
 
 pub(super) fn founding(steps: &[Step], record: Record, rules: &Rules) -> Result<Founding, Error> {
+    let own = steps.iter().find(|step| step.desired.is_parent).map(|step| &step.decision);
+    // A plain one in its place could differ in a field that cannot change.
+    if let Some(Decision::Leave(Setback::Failed(why, _))) = own {
+        return Err(Error::new(ErrorKind::Cluster, format!("cannot create the parent {}: {why}", rules.set.parent)));
+    }
     let missing = || steps.iter().filter_map(Step::change).filter(|change| change.live.is_none());
     let creation = |change: &Change| {
         let mut body = change.body.value().clone();

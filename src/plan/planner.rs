@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Action, Applied, Basis, Change, Decision, Goal, Membership, Need, Plan, Rules, Setback, State, Step, Upstream,
+    Action, Applied, Basis, Change, Decision, Edge, Goal, Need, Plan, Rules, Setback, State, Step, Upstream,
     apply::{
         decide::{Case, decide},
         listable, outcome,
@@ -19,7 +19,12 @@ use super::{
     hints::PlannedHints,
     operation::Graph,
     parent,
-    prune::{self, Stale, limit::Limit, waves},
+    prune::{
+        self, Stale,
+        guards::{self, Verdict},
+        limit::Limit,
+        waves,
+    },
 };
 use crate::{
     DryRun, Error, ErrorKind,
@@ -146,12 +151,17 @@ impl Planner {
     }
 
     fn recreatable(&self) -> impl Iterator<Item = &Change> {
-        self.changes().filter(|change| change.live.is_some() && change.desired.may_be_recreated(&self.rules.options))
+        self.changes().filter(|change| self.may_recreate(change))
+    }
+
+    fn may_recreate(&self, change: &Change) -> bool {
+        change.live.is_some() && change.desired.may_be_recreated(&self.rules.options)
     }
 
     fn may_delete(&self, snapshot: &Snapshot) -> bool {
         let is_stale = |live: &Arc<Live>| {
-            !snapshot.named.contains_key(&live.reference) && self.rules.set.membership(live) != Membership::Copy
+            !snapshot.named.contains_key(&live.reference)
+                && matches!(guards::judge(live, &self.rules), Verdict::Delete(_))
         };
         self.recreatable().next().is_some() || snapshot.labelled.iter().any(is_stale)
     }
@@ -176,7 +186,11 @@ impl Planner {
         if self.rules.options.dry_run == DryRun::Client || !self.limit(snapshot).is_some_and(is_tight) {
             return Vec::new();
         }
-        self.recreatable().filter(|change| can_be_asked(change, snapshot)).cloned().collect()
+        // The server cannot say yet what it will make of an object once its CRD or a dependency has changed.
+        let awaits_change = |link: &Edge| link.need != Need::After && self.steps[link.to].change().is_some();
+        let steps = self.steps.iter().zip(&self.rules.prepared.order.links);
+        let changes = steps.filter(|(_, links)| !links.iter().any(awaits_change)).filter_map(|(step, _)| step.change());
+        changes.filter(|change| self.may_recreate(change) && can_be_asked(change, snapshot)).cloned().collect()
     }
 
     /// The applies to rehearse because, if none of them changes anything, the run needs no write and so no lock.
@@ -195,7 +209,7 @@ impl Planner {
             return Vec::new();
         }
         // Most often something did change, and a few requests show that as well as all.
-        let batch = if snapshot.rehearsals.is_empty() { 4 } else { 128 };
+        let batch = if snapshot.rehearsals.is_empty() { 4 } else { snapshot.rehearsals.len().max(128) };
         self.changes().filter(|change| can_be_asked(change, snapshot)).take(batch).cloned().collect()
     }
 
@@ -205,7 +219,7 @@ impl Planner {
         }
         let PlannedHints { wide, needed, staying } = self.hints(stale, snapshot);
         // After a failure the hints would not be narrowed anyway.
-        let will_fail = self.steps.iter().any(|step| matches!(step.decision, Decision::Leave(Setback::Failed(..))));
+        let will_fail = self.steps.iter().any(Step::has_failed);
         let hints = if will_fail { wide } else { needed.union(&staying) };
         !self.recorded.record.with(hints).differences(&self.rules.set.parent, snapshot.parent.as_deref()).is_empty()
     }

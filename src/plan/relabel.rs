@@ -1,6 +1,6 @@
 //! The plans that move live objects into and out of a set by their label alone, and that mend a parent.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{Action, Need, Plan, Rules, ending, operation::Graph, parent::Founding, prune::guards};
 use crate::{
@@ -57,10 +57,9 @@ fn relabelling(objects: &[Arc<Live>], id: Option<&SetId>, manager: &'static str,
 pub(crate) fn release(objects: &[Arc<Live>], members: &Survey, recorded: Recorded, rules: Rules) -> Plan {
     let mut graph = relabelling(objects, None, keys::LABEL_MANAGER, &rules);
     let mut needed = Hints::empty(&rules.set.parent);
-    for live in &members.objects {
-        if !objects.iter().any(|released| released.meta.uid == live.meta.uid) {
-            needed.cover(&live.reference);
-        }
+    let released: HashSet<&String> = objects.iter().map(|live| &live.meta.uid).collect();
+    for live in members.objects.iter().filter(|live| !released.contains(&live.meta.uid)) {
+        needed.cover(&live.reference);
     }
     if !rules.is_dry() {
         let narrow = Action::Narrow { record: recorded.record, wide: recorded.hints, needed };

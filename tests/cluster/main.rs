@@ -20,6 +20,7 @@ mod list_view;
 mod lock;
 mod max_prune;
 mod migrate;
+mod mishaps;
 mod model;
 mod mutation_types;
 mod order;

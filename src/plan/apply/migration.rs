@@ -15,7 +15,10 @@ use crate::{
 };
 
 fn is_client_side(entry: &Manager) -> bool {
-    !entry.is_apply() && entry.subresource.is_empty() && entry.owns(Section::Annotations, keys::LAST_APPLIED)
+    !entry.is_apply()
+        && entry.name != keys::LAST_APPLIED_MANAGER
+        && entry.subresource.is_empty()
+        && entry.owns(Section::Annotations, keys::LAST_APPLIED)
 }
 
 /// The managers that a migration folds into ours.

@@ -61,6 +61,10 @@ impl Step {
         Self { decision: Decision::Leave(Setback::Skipped(String::new())), ..self }
     }
 
+    pub fn has_failed(&self) -> bool {
+        matches!(self.decision, Decision::Leave(Setback::Failed(..)))
+    }
+
     /// Whether the cluster is to have the object as its manifest says.
     pub fn is_applied(&self) -> bool {
         matches!(self.decision, Decision::Apply(_) | Decision::Unchanged(_))

@@ -53,6 +53,22 @@ pub(crate) fn set_back(step: &Step, setback: Setback) -> Ended {
     }
 }
 
+/// What to make of how a step was `sent` after this run had deleted its object, which must never go unsaid.
+pub(crate) fn after_deletion(step: &Step, sent: Result<Option<Applied>, Setback>) -> Result<Option<Applied>, Setback> {
+    let setback = match (sent, &step.decision) {
+        (Ok(Some(applied)), _) => return Ok(Some(Applied { outcome: Outcome::Recreated, ..applied })),
+        (Err(setback), _) => setback,
+        (Ok(None), Decision::Leave(setback)) => setback.clone(),
+        (Ok(None), _) => Setback::Stopped,
+    };
+    let (why, status) = match setback {
+        Setback::Failed(why, status) => (why, status),
+        Setback::Skipped(why) => (why, None),
+        Setback::Stopped => ("the run was stopped; run again to create it".into(), None),
+    };
+    Err(Setback::Failed(format!("it was deleted, but could not be created again: {why}"), status))
+}
+
 /// `before` is the object as the plan saw it.
 pub(crate) fn applied(plan: &Plan, step: &Step, before: Option<&Arc<Live>>, applied: Applied) -> Ended {
     let (mut result, desired) = (result(step, applied.outcome), &step.desired);

@@ -9,7 +9,7 @@ use super::{
     decide::ATTEMPTS,
     migration,
     ownership::{self, Standing},
-    recreation::{OnImmutable, Recreation},
+    recreation::{OnImmutable, Recreation, not_recreated},
     unchanged,
 };
 use crate::{
@@ -71,7 +71,8 @@ pub(crate) fn react<'a>(
     match &change.on_immutable {
         _ if !failure.is_immutable() => {}
         OnImmutable::Recreate(recreation) => return Next::Recreate(recreation),
-        OnImmutable::Fail(why) => return invalid(super::recreation::not_recreated(why)),
+        OnImmutable::Fail(why) => return invalid(not_recreated(why)),
+        OnImmutable::Unsure(why) => return Next::GiveUp(Setback::of(&failure, |_| not_recreated(why))),
         OnImmutable::NotAsked => {}
     }
     // The server lacks a new version or schema of a CRD: in a run for a moment, in a dry run for good.

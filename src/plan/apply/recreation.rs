@@ -26,6 +26,8 @@ pub(crate) enum OnImmutable {
     NotAsked,
     /// One is asked for and refused, for this reason.
     Fail(String),
+    /// Likewise, but because a read failed. That is no fault of the manifest's.
+    Unsure(String),
     Recreate(Box<Recreation>),
 }
 
@@ -65,13 +67,24 @@ impl Bystanders {
         bystanders.services = applied.filter(|desired| is_service(&desired.reference)).cloned().collect();
         bystanders
     }
+
+    /// Why it is not known what deleting `live` would harm.
+    fn doubt(&self, live: &Live, rules: &Rules) -> Option<String> {
+        let mut untraced = self.untraced.iter().filter(|_| rules.options.deletion.cascade != Cascade::Orphan);
+        let untraced = untraced.find(|(owned, _)| needs::may_own(&live.reference, owned)).map(|(_, why)| why.clone());
+        let unseen = |what| format!("nothing is deleted while {what} cannot be read; run again once it can");
+        untraced.or_else(|| self.unseen.as_ref().map(unseen))
+    }
 }
 
 pub(in crate::plan) fn branch(change: &Change, bystanders: &Bystanders, rules: &Rules) -> OnImmutable {
     match change.live.as_ref().filter(|_| change.desired.may_be_recreated(&rules.options)) {
         None => OnImmutable::NotAsked,
         Some(live) => match recreation(change, live, bystanders, rules) {
-            Ok(recreation) => OnImmutable::Recreate(Box::new(recreation)),
+            Ok(recreation) => match bystanders.doubt(live, rules) {
+                None => OnImmutable::Recreate(Box::new(recreation)),
+                Some(why) => OnImmutable::Unsure(why),
+            },
             Err(why) => OnImmutable::Fail(why),
         },
     }
@@ -94,17 +107,8 @@ fn recreation(change: &Change, live: &Arc<Live>, bystanders: &Bystanders, rules:
         let disband = format!("kubectl applyset disband {}", live.reference.arguments());
         return Err(format!("it is the parent of another set; run `{disband}` first"));
     }
-    if deleting.cascade != Cascade::Orphan {
-        if let Some(owned) = bystanders.owned.get(&live.meta.uid) {
-            return Err(format!("it owns {owned}, which would go with it; use `deletion.cascade = Orphan`"));
-        }
-        let mut untraced = bystanders.untraced.iter();
-        if let Some((_, why)) = untraced.find(|(owned, _)| needs::may_own(&live.reference, owned)) {
-            return Err(why.clone());
-        }
-    }
-    if let Some(what) = &bystanders.unseen {
-        return Err(format!("nothing is deleted while {what} cannot be read; run again once it can"));
+    if let Some(owned) = bystanders.owned.get(&live.meta.uid).filter(|_| deleting.cascade != Cascade::Orphan) {
+        return Err(format!("it owns {owned}, which would go with it; use `deletion.cascade = Orphan`"));
     }
     let mut wanted = HashSet::new();
     if is_service(&live.reference) {
@@ -163,15 +167,19 @@ impl Recreation {
         match checks.address_holder {
             Ok(None) => {}
             Ok(Some(other)) => return refuse(&format!("{} has its clusterIP; choose another", other.reference)),
-            Err(Failure::Stopped) => return Err(Setback::Stopped),
-            Err(failure) => return refuse(&format!("its clusterIP may be taken: {}", failure.explain())),
+            Err(failure) => {
+                let why =
+                    |failure: &Failure| not_recreated(&format!("its clusterIP may be taken: {}", failure.explain()));
+                return Err(Setback::of(&failure, why));
+            }
         }
         if self.inspect {
             let applied = plan.steps().filter(|(_, step)| step.is_applied());
             let sent_again = applied.filter_map(|(_, step)| Some(step.seen.seen()?.meta.uid.as_str())).collect();
             let container = &self.deletion.object().reference;
-            if let Some(reason) = containers::judge(container, checks.contents.as_ref(), sent_again, &plan.rules.set) {
-                return refuse(&reason.why);
+            if let Some(reason) = containers::judge(container, checks.contents.as_ref(), &sent_again, &plan.rules.set) {
+                let is_known = checks.contents.is_some_and(|contents| contents.gaps().is_empty());
+                return if is_known { refuse(&reason.why) } else { Err(Setback::failed(not_recreated(&reason.why))) };
             }
         }
         match checks.creation {

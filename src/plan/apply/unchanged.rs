@@ -10,7 +10,7 @@ use crate::{
     object::{
         Live,
         fields::{Fields, ItemKey, children},
-        text,
+        remove, text,
     },
     plan::input::body,
     spec::keys,
@@ -36,8 +36,17 @@ pub(crate) fn is_proved(manifest: &Value, live: &Live, manager: &str) -> bool {
 }
 
 /// Where the annotation exists, the server rewrites it at each apply by the manager `kubectl`.
-pub(crate) fn rewrites_last_applied(live: &Live, manager: &str) -> bool {
+fn rewrites_last_applied(live: &Live, manager: &str) -> bool {
     manager == keys::MEMBER_MANAGER && live.annotation(keys::LAST_APPLIED).is_some()
+}
+
+/// The last-applied annotation as it is and as it should be, if the server has copied the preconditions of an apply
+/// into it. They would break the next client-side apply.
+pub(crate) fn last_applied_repair(live: &Live) -> Option<(&str, String)> {
+    let old = live.annotation(keys::LAST_APPLIED)?;
+    let mut recorded: Value = serde_json::from_str(old).ok()?;
+    let removed = ["uid", "resourceVersion"].map(|key| remove(&mut recorded, "/metadata", key));
+    removed.iter().any(Option::is_some).then(|| (old, format!("{recorded}\n")))
 }
 
 fn last_applied_is_current(manifest: &Value, live: &Live, manager: &str) -> bool {
@@ -49,7 +58,12 @@ fn last_applied_is_current(manifest: &Value, live: &Live, manager: &str) -> bool
 /// nothing raise it, and a dry run never does.
 pub(crate) fn is_same(before: &Live, after: &Live, manager: &str) -> bool {
     let owned = |live: &Live| live.applied_by(manager).map(|entry| (entry.api_version.clone(), entry.fields()));
-    let content = |live: &Live| body::essence(live.value(), after.resource.has_status);
+    let content = |live: &Live| {
+        let mut content = body::essence(live.value(), after.resource.has_status);
+        // Its writers escape and order it differently.
+        let recorded = remove(&mut content, "/metadata/annotations", keys::LAST_APPLIED);
+        (content, recorded.and_then(|recorded| serde_json::from_str::<Value>(recorded.as_str()?).ok()))
+    };
     owned(before) == owned(after) && content(before) == content(after)
 }
 

@@ -1,11 +1,17 @@
 //! The guards on a Namespace and a CRD, whose deletion takes other objects with it.
 
-use std::collections::HashSet;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use super::guards::Reason;
+use super::{
+    Stale,
+    guards::{Reason, Verdict},
+};
 use crate::{
     object::{Live, ObjectRef, Resource, Survey},
-    plan::{Set, membership::is_made_for_a_service},
+    plan::{Goal, Rules, Set, membership::is_made_for_a_service},
     report::listed,
 };
 
@@ -29,31 +35,62 @@ pub(super) fn holds_what_stays(container: &ObjectRef, inside: &ObjectRef, set: &
     Reason::new(guard_name(container), why)
 }
 
+/// Refuses those of the doomed `containers`, given by their place in `stale`, that hold more than goes. Returns whether
+/// there were any. `contents` has what each holds, by its uid.
+pub(in crate::plan) fn refuse(
+    stale: &mut [Stale],
+    containers: impl Iterator<Item = usize>,
+    contents: &HashMap<String, Survey>,
+    rules: &Rules,
+) -> bool {
+    let going = stale.iter().filter(|stale| stale.verdict.is_going()).map(|stale| stale.live.meta.uid.as_str());
+    let going = going.chain(rules.set.parent_uid.as_deref().filter(|_| rules.goal == Goal::Delete)).collect();
+    let refusal = |index: usize| {
+        let container = &stale[index].live;
+        Some((index, judge(&container.reference, contents.get(&container.meta.uid), &going, &rules.set)?))
+    };
+    let refusals: Vec<_> = containers.filter(|&index| stale[index].is_doomed()).filter_map(refusal).collect();
+    for (index, reason) in &refusals {
+        stale[*index].verdict = Verdict::Refuse(reason.clone());
+    }
+    !refusals.is_empty()
+}
+
+/// Those of `contents` that neither go nor are collected after what goes.
+fn staying<'a>(contents: &'a [Arc<Live>], going: &HashSet<&str>) -> Vec<&'a Arc<Live>> {
+    let mut gone: HashSet<&str> = HashSet::new();
+    let mut owned: HashMap<&str, Vec<&Arc<Live>>> = HashMap::new();
+    for live in contents {
+        live.meta.owner_references.iter().for_each(|owner| owned.entry(&owner.uid).or_default().push(live));
+    }
+    let mut pending: Vec<&Arc<Live>> = contents.iter().collect();
+    while let Some(live) = pending.pop() {
+        let (uid, owners) = (live.meta.uid.as_str(), &live.meta.owner_references);
+        let goes = |uid: &str| going.contains(uid) || gone.contains(uid);
+        let is_collected = !owners.is_empty() && owners.iter().all(|owner| goes(&owner.uid));
+        if (goes(uid) || live.is_terminating() || is_collected) && gone.insert(uid) {
+            pending.extend(owned.remove(uid).into_iter().flatten());
+        }
+    }
+    contents.iter().filter(|live| !gone.contains(&*live.meta.uid)).collect()
+}
+
 /// Why `container` may not go, given what it `holds` right now. `going` has the uids that this run deletes.
-pub(in crate::plan) fn judge<'a>(
+pub(in crate::plan) fn judge(
     container: &ObjectRef,
-    holds: Option<&'a Survey>,
-    mut going: HashSet<&'a str>,
+    holds: Option<&Survey>,
+    going: &HashSet<&str>,
     set: &Set,
 ) -> Option<Reason> {
     let contents = holds.map_or(&[][..], |holds| &holds.objects);
     let unseen = holds.map_or_else(|| vec!["its contents (they were not listed)".into()], Survey::gaps);
-    going.extend(contents.iter().filter(|live| live.is_terminating()).map(|live| live.meta.uid.as_str()));
-    // What only departing objects own is collected after them.
-    while let Some(child) = contents.iter().find(|live| {
-        let owners = &live.meta.owner_references;
-        container.group_kind.is_crd()
-            && !going.contains(&*live.meta.uid)
-            && !owners.is_empty()
-            && owners.iter().all(|owner| going.contains(&*owner.uid))
-    }) {
-        going.insert(&child.meta.uid);
-    }
-    let staying = || contents.iter().filter(|live| !going.contains(&*live.meta.uid));
-    if let Some(member) = staying().find(|live| set.has_member(live)) {
+    let mut members = contents.iter().filter(|live| set.has_member(live) && !live.is_terminating());
+    if let Some(member) = members.find(|live| !going.contains(&*live.meta.uid)) {
         return Some(holds_what_stays(container, &member.reference, set));
     }
-    let foreign = staying().filter(|live| container.group_kind.is_crd() || !comes_with_a_namespace(live));
+    let foreign = staying(contents, going)
+        .into_iter()
+        .filter(|live| container.group_kind.is_crd() || !comes_with_a_namespace(live));
     let foreign: Vec<_> = foreign.map(|live| &live.reference).collect();
     let why = if !foreign.is_empty() && container.group_kind.is_crd() {
         format!("it has instances outside this prune: {}", listed(foreign))

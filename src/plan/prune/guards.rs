@@ -56,7 +56,7 @@ impl Reason {
 #[derive(Clone)]
 pub(crate) enum Verdict {
     Delete(Deletion),
-    /// It is deleted already.
+    /// It is deleted already, before this run or by it.
     Terminating,
     /// It loses the label and goes on running.
     Release(Reason),

@@ -57,8 +57,10 @@ pub(super) fn judge(
     needs::protect(&mut stale, &Vec::from_iter(steps), snapshot.parent.as_deref(), lineage, rules);
     if let Some(what) = unseen(snapshot, unread, steps, lineage, rules) {
         let why = format!("nothing is deleted while {what} cannot be read");
+        let fails_anyway = unread.iter().any(Unread::fails_a_run) || steps.iter().any(Step::has_failed);
         for stale in stale.iter_mut().filter(|stale| stale.is_doomed()) {
-            stale.verdict = Verdict::Leave(Reason::new(guards::UNREAD, &why));
+            let reason = Reason::new(guards::UNREAD, &why);
+            stale.verdict = if fails_anyway { Verdict::Leave(reason) } else { Verdict::Refuse(reason) };
         }
     }
     stale

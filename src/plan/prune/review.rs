@@ -24,9 +24,33 @@ pub(crate) struct News {
     pub unapplied: BTreeMap<Id, Step>,
     /// The stale members that are deleted, or have another verdict, by [`Removal::index`].
     pub stale: HashMap<usize, Stale>,
+    /// Something stays that the last review, or the plan, took to be going or to be applied.
+    pub needs_review: bool,
 }
 
 impl News {
+    pub fn note_skipped(&mut self, id: Id, step: Step) {
+        self.unapplied.insert(id, step.skipped());
+        self.needs_review = true;
+    }
+
+    /// Notes how `removal` ended. `last` is the member as last seen and judged.
+    pub fn note_removal(&mut self, removal: &Removal, mut last: Stale, result: &ObjectResult) {
+        let planned = &self.latest(removal).verdict;
+        let went_as_planned = match result.outcome {
+            Outcome::Pruned | Outcome::Terminating => true,
+            Outcome::Kept => matches!(planned, Verdict::Release(_)),
+            _ => !planned.leaves_the_set(),
+        };
+        self.needs_review |= !went_as_planned;
+        if result.outcome == Outcome::Pruned {
+            last.verdict = Verdict::Terminating;
+        } else if result.outcome == Outcome::Failed && last.verdict.leaves_the_set() {
+            last.verdict = Verdict::Refuse(Reason::new("failed", result.detail.clone().unwrap_or_default()));
+        }
+        self.stale.insert(removal.index, last);
+    }
+
     /// The member as last seen and judged.
     pub fn latest<'a>(&'a self, removal: &'a Removal) -> &'a Stale {
         self.stale.get(&removal.index).unwrap_or(&removal.stale)
@@ -49,17 +73,7 @@ pub(crate) fn review(
     needs::spare_namesakes(&mut stale, news.unapplied.values());
     protect(&mut stale);
 
-    let mut refusals = Vec::new();
-    for removal in inspected(plan, inspect).filter(|removal| stale[removal.index].is_doomed()) {
-        let going = stale.iter().filter(|stale| stale.verdict.is_going()).map(|stale| stale.live.meta.uid.as_str());
-        let parent = rules.set.parent_uid.as_deref().filter(|_| rules.goal == Goal::Delete);
-        let container = &removal.stale.live;
-        let held = contents.get(&container.meta.uid);
-        let reason = containers::judge(&container.reference, held, going.chain(parent).collect(), &rules.set);
-        refusals.extend(reason.map(|reason| (removal.index, Verdict::Refuse(reason))));
-    }
-    if !refusals.is_empty() {
-        refusals.into_iter().for_each(|(index, verdict)| stale[index].verdict = verdict);
+    if containers::refuse(&mut stale, inspected(plan, inspect).map(|removal| removal.index), contents, rules) {
         protect(&mut stale);
     }
     let is_spared =
@@ -99,6 +113,8 @@ pub(crate) fn judge_again(earlier: &Stale, now: Option<Arc<Live>>, rules: &Rules
         (Verdict::Release(_), Verdict::Ignore) => return Again::Released,
         // The plan has not weighed what deleting it would take with it.
         (Verdict::Release(_), Verdict::Delete(_)) => Verdict::Ignore,
+        // The set cannot end while it has a member.
+        (_, Verdict::Leave(reason)) if rules.goal != Goal::Apply => Verdict::Refuse(reason),
         (_, verdict) => verdict,
     };
     Again::Judged(Stale { live, verdict })

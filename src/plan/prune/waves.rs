@@ -7,7 +7,7 @@ use petgraph::{
     graph::{DiGraph, NodeIndex},
 };
 
-use super::{Stale, backends::Backends, guards::Verdict};
+use super::{Stale, backends::Backends, containers, guards::Verdict};
 use crate::{
     Wait,
     object::{GroupKind, Lineage, ObjectRef},
@@ -83,12 +83,15 @@ pub(in crate::plan) fn arrange(
     for _ in stale {
         needs.add_node(());
     }
-    for (index, Stale { live, .. }) in going() {
+    // The parent goes with its Namespace, so nothing brings that forward.
+    for (index, Stale { live, .. }) in going().filter(|(index, _)| stage(*index) != Stage::Home) {
         let named = dependencies::of_live(live).into_iter().chain(backends.of_live(live));
         let named = named.filter_map(|target| Some((*by_name.get(&target)?, true)));
+        let holders = containers::of(&live.reference, Some(&live.resource));
+        let holders = holders.filter_map(|holder| by_name.get(&holder).copied());
         let owners = lineage.of(live).uids.into_iter().filter_map(|uid| by_uid.get(uid).copied());
-        let owners = owners.filter(|&owner| stage(owner) == stage(index)).map(|owner| (owner, false));
-        for (target, must_be_gone) in named.chain(owners) {
+        let owners = owners.filter(|&owner| stage(owner) == stage(index));
+        for (target, must_be_gone) in named.chain(holders.chain(owners).map(|target| (target, false))) {
             needs.add_edge(NodeIndex::new(index), NodeIndex::new(target), must_be_gone);
         }
     }
@@ -97,12 +100,7 @@ pub(in crate::plan) fn arrange(
     needs.retain_edges(|graph, edge| {
         graph.edge_endpoints(edge).is_some_and(|(a, b)| components[a.index()] != components[b.index()])
     });
-    let mut ranks: Vec<(Stage, isize)> = (0..stale.len()).map(|index| (stage(index), 0)).collect();
-    for node in kosaraju_scc(&needs).into_iter().flatten() {
-        let before_targets =
-            needs.neighbors(node).map(|target| ranks[target.index()]).map(|(stage, depth)| (stage, depth - 1));
-        ranks[node.index()] = before_targets.fold(ranks[node.index()], Ord::min);
-    }
+    let ranks = ranks(&needs, stage);
 
     let mut reported: Vec<usize> = (0..stale.len()).collect();
     reported.retain(|&index| !matches!(stale[index].verdict, Verdict::Ignore | Verdict::Unproven));
@@ -117,6 +115,25 @@ pub(in crate::plan) fn arrange(
     let mut waves: Vec<_> = waves.into_values().collect();
     waves.iter_mut().flatten().zip(first_position..).for_each(|(removal, position)| removal.position = position);
     waves
+}
+
+/// The stage of each member, and its wave within that. One that is brought forward goes after those that belong there.
+fn ranks(needs: &DiGraph<(), bool>, own_stage: impl Fn(usize) -> Stage) -> Vec<(Stage, usize)> {
+    let mut ranks: Vec<_> = (0..needs.node_count()).map(|index| (own_stage(index), 0)).collect();
+    let needed_first: Vec<NodeIndex> = kosaraju_scc(needs).into_iter().flatten().collect();
+    for &node in &needed_first {
+        let earliest = needs.neighbors(node).map(|target| ranks[target.index()].0).min();
+        if let Some(stage) = earliest.filter(|stage| *stage < ranks[node.index()].0) {
+            ranks[node.index()] = (stage, 1);
+        }
+    }
+    for &node in needed_first.iter().rev() {
+        let (stage, wave) = ranks[node.index()];
+        for target in needs.neighbors(node) {
+            ranks[target.index()] = ranks[target.index()].max((stage, wave + 1));
+        }
+    }
+    ranks
 }
 
 /// Adds `waves`, of which nothing is deleted unless `gate` is met. Returns the operations whose member may linger

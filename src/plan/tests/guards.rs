@@ -125,6 +125,27 @@ fn the_backend_of_a_remaining_webhook_stays() {
 }
 
 #[test]
+fn a_member_is_brought_forward_no_further_than_it_must_be() {
+    let on_config = |doc| member(depending(doc, "/ConfigMap/base"));
+    let inside = member(cm("inside")).with("/metadata/namespace", "far");
+    let operator = member(depending(doc("Deployment/operator"), "example.com/Widget/needed"));
+    check([
+        (
+            stale([operator, member(doc("Widget/needed")), member(doc("Widget/other")), member(doc("Deployment/a"))]),
+            "other delete, operator delete, needed delete, a delete",
+        ),
+        (
+            stale([on_config(doc("Namespace/far")), inside, member(cm("base"))]),
+            "inside delete, far delete, base delete",
+        ),
+        (
+            Scene { goal: Goal::Delete, ..stale([on_config(doc("Namespace/home")), member(cm("base"))]) },
+            "base delete, home delete",
+        ),
+    ]);
+}
+
+#[test]
 fn what_could_not_be_read_is_not_taken_for_absent() {
     let failed = |code| Cause::Failed(refusal(code, json!({})));
     let operator = || stale([member(doc("Widget/w")), member(doc("Deployment/operator")), member(widget_crd())]);
@@ -143,7 +164,7 @@ fn what_could_not_be_read_is_not_taken_for_absent() {
         (forced(Scene { unknown: vec!["middle"], ..lineage }), "leaf unchanged, far delete, top refuse(dependency)"),
         (
             Scene { unknown: vec!["a"], ..Scene::new([skipped(cm("a"))], [member(cm("old"))]) },
-            "a skip, old leave(unread)",
+            "a skip, old refuse(unread)",
         ),
     ]);
 }

@@ -228,7 +228,7 @@ pub fn decision(decision: &Decision) -> String {
     };
     let branch = match change.on_immutable {
         OnImmutable::NotAsked => "",
-        OnImmutable::Fail(_) => " or fail",
+        OnImmutable::Fail(_) | OnImmutable::Unsure(_) => " or fail",
         OnImmutable::Recreate(_) => " or recreate",
     };
     format!("{verb}{branch}")

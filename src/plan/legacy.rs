@@ -1,0 +1,69 @@
+//! Which objects `kubectl apply --prune -l` managed.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::{Set, apply::ownership::Claim};
+use crate::{
+    Error, ErrorKind, MigrateOptions, Selector,
+    object::{Live, Survey},
+    report::{counted, listed},
+    spec::keys,
+};
+
+pub(crate) struct Legacy<'a> {
+    pub set: &'a Set,
+    pub selector: &'a Selector,
+    pub namespace: &'a str,
+    pub options: &'a MigrateOptions,
+}
+
+impl Legacy<'_> {
+    /// Whether an object that matches the selector was applied. Operators copy labels and annotations to their children.
+    pub fn may_take(&self, live: &Live) -> bool {
+        let allowlist = &self.options.allowlist;
+        live.annotation(keys::LAST_APPLIED).is_some()
+            && self.set.foreign_owner(live).is_none()
+            && !live.is_terminating()
+            && live.reference != self.set.parent
+            && (allowlist.is_empty() || allowlist.contains(&live.reference.group_kind))
+    }
+
+    fn is_near(&self, live: &Live) -> bool {
+        self.options.all_namespaces || live.reference.namespace.as_deref().is_none_or(|own| own == self.namespace)
+    }
+
+    pub fn warnings(&self, found: &Survey) -> Vec<String> {
+        let mut warnings: Vec<_> = found.gaps().iter().map(|gap| format!("not searched: {gap}")).collect();
+        let far = found.objects.iter().filter(|live| !self.is_near(live));
+        let far: Vec<_> = far.filter_map(|live| live.reference.namespace.as_deref()).collect();
+        if !far.is_empty() {
+            let (objects, namespaces) = (counted(far.len(), "matching object"), listed(BTreeSet::from_iter(far)));
+            warnings.push(format!(
+                "left out {objects} in other namespaces ({namespaces}); `all_namespaces` takes them too"
+            ));
+        }
+        warnings
+    }
+
+    /// The objects to take in, which are not members yet.
+    pub fn take(&self, mut found: Survey) -> Result<Vec<Arc<Live>>, Error> {
+        found.sort();
+        let mut objects = found.objects;
+        objects.retain(|live| self.is_near(live));
+        if objects.is_empty() {
+            let message = format!(
+                "no object matches {} and has the annotation {}; check the selector and the namespace",
+                self.selector,
+                keys::LAST_APPLIED
+            );
+            return Err(Error::new(ErrorKind::Input, message));
+        }
+        let claim = |live: &Arc<Live>| Some(format!("{} belongs to {}", live.reference, Claim::on(live, self.set)?));
+        let claimed: Vec<_> = objects.iter().filter_map(claim).collect();
+        if !claimed.is_empty() {
+            return Err(Error::refused(format!("{}; nothing was written; narrow the selector", listed(claimed))));
+        }
+        objects.retain(|live| !self.set.has_member(live));
+        Ok(objects)
+    }
+}
