@@ -66,6 +66,11 @@ from_release() {
             download "$url/etcd-v$version-$os-$arch.tar.gz" "$url/SHA256SUMS" "$bin/archive" &&
                 tar -xzf "$bin/archive" -C "$bin" --strip-components 1 "etcd-v$version-$os-$arch/etcd"
             ;;
+        kubernetes-helm)
+            url=${APPLYSET_HELM_RELEASES:-https://get.helm.sh}/helm-v$version-$os-$arch.tar.gz
+            download "$url" "$url.sha256sum" "$bin/archive" &&
+                tar -xzf "$bin/archive" -C "$bin" --strip-components 1 "$os-$arch/helm"
+            ;;
         *) return 1 ;;
     esac
 }
