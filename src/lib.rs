@@ -47,9 +47,9 @@ pub use ops::{
     view::{Member, Secrets, View},
 };
 pub use options::{
-    Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, Invalid, MigrateOptions, PruneLimit,
-    SkipPredicate, Validation, Wait,
+    Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, HandEdits, IgnoredField, Invalid,
+    MigrateOptions, PruneLimit, SkipPredicate, Validation, Wait,
 };
-pub use report::{Diff, Error, ErrorKind, Event, Finding, ObjectResult, Outcome, Report, Severity};
+pub use report::{Diff, Error, ErrorKind, Event, Finding, HandEdit, ObjectResult, Outcome, Report, Severity, Suspect};
 pub use spec::{SetRef, Tooling};
 pub use tokio_util::sync::CancellationToken;

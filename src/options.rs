@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr, sync::Arc, time::Duration};
 
 use serde_json::Value;
 
-use crate::object::{GroupKind, ObjectName, ObjectRef, ParseError, Selector};
+use crate::object::{FieldPattern, GroupKind, ObjectName, ObjectRef, ParseError, Selector};
 
 /// Options of [`Engine::apply`](crate::Engine::apply) and [`Engine::diff`](crate::Engine::diff).
 #[derive(Clone, Debug)]
@@ -26,7 +26,11 @@ pub struct ApplyOptions {
     pub adopt: Adopt,
     /// Takes fields from other managers, where a conflict would fail the object.
     pub force_conflicts: bool,
-    /// How the server treats unknown and repeated fields.
+    /// What to do about fields that a person has changed.
+    pub hand_edits: HandEdits,
+    /// Fields that are set at creation and then left to the cluster.
+    pub ignore_fields: Vec<IgnoredField>,
+    /// What to do about fields that a kind does not have.
     pub validation: Validation,
     /// What to wait for.
     pub wait: Wait,
@@ -61,6 +65,8 @@ impl Default for ApplyOptions {
             deletion: DeletionOptions::default(),
             adopt: Adopt::default(),
             force_conflicts: false,
+            hand_edits: HandEdits::default(),
+            ignore_fields: Vec::new(),
             validation: Validation::default(),
             wait: Wait::default(),
             timeout: DEFAULT_TIMEOUT,
@@ -139,20 +145,59 @@ pub enum Adopt {
     /// Those that no other set or tool claims.
     #[default]
     Unowned,
-    /// Also those of another set, Helm, Flux, kapp or kpt.
+    /// Also those of another set, Helm, Argo CD, Flux, kapp or kpt.
     All,
 }
 
-/// How the server treats unknown and repeated fields.
+/// What to do about fields that a person has changed, with kubectl or a dashboard.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HandEdits {
+    /// Fail an object whose manifest says otherwise. Fields that they added stay.
+    #[default]
+    Fail,
+    /// The manifest wins, and fields that they added go.
+    Revert,
+    /// Their values stay, with a warning.
+    Keep,
+}
+
+/// Fields of some objects. Parsed from `[NAMESPACE/]KIND/NAME:JSONPATH`, where `NAME` may be `*`.
+#[derive(Clone, Debug)]
+pub struct IgnoredField {
+    pub(crate) objects: ObjectName,
+    pub(crate) pattern: FieldPattern,
+}
+
+impl FromStr for IgnoredField {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        // The name of a role may have colons too.
+        let marked = [":$", ":.", ":{"].iter().filter_map(|start| text.find(start)).min();
+        let at = marked
+            .or(text.rfind(':'))
+            .ok_or_else(|| ParseError("expected KIND/NAME:JSONPATH, such as deployment/web:.spec.replicas".into()))?;
+        Ok(Self { objects: text[..at].parse()?, pattern: text[at + 1..].parse()? })
+    }
+}
+
+impl fmt::Display for IgnoredField {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.objects, self.pattern)
+    }
+}
+
+/// What to do about fields that a kind does not have.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Validation {
-    /// It refuses the object.
+    /// Refuse the object.
     #[default]
     Strict,
-    /// It warns, where server-side apply allows.
+    /// Leave them out, with a warning.
     Warn,
-    /// It says nothing, where server-side apply allows.
+    /// Leave them out.
     Ignore,
 }
 

@@ -7,13 +7,16 @@ pub fn of_option(option: &str, value: Option<&str>) -> Option<String> {
         "deletion.cascade" => "--cascade".into(),
         "selector" => "-l".into(),
         "all_namespaces" => "-A".into(),
-        "adopt" | "allow_empty" | "break_lock" | "force_conflicts" | "lock_timeout" | "max_prune" | "prune"
-        | "prune_allowlist" | "recreate" | "skip" | "timeout" | "wait" => format!("--{}", option.replace('_', "-")),
+        "ignore_fields" => "--ignore-field".into(),
+        "adopt" | "allow_empty" | "break_lock" | "force_conflicts" | "hand_edits" | "lock_timeout" | "max_prune"
+        | "prune" | "prune_allowlist" | "recreate" | "skip" | "timeout" | "wait" => {
+            format!("--{}", option.replace('_', "-"))
+        }
         _ => return None,
     };
     Some(match (option, value) {
         (_, None) => flag,
-        ("skip" | "selector", Some(text)) => format!("{flag} {text}"),
+        ("ignore_fields" | "skip" | "selector", Some(text)) => format!("{flag} {text}"),
         (_, Some(value)) => format!("{flag}={}", value.to_lowercase()),
     })
 }

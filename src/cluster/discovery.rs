@@ -32,6 +32,12 @@ pub(crate) async fn discover(cluster: &Cluster) -> Result<Catalog, Failure> {
     Ok(catalog)
 }
 
+/// The OpenAPI v3 document for the group and version of `resource`.
+pub(crate) async fn open_api(cluster: &Cluster, resource: &Resource) -> Result<Value, Failure> {
+    let path = format!("/openapi/v3{}", group_path(&resource.group_kind.group, &resource.version));
+    document(cluster, Request::new(path, format!("read the schema of {}", resource.api_version()))).await
+}
+
 async fn document(cluster: &Cluster, request: Request) -> Result<Value, Failure> {
     Ok(serde_json::from_slice(&cluster.send(&request).await?.body)?)
 }

@@ -18,7 +18,7 @@ use std::{
 };
 
 use bytes::Bytes;
-pub(crate) use discovery::discover;
+pub(crate) use discovery::{discover, open_api};
 use futures::{StreamExt, stream::FuturesUnordered};
 use http_body_util::BodyExt;
 use kube::client::Body;

@@ -65,7 +65,7 @@ impl Patience {
             _ if failure.says("failed calling webhook") || failure.says("conversion webhook") => {
                 webhook_down() < seconds(45)
             }
-            _ if failure.is_invalid() => false,
+            _ if failure.is_invalid() || failure.retired_version().is_some() => false,
             (_, Some(500)) => {
                 self.internal_errors += 1;
                 self.internal_errors < 6

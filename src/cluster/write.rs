@@ -98,10 +98,7 @@ impl<'a> Writes<'a> {
 
     /// Applies, and takes fields by force if only the `yielding` managers own them.
     pub async fn apply_over(self, apply: Apply<'_>, yielding: &[Manager]) -> Result<Arc<Live>, Failure> {
-        // The server quotes the manager's name.
-        let yields = |(_, owner): &(&str, &str)| {
-            yielding.iter().any(|entry| owner.starts_with(&Value::from(entry.name.as_str()).to_string()))
-        };
+        let yields = |(_, owner): &(&str, &str)| yielding.iter().any(|entry| entry.is_quoted_in(owner));
         match self.apply(apply).await {
             Err(failure) if !failure.conflicts().is_empty() && failure.conflicts().iter().all(yields) => {
                 self.apply(Apply { force: true, ..apply }).await
@@ -111,8 +108,8 @@ impl<'a> Writes<'a> {
     }
 
     /// Creates the object by POST.
-    pub async fn create(self, apply: Apply<'_>) -> Result<(), Failure> {
-        self.send(apply.request(Method::POST, JSON, apply.body)).await.map(drop)
+    pub async fn create(self, apply: Apply<'_>) -> Result<Arc<Live>, Failure> {
+        parse(apply.target, &self.send(apply.request(Method::POST, JSON, apply.body)).await?)
     }
 
     /// Merges `metadata` into an object that is still exactly as it was seen. A null removes a key.
@@ -146,7 +143,7 @@ impl<'a> Writes<'a> {
     ) -> Result<Arc<Live>, Failure> {
         let (target, patch) = (Target::of(live), json!([{"op": "replace", "path": "", "value": object}]));
         let mut request =
-            Request::write(Method::PATCH, "check", &target, "application/json-patch+json", patch.to_string());
+            Request::write(Method::PATCH, "update", &target, "application/json-patch+json", patch.to_string());
         request.secrets = if target.object.group_kind.is_secret() { secret::values(object) } else { Vec::new() };
         request.secrets.extend_from_slice(secrets);
         parse(&target, &self.send(request.with("fieldManager", manager)).await?)

@@ -35,7 +35,9 @@ pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: R
             match if is_deleted { outcome::after_deletion(&step, sent) } else { sent } {
                 Ok(Some(applied)) => outcome::applied(x.plan, &step, planned.seen.alive(), applied),
                 Ok(None) => outcome::unsent(&step, None),
-                Err(setback) => outcome::set_back(&step, setback),
+                Err(setback) => {
+                    outcome::set_back(&step, outcome::after_replacement(planned, &x.journal().news, setback))
+                }
             }
         }
         _ => outcome::unsent(planned, upstream.as_ref().err()),
@@ -44,7 +46,7 @@ pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: R
         if planned.is_applied() && result.outcome == Outcome::Skipped {
             x.journal().news.note_skipped(id, step.into_owned());
         }
-        x.cluster.recorder().result(result);
+        x.cluster.recorder().result(outcome::with_hand_edits(x.plan, planned, result));
     }
     ended.state
 }
@@ -70,7 +72,7 @@ async fn send(
         }
     };
     if let Some(seen) = seen {
-        *step = Cow::Owned(decide::again(x.plan, step, seen, upstream, 0));
+        *step = Cow::Owned(decide::again(x.plan, step, seen, upstream, 0, None));
     }
     while let Some(change) = step.change() {
         let answer = if rules.is_dry() && !reaction::can_be_rehearsed(change, upstream) {
@@ -81,10 +83,15 @@ async fn send(
             }
             x.writer.apply(change, step.is_read_back).await
         };
+        let mut found = None;
         let seen = match reaction::react(change, answer, upstream, rules) {
             Next::Done(applied) => return Ok(Some(*applied)),
             Next::GiveUp(setback) => return Err(setback),
             Next::LookAgain => look(x, step).await?,
+            Next::Clear(leftovers) => {
+                found = Some(leftovers);
+                step.seen.clone()
+            }
             Next::Continue(live) => Lookup::Present(live),
             Next::Retry(pause) => x.cluster.pause(pause).await.map(|()| step.seen.clone())?,
             Next::Recreate(recreation) => match recreate(x, change, recreation, is_deleted).boxed().await? {
@@ -92,7 +99,7 @@ async fn send(
                 None => look(x, step).await?,
             },
         };
-        *step = Cow::Owned(decide::again(x.plan, step, seen, upstream, change.attempts + 1));
+        *step = Cow::Owned(decide::again(x.plan, step, seen, upstream, change.attempts + 1, found));
     }
     Ok(None)
 }
@@ -118,8 +125,9 @@ async fn recreate(
     recreation: &Recreation,
     is_deleted: &mut bool,
 ) -> Result<Option<Applied>, Setback> {
-    recreation.approve(check_recreation(x.cluster, change, recreation, &x.plan.rules).await, x.plan)?;
-    let lingering = match x.writer.delete_to_recreate(recreation).await {
+    let options =
+        recreation.approve(check_recreation(x.cluster, x.catalog, change, recreation, &x.plan.rules).await, x.plan)?;
+    let lingering = match x.writer.delete_to_recreate(&recreation.deletion, options).await {
         Err(failure) if failure.is_stale() => return Ok(None),
         Err(failure) if failure.code().is_none_or(|code| code >= 500) => {
             return Err(Setback::of(&failure, |failure| {
@@ -145,7 +153,7 @@ async fn recreate(
             return Err(Setback::failed(format!("the old object is still {why}; run again to create it")));
         }
     }
-    match x.writer.create_again(change).await {
+    match x.writer.create_again(change, recreation).await {
         Ok(created) => Ok(Some(reaction::recreated(change, created))),
         Err(failure) if failure.is_stale() => Ok(None),
         Err(failure) => Err(failure.into()),

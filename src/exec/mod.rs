@@ -113,7 +113,7 @@ async fn perform(x: &Execution<'_>, id: Id) -> Result<State, Error> {
         (Action::Review { inspect }, Ok(_)) => prune::review(x, inspect).boxed().await,
         (Action::Relabel(relabel), Ok(_)) => set::relabel(x, relabel).boxed().await,
         (Action::ConfirmLock, Ok(_)) => x.writer.confirm_lock().boxed().await.map(|()| State::Done)?,
-        (Action::Narrow { record, wide, needed }, Ok(_)) => set::narrow(x, record, wide, needed).boxed().await?,
+        (Action::Narrow(narrowing), Ok(_)) => set::narrow(x, narrowing).boxed().await?,
         (Action::Repair { parent, record }, Ok(_)) => {
             x.writer.repair(parent, record).boxed().await.map(|()| State::Done)?
         }

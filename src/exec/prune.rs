@@ -62,6 +62,7 @@ pub(super) async fn remove(x: &Execution<'_>, id: Id, removal: &Removal, blocked
         Err(Setback::Skipped(why)) => (plain(Outcome::Skipped).because(why), None),
         Err(Setback::Failed(why, status)) => (ObjectResult { status, ..plain(Outcome::Failed).because(why) }, None),
     };
+    let result = review::naming_successor(removal, result);
     let mut journal = x.journal();
     journal.news.note_removal(removal, stale, &result);
     if let Some(live) = lingers {

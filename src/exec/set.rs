@@ -10,12 +10,12 @@ use crate::{
         survey::{Reading, survey},
     },
     plan::{
-        Blocked, State,
+        Blocked, Narrowing, State,
         apply::decide::ATTEMPTS,
         ending::{self, Fate, ParentRemoval, Removed},
         relabel::Relabel,
     },
-    spec::{Hints, Record, StoredHints},
+    spec::{Hints, StoredHints},
 };
 
 /// Ends an operation with `result`.
@@ -51,13 +51,17 @@ pub(super) async fn relabel(x: &Execution<'_>, relabel: &Relabel) -> State {
     report(x, failed().because("it changes too fast to be written; stop what writes to it, and run again"))
 }
 
-pub(super) async fn narrow(x: &Execution<'_>, record: &Record, wide: &Hints, needed: &Hints) -> Result<State, Error> {
-    let hints = observe::hints::narrowed(x.cluster, x.catalog, &x.plan.rules.set, wide, needed).await?;
-    x.writer.write_record(&record.with(hints)).await.map(|()| State::Done)
+pub(super) async fn narrow(x: &Execution<'_>, narrowing: &Narrowing) -> Result<State, Error> {
+    let wide = x.journal().narrowed.clone().unwrap_or_else(|| narrowing.wide.clone());
+    let hints = observe::hints::narrowed(x.cluster, x.catalog, &x.plan.rules.set, &wide, &narrowing.needed).await?;
+    x.writer.write_record(&narrowing.record.with(hints.clone())).await?;
+    x.journal().narrowed = Some(hints);
+    Ok(State::Done)
 }
 
 pub(super) async fn verify_empty(x: &Execution<'_>, hints: &Hints) -> Result<State, Error> {
     let rules = &x.plan.rules;
+    let hints = x.journal().narrowed.clone().unwrap_or_else(|| hints.clone());
     // What kubectl has added may be of new kinds.
     let now = observe::parent::read(x.cluster, &rules.parent).await?;
     let scope = now.map_or(hints.clone(), |now| hints.union(&StoredHints::read(&now.reference, &now.meta).hints));

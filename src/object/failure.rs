@@ -100,6 +100,14 @@ impl Failure {
         Self::Status(Box::new(status))
     }
 
+    /// What the server would say of a change to `field`, if it did not ignore that in silence.
+    pub fn immutable(field: &str, change: &str) -> Self {
+        let cause = Cause { field: field.into(), message: format!("field is immutable: {change}"), ..Cause::default() };
+        let (message, details) =
+            (format!("{field}: {}", cause.message), Details { causes: vec![cause], ..Details::default() });
+        Self::Status(Box::new(Status { code: 422, reason: "Invalid".into(), message, details, retry_after: None }))
+    }
+
     pub fn from_watch_event(object: &str) -> Self {
         #[derive(Default, Deserialize)]
         struct Code {
@@ -175,6 +183,22 @@ impl Failure {
         conflicts.map(|cause| (cause.field.as_str(), cause.message.trim_start_matches("conflict with "))).collect()
     }
 
+    /// The fields that validation objects to, such as `spec.volumes[0].configMap`.
+    pub fn invalid_fields(&self) -> impl Iterator<Item = &str> {
+        self.causes().iter().filter(|_| self.code() == Some(422)).map(|cause| cause.field.as_str())
+    }
+
+    /// The API version that the server could not read an entry of `managedFields` in, since its CRD has dropped it.
+    pub fn retired_version(&self) -> Option<&str> {
+        let (_, rest) = self.status()?.message.split_once("convert CR to an invalid group/version: ")?;
+        rest.split(|c: char| c.is_whitespace() || ":,;)\"".contains(c)).next()
+    }
+
+    /// Whether a webhook or an admission policy said no.
+    pub fn is_denial(&self) -> bool {
+        self.says("denied the request") || self.says("denied request")
+    }
+
     /// Whether the only objection is that fields cannot change.
     pub fn is_immutable(&self) -> bool {
         let causes = self.causes();
@@ -184,9 +208,8 @@ impl Failure {
     /// Whether the server objects to the object itself. It reports a field that the schema lacks as its own fault.
     pub fn is_invalid(&self) -> bool {
         matches!(self.code(), Some(400 | 413 | 422))
-            || ["failed to create typed patch object", "denied the request", "denied request"]
-                .iter()
-                .any(|words| self.says(words))
+            || self.says("failed to create typed patch object")
+            || self.is_denial()
     }
 
     pub fn is_overload(&self) -> bool {

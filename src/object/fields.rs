@@ -39,6 +39,20 @@ impl Manager {
         }
     }
 
+    /// The same writer's entry, with other fields.
+    pub fn with(&self, fields: &Fields) -> Self {
+        Self { fields_type: "FieldsV1".into(), fields_v1: serde_json::value::to_raw_value(fields).ok(), ..self.clone() }
+    }
+
+    pub fn updating(self) -> Self {
+        Self { operation: "Update".into(), ..self }
+    }
+
+    /// Whether the server's `words` for the other side of a conflict mean this manager.
+    pub fn is_quoted_in(&self, words: &str) -> bool {
+        words.starts_with(&Value::from(self.name.as_str()).to_string())
+    }
+
     pub fn is_apply(&self) -> bool {
         self.operation == "Apply"
     }
@@ -88,6 +102,7 @@ pub(crate) fn unite(fields: &mut Fields, other: Fields) {
 }
 
 /// How a set of fields names one item of a list.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ItemKey {
     Keys(Map<String, Value>),
     Value(Value),
@@ -108,6 +123,78 @@ impl ItemKey {
             Self::Value(value) => item == value,
         }
     }
+
+    /// The place of the item in a manifest's `list`, which may leave out a key that has a default.
+    pub fn find(&self, list: &[Value]) -> Option<usize> {
+        let by_default = |item: &Value| match self {
+            Self::Keys(keys) => keys.iter().all(|(field, value)| {
+                item[field] == *value || (item[field].is_null() && (field != "protocol" || value == "TCP"))
+            }),
+            Self::Value(_) => false,
+        };
+        list.iter().position(|item| self.names(item)).or_else(|| list.iter().position(by_default))
+    }
+
+    /// The key of `item`, in a list where this is the key of another.
+    pub fn like(&self, item: &Value) -> Self {
+        let Self::Keys(keys) = self else { return Self::Value(item.clone()) };
+        let key = |field: &String| match item.get(field) {
+            None if field == "protocol" => Some((field.clone(), "TCP".into())),
+            value => Some((field.clone(), value?.clone())),
+        };
+        Self::Keys(keys.keys().filter_map(key).collect())
+    }
+
+    /// How the items of the list at `node` are told apart, if some manager owns one.
+    pub fn sample(node: &Fields) -> Option<Self> {
+        children(node).find_map(|(key, _)| Self::parse(key))
+    }
+
+    pub fn encode(&self) -> String {
+        match self {
+            Self::Keys(keys) => format!("k:{}", Value::from(keys.clone())),
+            Self::Value(value) => format!("v:{value}"),
+        }
+    }
+}
+
+/// The fields that `value` names. Where nothing shows how a list is keyed, its items count by name, or else as one.
+pub(crate) fn named_by(value: &Value) -> Fields {
+    let item = |item: &Value| {
+        let key =
+            ItemKey::Keys(Map::from_iter([("name".into(), item.get("name").filter(|name| name.is_string())?.clone())]));
+        let mut fields = named_by(item);
+        fields.insert(".".into(), Fields::new().into());
+        Some((key.encode(), fields.into()))
+    };
+    match value {
+        Value::Object(map) => map.iter().map(|(field, value)| (format!("f:{field}"), named_by(value).into())).collect(),
+        Value::Array(list) => list.iter().map(item).collect::<Option<_>>().unwrap_or_default(),
+        _ => Fields::new(),
+    }
+}
+
+/// Those of `fields` that `value` has.
+pub(crate) fn within(fields: &Fields, value: &Value) -> Fields {
+    let mut kept = Fields::new();
+    for (key, node) in children(fields) {
+        if let Some(part) = part_at(key, value) {
+            let mut below = within(node, part);
+            if node.contains_key(".") && !key.starts_with("f:") {
+                below.insert(".".into(), Fields::new().into());
+            }
+            kept.insert(key.into(), below.into());
+        }
+    }
+    kept
+}
+
+/// What one key of a set of fields names in `value`.
+pub(crate) fn part_at<'a>(key: &str, value: &'a Value) -> Option<&'a Value> {
+    match key.strip_prefix("f:") {
+        Some(field) => value.get(field),
+        None => value.get(ItemKey::parse(key)?.find(value.as_array()?)?),
+    }
 }
 
 /// Removes from `value` what `doomed` owns and `spared` does not, as the server does when a manager lets go.
@@ -115,7 +202,7 @@ pub(crate) fn drop_owned(value: &mut Value, doomed: &Fields, spared: &Fields) {
     let nothing = Fields::new();
     for (key, node) in children(doomed) {
         let spared = spared.get(key).and_then(Value::as_object);
-        let whole = spared.is_none() && (node.is_empty() || node.contains_key("."));
+        let whole = spared.is_none() && (key.starts_with("f:") || node.is_empty() || node.contains_key("."));
         let spared = spared.unwrap_or(&nothing);
         match (&mut *value, key.strip_prefix("f:"), ItemKey::parse(key)) {
             (Value::Object(map), Some(field), _) if whole => drop(map.remove(field)),

@@ -83,6 +83,11 @@ impl Live {
         object.into()
     }
 
+    /// Whether `text` occurs anywhere in it. That is far cheaper to find out than its content.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.json.get().contains(text)
+    }
+
     pub fn get(&self, section: Section, key: &str) -> Option<&str> {
         let map = match section {
             Section::Labels => &self.meta.labels,

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Failure, Live, ObjectRef, OwnerReference, Unread};
+use super::{Failure, GroupKind, Live, ObjectRef, OwnerReference, Schema, Survey, Unread};
 
 /// The answer to a question about one object.
 #[derive(Clone)]
@@ -59,6 +59,14 @@ pub(crate) struct Snapshot {
     pub lineage: Option<Lineage>,
     /// The parents of other sets.
     pub other_parents: Option<Vec<Arc<Live>>>,
+    /// By kind and version. One that could not be read is left out.
+    pub schemas: Option<HashMap<(GroupKind, String), Schema>>,
+    /// The objects that scale workloads.
+    pub autoscalers: Option<Survey>,
+    /// What the Namespaces and CRDs that are to go hold, by their uid.
+    pub contents: Option<HashMap<String, Survey>>,
+    /// What the server answered to dry runs of the objects that may have to replace a stale member.
+    pub trials: Option<HashMap<ObjectRef, Result<Arc<Live>, Failure>>>,
     /// What the server answered to dry runs of applies.
     pub rehearsals: HashMap<ObjectRef, Result<Arc<Live>, Failure>>,
 }

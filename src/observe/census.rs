@@ -3,17 +3,23 @@
 //! Parents are read before members. A run in between can then only make the hints look too narrow, and to widen them is
 //! harmless.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
 
-use super::scan::{self, Reach};
+use super::{
+    scan::{self, Reach},
+    survey::{Reading, survey},
+};
 use crate::{
-    Error, ErrorKind,
+    Error, ErrorKind, Suspect,
     cluster::{Cluster, Detail, Query},
     object::{Catalog, Cause, Live, Resource, Survey, Target, Unread},
     plan::{
         fsck::{
             census::{Census, Seen, by_id, ids_of},
-            clones,
+            clones, suspects,
         },
         parent::not_found,
     },
@@ -23,7 +29,7 @@ use crate::{
 /// Which sets to look at.
 pub(crate) struct Scope<'a> {
     /// The parent of the one set that was named, and what was found there.
-    pub named: Option<(&'a Target, Option<std::sync::Arc<Live>>)>,
+    pub named: Option<(&'a Target, Option<Arc<Live>>)>,
     /// `None` is the whole cluster.
     pub home: Option<&'a str>,
 }
@@ -100,4 +106,18 @@ pub(crate) async fn take(
         seen.absorb(scan::scan(cluster, catalog, others, Reach::Cluster(&namespaces), &|_| true).await?);
     }
     Ok(Census::new(Seen { parents, lost, labelled, other_parents: seen, crds, definitions }))
+}
+
+/// Looks for objects that the sets of `parents` may have lost. A place that cannot be read only yields none.
+pub(crate) async fn suspects(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    parents: &[Arc<Live>],
+    manager: &str,
+) -> Result<Vec<Suspect>, Error> {
+    let mut scope = suspects::scope(parents);
+    scope.kinds.retain(|kind| catalog.preferred(kind).is_some());
+    let mut found = survey(cluster, catalog, &format!("!{}", keys::PART_OF), &scope, &Reading::metadata()).await?;
+    found.sort();
+    Ok(suspects::among(&found.objects, parents, manager))
 }

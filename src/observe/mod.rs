@@ -10,6 +10,7 @@ mod lineage;
 pub(crate) mod parent;
 pub(crate) mod rehearsal;
 pub(crate) mod scan;
+mod schemas;
 mod snapshot;
 pub(crate) mod survey;
 pub(crate) mod watches;

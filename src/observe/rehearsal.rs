@@ -1,53 +1,62 @@
 //! Finds out what an apply would do without doing it, by server dry runs.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use serde_json::Value;
 
+use super::{lineage, survey::in_places};
 use crate::{
     cluster::{Apply, Cluster, Detail, Query, Writes},
-    object::{Failure, Live},
+    object::{Catalog, Failure, GroupKind, Live, ObjectRef},
     plan::{
         Change, Rules,
         apply::{
-            migration,
+            merge,
             recreation::{Checks, Recreation},
         },
     },
 };
 
 /// The server's answer to a dry run, and the object as the real run would leave it. The two differ where that run
-/// migrates the object first, which can make a valid apply invalid and an invalid one valid.
+/// hands fields over first, which can make a valid apply invalid and an invalid one valid.
 pub(crate) async fn rehearse(cluster: &Cluster, change: &Change, rules: &Rules) -> Result<(Arc<Live>, Value), Failure> {
+    change.objection.clone().map_or(Ok(()), Err)?;
     let (writes, target) = (Writes::dry_run(cluster), change.target().ok_or_else(Change::no_kind)?);
     let apply = Apply::of(change, &target, rules);
-    // A real run folds the client-side managers into ours first, so it has no conflict with them.
-    let folded = change.live.iter().flat_map(|live| migration::client_side_managers(live));
-    let yielding: Vec<_> = folded.chain(&change.claimants).cloned().collect();
-    let answer = writes.apply_over(apply, &yielding).await;
-
+    let answer = writes.apply_over(apply, &change.yielding).await;
     let with_content = |after: Arc<Live>| (after.clone(), after.value());
-    let Some(live) = change.live.as_ref().filter(|_| change.migration.is_some()) else {
-        return answer.map(with_content);
+    let (Some(live), Some(handover)) = (&change.live, &change.handover) else { return answer.map(with_content) };
+    let foreseen = match &answer {
+        Ok(after) if !handover.is_merge => merge::handed_over(after, &handover.ledger, apply.manager),
+        Err(failure) if failure.code() != Some(422) && failure.retired_version().is_none() => {
+            return answer.map(with_content);
+        }
+        _ => handover.merged(live, apply.body),
     };
-    let migrated = match &answer {
-        Ok(after) => migration::foresee(live, after, apply.manager),
-        Err(failure) if failure.code() == Some(422) => migration::estimate(live, apply.body, apply.manager),
-        Err(_) => return answer.map(with_content),
-    };
-    if answer.as_ref().is_ok_and(|after| after.value() == migrated) {
+    if answer.as_ref().is_ok_and(|after| after.value() == foreseen) {
         return answer.map(with_content);
     }
-    match writes.replace(live, &migrated, apply.manager, apply.secrets).await {
+    match writes.replace(live, &foreseen, apply.manager, apply.secrets).await {
         Ok(defaulted) => Ok((answer.unwrap_or_else(|_| defaulted.clone()), defaulted.value())),
-        Err(failure) if failure.code() == Some(422) => Err(failure),
-        Err(_) => Ok((answer?, migrated)),
+        Err(failure) if failure.code() == Some(422) || answer.is_err() => Err(failure),
+        Err(_) => Ok((answer?, foreseen)),
     }
+}
+
+pub(super) async fn rehearse_all(
+    cluster: &Cluster,
+    changes: &[Change],
+    rules: &Rules,
+) -> HashMap<ObjectRef, Result<Arc<Live>, Failure>> {
+    let answers = cluster.each(changes.len(), |index| rehearse(cluster, &changes[index], rules)).await;
+    let objects = changes.iter().map(|change| change.desired.reference.clone());
+    objects.zip(answers.into_iter().map(|answer| answer.map(|(after, _)| after))).collect()
 }
 
 /// Finds out whether the create of `recreation` would pass, and what its deletion would take along.
 pub(crate) async fn check_recreation(
     cluster: &Cluster,
+    catalog: &Catalog,
     change: &Change,
     recreation: &Recreation,
     rules: &Rules,
@@ -63,12 +72,38 @@ pub(crate) async fn check_recreation(
     if recreation.inspect {
         contents = super::contents::contents(cluster, std::slice::from_ref(live), &[]).await.into_values().next();
     }
+    let mut claims = None;
+    if let Some(kind) =
+        catalog.preferred(&GroupKind::new("", "PersistentVolumeClaim")).filter(|_| recreation.may_own_claims())
+    {
+        let (query, place) = (Query::new(kind, None, "", Detail::Metadata), live.reference.namespace.as_deref());
+        let owned = in_places(cluster, &query, &[place], &|claim| !claim.meta.owner_references.is_empty()).await;
+        let lineage = lineage::trace(cluster, catalog, owned.objects.clone()).await;
+        claims = Some((owned, lineage));
+    }
     let creation = match change.target() {
         Some(target) => {
             let trial = Apply { body: &recreation.trial_body(change), ..Apply::of(change, &target, rules) };
-            Writes::dry_run(cluster).create(trial).await
+            Writes::dry_run(cluster).create(trial).await.map(drop)
         }
         None => Err(Change::no_kind()),
     };
-    Checks { address_holder, contents, creation }
+    Checks { address_holder, contents, claims, creation }
+}
+
+/// The new object of `recreation` with the server's defaults. Its name is taken, so the dry run is under another.
+pub(crate) async fn recreated(
+    cluster: &Cluster,
+    change: &Change,
+    recreation: &Recreation,
+    rules: &Rules,
+) -> Option<Value> {
+    let (target, mut body) = (change.target()?, recreation.trial_body(change));
+    let alias: String = std::iter::repeat_with(fastrand::lowercase).take(20).collect();
+    body["metadata"]["name"] = alias.as_str().into();
+    let created = Writes::dry_run(cluster).create(Apply { body: &body, ..Apply::of(change, &target, rules) }).await;
+    let mut object =
+        serde_json::from_str(&created.ok()?.value().to_string().replace(&alias, &target.object.name)).ok()?;
+    recreation.untrial(change, &mut object);
+    Some(object)
 }

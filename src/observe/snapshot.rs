@@ -7,16 +7,18 @@ use std::{
 };
 
 use super::{
+    contents::contents,
     hints, lineage,
-    rehearsal::rehearse,
+    rehearsal::rehearse_all,
     scan::{self, Reach},
+    schemas,
     survey::{Reading, survey},
 };
 use crate::{
     Error, Tooling,
     cluster::{Class, Cluster, Detail, Query},
-    object::{Catalog, Live, Lookup, ObjectRef, Snapshot, Survey, Target, is_namespace_name},
-    plan::{Desired, Plan, Planner, Question, Rules, Set, prune},
+    object::{Catalog, GroupKind, Live, Lookup, ObjectRef, Snapshot, Survey, Target, is_namespace_name},
+    plan::{Desired, Plan, Planner, Question, Rules, Set, apply::scaling, prune},
     spec::{Hints, keys},
 };
 
@@ -36,17 +38,27 @@ pub(crate) async fn plan(
     let mut planner = Planner::new(rules, recorded, &snapshot);
     while let Some(question) = planner.question(&snapshot) {
         match question {
+            Question::Schemas(kinds) => {
+                snapshot.schemas = Some(schemas::fetch(cluster, &kinds, &planner.rules.prepared).await)
+            }
+            Question::Autoscalers(namespaces) => {
+                let kinds = scaling::KINDS.into_iter().map(|(group, kind)| GroupKind::new(group, kind));
+                let kinds = kinds.filter(|kind| catalog.preferred(kind).is_some()).collect();
+                snapshot.autoscalers =
+                    Some(survey(cluster, catalog, "", &Hints { kinds, namespaces }, &Reading::whole()).await?);
+            }
+            Question::Contents(containers, retired) => {
+                snapshot.contents = Some(contents(cluster, &containers, &retired).await)
+            }
             Question::Lineage(ours) => snapshot.lineage = Some(lineage::trace(cluster, catalog, ours).await),
             Question::OtherParents(namespaces) => {
                 let parents = scan::parents(cluster, catalog, Reach::Cluster(&namespaces), &[]).await?;
                 snapshot.other_parents = Some(parents.objects);
             }
             Question::Rehearsals(changes) => {
-                let answers = cluster.each(changes.len(), |index| rehearse(cluster, &changes[index], &planner.rules));
-                for (change, answer) in changes.iter().zip(answers.await) {
-                    snapshot.rehearsals.insert(change.desired.reference.clone(), answer.map(|(after, _)| after));
-                }
+                snapshot.rehearsals.extend(rehearse_all(cluster, &changes, &planner.rules).await)
             }
+            Question::Trials(changes) => snapshot.trials = Some(rehearse_all(cluster, &changes, &planner.rules).await),
         }
         cluster.go_on()?;
     }

@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::{call::Call, view};
 use crate::{
-    Error, Health, ObjectRef, SetRef,
+    Error, HandEdit, Health, ObjectRef, SetRef,
     exec::Waiter,
     object::{Live, secret},
+    plan::apply::hand_edits,
     spec::keys,
 };
 
@@ -24,6 +25,9 @@ pub struct MemberStatus {
     pub health: Health,
     /// It is marked never to be waited for, so its health does not count.
     pub skip_waiting: bool,
+    /// The fields that people have changed or added. They do not count for its health.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hand_edits: Vec<HandEdit>,
 }
 
 /// The result of [`Engine::status`](crate::Engine::status).
@@ -56,7 +60,8 @@ pub(super) async fn status(call: &Call<'_>, set: &SetRef, wait: Option<Duration>
         if let Health::Progressing(reason) | Health::Failed(reason) = &mut health {
             *reason = secret::redact(reason, &secrets(live));
         }
-        members.push(MemberStatus { object: live.reference.clone(), health, skip_waiting });
+        let hand_edits = hand_edits::on(live, &call.engine.field_manager);
+        members.push(MemberStatus { object: live.reference.clone(), health, skip_waiting, hand_edits });
     }
     let all_ready = members.iter().all(|member| member.skip_waiting || member.health == Health::Ready);
     Ok(Status {

@@ -10,10 +10,10 @@ use crate::{
     Cascade, DeletionOptions, DryRun, Error,
     cluster::{Apply, Class, Cluster, Detail, Writes},
     object::{Failure, Live, Target},
-    observe::rehearsal::rehearse,
+    observe::rehearsal::{self, rehearse},
     plan::{
         Change, Deletion, Plan, Precondition, Rules,
-        apply::{migration, ownership, reaction::Written, recreation::Recreation, unchanged},
+        apply::{ownership, reaction::Written, recreation::Recreation, unchanged},
         ending::{self, Fate, Removed},
     },
     spec::{Record, SetId, keys},
@@ -59,7 +59,7 @@ impl<'a> Writer<'a> {
     /// Most replies to a create are needed only for their status code, so `is_read_back` asks for the whole object.
     pub async fn apply(&self, change: &Change, is_read_back: bool) -> Result<Written, Failure> {
         match self.mode {
-            Mode::Real(..) => self.store(change, is_read_back).await.map(Written::Stored),
+            Mode::Real(..) => self.store(change, is_read_back).await,
             Mode::ServerDryRun => rehearse(self.cluster, change, self.rules)
                 .await
                 .map(|(after, foreseen)| Written::Rehearsed(after, foreseen)),
@@ -67,26 +67,32 @@ impl<'a> Writer<'a> {
         }
     }
 
-    async fn store(&self, change: &Change, is_read_back: bool) -> Result<Arc<Live>, Failure> {
+    async fn store(&self, change: &Change, is_read_back: bool) -> Result<Written, Failure> {
+        change.objection.clone().map_or(Ok(()), Err)?;
         let (writes, target) =
             (Writes::stored(self.cluster, Class::Write), change.target().ok_or_else(Change::no_kind)?);
         let plain = Apply::of(change, &target, self.rules);
         let mut live = change.live.clone();
-        if let (Some(seen), Some(entries)) = (&live, &change.migration) {
-            live = Some(writes.patch_metadata(seen, json!({"managedFields": entries}), plain.manager).await?);
+        if let (Some(seen), Some(handover)) = (&change.live, &change.handover) {
+            if handover.needs_rehearsal {
+                rehearse(self.cluster, change, self.rules).await?;
+            }
+            if handover.is_merge {
+                let merged = handover.merged(seen, plain.body);
+                return writes.replace(seen, &merged, keys::MERGE_MANAGER, plain.secrets).await.map(Written::Merged);
+            }
+            live = Some(writes.patch_metadata(seen, json!({"managedFields": handover.entries}), plain.manager).await?);
         }
         let reply = if is_read_back || live.is_some() { Detail::Whole } else { Detail::Metadata };
         let guarded = Apply { precondition: change.precondition(live.as_deref()), reply, ..plain };
-        let mut after = match writes.apply_over(guarded, &change.claimants).await {
+        let mut after = match writes.apply_over(guarded, &change.yielding).await {
             // Not every aggregated API server ignores a resourceVersion on create.
             Err(failure) if live.is_none() && failure.says("resourceVersion should not be set") => {
                 writes.apply(plain).await?
             }
             written => written?,
         };
-        // The swap would hide who wrote the annotation from a migration that is still to come.
-        let is_migrated = migration::pending(&after, plain.manager).is_none();
-        if let Some((old, new)) = unchanged::last_applied_repair(&after).filter(|_| is_migrated) {
+        if let Some((old, new)) = unchanged::last_applied_repair(&after) {
             // It touches only what this run has just written, so it needs no lease.
             let owed = Writes::stored(self.cluster, Class::Owed);
             match owed.swap_annotation(&target, (keys::LAST_APPLIED, old, &new), keys::LAST_APPLIED_MANAGER).await {
@@ -94,28 +100,38 @@ impl<'a> Writer<'a> {
                 repaired => after = repaired?,
             }
         }
-        let eviction = |_| ownership::eviction(&after, &change.desired, &change.claimants, plain.manager);
-        match change.standing.claim().and_then(eviction) {
-            Some(metadata) => writes.patch_metadata(&after, metadata, plain.manager).await,
-            None => Ok(after),
+        if let Some(metadata) = ownership::eviction(&after, change, plain.manager) {
+            after = writes.patch_metadata(&after, metadata, plain.manager).await?;
         }
+        Ok(Written::Stored(after))
     }
 
-    /// Creates an object that was deleted to be recreated, even if the run has been stopped since. `None` in a dry run.
-    pub async fn create_again(&self, change: &Change) -> Result<Option<Arc<Live>>, Failure> {
-        let Mode::Real(..) = self.mode else { return Ok(None) };
+    /// Creates an object that was deleted to be recreated, even if the run has been stopped since.
+    pub async fn create_again(&self, change: &Change, recreation: &Recreation) -> Result<Written, Failure> {
+        let Mode::Real(..) = self.mode else {
+            let foreseen = if self.rules.diffs {
+                rehearsal::recreated(self.cluster, change, recreation, self.rules).await
+            } else {
+                None
+            };
+            let old = recreation.deletion.object().clone();
+            return Ok(foreseen.map_or(Written::Unchecked, |foreseen| Written::Rehearsed(old, foreseen)));
+        };
         let target = change.target().ok_or_else(Change::no_kind)?;
         let (body, precondition) = (change.body.for_new_object(), Precondition::Absent);
         let create = Apply { body, precondition, ..Apply::of(change, &target, self.rules) };
-        Writes::stored(self.cluster, Class::Owed).apply(create).await.map(Some)
+        Writes::stored(self.cluster, Class::Owed).apply(create).await.map(Written::Stored)
     }
 
     /// Like [`delete`](Self::delete), but once it is sent its answer is awaited, even if the run is stopped.
-    pub async fn delete_to_recreate(&self, recreation: &Recreation) -> Result<Option<Arc<Live>>, Failure> {
-        let Recreation { deletion, options, .. } = recreation;
-        let Mode::Real(..) = self.mode else { return self.delete(deletion, *options).await };
+    pub async fn delete_to_recreate(
+        &self,
+        deletion: &Deletion,
+        options: DeletionOptions,
+    ) -> Result<Option<Arc<Live>>, Failure> {
+        let Mode::Real(..) = self.mode else { return self.delete(deletion, options).await };
         self.cluster.await_lease().await?;
-        Writes::stored(self.cluster, Class::Owed).delete(deletion, *options).await
+        Writes::stored(self.cluster, Class::Owed).delete(deletion, options).await
     }
 
     /// Returns the object if it is deleted and still there.

@@ -1,7 +1,7 @@
 //! The shape of an apply's plan: the applies, then the prune, then the hints.
 
 use super::{
-    Action, Edge, Goal, Need, Rules, Step, apply, ending,
+    Action, Edge, Goal, Narrowing, Need, Rules, Step, apply, ending,
     operation::Graph,
     prune::{
         Removal, Stale,
@@ -9,28 +9,31 @@ use super::{
         waves,
     },
 };
-use crate::{object::Unread, report::listed, spec::Recorded};
+use crate::{HandEdits, object::Unread, report::listed, spec::Recorded};
 
 /// `narrow` is given if the run holds the lock.
 pub(super) fn add(
     graph: &mut Graph,
     steps: Vec<Step>,
-    waves: Vec<Vec<Removal>>,
-    narrow: Option<Action>,
+    mut waves: Vec<Vec<Removal>>,
+    narrow: Option<Narrowing>,
     unread: &[Unread],
     rules: &Rules,
 ) {
     let applies = steps.iter().any(|step| step.change().is_some());
     let prunes = waves.iter().flatten().any(|removal| removal.stale.verdict.leaves_the_set());
-    apply::graph::add(graph, steps, rules);
+    let replaced =
+        waves.iter_mut().flat_map(|wave| wave.extract_if(.., |removal| removal.successor.is_some())).collect();
+    waves.retain(|wave| !wave.is_empty());
+    apply::graph::add(graph, steps, replaced, rules);
     // The applies take time, in which the lock may be broken.
     let gate = if narrow.is_some() && applies && prunes { Action::ConfirmLock } else { Action::Join };
     let gate = graph.add(gate, Need::Success.of(0..graph.next_id()));
     let after_every_apply = Edge { to: gate, need: Need::Success };
-    let unawaited = waves::add(graph, waves, after_every_apply, rules);
+    let unawaited = waves::add(graph, waves, after_every_apply, narrow.clone().map(Action::Narrow), rules);
     let mut last = waves::finish(graph, gate, unawaited, rules);
     if let Some(narrow) = narrow {
-        last = graph.add(narrow, Need::After.of([last]).chain([after_every_apply]));
+        last = graph.add(Action::Narrow(narrow), Need::After.of([last]).chain([after_every_apply]));
     }
     for message in ending::unread_errors(unread) {
         last = graph.add(Action::Fail(message), Need::After.of([last]));
@@ -52,6 +55,11 @@ pub(super) fn warnings(
         if !input.chain(judged.map(|stale| &stale.live.reference)).any(|object| name.matches(kind, object)) {
             warnings.push(format!("`skip = {name}` matches no object of the input and no stale member"));
         }
+    }
+    for step in steps.iter().filter(|_| rules.options.hand_edits == HandEdits::Keep) {
+        let kept = listed(step.hand_edits().iter().filter(|edit| edit.overrides).map(|edit| edit.report()));
+        let object = &step.desired.reference;
+        warnings.extend((!kept.is_empty()).then(|| format!("{object} keeps what its manifest does not say: {kept}")));
     }
     warnings.extend(rules.prepared.warnings.iter().cloned());
     warnings.extend(ending::unread_warnings(unread));

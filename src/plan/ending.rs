@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{
-    Action, Deletion, Edge, Id, Membership, Need, Rules,
+    Action, Deletion, Edge, Id, Membership, Narrowing, Need, Rules,
     operation::Graph,
     prune::{
         Removal,
@@ -49,16 +49,21 @@ pub(super) fn add_deletion(
 ) {
     let position = waves.iter().map(Vec::len).sum();
     let mut errors = unread_errors(unread);
-    let is_left =
-        |removal: &&Removal| matches!(&removal.stale.verdict, Verdict::Leave(reason) if reason.guard != guards::UNREAD);
+    let is_left = |removal: &&Removal| matches!(&removal.stale.verdict, Verdict::Leave(reason) if ![guards::UNREAD, guards::WHOLE].contains(&reason.guard));
     errors.extend(still_has(waves.iter().flatten().filter(is_left).map(|removal| &removal.stale.live)));
     let home = waves.pop_if(|wave| wave.iter().all(|removal| is_home(&removal.stale.live, rules)));
 
     let start = graph.add(Action::Join, []);
-    let unawaited = waves::add(graph, waves, Edge { to: start, need: Need::Success }, rules);
+    let narrow = Narrowing {
+        record: recorded.record.clone(),
+        wide: recorded.hints.clone(),
+        needed: Hints::empty(&parent.reference),
+    };
+    let narrow = (!rules.is_dry()).then_some(Action::Narrow(narrow));
+    let unawaited = waves::add(graph, waves, Edge { to: start, need: Need::Success }, narrow, rules);
     waves::finish(graph, start, unawaited, rules);
     let empty = add_emptiness(graph, errors, parent, recorded, rules);
-    let unawaited = waves::add(graph, Vec::from_iter(home), Edge { to: empty, need: Need::Gone }, rules);
+    let unawaited = waves::add(graph, Vec::from_iter(home), Edge { to: empty, need: Need::Gone }, None, rules);
     let removed = add_parent(graph, empty, parent, recorded, position);
     waves::finish(graph, removed, unawaited, rules);
 }

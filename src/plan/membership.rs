@@ -27,8 +27,14 @@ pub(crate) enum Membership {
 }
 
 /// The managers of kubectl's commands that set a label because someone asked for it.
-const DELIBERATE: [&str; 5] =
-    [keys::MEMBER_MANAGER, keys::CLIENT_SIDE_MANAGER, keys::LABEL_MANAGER, "kubectl-edit", "kubectl-patch"];
+const DELIBERATE: [&str; 6] = [
+    keys::MERGE_MANAGER,
+    keys::MEMBER_MANAGER,
+    keys::CLIENT_SIDE_MANAGER,
+    keys::LABEL_MANAGER,
+    "kubectl-edit",
+    "kubectl-patch",
+];
 
 impl Set {
     /// `live` is its parent, if that exists.

@@ -43,12 +43,8 @@ pub(crate) enum Action {
         wait: bool,
     },
     Relabel(Relabel),
-    /// Cuts the hints from `wide` down to `needed` and whatever else a fresh list finds members in.
-    Narrow {
-        record: Record,
-        wide: Hints,
-        needed: Hints,
-    },
+
+    Narrow(Narrowing),
     /// Gives the parent this record, and takes the member label off it.
     Repair {
         parent: Arc<Live>,
@@ -61,6 +57,14 @@ pub(crate) enum Action {
     Report(Box<ObjectResult>),
     /// Fails the run, and with it what needs this to succeed.
     Fail(String),
+}
+
+/// Cuts the hints from `wide` down to `needed` and whatever else a fresh list finds members in.
+#[derive(Clone)]
+pub(crate) struct Narrowing {
+    pub record: Record,
+    pub wide: Hints,
+    pub needed: Hints,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -50,6 +50,16 @@ pub(crate) fn check_alive(live: Option<&Arc<Live>>) -> Result<(), Error> {
     )))
 }
 
+/// The warning for a Secret or ConfigMap that is about to become a parent only because it has the set's name.
+pub(super) fn borrowed(parent: Option<&Live>, steps: &[Step]) -> Option<String> {
+    let is_meant = steps.iter().any(|step| step.desired.is_parent);
+    let parent = parent.filter(|live| live.reference.group_kind.is_built_in() && !Record::is_on(live) && !is_meant)?;
+    Some(format!(
+        "{} exists and becomes the set's parent; it gains ApplySet metadata, and keeps its data",
+        parent.reference
+    ))
+}
+
 /// What `delete` makes of the set of `parent`.
 pub(crate) fn deletion_goal(parent: &Arc<Live>) -> Goal {
     if Deletion::of_parent(parent).is_some() { Goal::Delete } else { Goal::DeleteMembers }

@@ -1,29 +1,29 @@
 //! Makes the plan of `apply`, `diff` and `delete`, and asks for what more it must know on the way.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    Action, Applied, Basis, Change, Decision, Edge, Goal, Need, Plan, Rules, Setback, State, Step, Upstream,
+    Applied, Basis, Change, Decision, Desired, Edge, Goal, Narrowing, Need, Plan, Question, Rules, Setback, State,
+    Step, Upstream,
     apply::{
         decide::{Case, decide},
         listable, outcome,
         ownership::{self, Claim, Standing},
         recreation::{self, Bystanders},
+        scaling::{self, Scaling},
     },
     converge,
     diff::Differ,
     ending,
     hints::PlannedHints,
+    inquiry,
     operation::Graph,
     parent,
     prune::{
-        self, Stale,
+        self, Stale, containers,
         guards::{self, Verdict},
         limit::Limit,
-        waves,
+        replace, waves,
     },
 };
 use crate::{
@@ -32,16 +32,6 @@ use crate::{
     object::{Live, ObjectRef, Snapshot, Unread},
     spec::{Hints, Recorded, SetId},
 };
-
-/// What the planner wants added to the snapshot.
-pub(crate) enum Question {
-    /// The owners of these objects, their owners, and so on.
-    Lineage(Vec<Arc<Live>>),
-    /// The parents of other sets: anywhere, or at least in these namespaces.
-    OtherParents(BTreeSet<String>),
-    /// What the server makes of these applies.
-    Rehearsals(Vec<Change>),
-}
 
 /// A plan in the making. Ask it for a [`question`](Self::question) until it has none, then [`finish`](Self::finish).
 pub(crate) struct Planner {
@@ -56,31 +46,51 @@ pub(crate) struct Planner {
     stale: Option<Vec<Stale>>,
     /// How many rehearsals the decisions rest on.
     rehearsals: usize,
+    /// Whether the decisions rest on the schemas, and on the autoscalers.
+    has_schemas: bool,
+    has_autoscalers: bool,
+    warnings: Vec<String>,
 }
 
 impl Planner {
     pub fn new(rules: Rules, recorded: Recorded, snapshot: &Snapshot) -> Self {
         let unread = snapshot.unread.iter().filter(|unread| recorded.hints.reaches(unread)).cloned().collect();
         let unlistable = listable::unlistable(&rules.prepared, &recorded.hints, snapshot);
-        let undecided = |desired: &Arc<_>| Step {
-            desired: Arc::clone(desired),
+        let scaled = scaling::targets_of(&rules.prepared.objects);
+        let undecided = |desired: &Arc<Desired>| Step {
+            desired: if scaled.contains(&desired.reference) {
+                inquiry::with_scaling(desired, Scaling::Autoscaled)
+            } else {
+                desired.clone()
+            },
             seen: snapshot.lookup(&desired.reference),
             decision: Decision::Ignore,
             position: 0,
             is_read_back: false,
         };
         let steps = rules.prepared.objects.iter().map(undecided).collect();
-        let mut planner = Self { rules, recorded, unread, unlistable, steps, stale: None, rehearsals: 0 };
-        planner.decide_each(snapshot, |_| true);
+        let mut planner = Self {
+            rules,
+            recorded,
+            unread,
+            unlistable,
+            steps,
+            stale: None,
+            rehearsals: 0,
+            has_schemas: false,
+            has_autoscalers: false,
+            warnings: Vec::new(),
+        };
+        planner.decide_each(snapshot, |_, _| true);
         planner
     }
 
     /// Decides on the steps that `is_open`, each after its sources.
-    fn decide_each(&mut self, snapshot: &Snapshot, is_open: impl Fn(&Step) -> bool) {
+    fn decide_each(&mut self, snapshot: &Snapshot, is_open: impl Fn(usize, &Step) -> bool) {
         let prepared = self.rules.prepared.clone();
         let mut position = 0;
         for &index in &prepared.order.sequence {
-            if is_open(&self.steps[index]) {
+            if is_open(index, &self.steps[index]) {
                 self.steps[index].decision = self.decide_one(index, snapshot);
             }
             self.steps[index].position = position;
@@ -103,11 +113,67 @@ impl Planner {
             }
         }
         let rehearsed = snapshot.rehearsals.get(&desired.reference).and_then(|answer| answer.as_deref().ok());
-        decide(&Case { desired, seen, upstream: &upstream, rehearsed, earlier: None, attempts: 0 }, &self.rules)
+        decide(
+            &Case {
+                desired,
+                seen,
+                upstream: &upstream,
+                rehearsed,
+                earlier: None,
+                leftovers: Default::default(),
+                attempts: 0,
+            },
+            &self.rules,
+        )
+    }
+
+    /// Like [`question`](Self::question), for what decides the bodies to send.
+    fn question_on_bodies(&mut self, snapshot: &Snapshot) -> Option<Question> {
+        if !self.has_schemas {
+            let kinds = inquiry::kinds_in_doubt(&self.steps, &self.rules);
+            if snapshot.schemas.is_none() && !kinds.is_empty() {
+                return Some(Question::Schemas(kinds));
+            }
+            let nothing = HashMap::new();
+            let (open, warnings) =
+                inquiry::conform(&mut self.steps, snapshot.schemas.as_ref().unwrap_or(&nothing), &self.rules);
+            self.decide_each(snapshot, |place, _| open.contains(&place));
+            (self.has_schemas, self.warnings) = (true, warnings);
+        }
+        if !self.has_autoscalers {
+            if let Some(found) = &snapshot.autoscalers {
+                let open = inquiry::settle_counts(&mut self.steps, found, &self.rules);
+                self.decide_each(snapshot, |place, _| open.contains(&place));
+            } else if let Some(namespaces) =
+                Some(inquiry::counts_in_doubt(&self.steps, &self.rules)).filter(|it| !it.is_empty())
+            {
+                return Some(Question::Autoscalers(namespaces));
+            }
+            self.has_autoscalers = true;
+        }
+        None
+    }
+
+    /// What the stale members make it necessary to know.
+    fn question_on_prune(&self, stale: &[Stale], snapshot: &Snapshot) -> Option<Question> {
+        let doomed = || stale.iter().filter(|stale| stale.is_doomed()).map(|stale| &stale.live);
+        if self.rules.goal != Goal::Apply && snapshot.contents.is_none() && !self.rules.options.deletion.force {
+            let containers: Vec<_> =
+                doomed().filter(|live| live.reference.group_kind.is_container()).cloned().collect();
+            let retired = doomed().filter(|live| live.reference.group_kind.is_api_service());
+            let retired = retired.map(|live| live.meta.name.clone()).collect();
+            return (!containers.is_empty()).then_some(Question::Contents(containers, retired));
+        }
+        let is_asked = snapshot.trials.is_some() || self.rules.options.dry_run == DryRun::Client;
+        let trials = if is_asked { Vec::new() } else { replace::trials(&self.steps, stale) };
+        (!trials.is_empty()).then_some(Question::Trials(trials))
     }
 
     /// Takes in the answers that `snapshot` has gained, and says what is still to be found out.
     pub fn question(&mut self, snapshot: &Snapshot) -> Option<Question> {
+        if let Some(question) = self.question_on_bodies(snapshot) {
+            return Some(question);
+        }
         if snapshot.lineage.is_none() && self.may_delete(snapshot) {
             return Some(Question::Lineage(self.ours(snapshot)));
         }
@@ -118,7 +184,7 @@ impl Planner {
             return Some(Question::OtherParents(namespaces.chain([self.rules.namespace.clone()]).collect()));
         }
         if std::mem::replace(&mut self.rehearsals, snapshot.rehearsals.len()) < snapshot.rehearsals.len() {
-            self.decide_each(snapshot, |step| {
+            self.decide_each(snapshot, |_, step| {
                 step.change().is_some_and(|change| {
                     change.is_provisional || snapshot.rehearsals.contains_key(&step.desired.reference)
                 })
@@ -129,8 +195,13 @@ impl Planner {
         if changes.is_empty() {
             changes = self.to_settle(&stale, snapshot);
         }
+        let question = if changes.is_empty() {
+            self.question_on_prune(&stale, snapshot)
+        } else {
+            Some(Question::Rehearsals(changes))
+        };
         self.stale = Some(stale);
-        (!changes.is_empty()).then_some(Question::Rehearsals(changes))
+        question
     }
 
     fn take_stale(&mut self, snapshot: &Snapshot) -> Vec<Stale> {
@@ -197,7 +268,7 @@ impl Planner {
     fn to_settle(&self, stale: &[Stale], snapshot: &Snapshot) -> Vec<Change> {
         let is_certain = |change: &Change| {
             change.standing != Standing::Member
-                || change.migration.is_some()
+                || change.handover.is_some()
                 || snapshot.rehearsals.contains_key(&change.desired.reference)
         };
         if self.rules.is_dry()
@@ -231,7 +302,11 @@ impl Planner {
 
     /// The plan, or why the run must not start. A dry run goes on, to show what it can.
     pub fn finish(mut self, mut snapshot: Snapshot) -> Result<Plan, Error> {
-        let stale = self.take_stale(&snapshot);
+        let mut stale = self.take_stale(&snapshot);
+        let mut contents = snapshot.contents.take().unwrap_or_default();
+        let is_refused =
+            self.rules.goal != Goal::Apply && containers::refuse_up_front(&mut stale, &mut contents, &self.rules);
+        let successors = replace::settle(&mut self.steps, &stale, &snapshot);
         let lineage = snapshot.lineage.take().unwrap_or_default();
         self.refuse_claimed(&snapshot)?;
         let mut bystanders = Bystanders::default();
@@ -260,18 +335,25 @@ impl Planner {
         self.changes()
             .filter(|change| !change.desired.is_parent)
             .for_each(|change| written.cover(&change.desired.reference));
-        let needs_lock = self.changes().next().is_some() || self.writes_besides_applies(&stale, &snapshot);
+        let needs_lock =
+            !is_refused && (self.changes().next().is_some() || self.writes_besides_applies(&stale, &snapshot));
         let objects = self.steps.iter().filter(|step| !matches!(step.decision, Decision::Ignore)).count();
-        let waves = waves::arrange(&stale, &self.steps, &lineage, objects, &self.rules);
+        let mut waves = waves::arrange(&stale, &self.steps, &lineage, objects, &self.rules);
+        for removal in waves.iter_mut().flatten() {
+            removal.successor =
+                successors.get(&removal.index).map(|&place| self.steps[place].desired.reference.clone());
+        }
         let size = Some((objects, waves.iter().map(Vec::len).sum()));
-        let warnings = converge::warnings(&self.steps, &stale, &self.unread, &self.recorded, &self.rules);
+        let mut warnings = converge::warnings(&self.steps, &stale, &self.unread, &self.recorded, &self.rules);
+        warnings.append(&mut self.warnings);
+        warnings.extend(parent::borrowed(snapshot.parent.as_deref(), &self.steps));
 
         let Self { rules, recorded, unread, steps, .. } = self;
         let mut graph = Graph::default();
         if let Some(parent) = snapshot.parent.as_ref().filter(|_| rules.goal != Goal::Apply) {
             ending::add_deletion(&mut graph, waves, parent, &unread, &recorded, &rules);
         } else {
-            let narrow = Action::Narrow { record: recorded.record, wide: hints.wide, needed: hints.needed };
+            let narrow = Narrowing { record: recorded.record, wide: hints.wide, needed: hints.needed };
             let narrow = (needs_lock && !rules.is_dry()).then_some(narrow);
             converge::add(&mut graph, steps, waves, narrow, &unread, &rules);
         }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Action, Need, Plan, Rules, ending, operation::Graph, parent::Founding, prune::guards};
+use super::{Action, Narrowing, Need, Plan, Rules, ending, operation::Graph, parent::Founding, prune::guards};
 use crate::{
     ObjectResult, Outcome,
     object::{Live, Survey},
@@ -62,7 +62,7 @@ pub(crate) fn release(objects: &[Arc<Live>], members: &Survey, recorded: Recorde
         needed.cover(&live.reference);
     }
     if !rules.is_dry() {
-        let narrow = Action::Narrow { record: recorded.record, wide: recorded.hints, needed };
+        let narrow = Action::Narrow(Narrowing { record: recorded.record, wide: recorded.hints, needed });
         graph.add(narrow, Need::After.of(0..objects.len()));
     }
     Plan::new(rules, graph)

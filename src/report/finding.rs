@@ -49,3 +49,17 @@ pub struct Finding {
     /// Whether this run mended it.
     pub fixed: bool,
 }
+
+/// An object with no member label that the members' field manager has applied, where a set has members of its kind.
+///
+/// A plain `kubectl apply --server-side` of a member leaves it so. A release does too, so this is no finding.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Suspect {
+    /// The object.
+    pub object: ObjectRef,
+    /// The parents of the sets that it may have been a member of.
+    pub parents: Vec<ObjectRef>,
+    /// When it was last applied, in RFC 3339.
+    pub time: Option<String>,
+}

@@ -9,10 +9,10 @@ mod result;
 
 pub use error::{Error, ErrorKind};
 pub use event::Event;
-pub use finding::{Finding, Severity};
+pub use finding::{Finding, Severity, Suspect};
 pub(crate) use names::OptionNames;
 pub(crate) use recorder::{Listener, Recorder};
-pub use result::{Diff, ObjectResult, Outcome, Report};
+pub use result::{Diff, HandEdit, ObjectResult, Outcome, Report};
 
 /// `1 member`, `2 members`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {

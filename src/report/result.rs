@@ -88,6 +88,9 @@ pub struct ObjectResult {
     /// From [`Engine::diff`](crate::Engine::diff): the change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<Diff>,
+    /// From [`Engine::diff`](crate::Engine::diff): the fields that people have changed or added.
+    #[serde(rename = "handEdits", skip_serializing_if = "Vec::is_empty")]
+    pub hand_edits: Vec<HandEdit>,
     /// For a failure, how the server turned the request down, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<ServerStatus>,
@@ -111,6 +114,7 @@ impl ObjectResult {
             origin: None,
             not_validated: false,
             diff: None,
+            hand_edits: Vec::new(),
             status: None,
             set: None,
             uid: None,
@@ -123,6 +127,25 @@ impl ObjectResult {
 
     pub(crate) fn because(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
+    }
+}
+
+/// A field that a person has changed or added, with kubectl or a dashboard.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct HandEdit {
+    /// Its path, such as `.spec.containers[name="app"].image`.
+    pub field: String,
+    /// The program that they used, such as `kubectl-edit`. The server does not record the person.
+    pub manager: String,
+    /// When that program last wrote to the object, in RFC 3339. The server records no time for `kubectl scale`.
+    pub time: Option<String>,
+}
+
+impl fmt::Display for HandEdit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} was edited with {}", self.field, self.manager)?;
+        self.time.iter().try_for_each(|time| write!(f, " at {time}"))
     }
 }
 

@@ -18,6 +18,7 @@ pub const SKIP: &str = "kubectl-applyset/skip";
 pub const KEEP: &str = "kubectl-applyset/keep";
 pub const RECREATE: &str = "kubectl-applyset/recreate";
 
+pub const IGNORE_FIELDS: &str = "kubectl-applyset/ignore-fields";
 pub const SKIP_WAITING: &str = "config.kubernetes.io/skip-waiting-for-reconciliation";
 pub const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 pub const APPLY_TIME_MUTATION: &str = "config.kubernetes.io/apply-time-mutation";
@@ -30,6 +31,10 @@ pub const MEMBER_MANAGER: &str = "kubectl";
 pub const PARENT_MANAGER: &str = "kubectl-applyset";
 /// The lock has its own manager, so that kubectl's writes to the parent leave it alone.
 pub const LOCK_MANAGER: &str = "kubectl-applyset-lock";
+/// Holds for a moment what a local merge has changed, until the apply that follows takes it over.
+pub const MERGE_MANAGER: &str = "kubectl-applyset-merge";
+/// The server's manager for the fields whose writer is not known.
+pub const UNKNOWN_MANAGER: &str = "before-first-apply";
 pub const CLIENT_SIDE_MANAGER: &str = "kubectl-client-side-apply";
 pub const LAST_APPLIED_MANAGER: &str = "kubectl-last-applied";
 pub const LABEL_MANAGER: &str = "kubectl-label";

@@ -130,7 +130,7 @@ fn the_parents_own_namespace_goes_last_unless_it_holds_foreign_objects() {
 
     s.plugin(&delete).fails(1).has("secret/foreign");
     assert!(s.object(&format!("namespace/{home}"))["metadata"]["deletionTimestamp"].is_null());
-    assert!(s.exists(&format!("{home}/secret/set")) && !s.exists(&format!("{home}/configmap/a")));
+    assert!(s.exists(&format!("{home}/secret/set")) && s.exists(&format!("{home}/configmap/a")));
 
     s.delete(&format!("{home}/secret/foreign"));
     s.plugin(&delete).ok();

@@ -65,7 +65,7 @@ fn streams_lists_and_yaml_1_1_store_what_kubectl_stores() {
     let (s, peer) = (Sandbox::new("formats"), Sandbox::new("formats"));
     let group = s.group();
     s.create(crd(&group, "Widget"), "owner");
-    let spec = "{mode: 0644, on: yes, big: 1e3, half: 0.5, day: 2001-01-01, <<: {merged: ~, hex: 0x1F}}";
+    let spec = "{mode: 0644, on: yes, big: 1e3, half: 0.5, day: 2001-01-01, <<: {merged: [~], hex: 0x1F}}";
     s.file("a.yaml", format!("apiVersion: {group}/v1\nkind: Widget\nmetadata: {{name: w}}\nspec: {spec}\n"));
     s.file("b.json", format!("{}{}", configmap("one").0, configmap("two").0));
     s.file("c.json", json!({"apiVersion": "v1", "kind": "List", "items": [configmap("listed").0]}).to_string());

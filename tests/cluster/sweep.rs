@@ -53,8 +53,10 @@ fn no_fault_overrides_the_marks_on_a_stale_member() {
 #[test]
 fn no_fault_makes_delete_override_the_marks_on_a_member() {
     sweep("marks, delete", |s| {
+        // Since some members cannot be deleted, none is.
         let mut pieces = marked(s);
-        pieces.push(parent());
+        pieces.pop();
+        pieces.extend([member(role("stale")), parent()]);
         Scene { command: s.plugin("delete set --yes"), code: 1, pieces }
     });
 }

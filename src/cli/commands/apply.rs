@@ -1,7 +1,9 @@
 //! `apply`: its arguments and its output.
 
 use clap::{Args, builder::BoolishValueParser};
-use kubectl_applyset::{Adopt, ApplyOptions, Engine, Invalid, ObjectName, PruneLimit, Selector, Validation, Wait};
+use kubectl_applyset::{
+    Adopt, ApplyOptions, Engine, HandEdits, IgnoredField, Invalid, ObjectName, PruneLimit, Selector, Validation, Wait,
+};
 
 use super::Connect;
 use crate::cli::{
@@ -58,7 +60,7 @@ pub struct PlanArgs {
     max_prune: Option<PruneLimit>,
     #[command(flatten)]
     deletion: DeletionArgs,
-    /// Which objects outside the set to take in. all also takes them from another set, Helm, Flux, kapp or kpt
+    /// Which objects outside the set to take in. all also takes them from another set, Helm, Argo CD, Flux, kapp or kpt
     #[arg(long, value_name = "WHICH", default_value = "unowned")]
     #[arg(value_parser = one_of(3, &[("none", Adopt::None), ("unowned", Adopt::Unowned), ("all", Adopt::All)]))]
     adopt: Adopt,
@@ -68,7 +70,14 @@ pub struct PlanArgs {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, hide_possible_values = true)]
     #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new())]
     force_conflicts: Option<bool>,
-    /// How the server treats unknown and repeated fields
+    /// What to do about fields that a person changed. revert also removes those that they added
+    #[arg(long, value_name = "ACTION", default_value = "fail")]
+    #[arg(value_parser = one_of(3, &[("fail", HandEdits::Fail), ("revert", HandEdits::Revert), ("keep", HandEdits::Keep)]))]
+    hand_edits: HandEdits,
+    /// Set this field at creation, and then leave it to the cluster. NAME may be *. Can be repeated
+    #[arg(long, value_name = "KIND/NAME:JSONPATH")]
+    ignore_field: Vec<IgnoredField>,
+    /// What to do about unknown fields. warn and ignore leave them out
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "strict", default_missing_value = "strict")]
     #[arg(value_parser = one_of(3, &[
@@ -121,6 +130,8 @@ impl PlanArgs {
         options.deletion = self.deletion.options();
         options.adopt = self.adopt;
         options.force_conflicts = self.force_conflicts == Some(true);
+        options.hand_edits = self.hand_edits;
+        options.ignore_fields = self.ignore_field.clone();
         options.validation = self.validate;
         options.wait = self.wait;
         options.timeout = self.timeout.timeout;

@@ -1,7 +1,7 @@
 //! `fsck`: its arguments and its output.
 
 use clap::{Args, ValueEnum};
-use kubectl_applyset::{DryRun, Finding, FsckOptions, FsckReport, Repair, Sets, Severity};
+use kubectl_applyset::{DryRun, Finding, FsckOptions, FsckReport, Repair, Sets, Severity, Suspect};
 
 use super::Connect;
 use crate::cli::{
@@ -90,6 +90,7 @@ impl Fsck {
         } else {
             report.findings.iter().for_each(print_finding);
             report.repairs.iter().for_each(|repair| print_repair(repair, options.dry_run));
+            report.suspects.iter().take(OBJECTS_SHOWN).for_each(print_suspect);
             report.unseen.iter().for_each(|unseen| console::warning(&format!("not seen: {unseen}")));
             if !session.is_quiet() {
                 console::out(&paint(BOLD, &summary(&report)));
@@ -115,6 +116,13 @@ fn print_finding(finding: &Finding) {
     } else {
         paint(DIM, &format!("  remedy: {}", finding.remedy))
     });
+}
+
+fn print_suspect(suspect: &Suspect) {
+    let sets = Vec::from_iter(suspect.parents.iter().map(|parent| parent.short())).join(" or ");
+    let cause = format!("{} may have left {sets} through a `kubectl apply --server-side`", suspect.object);
+    console::out(&format!("{} {}", paint(YELLOW, "suspect:"), paint(PLAIN, &cause)));
+    console::out(&paint(DIM, "  remedy: if it is still the set's, apply the set with it in the input"));
 }
 
 fn print_repair(repair: &Repair, dry_run: DryRun) {

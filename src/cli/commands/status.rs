@@ -51,6 +51,12 @@ impl Status {
             console::json(&status);
         } else if !session.is_quiet() {
             table::print(&["NAMESPACE", "NAME", "STATUS", "REASON"], status.members.iter().map(row).collect());
+            for member in &status.members {
+                member
+                    .hand_edits
+                    .iter()
+                    .for_each(|edit| console::out(&paint(YELLOW, &format!("{}: {edit}", member.object))));
+            }
             let ready = status.members.iter().filter(|member| member.health == Health::Ready).count();
             console::out(&paint(BOLD, &format!("{ready} of {} ready", status.members.len())));
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::call::Call;
 use crate::{
-    DryRun, Error, Finding, ObjectRef, SetRef, Severity,
+    DryRun, Error, Finding, ObjectRef, SetRef, Severity, Suspect,
     object::Target,
     observe::{
         census::{self, Scope},
@@ -72,6 +72,9 @@ pub struct FsckReport {
     pub sets: usize,
     /// What is wrong, or was before the fix.
     pub findings: Vec<Finding>,
+    /// Objects that may have lost the member label.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suspects: Vec<Suspect>,
     /// What the fix changed.
     pub repairs: Vec<Repair>,
     /// What the scan could not see, a line a cause. If there is any, a fix only widens hints.
@@ -103,6 +106,7 @@ pub(super) async fn fsck(call: &Call<'_>, sets: &Sets, options: &FsckOptions) ->
 
     let mut report =
         FsckReport { sets: census.seen.parents.len(), unseen: census.unseen.clone(), ..FsckReport::default() };
+    report.suspects = census::suspects(cluster, &catalog, &census.seen.parents, &engine.field_manager).await?;
     for parent in &census.seen.parents {
         let target = Target::of(parent);
         let set = call.set(&target, Some(parent));

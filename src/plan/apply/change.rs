@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{ownership::Standing, recreation::OnImmutable, render::Body};
+use super::{
+    hand_edits::Edit, leftovers::Leftovers, ownership::Standing, recreation::OnImmutable, render::Body,
+    sharing::Handover,
+};
 use crate::{
-    object::{Failure, Live, Target, fields::Manager},
+    object::{Failure, Live, ObjectRef, Target, fields::Manager},
     plan::Desired,
 };
 
@@ -25,10 +28,17 @@ pub(crate) struct Change {
     pub live: Option<Arc<Live>>,
     /// A deleted object of the same name, which must be gone first.
     pub predecessor: Option<Arc<Live>>,
-    /// The `managedFields` to give it first.
-    pub migration: Option<Vec<Manager>>,
-    /// The managers of its old owner, which yield their fields.
+    /// The stale members that hold something exclusive which it needs, and are deleted first.
+    pub replaces: Vec<ObjectRef>,
+    pub hand_edits: Vec<Edit>,
+    pub leftovers: Leftovers,
+    pub handover: Option<Box<Handover>>,
+    /// The managers of its old owner, which lose their entries.
     pub claimants: Vec<Manager>,
+    /// The managers from which it takes a field by force.
+    pub yielding: Vec<Manager>,
+    /// Why it must not be sent, though the server would not refuse it.
+    pub objection: Option<Failure>,
     pub on_immutable: OnImmutable,
     /// How often this run has sent it.
     pub attempts: usize,
@@ -56,7 +66,7 @@ impl Change {
         Failure::Permanent("the server does not have its kind".into())
     }
 
-    /// `live` is the object as last seen, or as the migration left it.
+    /// `live` is the object as last seen, or as the handover left it.
     pub fn precondition<'a>(&self, live: Option<&'a Live>) -> Precondition<'a> {
         match live {
             None => Precondition::Absent,

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use super::{
-    Change, Decision, Step, migration,
+    Change, Decision, Step,
+    leftovers::Leftovers,
     ownership::{self, Standing},
     recreation::{self, OnImmutable},
     render::render,
-    unchanged,
+    scaling::Scaling,
+    sharing, unchanged,
 };
 use crate::{
-    Wait,
-    object::{Live, Lookup, Section},
+    HandEdits, Wait,
+    object::{Failure, Live, Lookup, Section},
     plan::{Desired, Exclusion, Plan, Rules, Set, Setback, Upstream},
     spec::keys,
 };
@@ -28,6 +30,7 @@ pub(crate) struct Case<'a> {
     pub rehearsed: Option<&'a Live>,
     /// The decision that this one replaces, once the run has begun.
     pub earlier: Option<&'a Change>,
+    pub leftovers: Leftovers,
     /// How often the run has sent it.
     pub attempts: usize,
 }
@@ -43,6 +46,11 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
         (None, Lookup::Unknown(failure)) => return Decision::Leave(Setback::from((**failure).clone())),
         (None, _) => {}
     }
+    if let Scaling::Unreadable(failure) = &desired.scaling {
+        let why =
+            |failure: &Failure| format!("cannot tell whether an autoscaler sets its replicas: {}", failure.explain());
+        return Decision::Leave(Setback::of(failure, why));
+    }
     let (set, live) = (&rules.set, seen.alive());
     if live.is_some_and(|live| is_skipped_in_place(live, set)) {
         return skip(format!("the live object is marked {}", keys::SKIP));
@@ -52,17 +60,20 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
     // A member that was none before is one through a write of this run.
     let own = earlier.filter(|earlier| found == Standing::Member && (attempts > 0 || earlier.live.is_none()));
     let standing = own.map_or(found, |earlier| earlier.standing.clone());
-    let (body, lack) = render(desired, live.map(Arc::as_ref), upstream, set);
+    let (mut body, lack) = render(desired, live.map(Arc::as_ref), upstream, set);
     let manager = set.manager_of(desired);
+    let hand_edits = live.map(|live| sharing::fit(desired, &mut body, live, rules)).unwrap_or_default();
+    let reverted = if rules.options.hand_edits == HandEdits::Revert { &hand_edits[..] } else { &[] };
     if let Some(live) = live
         && standing == Standing::Member
         && attempts == 0
         && lack.is_none()
+        && reverted.is_empty()
         && !rules.options.resend
         && (unchanged::is_proved(body.value(), live, manager)
             || case.rehearsed.is_some_and(|after| unchanged::would_stay(live, after, manager)))
     {
-        return Decision::Unchanged(body.secrets);
+        return Decision::Unchanged(body.secrets, hand_edits);
     }
 
     if live.is_some() && desired.is_create_only() && own.is_none() {
@@ -89,6 +100,9 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
     if let (Some(live), Some(_)) = (live, standing.claim()) {
         claimants.extend(ownership::claimants(live, set).cloned());
     }
+    let approach = live.map(|live| sharing::approach(body.value(), live, reverted, &case.leftovers, manager));
+    let sharing::Approach { handover, mut yielding, objection } = approach.unwrap_or_default();
+    yielding.extend_from_slice(&claimants);
     Decision::Apply(Box::new(Change {
         desired: desired.clone(),
         body,
@@ -97,8 +111,13 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
         before: earlier.filter(|_| attempts > 0).map_or(live.cloned(), |earlier| earlier.before.clone()),
         live: live.cloned(),
         predecessor: predecessor.cloned(),
-        migration: live.and_then(|live| migration::pending(live, manager)),
+        replaces: earlier.map(|earlier| earlier.replaces.clone()).unwrap_or_default(),
+        hand_edits,
+        leftovers: case.leftovers.clone(),
+        handover,
         claimants,
+        yielding,
+        objection,
         on_immutable: OnImmutable::NotAsked,
         attempts,
     }))
@@ -146,10 +165,19 @@ pub(crate) fn prelude(step: &Step, upstream: &Upstream, rules: &Rules) -> Prelud
     }
 }
 
-/// Decides on the object of `step` again, as it has now been `seen`, after it was sent `attempts` times.
-pub(crate) fn again(plan: &Plan, step: &Step, seen: Lookup, upstream: &Upstream, attempts: usize) -> Step {
+/// Decides on the object of `step` again, as it has now been `seen`, after it was sent `attempts` times. `found` is what
+/// the last refusal has shown.
+pub(crate) fn again(
+    plan: &Plan,
+    step: &Step,
+    seen: Lookup,
+    upstream: &Upstream,
+    attempts: usize,
+    found: Option<Leftovers>,
+) -> Step {
     let earlier = step.change();
-    let case = Case { desired: &step.desired, seen: &seen, upstream, rehearsed: None, earlier, attempts };
+    let leftovers = found.or_else(|| Some(earlier?.leftovers.clone())).unwrap_or_default();
+    let case = Case { desired: &step.desired, seen: &seen, upstream, rehearsed: None, earlier, leftovers, attempts };
     let mut decision = decide(&case, &plan.rules);
     if let Decision::Apply(change) = &mut decision {
         change.on_immutable = match earlier.map(|earlier| &earlier.on_immutable) {

@@ -3,12 +3,12 @@
 use super::Step;
 use crate::{
     Wait, health,
-    plan::{Action, Edge, Id, Need, Rules, operation::Graph},
+    plan::{Action, Edge, Id, Need, Rules, operation::Graph, prune::Removal},
     spec::keys,
 };
 
-/// Adds `steps`, which are in the order of the input.
-pub(in crate::plan) fn add(graph: &mut Graph, steps: Vec<Step>, rules: &Rules) {
+/// Adds `steps`, which are in the order of the input, each after the removal of those that it has `replaced`.
+pub(in crate::plan) fn add(graph: &mut Graph, steps: Vec<Step>, mut replaced: Vec<Removal>, rules: &Rules) {
     let (order, depended_on) = (&rules.prepared.order, depended_on(&steps, rules));
     let barrier = steps.len();
     // For each object, the operation after which it is applied, and the one after which it is as ready as is needed.
@@ -32,7 +32,13 @@ pub(in crate::plan) fn add(graph: &mut Graph, steps: Vec<Step>, rules: &Rules) {
         let wait = wait(&step, depended_on[index], rules);
         let is_crd = step.desired.reference.group_kind.is_crd();
         step.is_read_back = depended_on[index] || (wait.is_some() && !is_crd);
-        let of = graph.add(Action::Apply(step), edges(index, &ends));
+        let mut needs = edges(index, &ends);
+        for removal in replaced.extract_if(.., |removal| removal.successor.as_ref() == Some(&step.desired.reference)) {
+            let removed = graph.add(Action::Remove(removal), edges(index, &ends));
+            let gone = Action::AwaitGone { of: vec![removed], wait: rules.options.wait != Wait::None };
+            needs.extend(Need::Gone.of([removed, graph.add(gone, Need::After.of([removed]))]));
+        }
+        let of = graph.add(Action::Apply(step), needs);
         let ready =
             wait.map(|is_needed| (graph.add(Action::AwaitReady { of, is_needed }, Need::After.of([of])), is_needed));
         ends[index] = Some((of, ready.filter(|(_, is_needed)| *is_needed).map_or(of, |(ready, _)| ready)));

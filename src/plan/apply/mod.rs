@@ -1,17 +1,27 @@
 //! What to do with each object of the input.
 
+mod ceded;
 mod change;
+mod conflict;
 pub(crate) mod decide;
+pub(super) mod exclusive;
 pub(super) mod graph;
+pub(crate) mod hand_edits;
+pub(crate) mod handover;
 mod job_selector;
+mod kapp;
+pub(crate) mod leftovers;
 pub(super) mod listable;
-pub(crate) mod migration;
+pub(crate) mod merge;
 pub(crate) mod outcome;
 pub(crate) mod ownership;
 pub(crate) mod reaction;
 pub(crate) mod recreation;
 mod render;
+pub(crate) mod scaling;
+pub(crate) mod sharing;
 pub(crate) mod unchanged;
+mod writers;
 
 use std::sync::Arc;
 
@@ -20,6 +30,7 @@ pub(super) use job_selector::drop_generated;
 
 use super::{Desired, Setback};
 use crate::object::Lookup;
+use hand_edits::Edit;
 use ownership::Claim;
 
 /// One object of the input, with the decision on it.
@@ -38,8 +49,8 @@ pub(crate) struct Step {
 #[derive(Clone)]
 pub(crate) enum Decision {
     Apply(Box<Change>),
-    /// An apply would change nothing. It holds these values from Secrets.
-    Unchanged(Vec<String>),
+    /// An apply would change nothing. It holds these values from Secrets, and has these edits by hand.
+    Unchanged(Vec<String>, Vec<Edit>),
     /// It is skipped, or has failed.
     Leave(Setback),
     /// It exists outside the set and may not be taken, so the run does not start.
@@ -61,12 +72,20 @@ impl Step {
         Self { decision: Decision::Leave(Setback::Skipped(String::new())), ..self }
     }
 
+    pub fn hand_edits(&self) -> &[Edit] {
+        match &self.decision {
+            Decision::Apply(change) => &change.hand_edits,
+            Decision::Unchanged(_, edits) => edits,
+            _ => &[],
+        }
+    }
+
     pub fn has_failed(&self) -> bool {
         matches!(self.decision, Decision::Leave(Setback::Failed(..)))
     }
 
     /// Whether the cluster is to have the object as its manifest says.
     pub fn is_applied(&self) -> bool {
-        matches!(self.decision, Decision::Apply(_) | Decision::Unchanged(_))
+        matches!(self.decision, Decision::Apply(_) | Decision::Unchanged(..))
     }
 }

@@ -6,7 +6,8 @@ use super::{Decision, Step, ownership};
 use crate::{
     DryRun, ObjectResult, Outcome,
     object::Live,
-    plan::{Applied, Blocked, Plan, Setback, State},
+    plan::{Applied, Blocked, Plan, Setback, State, prune::review::News},
+    report::listed,
     spec::keys,
 };
 
@@ -26,7 +27,7 @@ pub(crate) fn unsent(step: &Step, blocked: Option<&Blocked>) -> Ended {
             let result = ObjectResult { guard: Some("adopt"), ..result(step, Outcome::Failed).because(why) };
             Ended { state: State::Failed, result: Some(result) }
         }
-        (Decision::Unchanged(secrets), _) => {
+        (Decision::Unchanged(secrets, _), _) => {
             let has_failed = matches!(blocked, Some(Blocked::Failed(_)));
             let state = if has_failed { State::Failed } else { as_it_is(step, Outcome::Unchanged, secrets) };
             Ended { state, result: Some(result(step, Outcome::Unchanged)) }
@@ -67,6 +68,30 @@ pub(crate) fn after_deletion(step: &Step, sent: Result<Option<Applied>, Setback>
         Setback::Stopped => ("the run was stopped; run again to create it".into(), None),
     };
     Err(Setback::Failed(format!("it was deleted, but could not be created again: {why}"), status))
+}
+
+/// Says which stale members are gone, if the object that was to replace them has failed.
+pub(crate) fn after_replacement(step: &Step, news: &News, setback: Setback) -> Setback {
+    let replaced = step
+        .change()
+        .iter()
+        .flat_map(|change| &change.replaces)
+        .filter(|old| news.has_deleted(old))
+        .map(|old| old.short())
+        .collect::<Vec<_>>();
+    let gone = format!("{} was deleted to make way for it", listed(&replaced));
+    match setback {
+        _ if replaced.is_empty() => setback,
+        Setback::Failed(why, status) => Setback::Failed(format!("{gone}, but it was not applied: {why}"), status),
+        Setback::Skipped(why) => Setback::failed(format!("{gone}, but it was not applied: {why}")),
+        Setback::Stopped => Setback::failed(format!("{gone}, and the run was stopped; run again to apply it")),
+    }
+}
+
+/// In a diff, `result` with the edits by hand that the decision on `step` has met.
+pub(crate) fn with_hand_edits(plan: &Plan, step: &Step, result: ObjectResult) -> ObjectResult {
+    let edits = step.hand_edits().iter().filter(|_| plan.rules.diffs);
+    ObjectResult { hand_edits: edits.map(|edit| edit.report()).collect(), ..result }
 }
 
 /// `before` is the object as the plan saw it.

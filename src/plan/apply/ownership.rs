@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
+use super::{Change, handover::Ledger};
 use crate::{
     Adopt,
     object::{Live, ObjectRef, Section, fields::Manager},
@@ -28,8 +29,14 @@ struct Tool {
     marks: &'static [(Section, &'static str)],
 }
 
+const ARGO_CD: &str = "argocd.argoproj.io/tracking-id";
+
 /// `app.kubernetes.io/managed-by: Helm` is not among these: it is in all output of `helm template`.
-const TOOLS: [Tool; 4] = [
+const TOOLS: [Tool; 5] = [
+    Tool {
+        what: "the Argo CD application",
+        marks: &[(Section::Annotations, ARGO_CD), (Section::Annotations, "argocd.argoproj.io/installation-id")],
+    },
     Tool {
         what: "the Helm release",
         marks: &[
@@ -57,6 +64,22 @@ const TOOLS: [Tool; 4] = [
     Tool { what: "the kpt inventory", marks: &[(Section::Annotations, "config.k8s.io/owning-inventory")] },
 ];
 
+impl Tool {
+    /// The name of the release, application or inventory that has its mark on `live`.
+    fn owner<'a>(&self, live: &'a Live) -> Option<&'a str> {
+        let (section, key) = self.marks[0];
+        let mark = live.get(section, key)?;
+        if key != ARGO_CD {
+            return Some(mark);
+        }
+        // Controllers copy annotations, so the mark names its object: APPLICATION:GROUP/KIND:NAMESPACE/NAME.
+        let ObjectRef { group_kind, namespace, name } = &live.reference;
+        let (application, object) = mark.split_once(&format!(":{}/{}:", group_kind.group, group_kind.kind))?;
+        let (place, named) = object.split_once('/')?;
+        (named == name && namespace.as_deref().is_none_or(|own| own == place)).then_some(application)
+    }
+}
+
 impl Claim {
     /// Who else claims `live`. A mark on a member that came from the set's own manifests is no claim.
     pub fn on(live: &Live, set: &Set) -> Option<Self> {
@@ -69,16 +92,20 @@ impl Claim {
         }
         TOOLS.iter().find_map(|tool| {
             let (section, key) = tool.marks[0];
-            let name = live.get(section, key)?;
-            let ours = set.labels(live) && live.owners_of(section, key).any(|owner| set.is_applier(owner));
+            let name = tool.owner(live)?;
+            // kpt writes as `kubectl` too, but by an update, and without the member label.
+            let applied_it = |owner: &Manager| {
+                set.is_applier(owner) && (owner.is_apply() || owner.owns(Section::Labels, keys::PART_OF))
+            };
+            let ours = set.labels(live) && live.owners_of(section, key).any(applied_it);
             (!ours).then(|| Self::Tool { what: tool.what, name: name.into() })
         })
     }
 }
 
-/// Whether Helm, Flux, kapp or kpt has its mark on `live`.
+/// Whether Helm, Argo CD, Flux, kapp or kpt has its mark on `live`.
 pub(in crate::plan) fn is_marked_by_a_tool(live: &Live) -> bool {
-    TOOLS.iter().map(|tool| tool.marks[0]).any(|(section, key)| live.get(section, key).is_some())
+    TOOLS.iter().any(|tool| tool.owner(live).is_some())
 }
 
 impl fmt::Display for Claim {
@@ -102,21 +129,25 @@ pub(crate) fn leftover_marks(live: &Live, desired: &Desired) -> Vec<(Section, &'
 /// The field managers through which others put their claims on `live`.
 pub(crate) fn claimants<'a>(live: &'a Live, set: &Set) -> impl Iterator<Item = &'a Manager> {
     let other_set = (!set.labels(live)).then_some((Section::Labels, keys::PART_OF));
-    let proofs = TOOLS.iter().map(|tool| tool.marks[0]).chain(other_set);
+    let proofs = TOOLS.iter().filter(|tool| tool.owner(live).is_some()).map(|tool| tool.marks[0]).chain(other_set);
     proofs.flat_map(|(section, key)| live.owners_of(section, key))
 }
 
-/// The patch to the metadata of a just adopted object that rids it of its old owner, if it needs one.
+/// The patch to the metadata of `live`, just applied by `change`, that rids it of the tools that deployed it before.
 ///
-/// Beside the marks, the entries of the `claimants` go from `managedFields`. That changes no value. Left in, they would
-/// share each field with `manager`: the next change to it would conflict, and its removal would do nothing.
-pub(crate) fn eviction(live: &Live, desired: &Desired, claimants: &[Manager], manager: &str) -> Option<Value> {
+/// Beside their marks, their entries go from `managedFields`. That changes no value. Left in, they would share each
+/// field with `manager`: the next change to it would conflict, and its removal would do nothing.
+pub(crate) fn eviction(live: &Live, change: &Change, manager: &str) -> Option<Value> {
     let mut metadata = Value::Null;
-    leftover_marks(live, desired).into_iter().for_each(|(section, key)| metadata[section.name()][key] = Value::Null);
-    let stays = |entry: &&Manager| entry.is_apply_of(manager) || !claimants.iter().any(|old| old.is_same(entry));
-    let entries: Vec<&Manager> = live.meta.managed_fields.iter().filter(stays).collect();
-    if entries.len() < live.meta.managed_fields.len() {
-        metadata["managedFields"] = json!(entries);
+    for (section, key) in
+        leftover_marks(live, &change.desired).into_iter().filter(|_| change.standing.claim().is_some())
+    {
+        metadata[section.name()][key] = Value::Null;
+    }
+    if !change.yielding.is_empty() {
+        let mut ledger = Ledger::of(live, manager);
+        ledger.evict(&change.claimants);
+        ledger.entries().into_iter().for_each(|entries| metadata["managedFields"] = json!(entries));
     }
     metadata.is_object().then_some(metadata)
 }

@@ -5,9 +5,8 @@ use std::{sync::Arc, time::Duration};
 use serde_json::Value;
 
 use super::{
-    Change,
-    decide::ATTEMPTS,
-    migration,
+    Change, conflict,
+    leftovers::{self, Leftovers},
     ownership::{self, Standing},
     recreation::{OnImmutable, Recreation, not_recreated},
     unchanged,
@@ -16,12 +15,13 @@ use crate::{
     Invalid, Outcome,
     object::{Failure, Live, remove},
     plan::{Applied, Rules, Setback, Upstream},
-    report::listed,
 };
 
 /// What an apply gave.
 pub(crate) enum Written {
     Stored(Arc<Live>),
+    /// The object has its new content, and the apply that makes that ours is still to come.
+    Merged(Arc<Live>),
     /// The server's answer to a dry run, and the object as the real run would leave it.
     Rehearsed(Arc<Live>, Value),
     /// A dry run that the server had no part in.
@@ -35,6 +35,8 @@ pub(crate) enum Next<'a> {
     LookAgain,
     /// Decide again on the object as the apply left it.
     Continue(Arc<Live>),
+    /// Decide again, now that these are known to be in the way.
+    Clear(Leftovers),
     /// Send it again after a pause.
     Retry(Duration),
     Recreate(&'a Recreation),
@@ -44,7 +46,7 @@ pub(crate) enum Next<'a> {
 pub(crate) fn can_be_rehearsed(change: &Change, upstream: &Upstream) -> bool {
     let has_new_source = !change.desired.substitutions.is_empty() && upstream.sources.values().any(Applied::is_new);
     let is_early = upstream.container_is_new || has_new_source || change.is_provisional;
-    !is_early && change.predecessor.is_none() && change.desired.resource.is_some()
+    !is_early && change.predecessor.is_none() && change.replaces.is_empty() && change.desired.resource.is_some()
 }
 
 pub(crate) fn react<'a>(
@@ -55,17 +57,15 @@ pub(crate) fn react<'a>(
 ) -> Next<'a> {
     let manager = rules.set.manager_of(&change.desired);
     let failure = match answer {
-        // An object with no managedFields shows only after an apply that it was applied client-side.
-        Ok(Written::Stored(after))
-            if change.attempts + 1 < ATTEMPTS && migration::pending(&after, manager).is_some() =>
-        {
-            return Next::Continue(after);
-        }
+        Ok(Written::Merged(after)) => return Next::Continue(after),
         Ok(written) => return Next::Done(Box::new(applied(change, written, manager))),
         Err(failure) => failure,
     };
     if failure.is_stale() {
         return Next::LookAgain;
+    }
+    if let Some(leftovers) = leftovers::behind(&failure, change, manager) {
+        return Next::Clear(leftovers);
     }
     let invalid = |why| Next::GiveUp(rejection(why, &failure, rules));
     match &change.on_immutable {
@@ -87,13 +87,16 @@ pub(crate) fn react<'a>(
     } else if failure.is_invalid() {
         invalid(failure.explain())
     } else {
-        Next::GiveUp(Setback::of(&failure, explain))
+        Next::GiveUp(Setback::of(&failure, |failure| conflict::explain(failure, change, rules)))
     }
 }
 
-/// `created` is `None` in a dry run.
-pub(crate) fn recreated(change: &Change, created: Option<Arc<Live>>) -> Applied {
-    let foreseen = created.is_none().then(|| change.body.for_new_object().clone());
+pub(crate) fn recreated(change: &Change, written: Written) -> Applied {
+    let (created, foreseen) = match written {
+        Written::Stored(created) | Written::Merged(created) => (Some(created), None),
+        Written::Rehearsed(_, foreseen) => (None, Some(foreseen)),
+        Written::Unchecked => (None, Some(change.body.for_new_object().clone())),
+    };
     Applied { foreseen, secrets: change.body.secrets.clone(), ..Applied::new(Outcome::Recreated, created) }
 }
 
@@ -102,16 +105,6 @@ pub(super) fn rejection(why: String, failure: &Failure, rules: &Rules) -> Setbac
     match rules.options.invalid {
         Invalid::Skip => Setback::Skipped(format!("invalid: {why}")),
         Invalid::Fail => Setback::Failed(why, failure.server_status()),
-    }
-}
-
-fn explain(failure: &Failure) -> String {
-    match &failure.conflicts()[..] {
-        [] => failure.explain(),
-        conflicts => format!(
-            "conflict: {}; remove the field from the manifest, or take it over with `force_conflicts`",
-            listed(conflicts.iter().map(|(field, manager)| format!("{field} is owned by {manager}")))
-        ),
     }
 }
 
@@ -126,8 +119,11 @@ fn applied(change: &Change, written: Written, manager: &str) -> Applied {
         Written::Stored(after) if member.is_some_and(|before| unchanged::is_same(before, &after, manager)) => {
             Applied::new(Outcome::Unchanged, Some(after))
         }
-        Written::Stored(after) => Applied::new(outcome, Some(after)),
-        Written::Rehearsed(after, _) if member.is_some_and(|before| unchanged::would_stay(before, &after, manager)) => {
+        Written::Stored(after) | Written::Merged(after) => Applied::new(outcome, Some(after)),
+        Written::Rehearsed(after, foreseen)
+            if member.is_some_and(|before| unchanged::would_stay(before, &after, manager))
+                && foreseen == after.value() =>
+        {
             Applied::new(Outcome::Unchanged, member.cloned())
         }
         Written::Rehearsed(after, mut foreseen) => {

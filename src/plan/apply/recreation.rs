@@ -9,10 +9,14 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Change, Step, reaction::rejection};
+use super::{
+    Change, Step,
+    exclusive::{self, addresses, is_service},
+    reaction::rejection,
+};
 use crate::{
     Cascade, DeletionOptions, Invalid,
-    object::{Failure, Lineage, Live, ObjectRef, Survey, items},
+    object::{Failure, Lineage, Live, ObjectRef, Survey},
     plan::{
         Deletion, Desired, Plan, Rules, Setback,
         prune::{containers, guards, needs},
@@ -121,7 +125,10 @@ fn recreation(change: &Change, live: &Arc<Live>, bystanders: &Bystanders, rules:
     if desired.holds_parent {
         return Err("it holds the set's parent".into());
     }
-    let cascade = if deleting.cascade == Cascade::Orphan { Cascade::Orphan } else { Cascade::Background };
+    // The new StatefulSet takes in the pods and the claims that the old one leaves.
+    let deletes_claims = || live.value()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
+    let cascade =
+        if deleting.cascade == Cascade::Orphan || deletes_claims() { Cascade::Orphan } else { Cascade::Background };
     let inspect = kind.is_container() && !deleting.force;
     Ok(Recreation { deletion, options: DeletionOptions { cascade, ..deleting }, addresses: wanted, inspect })
 }
@@ -131,35 +138,49 @@ pub(crate) struct Checks {
     /// The Service that has one of [`Recreation::addresses`].
     pub address_holder: Result<Option<Arc<Live>>, Failure>,
     pub contents: Option<Survey>,
+    /// If [`Recreation::may_own_claims`]: the claims within its reach, with their owners.
+    pub claims: Option<(Survey, Lineage)>,
     /// A dry run of creating [`Recreation::trial_body`].
     pub creation: Result<(), Failure>,
 }
 
 impl Recreation {
-    /// The new object without the node ports that the old Service holds, which a check would find taken and its
-    /// deletion frees.
+    /// The new object without the node ports that the old Service holds.
     pub fn trial_body(&self, change: &Change) -> Value {
-        let (mut body, live) = (change.body.for_new_object().clone(), self.deletion.object());
-        if is_service(&live.reference) {
-            let old = live.value();
-            let ports = items(&old, "/spec/ports").iter().map(|port| &port["nodePort"]);
-            let held: Vec<&Value> = ports.chain([&old["spec"]["healthCheckNodePort"]]).collect();
-            let ports = (0..items(&body, "/spec/ports").len()).map(|index| format!("/spec/ports/{index}/nodePort"));
-            for pointer in ports.chain(["/spec/healthCheckNodePort".into()]) {
-                if let Some(port) = body.pointer_mut(&pointer).filter(|port| held.contains(&&**port)) {
-                    *port = Value::Null;
-                }
-            }
-        }
+        let mut body = change.body.for_new_object().clone();
+        exclusive::without_ports_of(&mut body, self.deletion.object());
         body
+    }
+
+    /// Puts back into `object`, which a dry run made of the [`trial_body`](Self::trial_body), the ports that that lacks.
+    pub fn untrial(&self, change: &Change, object: &mut Value) {
+        exclusive::copy_ports(change.body.for_new_object(), object);
+    }
+
+    /// Whether the garbage collector may delete claims after the old object.
+    pub fn may_own_claims(&self) -> bool {
+        let kind = &self.deletion.object().reference.group_kind;
+        self.options.cascade != Cascade::Orphan && (!kind.is_built_in() || kind.parts() == ("apps", "StatefulSet"))
+    }
+
+    /// How to delete the old object so that no claim goes with it.
+    fn sparing_claims(&self, claims: Option<&(Survey, Lineage)>) -> DeletionOptions {
+        let uid = self.deletion.object().meta.uid.as_str();
+        let is_at_risk = |(claims, lineage): &(Survey, Lineage)| {
+            let mut owners = claims.objects.iter().map(|claim| lineage.of(claim));
+            !claims.unread.is_empty() || owners.any(|owners| owners.uids.contains(uid) || owners.unknown.is_some())
+        };
+        let cascade = if claims.is_some_and(is_at_risk) { Cascade::Orphan } else { self.options.cascade };
+        DeletionOptions { cascade, ..self.options }
     }
 
     pub fn takes_address_of(&self, service: &Live) -> bool {
         !self.addresses.is_disjoint(&addresses(&service.value()))
     }
 
-    /// Whether to go ahead, which is only if the create is certain to pass and nothing else is lost.
-    pub fn approve(&self, checks: Checks, plan: &Plan) -> Result<(), Setback> {
+    /// How to delete the old object, which is only if the create is certain to pass and nothing else is lost.
+    pub fn approve(&self, checks: Checks, plan: &Plan) -> Result<DeletionOptions, Setback> {
+        let options = self.sparing_claims(checks.claims.as_ref());
         let refuse = |why: &str| match plan.rules.options.invalid {
             Invalid::Skip => Err(Setback::Skipped(format!("invalid: {}", not_recreated(why)))),
             Invalid::Fail => Err(Setback::failed(not_recreated(why))),
@@ -177,14 +198,16 @@ impl Recreation {
             let applied = plan.steps().filter(|(_, step)| step.is_applied());
             let sent_again = applied.filter_map(|(_, step)| Some(step.seen.seen()?.meta.uid.as_str())).collect();
             let container = &self.deletion.object().reference;
-            if let Some(reason) = containers::judge(container, checks.contents.as_ref(), &sent_again, &plan.rules.set) {
+            if let Some(reason) =
+                containers::judge(container, checks.contents.as_ref(), &sent_again, &[], &plan.rules.set)
+            {
                 let is_known = checks.contents.is_some_and(|contents| contents.gaps().is_empty());
                 return if is_known { refuse(&reason.why) } else { Err(Setback::failed(not_recreated(&reason.why))) };
             }
         }
         match checks.creation {
             // That the name is taken is the last thing the server finds out.
-            Err(failure) if failure.code() == Some(409) => Ok(()),
+            Err(failure) if failure.code() == Some(409) => Ok(options),
             Err(failure) if failure.is_invalid() => {
                 let why = not_recreated(&format!("the new object would be refused: {}", failure.explain()));
                 Err(rejection(why, &failure, &plan.rules))
@@ -192,21 +215,11 @@ impl Recreation {
             Err(failure) => Err(Setback::of(&failure, |failure| {
                 not_recreated(&format!("it could not be created: {}", failure.explain()))
             })),
-            Ok(()) => Ok(()),
+            Ok(()) => Ok(options),
         }
     }
 }
 
 pub(super) fn not_recreated(why: &str) -> String {
     format!("an immutable field changed, and it is not recreated: {why}")
-}
-
-fn is_service(object: &ObjectRef) -> bool {
-    object.group_kind.parts() == ("", "Service")
-}
-
-/// The cluster addresses that a Service names.
-fn addresses(service: &Value) -> HashSet<String> {
-    let all = items(service, "/spec/clusterIPs").iter().chain([&service["spec"]["clusterIP"]]);
-    all.filter_map(Value::as_str).filter(|address| !["", "None"].contains(address)).map(str::to_owned).collect()
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::job_selector;
+use super::{job_selector, kapp};
 use crate::{
     object::{Live, ObjectRef},
     plan::{
@@ -27,6 +27,11 @@ pub(crate) struct Body {
 impl Body {
     pub fn value(&self) -> &Value {
         self.completed.as_ref().unwrap_or(self.for_new_object())
+    }
+
+    /// To fit it to the live object.
+    pub(in crate::plan) fn edit(&mut self) -> &mut Value {
+        self.completed.get_or_insert_with(|| self.substituted.as_ref().unwrap_or(&self.desired.body).clone())
     }
 
     pub fn for_new_object(&self) -> &Value {
@@ -54,6 +59,7 @@ pub(super) fn render(
     }
     if let Some(live) = live {
         body.completed = job_selector::keep_owned(body.for_new_object(), live, set);
+        body.completed = kapp::keep_labels(body.value(), live).or(body.completed.take());
         // A source that the manifest no longer has may have held secrets.
         body.secrets.extend(secrecy::taken_values(live, |source| {
             let candidates = mutation::candidates(source, &live.reference);

@@ -3,3 +3,4 @@
 pub(crate) mod census;
 pub(crate) mod clones;
 pub(crate) mod findings;
+pub(crate) mod suspects;

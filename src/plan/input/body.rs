@@ -76,8 +76,8 @@ pub(super) fn fold_string_data(body: &mut Value, kind: &GroupKind) {
     let foldable =
         kind.is_secret() && body["stringData"].is_object() && (body["data"].is_null() || body["data"].is_object());
     if let Some(Value::Object(texts)) = foldable.then(|| remove(body, "", "stringData")).flatten() {
-        for (key, text) in texts {
-            body["data"][key] = STANDARD.encode(if text.is_null() { String::new() } else { as_text(&text) }).into();
+        for (key, text) in texts.into_iter().filter(|(_, text)| !text.is_null()) {
+            body["data"][key] = STANDARD.encode(as_text(&text)).into();
         }
     }
 }

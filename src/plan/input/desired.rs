@@ -8,7 +8,8 @@ use super::{body, mutation::Substitution};
 use crate::{
     ApplyOptions,
     manifest::Origin,
-    object::{ObjectRef, Resource, Section, remove, text},
+    object::{FieldPattern, ObjectRef, Resource, Section, remove, text},
+    plan::apply::scaling::Scaling,
     spec::keys,
 };
 
@@ -25,6 +26,13 @@ pub(crate) struct Desired {
     pub exclusion: Option<Exclusion>,
     pub depends_on: Vec<ObjectRef>,
     pub substitutions: Vec<Substitution>,
+    /// The fields that the user leaves to the cluster.
+    pub ignored: Vec<FieldPattern>,
+    /// JSON pointers to the bundles that its manifest leaves to an injector.
+    pub placeholders: Vec<String>,
+    /// JSON pointers to the nulls that were taken out of a custom resource, whose schema may have a use for them.
+    pub nulls: Vec<String>,
+    pub scaling: Scaling,
 }
 
 /// Why an object of the input is neither applied nor pruned.
@@ -60,8 +68,7 @@ impl Desired {
         let mut body = self.body.clone();
         body::clean(&mut body, &reference);
         drop_status(&mut body, &resource);
-        let (origin, depends_on, substitutions) = (self.origin.clone(), Vec::new(), self.substitutions.clone());
-        Self { reference, origin, resource: Some(resource), body, exclusion: None, depends_on, substitutions, ..*self }
+        Self { reference, resource: Some(resource), body, exclusion: None, depends_on: Vec::new(), ..self.clone() }
     }
 }
 

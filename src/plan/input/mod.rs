@@ -3,9 +3,11 @@
 pub(crate) mod body;
 pub(super) mod dependencies;
 mod desired;
+mod draft;
 pub(super) mod implied;
 pub(super) mod mutation;
 pub(super) mod order;
+pub(super) mod plain;
 mod prepare;
 pub(crate) mod secrecy;
 

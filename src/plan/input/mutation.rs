@@ -2,19 +2,17 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use serde_json_path::JsonPath;
 
 use super::{Desired, body};
 use crate::{
-    object::{GroupKind, ObjectRef, Section, secret},
+    object::{FieldPattern, GroupKind, ObjectRef, Section, secret},
     spec::keys,
 };
 
 #[derive(Clone, Debug)]
 pub(crate) struct Substitution {
     pub source: ObjectRef,
-    source_path: JsonPath,
-    source_path_text: String,
+    source_path: FieldPattern,
     /// A JSON pointer into the manifest.
     target: String,
     token: Option<String>,
@@ -64,50 +62,25 @@ pub(crate) fn parse(object: &Value) -> Result<Vec<Substitution>, String> {
 }
 
 fn substitution(written: Written, object: &Value) -> Result<Substitution, String> {
-    let targets = json_path(&written.target_path)?.query_located(object);
-    let target = targets
-        .exactly_one()
-        .map_err(|_| format!("targetPath {} must match one field of the object", written.target_path))?;
+    let Ok([target]) = <[String; 1]>::try_from(json_path(&written.target_path)?.pointers(object)) else {
+        return Err(format!("targetPath {} must match one field of the object", written.target_path));
+    };
     let token = written.token.filter(|token| !token.is_empty());
-    if token.is_some() && !target.node().is_string() {
+    if token.is_some() && !object.pointer(&target).is_some_and(Value::is_string) {
         return Err(format!("targetPath {} has a token, so it must be a string", written.target_path));
     }
-    let target = target.location().to_json_pointer();
+
     let identity =
         ["", "/apiVersion", "/kind", "/metadata", "/metadata/name", "/metadata/namespace", "/metadata/labels"];
     if identity.contains(&target.as_str()) || target.contains("applyset.kubernetes.io") {
         return Err(format!("targetPath {} would change which object this is, or its set", written.target_path));
     }
     let source_path = json_path(&written.source_path)?;
-    Ok(Substitution {
-        source: written.source_ref.reference(),
-        source_path,
-        source_path_text: written.source_path,
-        target,
-        token,
-    })
+    Ok(Substitution { source: written.source_ref.reference(), source_path, target, token })
 }
 
-/// kpt takes `$.data.some-key`, which standard JSONPath spells `$.data['some-key']`.
-pub(super) fn json_path(text: &str) -> Result<JsonPath, String> {
-    let is_name = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
-    let (mut standard, mut rest, mut quote) = (String::new(), text.trim(), None);
-    while let Some(c) = rest.chars().next() {
-        rest = &rest[c.len_utf8()..];
-        let name = &rest[..rest.find(|c| !is_name(c)).unwrap_or(rest.len())];
-        match (quote, c) {
-            (None, '.') if name.contains('-') => {
-                standard.extend(["['", name, "']"]);
-                rest = &rest[name.len()..];
-                continue;
-            }
-            (None, '\'' | '"') => quote = Some(c),
-            _ if quote == Some(c) => quote = None,
-            _ => {}
-        }
-        standard.push(c);
-    }
-    JsonPath::parse(&standard).map_err(|error| format!("{text} is not a JSONPath ({error})"))
+fn json_path(text: &str) -> Result<FieldPattern, String> {
+    text.parse().map_err(|error: crate::ParseError| error.0)
 }
 
 /// Each source in an annotation with its target path, as far as they can be read.
@@ -151,14 +124,15 @@ pub(crate) fn apply(
     let mut mutated = Mutated { body: desired.body.clone(), secrets: Vec::new() };
     for substitution in &desired.substitutions {
         let (content, holds_secrets) = source(&substitution.source).unwrap_or_default();
-        let value = substitution.source_path.query(&content).exactly_one().map_err(|_| {
-            let Substitution { source, source_path_text: path, .. } = substitution;
-            format!("sourcePath {path} must match one field of {source}; check it against the live object")
-        })?;
+        let Substitution { source, source_path: path, .. } = substitution;
+        let [value] = path.values(&content)[..] else {
+            return Err(format!(
+                "sourcePath {path} must match one field of {source}; check it against the live object"
+            ));
+        };
         let text = body::as_text(value);
         let takes_text = holds_only_text(&desired.reference.group_kind, &substitution.target);
         if value.is_null() && (takes_text || substitution.token.is_some()) {
-            let Substitution { source, source_path_text: path, .. } = substitution;
             return Err(format!(
                 "sourcePath {path} is null in {source}, where text is needed; check it against the live object"
             ));
@@ -177,21 +151,4 @@ pub(crate) fn apply(
     }
     body::fold_string_data(&mut mutated.body, &desired.reference.group_kind);
     Ok(mutated)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn paths_take_hyphens_and_filters_as_kpt_does() {
-        let object =
-            json!({"data": {"db-host": "h", "a.b-c": "q"}, "ports": [{"name": "x.y-z", "port": 1}, {"port": 2}]});
-        let found = |path| json_path(path).unwrap().query(&object).exactly_one().unwrap().clone();
-        assert_eq!(found("$.data.db-host"), "h");
-        assert_eq!(found("$.data['a.b-c']"), "q");
-        assert_eq!(found(r#"$.ports[?(@.name=="x.y-z")].port"#), 1);
-    }
 }

@@ -10,7 +10,7 @@ use petgraph::{
     visit::EdgeRef,
 };
 
-use super::{implied, mutation, prepare::Draft};
+use super::{draft::Draft, implied, mutation};
 use crate::{
     object::ObjectRef,
     plan::{Edge, Need},

@@ -8,16 +8,14 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    body, dependencies,
-    desired::{Desired, Exclusion, drop_status},
-    mutation,
+    desired::{Desired, Exclusion},
+    draft::{Draft, draft},
     order::{self, Order},
-    secrecy,
 };
 use crate::{
     ApplyOptions, Invalid, Wait,
-    manifest::{Input, Manifest, Origin, Problem},
-    object::{Catalog, GroupKind, ObjectName, ObjectRef, Resource, Section, Verbs, is_namespace_name, text},
+    manifest::{Input, Origin, Problem},
+    object::{Catalog, GroupKind, ObjectName, ObjectRef, Resource, Section, is_namespace_name, text},
     plan::Set,
     spec::keys,
 };
@@ -46,7 +44,7 @@ impl Kinds<'_> {
     }
 
     /// A CRD in the input speaks for its kind, since it is applied first.
-    fn catalog_of(&self, kind: &GroupKind) -> &Catalog {
+    pub(super) fn catalog_of(&self, kind: &GroupKind) -> &Catalog {
         if self.declared.versions(kind).is_empty() { self.served } else { self.declared }
     }
 }
@@ -63,19 +61,6 @@ pub(crate) fn kind_of(manifest: &Value) -> GroupKind {
     GroupKind::from_api_version(text(manifest, "/apiVersion"), text(manifest, "/kind"))
 }
 
-/// An object with what is wrong with it so far.
-pub(super) struct Draft {
-    pub desired: Desired,
-    pub defects: Vec<Problem>,
-}
-
-impl Draft {
-    pub fn fault(&mut self, cause: impl std::fmt::Display, next_step: impl Into<String>) {
-        let cause = format!("{}: {cause}", self.desired.reference.short());
-        self.defects.push(Problem::new(self.desired.origin.clone(), cause, next_step));
-    }
-}
-
 /// Checks all of the input, and returns every problem at once. `namespace` is for objects that name none.
 pub(crate) fn prepare(
     input: Input,
@@ -90,15 +75,27 @@ pub(crate) fn prepare(
 
     let mut prepared = Prepared::default();
     for name in &options.skip {
-        let in_input = drafts.iter().map(|draft| &draft.desired.reference.group_kind).find(|kind| {
-            kind.kind.eq_ignore_ascii_case(&name.kind) || kind.to_string().eq_ignore_ascii_case(&name.kind)
-        });
-        match in_input.or(kinds.find(&name.kind).map(|resource| &resource.group_kind)) {
-            Some(kind) => prepared.skipped.push((name.clone(), kind.clone())),
-            None => {
-                problems.push(about_option(&format!("`skip = {name}`"), "there is no such kind", "check its spelling"))
+        match kind_spelt(name, &drafts, kinds) {
+            Some(kind) => prepared.skipped.push((name.clone(), kind)),
+            None => problems.push(no_such_kind(&format!("`skip = {name}`"))),
+        }
+    }
+    for ignored in &options.ignore_fields {
+        let Some(kind) = kind_spelt(&ignored.objects, &drafts, kinds) else {
+            problems.push(no_such_kind(&format!("`ignore_fields = {ignored}`")));
+            continue;
+        };
+        let mut is_used = false;
+        for Draft { desired, .. } in &mut drafts {
+            let name = if ignored.objects.name == "*" { &desired.reference.name } else { &ignored.objects.name };
+            if (ObjectName { name: name.clone(), ..ignored.objects.clone() }).matches(&kind, &desired.reference) {
+                desired.ignored.push(ignored.pattern.clone());
+                is_used = true;
             }
         }
+        prepared
+            .warnings
+            .extend((!is_used).then(|| format!("`ignore_fields = {ignored}` matches no object of the input")));
     }
     for kind in options.prune_allowlist.iter().filter(|kind| kinds.served.preferred(kind).is_none()) {
         let warning = format!("`prune_allowlist` names {kind}, which the server does not have; check its spelling");
@@ -133,7 +130,8 @@ pub(crate) fn prepare(
             _ => {}
         }
     }
-    for Draft { mut desired, defects } in drafts {
+    for Draft { mut desired, defects, warnings } in drafts {
+        prepared.warnings.extend(warnings.into_iter().filter(|_| desired.exclusion.is_none()));
         match defects.first() {
             Some(_) if desired.exclusion.is_some() => {}
             Some(defect) if options.invalid == Invalid::Skip => {
@@ -153,6 +151,19 @@ pub(crate) fn prepare(
     if problems.is_empty() { Ok(prepared) } else { Err(problems) }
 }
 
+/// The kind that a person means in `name`.
+fn kind_spelt(name: &ObjectName, drafts: &[Draft], kinds: &Kinds<'_>) -> Option<GroupKind> {
+    let in_input = drafts
+        .iter()
+        .map(|draft| &draft.desired.reference.group_kind)
+        .find(|kind| kind.kind.eq_ignore_ascii_case(&name.kind) || kind.to_string().eq_ignore_ascii_case(&name.kind));
+    in_input.or(kinds.find(&name.kind).map(|resource| &resource.group_kind)).cloned()
+}
+
+fn no_such_kind(option: &str) -> Problem {
+    about_option(option, "there is no such kind", "check its spelling")
+}
+
 fn about_option(option: &str, cause: &str, next_step: &str) -> Problem {
     Problem::new(Origin { source: option.into(), line: None }, cause, next_step)
 }
@@ -162,110 +173,6 @@ fn is_kpt_bookkeeping(manifest: &Value) -> bool {
     match kind_of(manifest).parts() {
         ("kpt.dev", "ResourceGroup") => Section::Labels.get(manifest, "cli-utils.sigs.k8s.io/inventory-id").is_some(),
         parts => parts == ("kpt.dev", "Kptfile"),
-    }
-}
-
-fn draft(manifest: Manifest, kinds: &Kinds<'_>, set: &Set, default_namespace: &str) -> Draft {
-    let Manifest { value: mut body, origin, defects } = manifest;
-    let kind = kind_of(&body);
-    let catalog = kinds.catalog_of(&kind);
-    let given = Some(text(&body, "/metadata/namespace")).filter(|namespace| !namespace.is_empty());
-    let namespace = match catalog.preferred(&kind) {
-        Some(resource) => resource.namespaced.then(|| given.unwrap_or(default_namespace)),
-        None => given,
-    };
-    let reference = ObjectRef::new(kind.clone(), namespace, text(&body, "/metadata/name"));
-    body::clean(&mut body, &reference);
-    let holds_parent = (kind.is_namespace() && Some(&reference.name) == set.parent.namespace.as_ref())
-        || (kind.is_crd() && Resource::kind_of_crd(&body) == set.parent.group_kind);
-    let (is_parent, depends_on, substitutions) = (reference == set.parent, Vec::new(), Vec::new());
-    let desired = Desired {
-        reference,
-        origin,
-        resource: None,
-        body,
-        is_parent,
-        holds_parent,
-        exclusion: None,
-        depends_on,
-        substitutions,
-    };
-    let mut draft = Draft { desired, defects };
-
-    read_dependencies(&mut draft);
-    resolve_kind(&mut draft, catalog);
-    if let Some(other) = Section::Labels.get(&draft.desired.body, keys::PART_OF).filter(|id| *id != set.id.as_str()) {
-        let cause = format!("it carries the label {} of another set, {other}", keys::PART_OF);
-        draft.fault(cause, "remove the label from the manifest");
-    }
-    if secrecy::is_masked(&draft.desired) {
-        draft.fault("its values are masked", "export it again with `view --show-secrets`");
-    }
-    let desired = &mut draft.desired;
-    if is_parent {
-        body::disown_parent(&mut desired.body);
-    } else {
-        body::set_label(&mut desired.body, &set.id);
-    }
-    // A substitution may aim at `stringData`, which is then folded after it.
-    if desired.substitutions.is_empty() {
-        body::fold_string_data(&mut desired.body, &kind);
-    }
-    draft
-}
-
-fn read_dependencies(draft: &mut Draft) {
-    match Section::Annotations.get(&draft.desired.body, keys::DEPENDS_ON).map(dependencies::parse) {
-        Some(Ok(targets)) => draft.desired.depends_on = targets,
-        Some(Err(entry)) => draft.fault(
-            format!("cannot read {entry:?} in {}", keys::DEPENDS_ON),
-            "write GROUP/KIND/NAME or GROUP/namespaces/NAMESPACE/KIND/NAME; the core group is empty",
-        ),
-        None => {}
-    }
-    match mutation::parse(&draft.desired.body) {
-        Ok(substitutions) => draft.desired.substitutions = substitutions,
-        Err(cause) => draft.fault(
-            format!("{}: {cause}", keys::APPLY_TIME_MUTATION),
-            "write a list of {sourceRef, sourcePath, targetPath, token}",
-        ),
-    }
-}
-
-fn resolve_kind(draft: &mut Draft, catalog: &Catalog) {
-    let desired = &mut draft.desired;
-    let kind = desired.reference.group_kind.clone();
-    let api_version = text(&desired.body, "/apiVersion").to_owned();
-    let served: Vec<_> = catalog.versions(&kind).iter().map(|resource| resource.api_version()).collect();
-    let has_dependencies = !desired.depends_on.is_empty() || !desired.substitutions.is_empty();
-    let may_come_later = has_dependencies && !kind.is_built_in();
-    match catalog.version(&kind, desired.version()) {
-        Some(resource) if resource.verbs == Verbs::Virtual => {
-            draft.fault("objects of this kind are not stored, so it cannot be a member", "take it out of the input");
-        }
-        Some(resource) => {
-            drop_status(&mut desired.body, resource);
-            desired.resource = Some(resource.clone());
-        }
-        None if may_come_later => {}
-        None if catalog.is_stale(&kind.group) => {
-            let next_step = "mend its APIService (kubectl get apiservices), or leave the object out with `skip`";
-            draft.fault(format!("the API {api_version} does not answer"), next_step);
-        }
-        None if !served.is_empty() => {
-            draft
-                .fault(format!("{} is not served as {api_version}", kind.kind), format!("use {}", served.join(" or ")));
-        }
-        None => match catalog.find(&kind.kind) {
-            Some(similar) => draft.fault(
-                format!("unknown kind {} in {api_version}", kind.kind),
-                format!("the cluster has {} in {}", similar.group_kind.kind, similar.api_version()),
-            ),
-            None => draft.fault(
-                format!("unknown kind {} in {api_version}", kind.kind),
-                "check its spelling, or add its CustomResourceDefinition to the input",
-            ),
-        },
     }
 }
 

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::{
     Desired,
-    mutation::{candidates, flows, json_path, sources},
+    mutation::{candidates, flows, sources},
 };
 use crate::{
-    object::{Live, ObjectRef, Section, secret},
+    object::{FieldPattern, Live, ObjectRef, Section, secret},
     spec::keys,
 };
 
@@ -70,8 +70,7 @@ fn flows_into(content: &Value) -> Vec<(ObjectRef, String)> {
 /// so an index stands for all of them. So does a filter that no longer matches, as when it tests the replaced value.
 fn places(path: &str, content: &Value) -> Vec<String> {
     let find = |is_loose: fn(&str) -> bool| -> Vec<String> {
-        let found = json_path(&with_wildcards(path, is_loose)).map(|path| path.query_located(content));
-        found.unwrap_or_default().locations().map(|location| location.to_json_pointer()).collect()
+        with_wildcards(path, is_loose).parse::<FieldPattern>().map(|path| path.pointers(content)).unwrap_or_default()
     };
     let found = find(|selector| !selector.starts_with(['?', '\'', '"']));
     if found.is_empty() { find(|selector| !selector.starts_with(['\'', '"'])) } else { found }

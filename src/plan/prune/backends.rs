@@ -12,7 +12,9 @@ use crate::{
 
 /// Whether the guards look beyond the metadata of a stale member of this kind.
 pub(crate) fn reads_content(kind: &GroupKind) -> bool {
-    may_call(kind) || kind.parts() == ("", "Service") || kind.pod_template().is_some()
+    may_call(kind)
+        || matches!(kind.parts(), ("", "Service") | ("networking.k8s.io", "Ingress"))
+        || kind.pod_template().is_some()
 }
 
 fn may_call(kind: &GroupKind) -> bool {
@@ -30,7 +32,7 @@ pub(super) struct Backends {
 impl Backends {
     pub fn new(stale: &[Stale], steps: &[&Step]) -> Self {
         let mut backends = Self::default();
-        let is_backend = |kind: &GroupKind| reads_content(kind) && !may_call(kind);
+        let is_backend = |kind: &GroupKind| kind.parts() == ("", "Service") || kind.pod_template().is_some();
         let mut lives = stale.iter().map(|stale| &stale.live).filter(|live| is_backend(&live.reference.group_kind));
         if !stale.iter().any(|stale| stale.verdict.is_going() && is_backend(&stale.live.reference.group_kind)) {
             return backends;

@@ -7,10 +7,10 @@ use std::{
 
 use super::{
     Stale,
-    guards::{Reason, Verdict},
+    guards::{Reason, Verdict, WHOLE, not_shown},
 };
 use crate::{
-    object::{Live, ObjectRef, Resource, Survey},
+    object::{Live, ObjectRef, Resource, Survey, items, text},
     plan::{Goal, Rules, Set, membership::is_made_for_a_service},
     report::listed,
 };
@@ -45,15 +45,56 @@ pub(in crate::plan) fn refuse(
 ) -> bool {
     let going = stale.iter().filter(|stale| stale.verdict.is_going()).map(|stale| stale.live.meta.uid.as_str());
     let going = going.chain(rules.set.parent_uid.as_deref().filter(|_| rules.goal == Goal::Delete)).collect();
+    let is_stateful = |stale: &&Stale| stale.live.reference.group_kind.parts() == ("apps", "StatefulSet");
+    let stateful: Vec<&Live> = stale.iter().filter(is_stateful).map(|stale| &*stale.live).collect();
     let refusal = |index: usize| {
         let container = &stale[index].live;
-        Some((index, judge(&container.reference, contents.get(&container.meta.uid), &going, &rules.set)?))
+        Some((index, judge(&container.reference, contents.get(&container.meta.uid), &going, &stateful, &rules.set)?))
     };
     let refusals: Vec<_> = containers.filter(|&index| stale[index].is_doomed()).filter_map(refusal).collect();
     for (index, reason) in &refusals {
         stale[*index].verdict = Verdict::Refuse(reason.clone());
     }
     !refusals.is_empty()
+}
+
+/// Whether the whole of a set can go, judged before its first member does. If not, all of it stays.
+///
+/// `contents` is then cut down to what no deletion will collect, by way of any of the containers.
+pub(in crate::plan) fn refuse_up_front(
+    stale: &mut [Stale],
+    contents: &mut HashMap<String, Survey>,
+    rules: &Rules,
+) -> bool {
+    let all: Vec<Arc<Live>> = contents.values().flat_map(|held| &held.objects).cloned().collect();
+    let going =
+        stale.iter().filter(|stale| stale.verdict.is_going()).map(|stale| stale.live.meta.uid.as_str()).collect();
+    let staying: HashSet<&str> = staying(&all, &going).into_iter().map(|live| live.meta.uid.as_str()).collect();
+    for held in contents.values_mut() {
+        held.objects.retain(|live| staying.contains(live.meta.uid.as_str()));
+    }
+    let inspected = (0..stale.len()).filter(|&index| contents.contains_key(&stale[index].live.meta.uid));
+    refuse(stale, Vec::from_iter(inspected).into_iter(), contents, rules);
+    let is_refused =
+        |stale: &&Stale| matches!(&stale.verdict, Verdict::Refuse(reason) if reason.guard != not_shown().guard);
+    let Some(refused) = stale.iter().find(is_refused).map(|stale| stale.live.reference.short()) else { return false };
+    for stale in stale.iter_mut().filter(|stale| stale.verdict.leaves_the_set()) {
+        stale.verdict = Verdict::Leave(Reason::new(WHOLE, format!("nothing is deleted, since {refused} cannot be")));
+    }
+    true
+}
+
+/// The StatefulSet, if it is one of `stateful`, from whose template `claim` was made.
+fn keeps_data_of<'a>(claim: &ObjectRef, stateful: &[&'a Live]) -> Option<&'a ObjectRef> {
+    let (stem, _) =
+        claim.name.rsplit_once('-').filter(|_| claim.group_kind.parts() == ("", "PersistentVolumeClaim"))?;
+    let made_it = |set: &&&Live| {
+        let is_it =
+            |template: &serde_json::Value| format!("{}-{}", text(template, "/metadata/name"), set.meta.name) == stem;
+        set.reference.namespace == claim.namespace
+            && items(&set.value(), "/spec/volumeClaimTemplates").iter().any(is_it)
+    };
+    stateful.iter().find(made_it).map(|set| &set.reference)
 }
 
 /// Those of `contents` that neither go nor are collected after what goes.
@@ -75,11 +116,13 @@ fn staying<'a>(contents: &'a [Arc<Live>], going: &HashSet<&str>) -> Vec<&'a Arc<
     contents.iter().filter(|live| !gone.contains(&*live.meta.uid)).collect()
 }
 
-/// Why `container` may not go, given what it `holds` right now. `going` has the uids that this run deletes.
+/// Why `container` may not go, given what it `holds` right now. `going` has the uids that this run deletes, and
+/// `stateful` the StatefulSets among the stale members.
 pub(in crate::plan) fn judge(
     container: &ObjectRef,
     holds: Option<&Survey>,
     going: &HashSet<&str>,
+    stateful: &[&Live],
     set: &Set,
 ) -> Option<Reason> {
     let contents = holds.map_or(&[][..], |holds| &holds.objects);
@@ -91,11 +134,17 @@ pub(in crate::plan) fn judge(
     let foreign = staying(contents, going)
         .into_iter()
         .filter(|live| container.group_kind.is_crd() || !comes_with_a_namespace(live));
-    let foreign: Vec<_> = foreign.map(|live| &live.reference).collect();
+    let (data, foreign): (Vec<_>, Vec<_>) =
+        foreign.map(|live| &live.reference).partition(|object| keeps_data_of(object, stateful).is_some());
     let why = if !foreign.is_empty() && container.group_kind.is_crd() {
         format!("it has instances outside this prune: {}", listed(foreign))
     } else if !foreign.is_empty() {
         format!("it holds objects that are not the set's: {}", listed(foreign.iter().map(|object| object.short())))
+    } else if !data.is_empty() {
+        let claims = data
+            .iter()
+            .filter_map(|claim| Some(format!("{} of {}", claim.short(), keeps_data_of(claim, stateful)?.short())));
+        format!("it holds data of the set, which would be lost: {}", listed(claims))
     } else if !unseen.is_empty() {
         format!("it may hold objects that cannot be seen: {}", listed(unseen))
     } else {

@@ -82,8 +82,8 @@ impl Verdict {
 type Guard = fn(&Live, &Rules) -> Option<Verdict>;
 
 /// The first guard with something to say decides.
-const GUARDS: [Guard; 11] =
-    [outsider, skipped, narrowed, parent, terminating, unproven, kept, claimed, home, nested, owned];
+const GUARDS: [Guard; 12] =
+    [outsider, skipped, narrowed, parent, terminating, unproven, kept, claimed, built_in, home, nested, owned];
 
 /// Judges one object that the input does not name.
 pub(crate) fn judge(live: &Arc<Live>, rules: &Rules) -> Verdict {
@@ -100,6 +100,9 @@ pub(crate) fn judge(live: &Arc<Live>, rules: &Rules) -> Verdict {
 pub(in crate::plan) fn not_shown() -> Reason {
     Reason::new("shown", "the preview did not show that it would go; run again to see what would")
 }
+
+/// The guard for the rest of a set whose deletion another guard refuses.
+pub(in crate::plan) const WHOLE: &str = "whole";
 
 /// The guard for what a member that could not be seen may need.
 pub(in crate::plan) const UNREAD: &str = "unread";
@@ -161,23 +164,39 @@ pub(crate) fn explain_unproven(live: &Live, set: &Set) -> String {
     )
 }
 
-const KEEP_KEYS: [(&str, &str); 6] = [
+const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+
+const KEEP_KEYS: [(&str, &str); 17] = [
     (keys::KEEP, "true"),
     ("cli-utils.sigs.k8s.io/on-remove", "keep"),
     ("client.lifecycle.config.k8s.io/deletion", "detach"),
     ("helm.sh/resource-policy", "keep"),
     ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+    ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+    ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
     ("kapp.k14s.io/delete-strategy", "orphan"),
+    (ARGO_OPTIONS, "Prune=false"),
+    (ARGO_OPTIONS, "Prune=confirm"),
+    (ARGO_OPTIONS, "Delete=false"),
+    (ARGO_OPTIONS, "Delete=confirm"),
+    ("kluctl.io/skip-delete", "true"),
+    ("werf.io/resource-policy", "keep"),
+    ("werf.io/resource-policy", "skip-delete"),
+    ("werf.io/ownership", "anyone"),
+    ("action.timoni.sh/prune", "disabled"),
 ];
 
+pub(crate) fn is_keep_key(key: &str) -> bool {
+    KEEP_KEYS.iter().any(|(known, _)| *known == key)
+}
+
 pub(crate) fn keep_key(live: &Live) -> Option<&'static str> {
-    const ARGO: &str = "argocd.argoproj.io/sync-options";
     // Helm and Flux ignore case here, and to keep too much is the safe mistake.
     let says = |key, wanted: &str| {
         let values = [live.annotation(key), live.label(key)].into_iter().flatten();
         values.flat_map(|value| value.split(',')).any(|value| value.trim().eq_ignore_ascii_case(wanted))
     };
-    KEEP_KEYS.into_iter().chain([(ARGO, "Prune=false")]).find(|&(key, value)| says(key, value)).map(|(key, _)| key)
+    KEEP_KEYS.into_iter().find(|&(key, value)| says(key, value)).map(|(key, _)| key)
 }
 
 fn kept(live: &Live, _: &Rules) -> Option<Verdict> {
@@ -187,6 +206,12 @@ fn kept(live: &Live, _: &Rules) -> Option<Verdict> {
 fn claimed(live: &Live, rules: &Rules) -> Option<Verdict> {
     Claim::on(live, &rules.set)
         .map(|claim| Verdict::Release(Reason::new("claimed", format!("{claim} has taken it over"))))
+}
+
+fn built_in(live: &Live, _: &Rules) -> Option<Verdict> {
+    let is_immortal = ["default", "kube-public", "kube-system"].contains(&live.meta.name.as_str());
+    (is_immortal && live.reference.group_kind.is_namespace())
+        .then(|| Verdict::Release(Reason::new("namespace", "the server never deletes it")))
 }
 
 fn home(live: &Live, rules: &Rules) -> Option<Verdict> {

@@ -5,6 +5,7 @@ pub(crate) mod containers;
 pub(crate) mod guards;
 pub(super) mod limit;
 pub(super) mod needs;
+pub(super) mod replace;
 pub(crate) mod review;
 pub(super) mod waves;
 
@@ -104,7 +105,7 @@ fn spare_operators(stale: &mut [Stale], unread: &[Unread], rules: &Rules) {
         unserved.kind
     );
     for stale in stale.iter_mut().filter(|stale| stale.is_doomed() && !rules.options.deletion.force) {
-        if matches!(Stage::of(&stale.live.reference.group_kind), Stage::Workload | Stage::Other) {
+        if matches!(Stage::of(&stale.live.reference.group_kind), Stage::Workload | Stage::Other | Stage::Rights) {
             stale.verdict = Verdict::Leave(Reason::new(guards::UNREAD, &why));
         }
     }

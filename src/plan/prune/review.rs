@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ObjectResult, Outcome,
-    object::{Failure, Live, Survey, remove},
+    object::{Failure, Live, ObjectRef, Survey, remove},
     plan::{Action, Goal, Id, Plan, Rules, Setback, Step},
     spec::keys,
 };
@@ -49,6 +49,12 @@ impl News {
             last.verdict = Verdict::Refuse(Reason::new("failed", result.detail.clone().unwrap_or_default()));
         }
         self.stale.insert(removal.index, last);
+    }
+
+    pub fn has_deleted(&self, object: &ObjectRef) -> bool {
+        self.stale
+            .values()
+            .any(|stale| stale.live.reference == *object && matches!(stale.verdict, Verdict::Terminating))
     }
 
     /// The member as last seen and judged.
@@ -163,4 +169,12 @@ pub(crate) fn setback(failure: &Failure) -> Setback {
     Setback::of(failure, |failure| {
         if failure.is_invalid() { format!("{failure}; release it, or lift that rule") } else { failure.explain() }
     })
+}
+
+/// `result`, saying why the member went early if it did.
+pub(crate) fn naming_successor(removal: &Removal, result: ObjectResult) -> ObjectResult {
+    match removal.successor.as_ref().filter(|_| result.outcome == Outcome::Pruned) {
+        Some(successor) => result.because(format!("first, to be replaced by {}", successor.short())),
+        None => result,
+    }
 }

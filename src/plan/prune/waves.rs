@@ -27,6 +27,9 @@ pub(crate) struct Removal {
     pub awaited: bool,
     /// Its place among the results.
     pub position: usize,
+    /// The object of the input that needs it gone.
+    pub successor: Option<ObjectRef>,
+    pub(super) stage: Stage,
 }
 
 /// The reverse of the order of applies.
@@ -42,6 +45,8 @@ pub(super) enum Stage {
     Other,
     Crd,
     Namespace,
+    /// The run may be using them.
+    Rights,
     /// The parent's Namespace. Only `delete` gets this far.
     Home,
 }
@@ -55,6 +60,7 @@ impl Stage {
             _ if kind.pod_template().is_some() => Self::Workload,
             _ if kind.is_crd() => Self::Crd,
             _ if kind.is_namespace() => Self::Namespace,
+            _ if kind.group == "rbac.authorization.k8s.io" || kind.parts() == ("", "ServiceAccount") => Self::Rights,
             _ => Self::Other,
         }
     }
@@ -110,7 +116,8 @@ pub(in crate::plan) fn arrange(
         let stale = stale[index].clone();
         let has_needs = needs.edges(NodeIndex::new(index)).any(|edge| *edge.weight());
         let awaited = stale.verdict.is_going() && (has_needs || !stale.live.reference.group_kind.is_built_in());
-        waves.entry(ranks[index]).or_default().push(Removal { stale, index, awaited, position: 0 });
+        let removal = Removal { stale, index, awaited, position: 0, successor: None, stage: ranks[index].0 };
+        waves.entry(ranks[index]).or_default().push(removal);
     }
     let mut waves: Vec<_> = waves.into_values().collect();
     waves.iter_mut().flatten().zip(first_position..).for_each(|(removal, position)| removal.position = position);
@@ -136,12 +143,48 @@ fn ranks(needs: &DiGraph<(), bool>, own_stage: impl Fn(usize) -> Stage) -> Vec<(
     ranks
 }
 
-/// Adds `waves`, of which nothing is deleted unless `gate` is met. Returns the operations whose member may linger
-/// without anything having waited for it.
-pub(in crate::plan) fn add(graph: &mut Graph, waves: Vec<Vec<Removal>>, gate: Edge, rules: &Rules) -> Vec<Id> {
+/// Splits off the waves from the first that takes rights away, if members go before it too. The hints are narrowed in
+/// between, since afterwards the run may no longer list the kinds that it has emptied.
+fn split_at_rights(waves: &mut Vec<Vec<Removal>>) -> Vec<Vec<Removal>> {
+    let deletes = |wave: &Vec<Removal>| wave.iter().any(|removal| removal.stale.is_doomed());
+    let first =
+        waves.iter().position(|wave| deletes(wave) && wave.iter().all(|removal| removal.stage == Stage::Rights));
+    first.filter(|&first| waves[..first].iter().any(deletes)).map(|first| waves.split_off(first)).unwrap_or_default()
+}
+
+/// Adds `waves`, of which nothing is deleted unless `gate` is met, with `narrow` before those that take rights away.
+/// Returns the operations whose member may linger without anything having waited for it.
+pub(in crate::plan) fn add(
+    graph: &mut Graph,
+    mut waves: Vec<Vec<Removal>>,
+    gate: Edge,
+    narrow: Option<Action>,
+    rules: &Rules,
+) -> Vec<Id> {
+    let (rights, mut before) = (split_at_rights(&mut waves), vec![gate]);
+    let unawaited = add_in_turn(graph, waves, gate, &mut before, !rights.is_empty(), rules);
+    if rights.is_empty() {
+        return unawaited;
+    }
+    let mut last = finish(graph, gate.to, unawaited, rules);
+    if let Some(narrow) = narrow {
+        last = graph.add(narrow, Need::After.of([last]).chain([gate]));
+    }
+    before.extend(Need::After.of([last]));
+    add_in_turn(graph, rights, gate, &mut before, false, rules)
+}
+
+/// `before` are the edges of the next wave. `more_go` says that later waves delete too.
+fn add_in_turn(
+    graph: &mut Graph,
+    waves: Vec<Vec<Removal>>,
+    gate: Edge,
+    before: &mut Vec<Edge>,
+    more_go: bool,
+    rules: &Rules,
+) -> Vec<Id> {
     let last_to_delete = waves.iter().rposition(|wave| wave.iter().any(|removal| removal.stale.is_doomed()));
     let mut unawaited = Vec::new();
-    let mut before = vec![gate];
     for (number, wave) in waves.into_iter().enumerate() {
         let is_inspected = |removal: &Removal| {
             removal.stale.is_doomed()
@@ -150,16 +193,16 @@ pub(in crate::plan) fn add(graph: &mut Graph, waves: Vec<Vec<Removal>>, gate: Ed
         };
         let ids = (graph.next_id() + 1..).zip(&wave);
         let inspect = ids.filter(|(_, removal)| is_inspected(removal)).map(|(id, _)| id).collect();
-        let review = graph.add(Action::Review { inspect }, before);
+        let review = graph.add(Action::Review { inspect }, std::mem::take(before));
         let opened = Edge { to: review, need: Need::Gone };
         let (mut awaited, mut ids) = (Vec::new(), Vec::new());
         for removal in wave {
-            let is_awaited = removal.awaited && Some(number) < last_to_delete;
+            let is_awaited = removal.awaited && (more_go || Some(number) < last_to_delete);
             let id = graph.add(Action::Remove(removal), [gate, opened]);
             if is_awaited { &mut awaited } else { &mut unawaited }.push(id);
             ids.push(id);
         }
-        before = [gate, opened].into_iter().chain(Need::After.of(ids)).collect();
+        *before = [gate, opened].into_iter().chain(Need::After.of(ids)).collect();
         if !awaited.is_empty() {
             let edges = [opened].into_iter().chain(Need::Gone.of(awaited.clone()));
             let gone = graph.add(

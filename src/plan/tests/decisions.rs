@@ -160,7 +160,7 @@ fn an_object_that_changed_before_its_write_is_decided_again() {
     {
         let plan = Scene::new([changed("a")], Vec::from_iter(before.cloned())).with(|o| o.recreate = true).plan();
         let seen = Lookup::from(Ok(now.map(Live::of)));
-        let step = decide::again(&plan, plan.step(0).unwrap(), seen, &Upstream::default(), attempts);
+        let step = decide::again(&plan, plan.step(0).unwrap(), seen, &Upstream::default(), attempts, None);
         assert_eq!(decision(&step.decision), expected, "row {row}");
     }
 }

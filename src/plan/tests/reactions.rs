@@ -18,6 +18,7 @@ fn next(scene: &Scene, answer: Result<Written, Failure>, upstream: &Upstream) ->
         Next::GiveUp(Setback::Skipped(_)) => "skipped".into(),
         Next::GiveUp(Setback::Failed(_, status)) => format!("failed with {}", status.unwrap().code),
         Next::GiveUp(Setback::Stopped) => "stopped".into(),
+        Next::Clear(_) => "clear".into(),
         Next::LookAgain => "look again".into(),
         Next::Continue(_) => "continue".into(),
         Next::Retry(_) => "retry".into(),

@@ -8,7 +8,8 @@ use crate::{
     ApplyOptions, Error, Tooling,
     manifest::Input,
     object::{
-        Catalog, Cause, Definitions, Failure, GroupKind, Lineage, Live, Lookup, Resource, Snapshot, Target, Unread,
+        Catalog, Cause, Definitions, Failure, GroupKind, Lineage, Live, Lookup, Resource, Snapshot, Survey, Target,
+        Unread,
     },
     plan::{
         Action, Decision, Goal, Id, Plan, Planner, Question, Rules, Set, Setback, Shown,
@@ -175,6 +176,24 @@ impl Scene {
                     let owners = uids.map(|uid| (uid.clone(), lookup(uid, &|live| live.meta.uid == *uid)));
                     snapshot.lineage = Some(Lineage(HashMap::from_iter(owners)));
                 }
+                Question::Schemas(_) => snapshot.schemas = Some(HashMap::new()),
+                Question::Autoscalers(_) => {
+                    snapshot.autoscalers =
+                        Some(Survey { objects: lives.clone(), unread: self.unread.clone(), ..Survey::default() })
+                }
+                Question::Trials(changes) => {
+                    let refused = changes.iter().map(|change| change.desired.reference.clone());
+                    let refused = refused.filter(|object| self.frozen.contains(&&*object.name));
+                    snapshot.trials = Some(refused.map(|object| (object, Err(immutable()))).collect());
+                }
+                Question::Contents(containers, _) => {
+                    let held = |container: &Arc<Live>| {
+                        let inside =
+                            lives.iter().filter(|live| live.reference.namespace.as_ref() == Some(&container.meta.name));
+                        (container.meta.uid.clone(), Survey { objects: inside.cloned().collect(), ..Survey::default() })
+                    };
+                    snapshot.contents = Some(containers.iter().map(held).collect());
+                }
                 Question::OtherParents(_) => snapshot.other_parents = Some(Vec::new()),
                 Question::Rehearsals(changes) => {
                     for change in changes {
@@ -215,7 +234,7 @@ fn catalog() -> Catalog {
 pub fn decision(decision: &Decision) -> String {
     let change = match decision {
         Decision::Apply(change) => change,
-        Decision::Unchanged(_) => return "unchanged".into(),
+        Decision::Unchanged(..) => return "unchanged".into(),
         Decision::Leave(Setback::Skipped(_)) => return "skip".into(),
         Decision::Leave(_) => return "fail".into(),
         Decision::Refuse(_) => return "refuse".into(),

@@ -20,8 +20,8 @@
 //! [`ControlPlane::fresh_with_workloads`] has them. The garbage collector learns of a new CRD within 30 s.
 //!
 //! # Running programs
-//! `s.plugin("…")`, `s.kubectl("…")`, `s.apply(input)` and `s.kubectl_apply_set(input)` return a [`Cmd`]. Finish it
-//! with `.ok()`, `.fails(code)`, `.run()` or `.spawn()`. [`Input`] is text, a [`Doc`] or a list of them.
+//! `s.plugin("…")`, `s.kubectl("…")`, `s.helm("…")`, `s.apply(input)` and `s.kubectl_apply_set(input)` return a
+//! [`Cmd`]. Finish it with `.ok()`, `.fails(code)`, `.run()` or `.spawn()`. [`Input`] is text, a [`Doc`] or a list.
 //!
 //! # Judging and changing the cluster
 //! `s.get`, `object`, `exists`, `names`, `hints`, `create`, `server_apply`, `patch`, `patch_status` and `delete` talk
@@ -30,7 +30,7 @@
 //! [`User`] with few rights, and `s.client()` a `kube::Client`.
 //!
 //! # Faults and races
-//! A [`Proxy`] asks a rule for an [`Action`] on each request, and keeps a log.
+//! A [`Proxy`] asks a rule for an [`Action`] on each request, and keeps a log. A [`Webhook`] can deny writes.
 //!
 //! ```ignore
 //! let proxy = Proxy::start(&s, |seen| match seen.is("DELETE", "/configmaps/b") {
@@ -44,6 +44,7 @@
 mod command;
 mod control_plane;
 mod fixtures;
+mod helm;
 mod http;
 mod objects;
 mod process;
@@ -53,6 +54,7 @@ mod sandbox;
 mod tests;
 mod users;
 mod waiting;
+mod webhook;
 
 pub use command::Cmd;
 pub use control_plane::{ControlPlane, TOOLS};
@@ -63,3 +65,4 @@ pub use sandbox::Sandbox;
 pub use serde_json::{Value, json};
 pub use users::User;
 pub use waiting::eventually;
+pub use webhook::Webhook;

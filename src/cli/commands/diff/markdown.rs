@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use kubectl_applyset::{Error, ErrorKind, Outcome, Report, SetRef};
 
-use super::{noteworthy, unified};
+use super::{hand_edits, noteworthy, unified};
 use crate::cli::{
     console::{PLAIN, paint},
     printer,
@@ -32,6 +32,7 @@ pub fn render(set: &SetRef, namespace: &str, report: Option<&Report>, error: Opt
     let Some(report) = report else { return page };
     report.warnings.iter().for_each(|warning| page += &format!("**Warning:** {}\n\n", code(warning)));
 
+    hand_edits(report).for_each(|edit| page += &format!("**Edited by hand:** {}\n\n", code(&edit)));
     let verdict = if report.has_changes() || error.is_some() { "" } else { "No changes: " };
     let _ = writeln!(page, "{verdict}{}.", printer::summary(report));
     if noteworthy(report).next().is_some() {

@@ -91,6 +91,11 @@ fn noteworthy(report: &Report) -> impl Iterator<Item = &ObjectResult> {
     report.objects.iter().filter(|result| result.outcome != Outcome::Unchanged)
 }
 
+/// A line for each field that a person has changed or added.
+fn hand_edits(report: &Report) -> impl Iterator<Item = String> {
+    report.objects.iter().flat_map(|result| result.hand_edits.iter().map(|edit| format!("{}: {edit}", result.object)))
+}
+
 /// The unified diff of one result. Empty if only the ownership of fields changes.
 fn unified(result: &ObjectResult) -> String {
     let Some(diff) = result.diff.as_ref().filter(|diff| diff.before != diff.after) else { return String::new() };
@@ -101,6 +106,7 @@ fn unified(result: &ObjectResult) -> String {
 }
 
 fn print_unified(report: &Report, home: &str, quiet: bool) {
+    hand_edits(report).for_each(|edit| console::warning(&edit));
     for result in noteworthy(report) {
         let text = unified(result);
         let remark = if text.is_empty() && result.outcome == Outcome::Configured {

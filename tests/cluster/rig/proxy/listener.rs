@@ -36,7 +36,7 @@ pub fn listen(credentials: &Path, relay: Arc<Relay>, stop: CancellationToken) ->
 }
 
 /// With the API server's own certificate, which names no port, so clients need no second authority.
-fn acceptor(credentials: &Path) -> TlsAcceptor {
+pub fn acceptor(credentials: &Path) -> TlsAcceptor {
     let certificate = CertificateDer::from_pem_file(credentials.join("server.crt")).unwrap();
     let key = PrivateKeyDer::from_pem_file(credentials.join("server.key")).unwrap();
     let mut config = ServerConfig::builder_with_provider(crypto())

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use action::Action;
+pub(super) use listener::acceptor;
 use relay::Relay;
 pub use seen::Seen;
 

@@ -1,0 +1,79 @@
+//! Words a conflict: who wrote the field, when, both values, and what settles it.
+
+use serde_json::Value;
+
+use super::{Change, writers::Role};
+use crate::{
+    HandEdits,
+    object::{Failure, Live, Path, fields::Manager},
+    plan::Rules,
+    report::listed,
+    spec::keys,
+};
+
+struct Conflict<'a> {
+    field: &'a str,
+    /// The server's words for the other manager.
+    owner: &'a str,
+    /// `None` if the object had no such entry when it was last seen.
+    found: Option<(&'a Manager, Path)>,
+}
+
+pub(super) fn explain(failure: &Failure, change: &Change, rules: &Rules) -> String {
+    let (Some(live), false) = (change.live.as_deref(), failure.conflicts().is_empty()) else {
+        return failure.explain();
+    };
+    let manager = rules.set.manager_of(&change.desired);
+    let locate = |(field, owner)| {
+        let mut entries = live.meta.managed_fields.iter().filter(|entry| entry.is_quoted_in(owner));
+        let found = entries.find_map(|entry| {
+            Some((entry, Path::all_in(&entry.fields(), &|_| false).into_iter().find(|path| path.to_string() == field)?))
+        });
+        Conflict { field, owner, found }
+    };
+    let role = |conflict: &Conflict<'_>| conflict.found.as_ref().map(|(entry, _)| Role::of(entry, live, manager));
+    let mut conflicts: Vec<_> = failure.conflicts().into_iter().map(locate).collect();
+    let is_firm = |conflict: &Conflict<'_>| match role(conflict) {
+        Some(Role::Person) => rules.options.hand_edits == HandEdits::Fail,
+        _ => !change.yielding.iter().any(|entry| entry.is_quoted_in(conflict.owner)),
+    };
+    if conflicts.iter().any(is_firm) {
+        conflicts.retain(is_firm);
+    }
+    let content = live.value();
+    let causes = listed(conflicts.iter().map(|conflict| describe(conflict, live, &content, change)));
+    let mut paths: Vec<String> = change.desired.ignored.iter().map(ToString::to_string).collect();
+    paths.extend(conflicts.iter().filter_map(|conflict| Some(conflict.found.as_ref()?.1.to_json_path())));
+    if conflicts.iter().all(|conflict| role(conflict) == Some(Role::Person)) {
+        format!(
+            "conflict with an edit by hand: {causes}; put its value in the manifest, undo it with \
+             `hand_edits = Revert`, or leave it with `hand_edits = Keep`"
+        )
+    } else if conflicts.iter().all(|conflict| conflict.found.is_some()) {
+        format!(
+            "conflict: {causes}; take the field over with `force_conflicts`, or leave it to that writer with the \
+             annotation {}: {}",
+            keys::IGNORE_FIELDS,
+            Value::from(paths.join(", "))
+        )
+    } else {
+        format!("conflict: {causes}; remove the field from the manifest, or take it over with `force_conflicts`")
+    }
+}
+
+fn describe(conflict: &Conflict<'_>, live: &Live, content: &Value, change: &Change) -> String {
+    let Conflict { field, owner, found } = conflict;
+    let Some((entry, path)) = found else { return format!("{field} is owned by {owner}") };
+    let when = entry.time.as_ref().map(|time| format!(", which last wrote at {time}")).unwrap_or_default();
+    let is_secret = live.reference.group_kind.is_secret() || !change.body.secrets.is_empty();
+    let values = match [content, change.body.value()].map(|object| path.get(object)) {
+        [Some(theirs), Some(ours)] if !is_secret => format!(" (live {}, manifest {})", brief(theirs), brief(ours)),
+        _ => String::new(),
+    };
+    format!("{field} is owned by {}{when}{values}", Value::from(entry.name.as_str()))
+}
+
+fn brief(value: &Value) -> String {
+    let text = value.to_string();
+    text.char_indices().nth(100).map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
+}

@@ -1,0 +1,73 @@
+//! The fields that people have changed or added.
+
+use serde_json::Value;
+
+use super::{ceded, handover::Ledger, writers::Role};
+use crate::{
+    HandEdit,
+    object::{
+        FieldPattern, Live, Path,
+        fields::{Fields, Manager, children},
+        path::Share,
+    },
+    plan::prune::guards,
+    spec::keys,
+};
+
+#[derive(Clone)]
+pub(crate) struct Edit {
+    pub path: Path,
+    pub by: Manager,
+    /// The manifest has another value there. Otherwise it has none.
+    pub overrides: bool,
+}
+
+impl Edit {
+    pub fn report(&self) -> HandEdit {
+        HandEdit { field: self.path.to_string(), manager: self.by.name.clone(), time: self.by.time.clone() }
+    }
+}
+
+/// What people set in order to steer a run or a controller. No manifest is meant to have it.
+fn steers(path: &Path) -> bool {
+    let key = path.name();
+    ["labels", "annotations"].contains(&path.parent().name())
+        && (["kubectl.kubernetes.io/restartedAt", keys::SKIP, keys::SKIP_WAITING].contains(&key)
+            || key.starts_with(keys::PREFIX)
+            || guards::is_keep_key(key))
+}
+
+/// Whether `value` is not what `content` has at `path`, where somebody else owns that.
+pub(super) fn differs(value: &Value, path: &Path, content: &Value, ours: &Fields) -> bool {
+    // To own a map that was empty is not to own what others put in it.
+    let is_granular = matches!(path.share_of(ours), Share::At(node) if children(node).next().is_some());
+    let is_empty = |live: &Value| live.as_object().is_some_and(|map| map.is_empty());
+    !is_granular && path.get(content).is_some_and(|live| live != value && !is_empty(live))
+}
+
+/// The edits to `live`, whose content is `content`, that `manifest` does not agree with and are not `ceded`.
+pub(super) fn find(live: &Live, content: &Value, manifest: &Value, ceded: &[Path], manager: &str) -> Vec<Edit> {
+    let ours = live.applied_by(manager).map(Manager::fields).unwrap_or_default();
+    let mut edits = Vec::new();
+    for entry in Role::Person.among(live, manager) {
+        for path in Path::all_in(&entry.fields(), &|item| item.get(manifest).is_none() && !item.is_in(&ours)) {
+            let overrides = path.get(manifest).map(|wanted| differs(wanted, &path, content, &ours));
+            let is_added = overrides.is_none() && !path.is_key() && !(manifest.is_null() && path.is_in(&ours));
+            if (is_added || overrides == Some(true)) && !steers(&path) && !ceded.iter().any(|it| it.covers(&path)) {
+                edits.push(Edit { path, by: entry.clone(), overrides: !is_added });
+            }
+        }
+    }
+    edits
+}
+
+/// The edits to a member, as far as they show without its manifest.
+pub(crate) fn on(live: &Live, manager: &str) -> Vec<HandEdit> {
+    if Role::Person.among(live, manager).next().is_none() {
+        return Vec::new();
+    }
+    let (content, known) = (live.value(), Ledger::of(live, manager).known());
+    let ignored = FieldPattern::list(live.annotation(keys::IGNORE_FIELDS).unwrap_or_default()).unwrap_or_default();
+    let ceded = ceded::matching(&ignored, live, &[&content], &known);
+    find(live, &content, &Value::Null, &ceded, manager).iter().map(Edit::report).collect()
+}

@@ -1,0 +1,82 @@
+//! What the server has filled in or remembers of an earlier manifest, and is in the way of the new one.
+
+use serde_json::Value;
+
+use super::{Change, handover::Ledger, merge};
+use crate::object::{Failure, Live, Path, path::Segment, text};
+
+/// What the server's refusals have shown so far.
+#[derive(Clone, Default)]
+pub(crate) struct Leftovers {
+    /// Fields that nobody owns, and that the manifest makes invalid.
+    pub defaults: Vec<Path>,
+    /// API versions that entries of `managedFields` name, and the CRD no longer has.
+    pub versions: Vec<String>,
+}
+
+/// The leftovers of `change` and those that `failure` points to, if it points to any more.
+pub(super) fn behind(failure: &Failure, change: &Change, manager: &str) -> Option<Leftovers> {
+    let (live, mut leftovers) = (change.live.as_deref()?, change.leftovers.clone());
+    if let Some(version) = failure.retired_version() {
+        let is_new = !leftovers.versions.iter().any(|known| known == version);
+        leftovers.versions.push(version.into());
+        return is_new.then_some(leftovers);
+    }
+    failure.invalid_fields().next().filter(|_| !failure.is_immutable())?;
+    let ledger = change.handover.as_ref().map_or_else(|| Ledger::of(live, manager), |it| it.ledger.clone());
+    let (body, known, spared) = (change.body.value(), ledger.known(), ledger.spared());
+    let refused = merge::merged(live, body, &ledger);
+    for field in failure.invalid_fields() {
+        let path = Path::locate(&format!("/{}", field.replace(['.', '['], "/").replace(']', "")), &refused, &known);
+        let suspects = suspects(&path, body, &refused).into_iter();
+        leftovers.defaults.extend(suspects.filter(|path| !path.is_in(&spared) && !path.is_in(&ledger.ours)));
+    }
+    (leftovers.defaults.len() > change.leftovers.defaults.len()).then_some(leftovers)
+}
+
+/// The fields of `refused` that `body` does not have, and that may be why `path` is invalid.
+fn suspects(path: &Path, body: &Value, refused: &Value) -> Vec<Path> {
+    let mut above = (1..=path.0.len()).map(|depth| Path(path.0[..depth].to_vec()));
+    let suspects = match above.find(|above| above.get(body).is_none()) {
+        Some(unnamed) => vec![unnamed],
+        // Of a union's two arms the server may name either, or the union itself.
+        None => {
+            let unions = [path.clone(), path.parent()].into_iter().filter(|union| union.0.len() > 1);
+            let arms = |union: Path| {
+                let fields = union.get(refused).and_then(Value::as_object).into_iter().flatten();
+                let arms = fields.filter(|(_, arm)| arm.is_object());
+                Vec::from_iter(arms.map(|(field, _)| union.then(Segment::Field(field.clone()))))
+            };
+            unions.flat_map(arms).collect()
+        }
+    };
+    let is_leftover = |path: &Path| {
+        path.0.len() > 1 && !path.name().is_empty() && path.get(body).is_none() && path.get(refused).is_some()
+    };
+    suspects.into_iter().filter(is_leftover).collect()
+}
+
+/// The two names of a pod's account, if the manifest changes that and does not set the one that counts. The server
+/// fills each in from the other, so both must go at once.
+pub(super) fn account_aliases(body: &Value, live: &Live, content: &Value, ledger: &Ledger) -> Vec<Path> {
+    let Some(template) = live.reference.group_kind.pod_template().filter(|it| !it.is_empty()) else {
+        return Vec::new();
+    };
+    let pointers = ["serviceAccountName", "serviceAccount"].map(|field| format!("{template}/spec/{field}"));
+    let paths = pointers.each_ref().map(|pointer| Path::plain(pointer));
+    let is_ours = paths.iter().any(|path| path.is_in(&ledger.ours) || path.get(body).is_some());
+    let is_changed = text(body, &pointers[0]).is_empty() && text(body, &pointers[1]) != text(content, &pointers[0]);
+    let is_free = || !paths.iter().any(|path| path.is_in(&ledger.theirs()));
+    if is_ours && is_changed && is_free() { paths.into() } else { Vec::new() }
+}
+
+/// A change that the server would accept and ignore, as the refusal that it should be.
+pub(super) fn ignored_change(body: &Value, live: &Live, content: &Value, ledger: &Ledger) -> Option<Failure> {
+    let loses_headless = live.reference.group_kind.parts() == ("", "Service")
+        && content["spec"]["clusterIP"] == "None"
+        && Path::plain("/spec/clusterIP").is_in(&ledger.ours)
+        && text(body, "/spec/clusterIP").is_empty()
+        && text(body, "/spec/clusterIPs/0").is_empty()
+        && body["spec"]["type"] != "ExternalName";
+    loses_headless.then(|| Failure::immutable("spec.clusterIP", "a headless Service cannot be given an address"))
+}

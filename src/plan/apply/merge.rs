@@ -1,0 +1,96 @@
+//! Works out here what the server makes of an apply, but for its defaults and its webhooks.
+//!
+//! No schema is needed: `managedFields` shows how each list is keyed, and what can only be owned whole.
+
+use serde_json::Value;
+
+use super::handover::Ledger;
+use crate::object::{
+    Live, Path,
+    fields::{Fields, ItemKey, children, drop_owned, named_by, part_at},
+};
+
+/// `live` after an apply of `body`, once its fields are owned as `ledger` says.
+pub(crate) fn merged(live: &Live, body: &Value, ledger: &Ledger) -> Value {
+    let mut object = live.value();
+    merge(&mut object, body, Owners { ours: &ledger.ours, spared: &ledger.spared(), known: Some(&ledger.known()) });
+    object
+}
+
+/// `after`, which is what an apply without the handover gave, less what one after it would remove too.
+pub(crate) fn handed_over(after: &Live, ledger: &Ledger, manager: &str) -> Value {
+    let (mut object, mut spared) = (after.value(), ledger.spared());
+    crate::object::fields::unite(&mut spared, after.applied_by(manager).map(|ours| ours.fields()).unwrap_or_default());
+    drop_owned(&mut object, &ledger.ours, &spared);
+    object
+}
+
+/// One node of each set of fields.
+#[derive(Clone, Copy)]
+struct Owners<'a> {
+    ours: &'a Fields,
+    spared: &'a Fields,
+    /// `None` if nobody owns anything here.
+    known: Option<&'a Fields>,
+}
+
+fn merge(live: &mut Value, body: &Value, owners: Owners<'_>) {
+    let nothing = Fields::new();
+    let below = |key: &str| Owners {
+        ours: owners.ours.get(key).and_then(Value::as_object).unwrap_or(&nothing),
+        spared: owners.spared.get(key).and_then(Value::as_object).unwrap_or(&nothing),
+        known: owners.known.and_then(|known| known.get(key)?.as_object()),
+    };
+    let dropped = children(owners.ours).filter(|(key, _)| part_at(key, body).is_none());
+    let dropped = Fields::from_iter(dropped.map(|(key, node)| (key.to_owned(), node.clone().into())));
+    drop_owned(live, &dropped, owners.spared);
+    let is_atomic = owners.known.is_some_and(Fields::is_empty) && body.get("apiVersion").is_none();
+    let sample = || owners.known.and_then(ItemKey::sample).or_else(|| ItemKey::sample(&named_by(body)));
+    match (live, body) {
+        (Value::Object(live), Value::Object(body)) if !is_atomic => {
+            for (field, value) in body {
+                merge(live.entry(field).or_insert(Value::Null), value, below(&format!("f:{field}")));
+            }
+        }
+        (Value::Array(live), Value::Array(items)) if !is_atomic && sample().is_some() => {
+            let mut rest = std::mem::take(live);
+            for (item, key) in items.iter().filter_map(|item| Some((item, sample()?.like(item)))) {
+                let mut old = rest.iter().position(|old| key.names(old)).map_or(Value::Null, |at| rest.remove(at));
+                let mut recorded = owners.known.into_iter().flat_map(children).map(|(text, _)| text);
+                let is_it = |text: &&str| ItemKey::parse(text).is_some_and(|other| other.names(&old));
+                let owners = below(recorded.find(is_it).unwrap_or_default());
+                merge(&mut old, item, owners);
+                live.push(old);
+            }
+            live.append(&mut rest);
+        }
+        (live, _) => live.clone_from(body),
+    }
+}
+
+/// Whether `body` has an empty map or list whose content we own. The server would store a null there, or nothing.
+pub(super) fn empties(body: &Value, live: &Live, ours: &Fields) -> bool {
+    // In the server's own kinds, these are the same whether empty or absent.
+    const PLAIN: [&str; 10] = [
+        "annotations",
+        "binaryData",
+        "data",
+        "labels",
+        "limits",
+        "metadata",
+        "nodeSelector",
+        "requests",
+        "resources",
+        "status",
+    ];
+    let is_built_in = live.reference.group_kind.is_built_in();
+    let is_emptied = |path: &Path| match path.get(body) {
+        Some(Value::Object(map)) => map.is_empty() && !(is_built_in && PLAIN.contains(&path.name())),
+        Some(Value::Array(list)) => list.is_empty() && !is_built_in,
+        _ => false,
+    };
+    let owned = Path::all_in(ours, &|_| false);
+    owned.iter().any(|path| {
+        (1..path.0.len()).any(|depth| is_emptied(&Path(path.0[..depth].to_vec()))) && path.get(&live.value()).is_some()
+    })
+}

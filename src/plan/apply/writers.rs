@@ -1,0 +1,75 @@
+//! Who is behind an entry of `managedFields`. The server records only the name of a program.
+
+use crate::{
+    object::{Live, Section, fields::Manager},
+    spec::keys,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// The applies of this run's field manager.
+    Ours,
+    /// A local merge of ours, which an apply has yet to follow.
+    Merge,
+    /// It wrote the last-applied annotation, which says what its manifest named.
+    ClientSide,
+    /// It put the object there and does not look after it.
+    Deployer,
+    Person,
+    Controller,
+}
+
+/// Argo CD, Flux, kapp and kpt are not among these. They may still be at work, so they yield only with their marks.
+const DEPLOYERS: [&str; 7] = [
+    keys::UNKNOWN_MANAGER,
+    keys::CLIENT_SIDE_MANAGER,
+    "helm",
+    "kubectl-create",
+    "kubectl-expose",
+    "kubectl-run",
+    "velero-server",
+];
+
+/// A browser is `Mozilla`, and Lens is `node-fetch`.
+const CONSOLES: [&str; 11] = [
+    "argocd-server",
+    "dashboard",
+    "dashboard-api",
+    "GoogleCloudConsole",
+    "headlamp",
+    "k9s",
+    "kubectl",
+    "kubectl.exe",
+    "Mozilla",
+    "node-fetch",
+    "oc",
+];
+
+impl Role {
+    pub fn of(entry: &Manager, live: &Live, manager: &str) -> Self {
+        let name = entry.name.as_str();
+        let is_bookkeeping = name == keys::LAST_APPLIED_MANAGER || name.starts_with(keys::PARENT_MANAGER);
+        let wrote_annotation =
+            || live.annotation(keys::LAST_APPLIED).is_some() && entry.owns(Section::Annotations, keys::LAST_APPLIED);
+        if entry.is_apply_of(manager) {
+            Self::Ours
+        } else if name == keys::MERGE_MANAGER {
+            Self::Merge
+        } else if is_bookkeeping || entry.subresource == "status" {
+            Self::Controller
+        } else if !entry.is_apply() && wrote_annotation() {
+            Self::ClientSide
+        } else if DEPLOYERS.contains(&name) {
+            Self::Deployer
+        } else if !entry.is_apply() && (CONSOLES.contains(&name) || name.starts_with("kubectl-")) {
+            Self::Person
+        } else {
+            Self::Controller
+        }
+    }
+
+    /// The entries of `live` that have this role.
+    pub fn among<'a>(self, live: &'a Live, manager: &'a str) -> impl Iterator<Item = &'a Manager> {
+        live.meta.managed_fields.iter().filter(move |entry| Self::of(entry, live, manager) == self)
+    }
+}

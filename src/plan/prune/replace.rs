@@ -1,0 +1,81 @@
+//! The one exception to "prune last": a stale member goes first if a new object cannot be applied while it exists.
+
+use std::collections::HashMap;
+
+use super::Stale;
+use crate::{
+    object::{Failure, ObjectRef, Snapshot},
+    plan::{
+        Change, Decision, Setback, Step,
+        apply::exclusive::{self, holdings, is_ingress, is_service},
+    },
+};
+
+/// The doomed members, by their place in `stale`, that hold something which each change asks for.
+fn contests(steps: &[Step], stale: &[Stale]) -> Vec<(usize, Vec<usize>)> {
+    let mut holders: HashMap<String, Vec<usize>> = HashMap::new();
+    let can_hold = |object: &ObjectRef| is_service(object) || is_ingress(object);
+    for (index, Stale { live, .. }) in
+        stale.iter().enumerate().filter(|(_, it)| it.is_doomed() && can_hold(&it.live.reference))
+    {
+        holdings(&live.reference, &live.value())
+            .into_iter()
+            .for_each(|held| holders.entry(held).or_default().push(index));
+    }
+    let contest = |(place, step): (usize, &Step)| {
+        let change = step.change().filter(|change| !holders.is_empty() && !change.is_provisional)?;
+        let wanted = holdings(&change.desired.reference, change.body.value());
+        let mut found: Vec<usize> = wanted.iter().filter_map(|wanted| holders.get(wanted)).flatten().copied().collect();
+        found.sort_unstable();
+        found.dedup();
+        (!found.is_empty()).then_some((place, found))
+    };
+    steps.iter().enumerate().filter_map(contest).collect()
+}
+
+/// The applies to rehearse, so that nothing is deleted for an object that would be refused anyway.
+pub(in crate::plan) fn trials(steps: &[Step], stale: &[Stale]) -> Vec<Change> {
+    let trial = |(place, holders): (usize, Vec<usize>)| {
+        let mut change = steps[place].change()?.clone();
+        holders.iter().for_each(|&index| exclusive::without_ports_of(change.body.edit(), &stale[index].live));
+        Some(change)
+    };
+    contests(steps, stale).into_iter().filter_map(trial).collect()
+}
+
+/// Notes in each change which members it replaces. Returns their places in `stale`, each with its successor's.
+pub(in crate::plan) fn settle(steps: &mut [Step], stale: &[Stale], snapshot: &Snapshot) -> HashMap<usize, usize> {
+    let mut successors = HashMap::new();
+    for (place, mut holders) in contests(steps, stale) {
+        let object = steps[place].desired.reference.clone();
+        let failure = snapshot.trials.as_ref().and_then(|trials| trials.get(&object)?.as_ref().err());
+        let is_new = |step: &Step| step.change().is_some_and(|change| change.live.is_none());
+        let home = object.namespace.as_deref().map(ObjectRef::of_namespace);
+        let has_new_home = steps.iter().any(|step| Some(&step.desired.reference) == home.as_ref() && is_new(step));
+        match failure.filter(|failure| !(has_new_home && failure.is_not_found())) {
+            // Only a webhook makes a host exclusive.
+            denial if is_ingress(&object) => {
+                holders.retain(|&index| denial.is_some_and(|denial| blames(denial, &stale[index].live.reference)));
+            }
+            Some(failure) => {
+                steps[place].decision = Decision::Leave(Setback::from(failure.clone()));
+                continue;
+            }
+            None => {}
+        }
+        if let Decision::Apply(change) = &mut steps[place].decision {
+            holders.retain(|index| !successors.contains_key(index));
+            change.replaces = holders.iter().map(|&index| stale[index].live.reference.clone()).collect();
+            successors.extend(holders.into_iter().map(|index| (index, place)));
+        }
+    }
+    successors
+}
+
+/// Whether a webhook's `denial` names `ingress` as a word of its own.
+fn blames(denial: &Failure, ingress: &ObjectRef) -> bool {
+    let (text, qualified) =
+        (denial.to_string(), format!("{}/{}", ingress.namespace.as_deref().unwrap_or_default(), ingress.name));
+    let words = text.split(|c: char| !c.is_alphanumeric() && !"-./".contains(c)).map(|word| word.trim_end_matches('.'));
+    denial.is_denial() && words.into_iter().any(|word| word == qualified || word == ingress.name)
+}
