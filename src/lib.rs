@@ -37,7 +37,7 @@ mod plan;
 mod report;
 mod spec;
 
-pub use health::Health;
+pub use health::{Cause, Health};
 pub use object::{GroupKind, ObjectName, ObjectRef, ParseError, Selector, ServerStatus};
 pub use ops::{
     Engine,
@@ -48,7 +48,7 @@ pub use ops::{
 };
 pub use options::{
     Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, HandEdits, IgnoredField, Invalid,
-    MigrateOptions, PruneLimit, SkipPredicate, Validation, Wait,
+    KindCondition, MigrateOptions, PruneLimit, RolloutOptions, SkipPredicate, StatusOptions, Validation, Wait,
 };
 pub use report::{Diff, Error, ErrorKind, Event, Finding, HandEdit, ObjectResult, Outcome, Report, Severity, Suspect};
 pub use spec::{SetRef, Tooling};

@@ -37,6 +37,12 @@ END
     } >tokens.csv
 }
 
+make_client_certificate() {
+    make_key "$1"
+    openssl req -config openssl.cnf -new -subj "/CN=$1" -key "$1.key" |
+        openssl x509 -req -sha256 -days 365 -set_serial 2 -CA client-ca.crt -CAkey client-ca.key -out "$1.crt" 2>openssl.log
+}
+
 token_of() { awk -F, -v user="$1" '$2 == user { print $1 }' tokens.csv; }
 
 # kubeconfig_for USER SERVER

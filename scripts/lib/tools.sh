@@ -55,7 +55,7 @@ from_release() {
     arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
     mkdir -p "$bin"
     case $package in
-        kubernetes-server | kubernetes-client)
+        kubernetes-server | kubernetes-client | kubernetes-node)
             for program in "${@:4}"; do
                 url=${APPLYSET_KUBERNETES_RELEASES:-https://dl.k8s.io/release}/v$version/bin/$os/$arch/$program
                 download "$url" "$url.sha256" "$bin/$program" || return

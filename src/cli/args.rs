@@ -7,7 +7,9 @@ use clap::{
     builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
 };
 use clap_complete::ArgValueCompleter;
-use kubectl_applyset::{Cascade, DeletionOptions, DryRun, Engine, GroupKind, SetRef, Tooling};
+use kubectl_applyset::{
+    Cascade, DeletionOptions, DryRun, Engine, GroupKind, KindCondition, RolloutOptions, SetRef, Tooling,
+};
 
 use super::{
     commands::Command,
@@ -201,4 +203,31 @@ pub struct TimeoutArg {
     /// How long all waits together may last. 0 is no limit
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     pub timeout: Duration,
+}
+
+/// How a wait judges and explains.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct RolloutArgs {
+    /// Stop waiting once every new pod of a workload is doomed
+    #[arg(long)]
+    fail_fast: bool,
+    /// How many lines of a failed container's log to show
+    #[arg(long, value_name = "N", default_value = "25")]
+    log_lines: u32,
+    /// When this kind is ready, as KIND:condition=TYPE or KIND:jsonpath={PATH}=VALUE. Can be repeated
+    #[arg(long, value_name = "KIND:CONDITION")]
+    ready_when: Vec<KindCondition>,
+    /// When this kind has failed, in the same forms. Can be repeated
+    #[arg(long, value_name = "KIND:CONDITION")]
+    failed_when: Vec<KindCondition>,
+}
+
+impl RolloutArgs {
+    pub fn options(&self) -> RolloutOptions {
+        let mut options = RolloutOptions::default();
+        (options.fail_fast, options.log_lines) = (self.fail_fast, self.log_lines);
+        (options.ready_when, options.failed_when) = (self.ready_when.clone(), self.failed_when.clone());
+        options
+    }
 }

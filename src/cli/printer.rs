@@ -70,6 +70,15 @@ impl Printer {
                 (self.home, self.dry_run) = (parent.namespace.clone(), *dry_run);
                 self.announce(event, parent);
             }
+            // The results that an interrupted run never got to would hold up those of its undo.
+            Event::Undoing { .. } => {
+                std::mem::take(&mut self.early).values().for_each(|result| self.result(result));
+                self.turn = self.progress.total();
+                match self.format {
+                    Format::Json => console::document(&json!(event).to_string()),
+                    _ => self.aside("undoing the run"),
+                }
+            }
             Event::Object(result) if self.progress.is_live() => self.result(result),
             Event::Object(result) => {
                 self.early.insert(result.position, result.clone());
@@ -81,6 +90,17 @@ impl Printer {
             _ if self.format == Format::Json => console::document(&json!(event).to_string()),
             Event::Warning { message, .. } => self.progress.above(|| console::warning(message)),
             Event::Error { message, .. } => self.progress.above(|| console::error(message)),
+            Event::Cause { object, cause, .. } => {
+                self.progress.above(|| console::err(&paint(YELLOW, &format!("{object}: {cause}"))))
+            }
+            Event::Log { pod, container, previous, lines, .. } => self.progress.above(|| {
+                let run = if *previous { " (before it restarted)" } else { "" };
+                let content = if lines.is_empty() { "is empty" } else { "ends:" };
+                console::err(&paint(BOLD, &format!("the log of container {container} in pod/{pod}{run} {content}")));
+                lines
+                    .iter()
+                    .for_each(|line| console::err(&paint(PLAIN, &format!("  | {}", line.replace('\t', "    ")))));
+            }),
             Event::WaitingForLock { holder, .. } => self.aside(&format!("waiting for the lock, which {holder} holds")),
             Event::Retrying { request, reason, .. }
                 if self.retries.get(reason).is_none_or(|at| at.elapsed() > REPEAT_RETRY_AFTER) =>
@@ -174,7 +194,7 @@ impl Printer {
 pub fn style_of(outcome: Outcome) -> Style {
     match outcome {
         Outcome::Created | Outcome::Adopted => GREEN,
-        Outcome::Configured | Outcome::Recreated => YELLOW,
+        Outcome::Configured | Outcome::Recreated | Outcome::Reverted => YELLOW,
         Outcome::Pruned | Outcome::Terminating => anstyle::AnsiColor::Magenta.on_default(),
         Outcome::Failed => RED.bold(),
         Outcome::Unchanged => DIM,

@@ -46,6 +46,11 @@ impl Progress {
         self.bar.is_some()
     }
 
+    /// How many results the plan has.
+    pub fn total(&self) -> usize {
+        self.planned.map_or(0, |(objects, stale)| objects + stale)
+    }
+
     pub fn observe(&mut self, event: &Event) {
         match event {
             Event::Planned { objects, stale, .. } => self.planned = Some((*objects, *stale)),

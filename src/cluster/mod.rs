@@ -38,15 +38,19 @@ use crate::{
 
 /// One run's way to the server.
 #[derive(Clone)]
-pub(crate) struct Cluster(Arc<Inner>);
-
-struct Inner {
-    client: kube::Client,
+pub(crate) struct Cluster {
+    shared: Arc<Shared>,
     recorder: Recorder,
+    stop: CancellationToken,
+}
+
+struct Shared {
+    client: kube::Client,
     concurrency: usize,
     limiter: limiter::Limiter,
     request_timeout: Option<Duration>,
-    stop: CancellationToken,
+    /// The token that the caller can cancel, and one that only the run itself does.
+    stops: [CancellationToken; 2],
     /// Why the run stopped itself.
     stopped_by: OnceLock<Error>,
     /// How many milliseconds the last write to the parent took, or 0 before the first.
@@ -93,50 +97,61 @@ impl Cluster {
     ) -> Self {
         let (limiter, lease) = (limiter::Limiter::new(concurrency), tokio::sync::watch::Sender::new(None));
         let (answered, webhook_down, stopped_by, parent_latency) = Default::default();
-        Self(Arc::new(Inner {
+        let stops = [stop.clone(), CancellationToken::new()];
+        let shared = Shared {
             client,
-            recorder,
             concurrency,
             limiter,
             request_timeout,
-            stop,
+            stops,
             stopped_by,
             parent_latency,
             lease,
             answered,
             webhook_down,
-        }))
+        };
+        Self { shared: Arc::new(shared), recorder, stop }
+    }
+
+    /// The same way, which the caller cannot stop. The loss of the lock still does.
+    pub fn steady(&self) -> Self {
+        Self { stop: self.shared.stops[1].clone(), ..self.clone() }
+    }
+
+    /// The same way, on which nothing is told to the caller.
+    pub fn muted(&self) -> Self {
+        Self { recorder: self.recorder.muted(), ..self.clone() }
     }
 
     /// A way that stays open after this one is stopped, for what must be put right then.
     pub fn unstoppable(&self) -> Self {
-        let Inner { client, recorder, concurrency, request_timeout, .. } = &*self.0;
-        Self::new(client.clone(), recorder.clone(), *concurrency, *request_timeout, CancellationToken::new())
+        let Shared { client, concurrency, request_timeout, .. } = &*self.shared;
+        Self::new(client.clone(), self.recorder.clone(), *concurrency, *request_timeout, CancellationToken::new())
     }
 
     pub fn recorder(&self) -> &Recorder {
-        &self.0.recorder
+        &self.recorder
     }
 
     /// Stops the run, whose result is then the first error that was given here.
     pub fn stop_because(&self, error: Error) -> Error {
-        let error = self.0.stopped_by.get_or_init(|| error).clone();
-        self.0.stop.cancel();
+        let error = self.shared.stopped_by.get_or_init(|| error).clone();
+        self.shared.stops.iter().for_each(CancellationToken::cancel);
         error
     }
 
     pub fn stopped_by(&self) -> Option<&Error> {
-        self.0.stopped_by.get()
+        self.shared.stopped_by.get()
     }
 
     /// An error if the run has been told to stop.
     pub fn go_on(&self) -> Result<(), Error> {
-        if self.0.stop.is_cancelled() { Err(Failure::Stopped.while_trying_to("go on")) } else { Ok(()) }
+        if self.stop.is_cancelled() { Err(Failure::Stopped.while_trying_to("go on")) } else { Ok(()) }
     }
 
     /// How many tasks to keep started: enough to fill the requests in flight, and not one for each of 50,000 objects.
     pub fn width(&self) -> usize {
-        self.0.concurrency * 2
+        self.shared.concurrency * 2
     }
 
     /// Runs `task` for each index below `count`, concurrently, and returns the results in order.
@@ -157,51 +172,52 @@ impl Cluster {
 
     /// Cancelled when the run is to send nothing more.
     pub fn stop(&self) -> &CancellationToken {
-        &self.0.stop
+        &self.stop
     }
 
     /// From now on, writes to members are sent only while a lease holds.
     pub fn set_lease(&self, lease: Lease) {
-        self.0.lease.send_replace(Some(lease));
+        self.shared.lease.send_replace(Some(lease));
     }
 
     pub async fn await_lease(&self) -> Result<(), Failure> {
-        let mut leases = self.0.lease.subscribe();
+        let mut leases = self.shared.lease.subscribe();
         let held = async { drop(leases.wait_for(|lease| lease.is_none_or(Lease::holds)).await) };
-        self.0.stop.run_until_cancelled(held).await.filter(|()| !self.0.stop.is_cancelled()).ok_or(Failure::Stopped)
+        self.stop.run_until_cancelled(held).await.filter(|()| !self.stop.is_cancelled()).ok_or(Failure::Stopped)
     }
 
     pub async fn pause(&self, duration: Duration) -> Result<(), Failure> {
-        self.0.stop.run_until_cancelled(sleep(duration)).await.ok_or(Failure::Stopped)
+        self.stop.run_until_cancelled(sleep(duration)).await.ok_or(Failure::Stopped)
     }
 
     /// Sends `request` until it succeeds, fails for good, or the run stops.
     async fn send(&self, request: &Request) -> Result<Reply, Failure> {
         let writes_parent =
             matches!(request.class, Class::Parent | Class::Cleanup) && request.method != http::Method::GET;
-        let latency = Duration::from_millis(self.0.parent_latency.load(Ordering::Relaxed));
+        let latency = Duration::from_millis(self.shared.parent_latency.load(Ordering::Relaxed));
         let mut patience = retry::Patience::new(request.class, writes_parent.then_some(latency));
         loop {
             let sent = Instant::now();
-            let mut result = self.send_once(request, patience.timeout(self.0.request_timeout, self.answered())).await;
+            let mut result =
+                self.send_once(request, patience.timeout(self.shared.request_timeout, self.answered())).await;
             self.redact(request, &mut result).await;
             let failure = match result {
                 Ok(reply) => {
-                    self.0.limiter.speed_up();
+                    self.shared.limiter.speed_up();
                     if writes_parent {
-                        self.0.parent_latency.store(milliseconds(sent.elapsed()).max(1), Ordering::Relaxed);
+                        self.shared.parent_latency.store(milliseconds(sent.elapsed()).max(1), Ordering::Relaxed);
                     }
-                    reply.warnings.iter().for_each(|warning| self.0.recorder.warn(warning));
+                    reply.warnings.iter().for_each(|warning| self.recorder.warn(warning));
                     return Ok(reply);
                 }
                 Err(failure) => failure,
             };
             if failure.is_overload() {
-                self.0.limiter.slow_down();
+                self.shared.limiter.slow_down();
             }
-            let webhook_down = || self.0.webhook_down.get_or_init(Instant::now).elapsed();
+            let webhook_down = || self.shared.webhook_down.get_or_init(Instant::now).elapsed();
             let Some(delay) = patience.delay(&failure, self.answered(), webhook_down) else { return Err(failure) };
-            self.0.recorder.emit(Event::Retrying {
+            self.recorder.emit(Event::Retrying {
                 set: None,
                 request: request.about.clone(),
                 reason: failure.to_string(),
@@ -213,7 +229,7 @@ impl Cluster {
     }
 
     fn answered(&self) -> bool {
-        self.0.answered.load(Ordering::Relaxed)
+        self.shared.answered.load(Ordering::Relaxed)
     }
 
     async fn send_once(&self, request: &Request, limit: Duration) -> Result<Reply, Failure> {
@@ -222,13 +238,13 @@ impl Cluster {
         }
         let admission = async {
             // The lock must not queue behind the writes that it protects.
-            let permit = if request.class == Class::Parent { None } else { Some(self.0.limiter.admit().await) };
+            let permit = if request.class == Class::Parent { None } else { Some(self.shared.limiter.admit().await) };
             if request.class == Class::Write {
                 let _ = self.await_lease().await;
             }
             permit
         };
-        let stop = &self.0.stop;
+        let stop = &self.stop;
         let _permit =
             stop.run_until_cancelled(admission).await.filter(|_| !stop.is_cancelled()).ok_or(Failure::Stopped)?;
         let abandoned = async {
@@ -262,9 +278,9 @@ impl Cluster {
     }
 
     async fn open(&self, request: &Request, limit: Duration) -> Result<http::Response<Body>, Failure> {
-        let response = timeout(limit, self.0.client.send(request.to_http()?)).await;
+        let response = timeout(limit, self.shared.client.send(request.to_http()?)).await;
         let response = response.map_err(|_| Failure::Silent(limit))?.map_err(transport::unanswered)?;
-        self.0.answered.store(true, Ordering::Relaxed);
+        self.shared.answered.store(true, Ordering::Relaxed);
         Ok(response)
     }
 

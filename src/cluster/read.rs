@@ -6,7 +6,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Class, Cluster, parse, request::Request};
-use crate::object::{Failure, Live, Resource, Target};
+use crate::{
+    health::LogSource,
+    object::{Failure, Live, Resource, Target},
+};
 
 /// How much of an object to ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,20 +26,22 @@ pub(crate) struct Query {
     pub namespace: Option<String>,
     pub labels: String,
     pub name: Option<String>,
+    /// A field selector, unless there is a name.
+    pub fields: &'static str,
     pub detail: Detail,
 }
 
 impl Query {
     pub fn new(resource: &Arc<Resource>, namespace: Option<&str>, labels: &str, detail: Detail) -> Self {
         let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
-        Self { resource: resource.clone(), namespace, labels: labels.into(), name: None, detail }
+        Self { resource: resource.clone(), namespace, labels: labels.into(), name: None, fields: "", detail }
     }
 
     pub(super) fn request(&self) -> Request {
         let escape = |name: &str| name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
         let fields = self.name.as_deref().map(|name| format!("metadata.name={}", escape(name)));
         let request = Request::list(&self.resource, self.namespace.as_deref(), self.detail);
-        request.with("labelSelector", &self.labels).with("fieldSelector", fields.unwrap_or_default())
+        request.with("labelSelector", &self.labels).with("fieldSelector", fields.unwrap_or(self.fields.into()))
     }
 }
 
@@ -83,6 +88,20 @@ impl Cluster {
         }
     }
 
+    /// The last `lines` of a container's log, of which the server sends the first `bytes`.
+    pub async fn log(
+        &self,
+        namespace: Option<&str>,
+        source: &LogSource,
+        lines: u32,
+        bytes: usize,
+    ) -> Result<bytes::Bytes, Failure> {
+        let mut request = Request::get(Target::named(Resource::pods(), namespace, &source.pod)).below("log");
+        (request.class, request.accept) = (Class::Probe, "*/*");
+        let request = request.with("container", &source.container).with("previous", source.previous.to_string());
+        Ok(self.send(&request.with("tailLines", lines.to_string()).with("limitBytes", bytes.to_string())).await?.body)
+    }
+
     pub async fn list(&self, query: &Query) -> Result<Vec<Arc<Live>>, Failure> {
         Ok(self.list_some(query, usize::MAX, |_| true).await?.objects)
     }
@@ -103,7 +122,7 @@ impl Cluster {
                 Err(failure) if failure.code() == Some(410) && restarts < RESTARTS => {
                     (listing, token, read, restarts) = (Listing::default(), String::new(), 0, restarts + 1);
                     let reason = failure.to_string();
-                    self.0.recorder.emit(crate::Event::Retrying {
+                    self.recorder.emit(crate::Event::Retrying {
                         set: None,
                         request: request.about,
                         reason,

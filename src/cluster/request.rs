@@ -102,6 +102,10 @@ impl Request {
         Self { method, content_type, body: body.into(), class: Class::Write, secret, ..request }
     }
 
+    pub fn below(self, subresource: &str) -> Self {
+        Self { path: format!("{}/{subresource}", self.path), ..self }
+    }
+
     /// Asks for a reply about one object to have this much of it.
     pub fn replying(self, detail: Detail) -> Self {
         Self { accept: if detail == Detail::Metadata { METADATA } else { JSON }, ..self }

@@ -33,7 +33,7 @@ pub(crate) async fn watch(
     let request = query.request().replying(query.detail).with("watch", "true").with("resourceVersion", version);
     let request = request.with("timeoutSeconds", LIFETIME.as_secs().to_string());
     let (head, mut body) =
-        cluster.open(&request, cluster.0.request_timeout.unwrap_or(LIFETIME / 4)).await?.into_parts();
+        cluster.open(&request, cluster.shared.request_timeout.unwrap_or(LIFETIME / 4)).await?.into_parts();
     tracing::debug!("GET {} {}", request.uri(), head.status.as_u16());
     if !head.status.is_success() {
         return Err(refusal(&head, &[]));

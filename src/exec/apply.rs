@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 
-use super::{Execution, Waiter, waiter::Unmet};
+use super::{Awaited, Execution, Waiter, waiter::Unmet};
 use crate::{
     Outcome,
     cluster::Class,
@@ -31,7 +31,8 @@ pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: R
             if planned.change().is_some() || decide::prelude(planned, upstream, &x.plan.rules) != Prelude::Nothing =>
         {
             let mut is_deleted = false;
-            let sent = send(x, &mut step, upstream, &mut is_deleted).boxed().await;
+            let sent = send(x, id, &mut step, upstream, &mut is_deleted).boxed().await;
+            x.journal().note_end(id, sent.as_ref().ok().and_then(Option::as_ref), is_deleted);
             match if is_deleted { outcome::after_deletion(&step, sent) } else { sent } {
                 Ok(Some(applied)) => outcome::applied(x.plan, &step, planned.seen.alive(), applied),
                 Ok(None) => outcome::unsent(&step, None),
@@ -43,10 +44,10 @@ pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: R
         _ => outcome::unsent(planned, upstream.as_ref().err()),
     };
     if let Some(result) = ended.result {
-        if planned.is_applied() && result.outcome == Outcome::Skipped {
+        if planned.is_applied() && matches!(result.outcome, Outcome::Skipped | Outcome::Failed) {
             x.journal().news.note_skipped(id, step.into_owned());
         }
-        x.cluster.recorder().result(outcome::with_hand_edits(x.plan, planned, result));
+        x.report(outcome::with_hand_edits(x.plan, planned, result));
     }
     ended.state
 }
@@ -55,6 +56,7 @@ pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: R
 /// `is_deleted` is set once the old object has been deleted to be recreated.
 async fn send(
     x: &Execution<'_>,
+    id: Id,
     step: &mut Cow<'_, Step>,
     upstream: &Upstream,
     is_deleted: &mut bool,
@@ -81,6 +83,7 @@ async fn send(
             if let Some(old) = &change.predecessor {
                 await_predecessor(x.waiter, old).boxed().await?;
             }
+            x.journal().note_sending(id, change);
             x.writer.apply(change, step.is_read_back).await
         };
         let mut found = None;
@@ -139,7 +142,7 @@ async fn recreate(
     *is_deleted = true;
     // From here the create is owed, even if the run is stopped.
     if let Some(lingering) = lingering {
-        let waiter = Waiter::new(&x.cluster.unstoppable(), x.plan.rules.options.timeout);
+        let waiter = Waiter::plain(&x.cluster.unstoppable(), x.plan.rules.options.timeout);
         let patience = async {
             x.cluster.stop().cancelled().await;
             tokio::time::sleep(OWED_PATIENCE).await;
@@ -165,7 +168,9 @@ pub(super) async fn await_ready(x: &Execution<'_>, of: Id) -> State {
     let state = x.journal().states[of].clone();
     let (State::There(applied), Some(step)) = (&state, x.plan.step(of)) else { return state };
     let Some(live) = outcome::awaited(step, applied) else { return state };
-    match x.waiter.ready(live, &applied.secrets).await {
+    let awaited =
+        Awaited { live: live.clone(), secrets: applied.secrets.clone(), is_changed: applied.outcome.is_change() };
+    match x.waiter.ready(&awaited).await {
         Ok(ready) => State::There(Box::new(Applied { live: Some(ready), ..Applied::clone(applied) })),
         Err(unmet) => {
             x.journal().laggards.push((live.clone(), unmet));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Waiter;
+use super::{Awaited, Waiter};
 use crate::{
     Error,
     cluster::Cluster,
@@ -23,7 +23,10 @@ pub(crate) async fn found(
             waiter.gone(old, waiter.deadline()).await.map_err(|unmet| waiter.error(old, "gone", &unmet))?;
         }
         let Some(created) = create(cluster, home, rules).await? else { return Ok(None) };
-        waiter.ready(&created, &[]).await.map_err(|unmet| waiter.error(&created, "ready", &unmet))?;
+        waiter
+            .ready(&Awaited { live: created.clone(), secrets: Vec::new(), is_changed: true })
+            .await
+            .map_err(|unmet| waiter.error(&created, "ready", &unmet))?;
     }
     match &founding.manifest {
         Some(manifest) => create(cluster, manifest, rules).await,

@@ -4,9 +4,13 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::waiter::Unmet;
 use crate::{
-    ObjectResult,
+    ObjectResult, Outcome,
     object::Live,
-    plan::{Id, Plan, State, prune::review::News},
+    plan::{
+        Action, Applied, Change, Id, Plan, State,
+        prune::review::News,
+        undo::{Sent, Trail},
+    },
     spec::Hints,
 };
 
@@ -14,6 +18,8 @@ pub(super) struct Journal {
     /// By operation. One that has not ended counts as failed.
     pub states: Vec<State>,
     pub news: News,
+    /// In an atomic run, the applies that may have changed something.
+    sent: Option<BTreeMap<Id, Sent>>,
     /// The hints, once the run has narrowed them.
     pub narrowed: Option<Hints>,
     /// The members that are deleted and still there. Each is reported once it is known whether it went.
@@ -25,7 +31,40 @@ pub(super) struct Journal {
 impl Journal {
     pub fn new(plan: &Plan) -> Self {
         let states = vec![State::Failed; plan.operations.len()];
-        Self { states, news: News::default(), narrowed: None, lingering: BTreeMap::new(), laggards: Vec::new() }
+        Self {
+            states,
+            news: News::default(),
+            sent: plan.rules.options.atomic.then(BTreeMap::new),
+            narrowed: None,
+            lingering: BTreeMap::new(),
+            laggards: Vec::new(),
+        }
+    }
+
+    pub fn note_sending(&mut self, id: Id, change: &Change) {
+        if let Some(sent) = &mut self.sent {
+            sent.insert(id, Sent { change: change.clone(), after: None, is_recreated: false });
+        }
+    }
+
+    pub fn note_end(&mut self, id: Id, applied: Option<&Applied>, is_recreated: bool) {
+        let Some(sent) = &mut self.sent else { return };
+        if applied.is_some_and(|applied| applied.outcome == Outcome::Unchanged) {
+            sent.remove(&id);
+        } else if let Some(sent) = sent.get_mut(&id) {
+            (sent.after, sent.is_recreated) = (applied.and_then(|applied| applied.live.clone()), is_recreated);
+        }
+    }
+
+    /// What there is to undo, if the run is atomic and has not got as far as its prune.
+    pub fn into_trail(self, plan: &Plan) -> Option<Trail> {
+        let sent = self.sent.filter(|_| plan.gate.is_some_and(|gate| !matches!(self.states[gate], State::Done)))?;
+        let replaced = plan.operations.iter().filter_map(|operation| match &operation.action {
+            Action::Remove(removal) if removal.successor.is_some() => Some(removal.stale.live.clone()),
+            _ => None,
+        });
+        let replaced = replaced.filter(|old| self.news.has_deleted(&old.reference)).collect();
+        Some(Trail { sent: sent.into_values().collect(), replaced })
     }
 
     pub fn take_laggards(&mut self) -> Vec<(Arc<Live>, Unmet)> {

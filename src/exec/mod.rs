@@ -7,6 +7,7 @@ mod founding;
 mod journal;
 mod late_kinds;
 mod prune;
+mod rollout;
 mod schedule;
 mod set;
 mod waiter;
@@ -15,14 +16,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use founding::found;
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+pub(crate) use rollout::{Awaited, Witness};
 pub(crate) use waiter::Waiter;
 
 use crate::{
-    Error, Event,
+    Error, Event, ObjectResult,
     cluster::Cluster,
     object::Catalog,
     parent::Writer,
-    plan::{Action, Blocked, Id, Plan, State, Upstream},
+    plan::{Action, Blocked, Id, Plan, State, Upstream, undo::Trail},
 };
 use journal::Journal;
 use schedule::Schedule;
@@ -42,16 +44,27 @@ impl Execution<'_> {
     fn journal(&self) -> MutexGuard<'_, Journal> {
         self.journal.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn report(&self, result: ObjectResult) {
+        self.cluster.recorder().result(self.plan.restate(result));
+    }
 }
 
-/// Follows `plan`. What fails of single objects is recorded; an error is what ends the run.
+/// How a run has ended. What fails of single objects is recorded; an error is what cut it short.
+pub(crate) struct Ending {
+    pub result: Result<(), Error>,
+    /// Present if it is to be undone.
+    pub trail: Option<Trail>,
+}
+
+/// Follows `plan`.
 pub(crate) async fn execute(
     plan: &Plan,
     cluster: &Cluster,
     catalog: &Catalog,
     writer: &Writer<'_>,
     waiter: &Waiter,
-) -> Result<(), Error> {
+) -> Ending {
     if let Some((objects, stale)) = plan.size {
         cluster.recorder().emit(Event::Planned { set: None, objects, stale });
     }
@@ -62,9 +75,8 @@ pub(crate) async fn execute(
     // A run that was stopped has not got to the operations that report these.
     waiter.report_laggards(execution.journal().take_laggards());
     prune::report_lingering(&execution);
-    walked?;
-    cluster.go_on()?;
-    plan.refusal.clone().map_or(Ok(()), Err)
+    let result = walked.and(cluster.go_on()).and(plan.refusal.clone().map_or(Ok(()), Err));
+    Ending { result, trail: execution.journal.into_inner().unwrap_or_else(PoisonError::into_inner).into_trail(plan) }
 }
 
 async fn walk(x: &Execution<'_>) -> Result<(), Error> {
@@ -88,7 +100,7 @@ async fn walk(x: &Execution<'_>) -> Result<(), Error> {
         let state = ended?;
         busy -= usize::from(!is_wait(id));
         essential -= usize::from(!is_optional(id));
-        has_failed |= matches!(state, State::Failed);
+        has_failed |= matches!(state, State::Failed) && x.plan.rules.undo.is_none();
         x.journal().states[id] = state;
         schedule.end(id);
         waits_left -= usize::from(is_wait(id));
@@ -110,6 +122,7 @@ async fn perform(x: &Execution<'_>, id: Id) -> Result<State, Error> {
         (Action::RemoveParent(removal), upstream) => set::remove_parent(x, removal, upstream.err()).boxed().await?,
         (_, Err(blocked)) => Blocked::state(&blocked),
         (Action::Join, Ok(_)) => State::Done,
+        (Action::AwaitUnused(config), Ok(_)) => prune::await_unused(x, config).boxed().await,
         (Action::Review { inspect }, Ok(_)) => prune::review(x, inspect).boxed().await,
         (Action::Relabel(relabel), Ok(_)) => set::relabel(x, relabel).boxed().await,
         (Action::ConfirmLock, Ok(_)) => x.writer.confirm_lock().boxed().await.map(|()| State::Done)?,

@@ -1,15 +1,15 @@
 //! Carries out the verdicts on stale members. One that has changed since it was listed is judged again.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::{Execution, set::report};
 use crate::{
-    ObjectResult, Outcome,
-    object::Live,
-    observe::{contents::contents, kinds::reread},
+    Event, ObjectResult, Outcome,
+    object::{Live, ObjectRef},
+    observe::{contents::contents, kinds::reread, users::users},
     plan::{
         Blocked, Id, Setback, State,
         apply::decide::ATTEMPTS,
@@ -24,6 +24,30 @@ use crate::{
 
 /// A CRD with no instances goes in an instant, and waiting for that lets the hints be narrowed in the same run.
 const CRD_MOMENT: Duration = Duration::from_secs(2);
+
+/// How long a controller gets to begin deleting the pods that it no longer wants.
+const CONTROLLER_LAG: Duration = Duration::from_secs(5);
+const POD_POLL: Duration = Duration::from_millis(500);
+
+pub(super) async fn await_unused(x: &Execution<'_>, config: &HashSet<ObjectRef>) -> State {
+    let (recorder, started, deadline, mut awaited) = (x.cluster.recorder(), Instant::now(), x.waiter.deadline(), None);
+    let spared = loop {
+        let found = users(x.cluster, x.catalog, config).await;
+        let spared = review::still_used(x.plan, &x.journal().news, config, &found);
+        let Some((pod, are_going)) = spared.pod.clone() else { break spared };
+        if awaited.is_none() {
+            let reason = "it uses configuration that is to be pruned".into();
+            recorder.emit(Event::Waiting { set: None, object: awaited.insert(pod).clone(), reason });
+        }
+        let end = if are_going { deadline } else { deadline.min(started + CONTROLLER_LAG) };
+        if Instant::now() >= end || x.cluster.pause(POD_POLL).await.is_err() {
+            break spared;
+        }
+    };
+    awaited.into_iter().for_each(|object| recorder.emit(Event::Waited { set: None, object }));
+    x.journal().news.note_spared(x.plan, spared);
+    State::Done
+}
 
 pub(super) async fn review(x: &Execution<'_>, inspect: &[Id]) -> State {
     if !std::mem::take(&mut x.journal().news.needs_review) && inspect.is_empty() {

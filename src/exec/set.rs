@@ -21,7 +21,7 @@ use crate::{
 /// Ends an operation with `result`.
 pub(super) fn report(x: &Execution<'_>, result: ObjectResult) -> State {
     let state = if result.outcome == Outcome::Failed { State::Failed } else { State::Done };
-    x.cluster.recorder().result(result);
+    x.report(result);
     state
 }
 

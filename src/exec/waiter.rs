@@ -10,12 +10,14 @@ use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use super::rollout::{Awaited, Rollout, Witness};
 use crate::{
-    Error, ErrorKind, Event, Health,
+    Cause, Error, ErrorKind, Event, Health, RolloutOptions,
     cluster::{Class, Cluster},
-    health,
-    object::{Failure, Live, Resource, Target, remove, secret, text},
-    observe::watches::{Latest, Watches, revision},
+    health::{self, Standard},
+    object::{Catalog, Failure, Live, Resource, Target, secret, text},
+    observe::watches::{Watches, revision},
+    plan::Rules,
 };
 
 /// Even when the time is up, a wait gets this long for its first look.
@@ -35,24 +37,42 @@ pub(crate) struct Waiter {
     timeout: Duration,
     started: OnceLock<Instant>,
     watches: Watches,
+    witness: Witness,
     /// Ends the waits for readiness, once the run is stopped or one of them has failed.
     give_up: CancellationToken,
     /// For each storage class, whether it binds a claim only once a pod uses it.
     late_binding: tokio::sync::Mutex<HashMap<String, bool>>,
 }
 
-/// What a wait makes of the latest state: its result, or what it still lacks.
-type Judgement<T> = Result<Result<T, Unmet>, String>;
-
 impl Waiter {
+    /// For the waits of a plan with `rules`.
+    pub fn of(cluster: &Cluster, catalog: &Arc<Catalog>, rules: &Rules) -> Self {
+        let prepared = rules.prepared.clone();
+        let secrets = move || {
+            let secrets = prepared.objects.iter().filter(|desired| desired.reference.group_kind.is_secret());
+            secrets.flat_map(|desired| secret::values(&desired.body)).collect()
+        };
+        Self::new(
+            cluster,
+            rules.options.timeout,
+            Witness::new(rules.options.rollout.clone(), catalog.clone(), Box::new(secrets)),
+        )
+    }
+
+    /// For waiting until objects are gone.
+    pub fn plain(cluster: &Cluster, timeout: Duration) -> Self {
+        Self::new(cluster, timeout, Witness::new(RolloutOptions::default(), Arc::default(), Box::new(Vec::new)))
+    }
+
     /// All waits together get `timeout`, from the first. Zero is no limit.
-    pub fn new(cluster: &Cluster, timeout: Duration) -> Self {
+    pub fn new(cluster: &Cluster, timeout: Duration, witness: Witness) -> Self {
         const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
         Self {
             cluster: cluster.clone(),
             timeout: if timeout.is_zero() { YEAR } else { timeout.min(YEAR) },
             started: OnceLock::new(),
             watches: Watches::new(cluster),
+            witness,
             give_up: cluster.stop().child_token(),
             late_binding: Default::default(),
         }
@@ -62,51 +82,12 @@ impl Waiter {
         (*self.started.get_or_init(Instant::now) + self.timeout).max(Instant::now() + FIRST_LOOK)
     }
 
-    async fn wait<T>(
-        &self,
-        live: &Live,
-        deadline: Instant,
-        stop: &CancellationToken,
-        mut reason: String,
-        judge: impl Fn(&Latest) -> Judgement<T>,
-    ) -> Result<T, Unmet> {
-        let waiting = |reason: &str| {
-            self.cluster.recorder().emit(Event::Waiting {
-                set: None,
-                object: live.reference.clone(),
-                reason: reason.into(),
-            })
-        };
-        let mut updates = self.watches.subscribe(live);
-        waiting(&reason);
-        let result = loop {
-            let latest = updates.borrow_and_update().clone();
-            let is_fresh = latest.as_of >= Some(revision(&live.meta.resource_version));
-            match (&latest.failure, is_fresh.then(|| judge(&latest))) {
-                (Some(Failure::Stopped), _) => break Err(Unmet::Stopped),
-                (Some(failure), _) => break Err(Unmet::Failed(format!("it cannot be watched: {}", failure.explain()))),
-                (None, Some(Ok(result))) => break result,
-                (None, Some(Err(lack))) if lack != reason => {
-                    reason = lack;
-                    waiting(&reason);
-                }
-                _ => {}
-            }
-            match stop.run_until_cancelled(timeout_at(deadline, updates.changed())).await {
-                Some(Ok(Ok(()))) => {}
-                Some(Ok(Err(_))) => break Err(Unmet::Failed("its kind is no longer served".into())),
-                Some(Err(_)) => break Err(Unmet::TimedOut(reason)),
-                None => break Err(Unmet::Stopped),
-            }
-        };
-        self.cluster.recorder().emit(Event::Waited { set: None, object: live.reference.clone() });
-        result
-    }
-
     /// The health of a whole object. A claim that waits for its first pod is as ready as it can be.
     pub async fn health(&self, live: &Live) -> Health {
-        let health = assess(live);
-        let is_unused_claim = live.reference.group_kind.parts() == ("", "PersistentVolumeClaim")
+        let standard = Standard::of(live, &self.witness.options);
+        let health = standard.health(live);
+        let is_unused_claim = !standard.is_stated()
+            && live.reference.group_kind.parts() == ("", "PersistentVolumeClaim")
             && matches!(health, Health::Progressing(_))
             && live.annotation("volume.kubernetes.io/selected-node").is_none();
         if is_unused_claim && self.binds_late(text(&live.value(), "/spec/storageClassName")).await {
@@ -133,49 +114,75 @@ impl Waiter {
         known.get(class) == Some(&true)
     }
 
-    /// Waits until `live` is ready, and returns it as it then is. `secrets` are masked in what controllers say of it.
-    /// A failure ends the other such waits too, with [`Unmet::Stopped`].
-    pub async fn ready(&self, live: &Arc<Live>, secrets: &[String]) -> Result<Arc<Live>, Unmet> {
-        let result = self.await_ready(live, secrets).await;
-        if matches!(result, Err(Unmet::Failed(_))) {
-            self.give_up.cancel();
-        }
-        result
+    /// Why an object is not ready right now.
+    pub async fn causes(&self, awaited: &Awaited) -> Vec<Cause> {
+        Rollout::new(&self.cluster, &self.watches, &self.witness, awaited).causes().await
     }
 
-    async fn await_ready(&self, live: &Arc<Live>, secrets: &[String]) -> Result<Arc<Live>, Unmet> {
-        let verdict = |health, live: &Arc<Live>| match health {
-            Health::Ready => Ok(Ok(live.clone())),
-            Health::Failed(why) => Ok(Err(Unmet::Failed(secret::redact(&why, secrets)))),
-            Health::Progressing(lack) | Health::Terminating(lack) => Err(secret::redact(&lack, secrets)),
+    /// Waits until an object is ready, and returns it as it then is. A failure ends the other such waits too, with
+    /// [`Unmet::Stopped`].
+    pub async fn ready(&self, awaited: &Awaited) -> Result<Arc<Live>, Unmet> {
+        let (live, recorder) = (&awaited.live, self.cluster.recorder());
+        let noted = |live: Arc<Live>| {
+            health::note(&live)
+                .into_iter()
+                .for_each(|note| recorder.warn(format!("{} counts as ready: {note}", live.reference)));
+            live
         };
-        let reason = match verdict(self.health(live).await, live) {
-            Ok(result) => return result,
-            Err(reason) => reason,
-        };
-        let expires = expires(live);
-        let judge = |latest: &Latest| {
-            let last =
-                latest.last.as_ref().filter(|last| latest.present || last.meta.uid == live.meta.uid).unwrap_or(live);
-            match verdict(assess(last), last) {
-                verdict if latest.present => verdict,
-                Ok(result) if expires => Ok(result),
-                Err(_) if expires => Ok(Ok(last.clone())),
-                _ => Ok(Err(Unmet::Failed("it was deleted meanwhile".into()))),
-            }
+        let first = match self.health(live).await {
+            Health::Ready => return Ok(noted(live.clone())),
+            Health::Failed(why) => Err(Unmet::Failed(secret::redact(&why, &awaited.secrets))),
+            Health::Progressing(lack) | Health::Terminating(lack) => Ok(lack),
         };
         // A CRD takes only a moment, and its instances should not pay for another object's failure.
         let stop = if live.reference.group_kind.is_crd() { self.cluster.stop() } else { &self.give_up };
-        self.wait(live, self.deadline(), stop, reason, judge).await
+        let mut rollout = Rollout::new(&self.cluster, &self.watches, &self.witness, awaited);
+        let result = match first {
+            Ok(lack) => {
+                let result = rollout.follow(lack, self.deadline(), stop).await;
+                recorder.emit(Event::Waited { set: None, object: live.reference.clone() });
+                result
+            }
+            Err(unmet) => Err(unmet),
+        };
+        match result {
+            Ok(ready) => Ok(noted(ready)),
+            Err(Unmet::Stopped) => Err(Unmet::Stopped),
+            Err(Unmet::TimedOut(why)) => Err(Unmet::TimedOut(rollout.explain(why).await)),
+            Err(Unmet::Failed(why)) => {
+                self.give_up.cancel();
+                Err(Unmet::Failed(rollout.explain(why).await))
+            }
+        }
     }
 
     /// Waits until `live` is gone, or another object has its name.
     pub async fn gone(&self, live: &Live, deadline: Instant) -> Result<(), Unmet> {
-        let judge = |latest: &Latest| match &latest.last {
-            Some(last) if latest.present && last.meta.uid == live.meta.uid => Err(last.why_terminating()),
-            _ => Ok(Ok(())),
+        let (recorder, object) = (self.cluster.recorder(), &live.reference);
+        let (mut updates, mut reason) = (self.watches.subscribe(live), live.why_terminating());
+        recorder.emit(Event::Waiting { set: None, object: object.clone(), reason: reason.clone() });
+        let result = loop {
+            let latest = updates.borrow_and_update().clone();
+            let is_fresh = latest.as_of >= Some(revision(&live.meta.resource_version));
+            match (&latest.failure, latest.last.filter(|last| latest.present && last.meta.uid == live.meta.uid)) {
+                (Some(Failure::Stopped), _) => break Err(Unmet::Stopped),
+                (Some(failure), _) => break Err(Unmet::Failed(format!("it cannot be watched: {}", failure.explain()))),
+                (None, None) if is_fresh => break Ok(()),
+                (None, Some(last)) if is_fresh && last.why_terminating() != reason => {
+                    reason = last.why_terminating();
+                    recorder.emit(Event::Waiting { set: None, object: object.clone(), reason: reason.clone() });
+                }
+                _ => {}
+            }
+            match self.cluster.stop().run_until_cancelled(timeout_at(deadline, updates.changed())).await {
+                Some(Ok(Ok(()))) => {}
+                Some(Ok(Err(_))) => break Err(Unmet::Failed("its kind is no longer served".into())),
+                Some(Err(_)) => break Err(Unmet::TimedOut(reason)),
+                None => break Err(Unmet::Stopped),
+            }
         };
-        self.wait(live, deadline, self.cluster.stop(), live.why_terminating(), judge).await
+        recorder.emit(Event::Waited { set: None, object: object.clone() });
+        result
     }
 
     /// Ends the waits for readiness.
@@ -184,10 +191,10 @@ impl Waiter {
     }
 
     /// Waits until all are ready, and reports each that is not. One that fails ends the wait at once.
-    pub async fn all_ready(&self, objects: Vec<(Arc<Live>, Vec<String>)>) {
+    pub async fn all_ready(&self, objects: Vec<Awaited>) {
         let wait = |index: usize| {
-            let (live, secrets) = &objects[index];
-            async move { self.ready(live, secrets).await.err().map(|unmet| (live.clone(), unmet)) }
+            let awaited = &objects[index];
+            async move { self.ready(awaited).await.err().map(|unmet| (awaited.live.clone(), unmet)) }
         };
         let waits: Vec<_> = (0..objects.len()).map(wait).collect();
         self.report_laggards(join_all(waits).await.into_iter().flatten().collect());
@@ -215,22 +222,4 @@ impl Waiter {
         };
         Error::new(ErrorKind::Incomplete, format!("{message}; see `kubectl describe {}`", object.arguments()))
     }
-}
-
-/// Whether `live` is a Job that is deleted once it has finished.
-fn expires(live: &Live) -> bool {
-    live.reference.group_kind.parts() == ("batch", "Job") && live.value()["spec"]["ttlSecondsAfterFinished"].is_number()
-}
-
-fn assess(live: &Live) -> Health {
-    let (group, kind) = live.reference.group_kind.parts();
-    if health::always_ready(group, kind) && !live.is_terminating() {
-        return Health::Ready;
-    }
-    let mut content = live.value();
-    // For such a Job, how it finished is what counts.
-    if expires(live) {
-        remove(&mut content, "/metadata", "deletionTimestamp");
-    }
-    health::assess(group, kind, &content)
 }

@@ -12,7 +12,20 @@ pub(super) struct Condition<'a>(&'a Value);
 
 impl<'a> Condition<'a> {
     pub fn find(object: &'a Value, name: &str) -> Option<Self> {
-        entries(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == name).map(Self)
+        Self::among(&object["status"], name)
+    }
+
+    pub fn among(status: &'a Value, name: &str) -> Option<Self> {
+        entries(&status["conditions"]).iter().find(|condition| condition["type"] == name).map(Self)
+    }
+
+    /// Its message, or else its reason.
+    pub fn detail(self) -> &'a str {
+        [&self.0["message"], &self.0["reason"]]
+            .into_iter()
+            .filter_map(Value::as_str)
+            .find(|text| !text.is_empty())
+            .unwrap_or_default()
     }
 
     pub fn holding(object: &'a Value, name: &str) -> Option<Self> {
@@ -37,7 +50,7 @@ impl<'a> Condition<'a> {
         explain(summary, self.0)
     }
 
-    fn outdated(self, object: &Value) -> Option<Health> {
+    pub fn outdated(self, object: &Value) -> Option<Health> {
         behind(object, &self.0["observedGeneration"])
     }
 }
@@ -46,12 +59,14 @@ impl<'a> Condition<'a> {
 pub(super) fn explain(summary: &str, status: &Value) -> String {
     let text = |field| status[field].as_str().filter(|text| !text.trim().is_empty());
     let Some(detail) = text("message").or_else(|| text("reason")) else { return summary.into() };
-    let words = detail.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    format!("{summary}: {}", one_line(detail, REASON_CHARS))
+}
+
+/// `text` as one line of at most `limit` characters.
+pub(super) fn one_line(text: &str, limit: usize) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let line = words.collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(REASON_CHARS) {
-        Some((end, _)) => format!("{summary}: {}…", &line[..end]),
-        None => format!("{summary}: {line}"),
-    }
+    line.char_indices().nth(limit).map_or(line.clone(), |(end, _)| format!("{}…", &line[..end]))
 }
 
 /// The verdicts that come before any rule for the kind.
@@ -82,7 +97,7 @@ pub(super) fn unobserved(object: &Value) -> Option<Health> {
     unseen.then(|| Health::Progressing("not yet seen by its controller".into()))
 }
 
-fn behind(object: &Value, observed: &Value) -> Option<Health> {
+pub(super) fn behind(object: &Value, observed: &Value) -> Option<Health> {
     let current = object["metadata"]["generation"].as_i64()?;
     // Some operators write the number as a string. Others write a hash, which says nothing.
     let observed = observed.as_i64().or_else(|| observed.as_str()?.parse().ok())?;

@@ -3,13 +3,21 @@
 //! The rules follow kstatus, the ecosystem's convention, but are stricter where kstatus calls an object ready too
 //! soon: a Job that has only started, a failed Pod, a load balancer with no address, an unavailable APIService.
 
+mod causes;
 mod conditions;
+mod gateway;
 mod infrastructure;
 mod pods;
+pub(crate) mod rollout;
+mod standard;
+pub(crate) mod vigil;
 mod workloads;
 
+pub use causes::Cause;
+pub(crate) use causes::{LogSource, Symptom};
 use serde::Serialize;
 use serde_json::Value;
+pub(crate) use standard::{Standard, expires, note};
 
 /// The state of a live object. Each state but `Ready` carries a short reason, such as `1 of 3 replicas ready`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -47,6 +55,7 @@ pub(crate) fn assess(group: &str, kind: &str, object: &Value) -> Health {
         ("policy", "PodDisruptionBudget") => conditions::unobserved(object).unwrap_or(Health::Ready),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => infrastructure::definition(object),
         ("apiregistration.k8s.io", "APIService") => infrastructure::api_service(object),
+        ("gateway.networking.k8s.io", _) => gateway::assess(kind, object),
         _ => conditions::ready(object),
     }
 }

@@ -46,7 +46,7 @@ pub(super) fn job(object: &Value) -> Health {
         return Health::Failed(failed.explain("failed"));
     }
     if object["spec"]["suspend"] == true {
-        return Health::Progressing("suspended".into());
+        return Health::Ready;
     }
     let status = &object["status"];
     let wanted = object["spec"]["completions"].as_u64().unwrap_or(1);

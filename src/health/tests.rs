@@ -142,9 +142,9 @@ fn deployment_past_its_deadline_has_failed_until_it_is_changed() {
 }
 
 #[test]
-fn paused_deployment_is_ready_only_with_nothing_to_roll_out() {
+fn paused_deployment_is_not_waited_for() {
     let paused = |status| health("Deployment.apps", json!({"paused": true}), status);
-    assert_eq!(paused(replicas(1, 0, 1, 1)), "progressing: paused with 0 of 1 replicas updated");
+    assert_eq!(paused(replicas(1, 0, 1, 1)), "ready");
     assert_eq!(paused(replicas(1, 1, 1, 1)), "ready");
 }
 
@@ -253,7 +253,7 @@ fn job_is_ready_only_when_complete() {
     assert_eq!(job(json!({"startTime": "2026-01-01T00:00:00Z", "active": 1})), "progressing: 0 of 2 completions");
     assert_eq!(job(json!({"succeeded": 1, "failed": 3})), "progressing: 1 of 2 completions, 3 failed so far");
     assert_eq!(job(condition("Complete", "True", "")), "ready");
-    assert_eq!(health("Job.batch", json!({"suspend": true}), json!({})), "progressing: suspended");
+    assert_eq!(health("Job.batch", json!({"suspend": true}), json!({})), "ready");
 }
 
 #[test]

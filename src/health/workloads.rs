@@ -14,8 +14,7 @@ pub(super) fn deployment(object: &Value) -> Health {
     let overdue = Condition::find(object, "Progressing").filter(|it| it.has_reason("ProgressDeadlineExceeded"));
     unobserved(object).unwrap_or_else(|| match lag {
         None => Health::Ready,
-        // Pods of the old template may still need what a prune would remove, so a pause does not count as done.
-        Some(lag) if object["spec"]["paused"] == true => Health::Progressing(format!("paused with {lag}")),
+        Some(_) if object["spec"]["paused"] == true => Health::Ready,
         Some(lag) if overdue.is_some() => {
             Health::Failed(with_replica_failure(object, format!("progress deadline exceeded with {lag}")))
         }

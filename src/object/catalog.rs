@@ -56,6 +56,18 @@ impl Resource {
         Self::built_in("apiextensions.k8s.io", "CustomResourceDefinition", &[], false)
     }
 
+    pub fn pods() -> Arc<Self> {
+        Self::built_in("", "Pod", &[], true)
+    }
+
+    pub fn events() -> Arc<Self> {
+        Self::built_in("", "Event", &[], true)
+    }
+
+    pub fn replica_sets() -> Arc<Self> {
+        Self::built_in("apps", "ReplicaSet", &[], true)
+    }
+
     pub fn storage_classes() -> Arc<Self> {
         Self::built_in("storage.k8s.io", "StorageClass", &[], false)
     }

@@ -84,6 +84,16 @@ impl GroupKind {
         self.is_namespace() || self.is_crd()
     }
 
+    /// Whether deleting an object of this kind loses more than its manifest could bring back.
+    pub(crate) fn holds_data(&self) -> bool {
+        self.is_container() || matches!(self.parts(), ("", "PersistentVolumeClaim" | "PersistentVolume"))
+    }
+
+    /// Whether an object of this kind runs once, to its end.
+    pub(crate) fn runs_once(&self) -> bool {
+        matches!(self.parts(), ("batch", "Job") | ("", "Pod"))
+    }
+
     /// Whether an object of this kind makes the server check other requests.
     pub(crate) fn is_admission(&self) -> bool {
         self.group == "admissionregistration.k8s.io"

@@ -113,6 +113,10 @@ impl Live {
         self.meta.deletion_timestamp.is_some()
     }
 
+    pub fn is_owned_by(&self, uid: &str) -> bool {
+        self.meta.owner_references.iter().any(|owner| owner.uid == uid)
+    }
+
     /// What keeps a deleted object in the cluster.
     pub fn why_terminating(&self) -> String {
         match &self.meta.finalizers[..] {

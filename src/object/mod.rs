@@ -2,6 +2,7 @@
 //! was not seen of them. Pure.
 
 mod catalog;
+mod criterion;
 mod definitions;
 mod failure;
 pub(crate) mod fields;
@@ -18,6 +19,7 @@ mod survey;
 pub(crate) mod yaml;
 
 pub(crate) use catalog::{Catalog, Resource, Target, Verbs};
+pub(crate) use criterion::Criterion;
 pub(crate) use definitions::{Absence, Definitions};
 pub use failure::ServerStatus;
 pub(crate) use failure::{Failure, Trouble};

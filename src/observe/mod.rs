@@ -12,7 +12,9 @@ pub(crate) mod rehearsal;
 pub(crate) mod scan;
 mod schemas;
 mod snapshot;
+pub(crate) mod surroundings;
 pub(crate) mod survey;
+pub(crate) mod users;
 pub(crate) mod watches;
 
 pub(crate) use snapshot::plan;

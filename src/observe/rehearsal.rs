@@ -27,7 +27,7 @@ pub(crate) async fn rehearse(cluster: &Cluster, change: &Change, rules: &Rules) 
     let with_content = |after: Arc<Live>| (after.clone(), after.value());
     let (Some(live), Some(handover)) = (&change.live, &change.handover) else { return answer.map(with_content) };
     let foreseen = match &answer {
-        Ok(after) if !handover.is_merge => merge::handed_over(after, &handover.ledger, apply.manager),
+        Ok(after) if !handover.needs_rehearsal => merge::handed_over(after, &handover.ledger, apply.manager),
         Err(failure) if failure.code() != Some(422) && failure.retired_version().is_none() => {
             return answer.map(with_content);
         }

@@ -13,6 +13,7 @@ use super::{
     scan::{self, Reach},
     schemas,
     survey::{Reading, survey},
+    users::users,
 };
 use crate::{
     Error, Tooling,
@@ -50,6 +51,7 @@ pub(crate) async fn plan(
             Question::Contents(containers, retired) => {
                 snapshot.contents = Some(contents(cluster, &containers, &retired).await)
             }
+            Question::Users(config) => snapshot.users = Some(users(cluster, catalog, &config).await),
             Question::Lineage(ours) => snapshot.lineage = Some(lineage::trace(cluster, catalog, ours).await),
             Question::OtherParents(namespaces) => {
                 let parents = scan::parents(cluster, catalog, Reach::Cluster(&namespaces), &[]).await?;

@@ -46,21 +46,69 @@ impl Watches {
             Detail::Whole,
         );
         query.name = labels.is_none().then(|| live.meta.name.clone());
-        let key = format!(
-            "{query} {} {} {}",
-            query.resource.version,
-            query.labels,
-            query.name.as_deref().unwrap_or_default()
+        self.scope(query, |state| state.latest(&live.meta.name).subscribe()).1
+    }
+
+    /// Follows all that `query` finds. Whoever asks for the same shares one watch.
+    pub fn feed(&self, query: Query) -> Feed {
+        let (scope, changes) = self.scope(query, |state| state.changes.subscribe());
+        Feed { scope, changes }
+    }
+
+    /// `subscribe` is called before anything is reported to it. A feed that has failed is not tried again.
+    fn scope<T>(&self, query: Query, subscribe: impl FnOnce(&mut ScopeState) -> T) -> (Arc<Scope>, T) {
+        let name = query.name.as_deref().unwrap_or_default();
+        let (key, is_feed) = (
+            format!("{query} {} {} {name}", query.resource.version, query.labels),
+            query.labels.is_empty() && name.is_empty(),
         );
         let mut scopes = locked(&self.scopes);
-        if let Some(mut state) = scopes.get(&key).map(|scope| locked(&scope.0)).filter(|state| !state.ended) {
-            return state.latest(&live.meta.name).subscribe();
+        let known = scopes.get(&key).filter(|scope| is_feed || !locked(&scope.0).ended).cloned();
+        let scope = known.clone().unwrap_or_default();
+        let subscription = subscribe(&mut locked(&scope.0));
+        if known.is_none() {
+            locked(&self.followers).spawn(follow(self.cluster.clone(), query, scope.clone(), self.watches.clone()));
+            scopes.insert(key, scope.clone());
         }
-        let scope = Arc::<Scope>::default();
-        let receiver = locked(&scope.0).latest(&live.meta.name).subscribe();
-        locked(&self.followers).spawn(follow(self.cluster.clone(), query, scope.clone(), self.watches.clone()));
-        scopes.insert(key, scope);
-        receiver
+        (scope, subscription)
+    }
+}
+
+/// All objects of one kind in one namespace, as they change.
+pub(crate) struct Feed {
+    scope: Arc<Scope>,
+    changes: watch::Receiver<()>,
+}
+
+impl Feed {
+    /// Waits for the first list, or for its failure.
+    pub async fn filled(&mut self) {
+        while !{
+            let state = locked(&self.scope.0);
+            state.ended || state.listed_at.is_some()
+        } {
+            self.changed().await;
+        }
+    }
+
+    pub async fn changed(&mut self) {
+        // The scope holds the sender, so this cannot fail.
+        let _ = self.changes.changed().await;
+    }
+
+    pub fn failure(&self) -> Option<Failure> {
+        locked(&self.scope.0).failure.clone()
+    }
+
+    /// Sorted by name.
+    pub fn select(&self, wanted: impl Fn(&Live) -> bool) -> Vec<Arc<Live>> {
+        let present = |latest: &watch::Sender<Latest>| {
+            let latest = latest.borrow();
+            latest.last.as_ref().filter(|live| latest.present && wanted(live)).cloned()
+        };
+        let mut found: Vec<_> = locked(&self.scope.0).names.values().filter_map(present).collect();
+        found.sort_by(|a, b| a.meta.name.cmp(&b.meta.name));
+        found
     }
 }
 
@@ -83,6 +131,8 @@ struct ScopeState {
     names: HashMap<String, watch::Sender<Latest>>,
     listed_at: Option<u64>,
     ended: bool,
+    failure: Option<Failure>,
+    changes: watch::Sender<()>,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -102,10 +152,12 @@ impl ScopeState {
     fn see(&mut self, live: Arc<Live>, present: bool) {
         let as_of = self.listed_at.max(Some(revision(&live.meta.resource_version)));
         self.latest(&live.meta.name).send_replace(Latest { last: Some(live.clone()), present, as_of, failure: None });
+        self.changes.send_replace(());
     }
 
     fn see_all(&mut self, objects: Vec<Arc<Live>>, as_of: u64) {
         self.listed_at = Some(as_of);
+        self.changes.send_replace(());
         objects.into_iter().for_each(|live| self.see(live, true));
         for latest in self.names.values().filter(|latest| latest.borrow().as_of < Some(as_of)) {
             latest.send_modify(|latest| (latest.present, latest.as_of) = (false, Some(as_of)));
@@ -126,6 +178,8 @@ async fn follow(cluster: Cluster, query: Query, scope: Arc<Scope>, watches: Arc<
                 if is_gone {
                     return state.see_all(Vec::new(), u64::MAX);
                 }
+                state.failure = Some(failure.clone());
+                state.changes.send_replace(());
                 let fail = |latest: &mut Latest| latest.failure = Some(failure.clone());
                 return state.names.values().for_each(|latest| latest.send_modify(fail));
             }
@@ -157,7 +211,9 @@ async fn follow(cluster: Cluster, query: Query, scope: Arc<Scope>, watches: Arc<
             }
             None => loop {
                 tokio::time::sleep(POLL).await;
-                if locked(&scope.0).names.values().any(|latest| latest.receiver_count() > 0) {
+                let state = locked(&scope.0);
+                if state.changes.receiver_count() > 0 || state.names.values().any(|latest| latest.receiver_count() > 0)
+                {
                     break;
                 }
             },

@@ -5,9 +5,10 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use futures::future::join;
 use tokio::time::Instant;
 
-use super::{call::Call, transaction::transact};
+use super::{call::Call, preflight, transaction::transact};
 use crate::{
-    ApplyOptions, Error, ErrorKind, SetRef,
+    ApplyOptions, DryRun, Error, ErrorKind, SetRef,
+    cluster::Cluster,
     manifest::Input,
     object::{Catalog, GroupKind, Live},
     observe::{self, parent::Opened},
@@ -30,6 +31,7 @@ pub(super) async fn apply(
     diffs: bool,
 ) -> Result<(), Error> {
     let (cluster, tooling) = (&call.cluster, &call.engine.tooling);
+    let options = &options.completed();
     let (input, declared, opened) = open(call, set, input).await?;
     let Opened { catalog, target, live } = &opened;
     call.announce(target, options.dry_run);
@@ -39,13 +41,22 @@ pub(super) async fn apply(
     let prepared = &Arc::new(prepared.map_err(|problems| Error::with_problems(ErrorKind::Input, problems))?);
     check_record(live.as_ref(), tooling)?;
     observe::parent::check_kind(cluster, target, prepared).await?;
-    let plan = |parent: Option<Arc<Live>>| async move {
+    let plan_for = |cluster: Cluster, parent: Option<Arc<Live>>, dry_run| async move {
         check_alive(parent.as_ref())?;
-        let rules = call.rules(target, parent.as_ref(), options.dry_run)?;
-        let (prepared, options, namespace) = (prepared.clone(), options.clone(), namespace.into());
-        observe::plan(cluster, catalog, parent, Rules { prepared, options, namespace, diffs, ..rules }, tooling).await
+        let rules = call.rules(target, parent.as_ref(), dry_run)?;
+        let (prepared, namespace) = (prepared.clone(), namespace.into());
+        let options = ApplyOptions { dry_run, atomic: options.atomic && dry_run == DryRun::None, ..options.clone() };
+        observe::plan(&cluster, catalog, parent, Rules { prepared, options, namespace, diffs, ..rules }, tooling).await
     };
-    transact(call, &opened, options.dry_run, plan).await.map(drop)
+    let opened = &opened;
+    let plan = |parent: Option<Arc<Live>>| async move {
+        let plan = plan_for(cluster.clone(), parent.clone(), options.dry_run).await?;
+        if options.preflight && !plan.rules.is_dry() && (plan.needs_lock || plan.founding.is_some()) {
+            preflight::check(cluster, opened, |muted| plan_for(muted, parent, DryRun::Server)).await?;
+        }
+        Ok(plan)
+    };
+    transact(call, opened, options.dry_run, plan).await.map(drop)
 }
 
 /// Finds the parent while the input is read. Returns too the kinds that the input defines.

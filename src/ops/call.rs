@@ -19,6 +19,8 @@ use crate::{
 pub(super) struct Call<'a> {
     pub engine: &'a Engine,
     pub cluster: Cluster,
+    /// Whether the lock must outlast a cancellation, for an undo.
+    pub is_atomic: bool,
 }
 
 impl<'a> Call<'a> {
@@ -26,7 +28,7 @@ impl<'a> Call<'a> {
         let recorder = Recorder::new(engine.listener.clone(), engine.option_names.clone());
         let stop = engine.cancellation.child_token();
         let cluster = Cluster::new(engine.client.clone(), recorder, engine.concurrency, engine.request_timeout, stop);
-        Self { engine, cluster }
+        Self { engine, cluster, is_atomic: false }
     }
 
     pub fn namespace_of<'s>(&'s self, set: &'s SetRef) -> Result<&'s str, Error> {

@@ -7,9 +7,11 @@ mod disband;
 pub(crate) mod fsck;
 pub(crate) mod list;
 mod migrate;
+mod preflight;
 mod release;
 pub(crate) mod status;
 mod transaction;
+mod undo;
 mod verbs;
 pub(crate) mod view;
 

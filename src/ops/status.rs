@@ -1,13 +1,14 @@
 //! `status`: the health of each member.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::{call::Call, view};
 use crate::{
-    Error, HandEdit, Health, ObjectRef, SetRef,
-    exec::Waiter,
+    Cause, Error, HandEdit, Health, ObjectRef, SetRef, StatusOptions,
+    exec::{Awaited, Waiter, Witness},
+    health,
     object::{Live, secret},
     plan::apply::hand_edits,
     spec::keys,
@@ -25,6 +26,12 @@ pub struct MemberStatus {
     pub health: Health,
     /// It is marked never to be waited for, so its health does not count.
     pub skip_waiting: bool,
+    /// Why it counts as ready although it may not run, as when it is suspended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// If it is not ready, what its pods and its events say.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
     /// The fields that people have changed or added. They do not count for its health.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hand_edits: Vec<HandEdit>,
@@ -42,38 +49,50 @@ pub struct Status {
     pub unseen: Vec<String>,
 }
 
-pub(super) async fn status(call: &Call<'_>, set: &SetRef, wait: Option<Duration>) -> Result<Status, Error> {
-    let waiter = Waiter::new(&call.cluster, wait.unwrap_or_default());
-    let (mut lives, mut unseen) = view::members(call, set).await?;
-    if wait.is_some() {
-        let awaited = lives.iter().filter(|live| !live.is_marked(keys::SKIP_WAITING, "true"));
-        let secrets = secrets_of(&lives);
-        let awaited = awaited.map(|live| (live.clone(), secrets(live))).collect();
-        waiter.all_ready(awaited).await;
+pub(super) async fn status(call: &Call<'_>, set: &SetRef, options: &StatusOptions) -> Result<Status, Error> {
+    let opened = call.open(set).await?;
+    let (mut lives, mut unseen) = view::members(call, &opened).await?;
+    let secrets = lives.iter().filter(|live| live.reference.group_kind.is_secret());
+    let secrets: Vec<String> = secrets.flat_map(|live| secret::values(&live.value())).collect();
+    let waiter = |cluster| {
+        let secrets = secrets.clone();
+        let witness = Witness::new(options.rollout.clone(), opened.catalog.clone(), Box::new(move || secrets.clone()));
+        Waiter::new(cluster, options.wait.unwrap_or_default(), witness)
+    };
+    // What a member may have taken from the set's Secrets, its controller may repeat.
+    let awaited = |live: &Arc<Live>| {
+        let secrets = live.annotation(keys::APPLY_TIME_MUTATION).map(|_| secrets.clone()).unwrap_or_default();
+        Awaited { live: live.clone(), secrets, is_changed: false }
+    };
+    if options.wait.is_some() {
+        let counted = lives.iter().filter(|live| !live.is_marked(keys::SKIP_WAITING, "true"));
+        waiter(&call.cluster).all_ready(counted.map(awaited).collect()).await;
         call.cluster.go_on()?;
-        (lives, unseen) = view::members(call, set).await?;
+        (lives, unseen) = view::members(call, &call.open(set).await?).await?;
     }
-    let (mut members, secrets) = (Vec::new(), secrets_of(&lives));
-    for live in &lives {
-        let skip_waiting = live.is_marked(keys::SKIP_WAITING, "true");
-        let mut health = waiter.health(live).await;
-        if let Health::Progressing(reason) | Health::Failed(reason) = &mut health {
-            *reason = secret::redact(reason, &secrets(live));
-        }
-        let hand_edits = hand_edits::on(live, &call.engine.field_manager);
-        members.push(MemberStatus { object: live.reference.clone(), health, skip_waiting, hand_edits });
-    }
+    // The causes are in the result, so they are not told as events again.
+    let (muted, manager) = (call.cluster.muted(), &call.engine.field_manager);
+    let (judge, explainer) = (waiter(&call.cluster), waiter(&muted));
+    let members =
+        call.cluster.each(lives.len(), |index| member(&judge, &explainer, awaited(&lives[index]), manager)).await;
     let all_ready = members.iter().all(|member| member.skip_waiting || member.health == Health::Ready);
-    Ok(Status {
-        ready: all_ready && unseen.is_empty() && !call.cluster.recorder().finish().has_failures(),
-        members,
-        unseen,
-    })
+    let ready = all_ready && unseen.is_empty() && !call.cluster.recorder().finish().has_failures();
+    Ok(Status { ready, members, unseen })
 }
 
-/// For each member, the values that it may have taken from the set's Secrets, and that its controller may repeat.
-fn secrets_of(lives: &[Arc<Live>]) -> impl Fn(&Live) -> Vec<String> + use<> {
-    let secrets = lives.iter().filter(|live| live.reference.group_kind.is_secret());
-    let values: Vec<String> = secrets.flat_map(|live| secret::values(&live.value())).collect();
-    move |live| live.annotation(keys::APPLY_TIME_MUTATION).map(|_| values.clone()).unwrap_or_default()
+async fn member(judge: &Waiter, explainer: &Waiter, awaited: Awaited, manager: &str) -> MemberStatus {
+    let (live, mut causes) = (&awaited.live, Vec::new());
+    let mut health = judge.health(live).await;
+    if let Health::Progressing(reason) | Health::Failed(reason) = &mut health {
+        *reason = secret::redact(reason, &awaited.secrets);
+        causes = explainer.causes(&awaited).await;
+    }
+    MemberStatus {
+        object: live.reference.clone(),
+        note: health::note(live).filter(|_| health == Health::Ready).map(str::to_owned),
+        health,
+        skip_waiting: live.is_marked(keys::SKIP_WAITING, "true"),
+        causes,
+        hand_edits: hand_edits::on(live, manager),
+    }
 }

@@ -6,10 +6,11 @@
 
 use std::sync::Arc;
 
-use super::call::Call;
+use super::{call::Call, undo::undo};
 use crate::{
     DryRun, Error, ErrorKind,
-    exec::{self, Waiter},
+    cluster::Cluster,
+    exec::{self, Ending, Waiter},
     object::Live,
     observe::{self, parent::Opened},
     parent::{self, Lock, Queue, Writer},
@@ -30,14 +31,7 @@ pub(super) async fn transact<F: Future<Output = Result<Plan, Error>>>(
     let cluster = &call.cluster;
     if dry_run != DryRun::None {
         let plan = make_plan(opened.live.clone()).await?;
-        // A parent that needs more than its record cannot be checked before that exists.
-        let plain = plan.founding.as_ref().filter(|founding| founding.homes.is_empty() && founding.manifest.is_none());
-        if let Some(founding) = plain.filter(|_| dry_run == DryRun::Server) {
-            parent::founding::create_plain(cluster, &founding.record, &plan.rules).await?;
-        }
-        let waiter = Waiter::new(cluster, plan.rules.options.timeout);
-        exec::execute(&plan, cluster, &opened.catalog, &Writer::unlocked(cluster, &plan), &waiter).await?;
-        return Ok(plan);
+        return rehearse(cluster, opened, &plan).await.map(|()| plan);
     }
     let (mut lock, mut written) = (None, Hints::default());
     let result = under_lock(call, opened, make_plan, &mut lock, &mut written).await;
@@ -47,15 +41,27 @@ pub(super) async fn transact<F: Future<Output = Result<Plan, Error>>>(
     result
 }
 
+/// Follows the plan of a dry run.
+pub(super) async fn rehearse(cluster: &Cluster, opened: &Opened, plan: &Plan) -> Result<(), Error> {
+    // A parent that needs more than its record cannot be checked before that exists.
+    let plain = plan.founding.as_ref().filter(|founding| founding.homes.is_empty() && founding.manifest.is_none());
+    if let Some(founding) = plain.filter(|_| plan.rules.options.dry_run == DryRun::Server) {
+        parent::founding::create_plain(cluster, &founding.record, &plan.rules).await?;
+    }
+    let waiter = Waiter::of(cluster, &opened.catalog, &plan.rules);
+    exec::execute(plan, cluster, &opened.catalog, &Writer::unlocked(cluster, plan), &waiter).await.result
+}
+
 async fn under_lock<F: Future<Output = Result<Plan, Error>>>(
     call: &Call<'_>,
-    Opened { catalog, target, live }: &Opened,
+    opened: &Opened,
     make_plan: impl Fn(Option<Arc<Live>>) -> F,
     lock: &mut Option<Lock>,
     written: &mut Hints,
 ) -> Result<Plan, Error> {
-    let cluster = &call.cluster;
-    let mut queue = Queue::new(cluster, target, call.engine.lock_timeout, call.engine.break_lock);
+    let (cluster, Opened { catalog, target, live }) = (&call.cluster, opened);
+    let mut queue =
+        Queue::new(cluster, target, call.engine.lock_timeout, call.engine.break_lock).outlasting(call.is_atomic);
     let mut parent = queue.wait(live.clone()).await?;
     // The lock's last holder may have been writing until now.
     let mut lock_first = parent.as_ref().is_some_and(|parent| parent.annotation(keys::LOCK).is_some());
@@ -65,7 +71,7 @@ async fn under_lock<F: Future<Output = Result<Plan, Error>>>(
             parent = lock.as_ref().map(|lock| lock.taken_on.clone());
         }
         let plan = make_plan(parent.clone()).await?;
-        let waiter = Waiter::new(cluster, plan.rules.options.timeout);
+        let waiter = Waiter::of(cluster, catalog, &plan.rules);
         if let Some(founding) = &plan.founding {
             parent = exec::found(cluster, founding, &plan.rules, &waiter).await?;
         }
@@ -84,9 +90,13 @@ async fn under_lock<F: Future<Output = Result<Plan, Error>>>(
                 continue;
             }
         };
-        exec::execute(&plan, cluster, catalog, &writer, &waiter).await?;
-        drop(writer);
-        return Ok(plan);
+        let Ending { result, trail } = exec::execute(&plan, cluster, catalog, &writer, &waiter).await;
+        drop(waiter);
+        match trail {
+            Some(trail) => undo(cluster, opened, &plan, trail, writer, &call.engine.tooling).await,
+            None => drop(writer),
+        }
+        return result.map(|()| plan);
     }
     Err(Error::new(ErrorKind::Locked, format!("other runs keep creating and deleting {}; run again", target.object)))
 }

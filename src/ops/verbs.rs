@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Engine, apply, call::Call, delete, disband, fsck, list, migrate, release, status, view};
 use crate::{
     ApplyOptions, DeleteOptions, DryRun, Error, FsckOptions, FsckReport, Listing, MigrateOptions, ObjectName, Report,
-    Secrets, Selector, SetRef, Sets, Status, View, manifest::Input,
+    Secrets, Selector, SetRef, Sets, Status, StatusOptions, View, manifest::Input,
 };
 
 impl Engine {
@@ -22,7 +22,7 @@ impl Engine {
         input: impl IntoFuture<Output = Input>,
         options: &ApplyOptions,
     ) -> Result<Report, Error> {
-        let call = Call::new(self);
+        let call = Call { is_atomic: options.atomic, ..Call::new(self) };
         call.report(apply::apply(&call, set, input.into_future(), options, false).await)
     }
 
@@ -115,7 +115,15 @@ impl Engine {
     /// # Errors
     /// If there is no such set, or its id is wrong. Members that are not ready are no error: see [`Status::ready`].
     pub async fn status(&self, set: &SetRef, wait: Option<Duration>) -> Result<Status, Error> {
+        self.status_with(set, &StatusOptions { wait, ..StatusOptions::default() }).await
+    }
+
+    /// Like [`status`](Self::status), with conditions of your own.
+    ///
+    /// # Errors
+    /// The same.
+    pub async fn status_with(&self, set: &SetRef, options: &StatusOptions) -> Result<Status, Error> {
         let call = Call::new(self);
-        status::status(&call, set, wait).await
+        status::status(&call, set, options).await
     }
 }

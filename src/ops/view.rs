@@ -10,6 +10,7 @@ use crate::{
     object::{Live, remove, secret, yaml},
     observe::{
         hints,
+        parent::Opened,
         survey::{Reading, survey},
     },
     plan::{
@@ -67,7 +68,7 @@ impl View {
 }
 
 pub(super) async fn view(call: &Call<'_>, set: &SetRef, secrets: Secrets) -> Result<View, Error> {
-    let (members, unseen) = members(call, set).await?;
+    let (members, unseen) = members(call, &call.open(set).await?).await?;
     let secrecy =
         Secrecy::among(members.iter().map(|live| (&live.reference, live.annotation(keys::APPLY_TIME_MUTATION))));
     let member = |live: &Arc<Live>| {
@@ -82,8 +83,8 @@ pub(super) async fn view(call: &Call<'_>, set: &SetRef, secrets: Secrets) -> Res
 }
 
 /// The whole members of any tool's set, sorted, and the places where more may be hidden.
-pub(super) async fn members(call: &Call<'_>, set: &SetRef) -> Result<(Vec<Arc<Live>>, Vec<String>), Error> {
-    let (opened, cluster, tooling) = (call.open(set).await?, &call.cluster, &call.engine.tooling);
+pub(super) async fn members(call: &Call<'_>, opened: &Opened) -> Result<(Vec<Arc<Live>>, Vec<String>), Error> {
+    let (cluster, tooling) = (&call.cluster, &call.engine.tooling);
     let (parent, catalog) = (existing(&opened.target, opened.live.as_ref())?, &opened.catalog);
     let mut set = call.set(&opened.target, Some(parent));
     let is_foreign = parent.annotation(keys::TOOLING).is_some_and(|stamp| !tooling.may_write(Stamp(stamp)));

@@ -135,8 +135,8 @@ fn stopped_writing(why: &str) -> String {
 }
 
 impl Lock {
-    /// `None` if the parent is no longer exactly as `seen`.
-    pub(super) async fn take(cluster: &Cluster, seen: &Live) -> Result<Option<Self>, Error> {
+    /// `None` if the parent is no longer exactly as `seen`. From then on, its writes go through `keeper`.
+    pub(super) async fn take(cluster: &Cluster, keeper: Cluster, seen: &Live) -> Result<Option<Self>, Error> {
         let (holder, lease, target) = (Holder::this_run(), Lease::lasting(LEASE), Target::of(seen));
         let failed = |failure: Failure| failure.while_trying_to(format_args!("lock the set {}", seen.reference));
         let live = match Edit::Patch(holder.patch()).make(Writes::stored(cluster, Class::Parent), seen).await {
@@ -151,7 +151,7 @@ impl Lock {
         };
         let Some(live) = live.filter(|live| holder.holds(live)) else { return Ok(None) };
         cluster.set_lease(lease);
-        let held = Arc::new(Held { cluster: cluster.clone(), target, holder, parent: Mutex::new(live.clone()) });
+        let held = Arc::new(Held { cluster: keeper, target, holder, parent: Mutex::new(live.clone()) });
         let mut renewal = JoinSet::new();
         renewal.spawn(held.clone().renew());
         Ok(Some(Self { held, renewal: Mutex::new(renewal), has_ended: AtomicBool::new(false), taken_on: live }))

@@ -24,6 +24,8 @@ pub(crate) struct Queue<'a> {
     target: &'a Target,
     timeout: Duration,
     breaks: bool,
+    /// Whether the lock is kept up after the caller has stopped the run.
+    outlasts: bool,
     /// When the run began to wait.
     since: Option<Instant>,
     /// The annotation as it was seen to expire, so that it is not waited for twice.
@@ -37,7 +39,12 @@ fn annotation(live: Option<&Arc<Live>>) -> Option<&str> {
 impl<'a> Queue<'a> {
     /// With `breaks`, it waits for nobody.
     pub fn new(cluster: &'a Cluster, target: &'a Target, timeout: Duration, breaks: bool) -> Self {
-        Self { cluster, target, timeout, breaks, since: None, expired: None }
+        Self { cluster, target, timeout, breaks, outlasts: false, since: None, expired: None }
+    }
+
+    /// With `outlasts`, the lock is kept up after the caller has stopped the run, so that the run can be undone.
+    pub fn outlasting(self, outlasts: bool) -> Self {
+        Self { outlasts, ..self }
     }
 
     /// Waits until no live run holds the lock, and returns the parent as it then is.
@@ -74,7 +81,8 @@ impl<'a> Queue<'a> {
 
     /// Takes the lock if the parent is still exactly as seen, in which case no other run has written since.
     pub async fn try_lock(&self, seen: &Live) -> Result<Option<Lock>, Error> {
-        let lock = Lock::take(self.cluster, seen).await?;
+        let keeper = if self.outlasts { self.cluster.steady() } else { self.cluster.clone() };
+        let lock = Lock::take(self.cluster, keeper, seen).await?;
         if let Some(before) = Holder::of(seen).filter(|_| lock.is_some()) {
             let how = if self.breaks { "broke the" } else { "took over the expired" };
             self.cluster.recorder().warn(format!("{how} lock of {}", before.holder));

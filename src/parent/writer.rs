@@ -15,6 +15,7 @@ use crate::{
         Change, Deletion, Plan, Precondition, Rules,
         apply::{ownership, reaction::Written, recreation::Recreation, unchanged},
         ending::{self, Fate, Removed},
+        undo::restoration::Restoration,
     },
     spec::{Record, SetId, keys},
 };
@@ -40,6 +41,14 @@ impl<'a> Writer<'a> {
             hints.write(lock, widened).await?;
         }
         Ok(Self { cluster, rules: &plan.rules, mode: Mode::Real(lock, Mutex::new(hints)) })
+    }
+
+    /// Goes on under the same lock with `plan`, an undo, which adds no kind and no namespace.
+    pub fn then<'b>(self, cluster: &'b Cluster, plan: &'b Plan) -> Writer<'b>
+    where
+        'a: 'b,
+    {
+        Writer { cluster, rules: &plan.rules, mode: self.mode }
     }
 
     /// A writer that stores nothing.
@@ -73,6 +82,16 @@ impl<'a> Writer<'a> {
             (Writes::stored(self.cluster, Class::Write), change.target().ok_or_else(Change::no_kind)?);
         let plain = Apply::of(change, &target, self.rules);
         let mut live = change.live.clone();
+        if let (Some(seen), Some(Restoration { object, entries, .. })) = (&change.live, change.restoration.as_deref()) {
+            let restored = match object {
+                Some(object) => writes.replace(seen, object, keys::MERGE_MANAGER, plain.secrets).await?,
+                None => seen.clone(),
+            };
+            return writes
+                .patch_metadata(&restored, json!({"managedFields": entries}), plain.manager)
+                .await
+                .map(Written::Stored);
+        }
         if let (Some(seen), Some(handover)) = (&change.live, &change.handover) {
             if handover.needs_rehearsal {
                 rehearse(self.cluster, change, self.rules).await?;

@@ -1,25 +1,27 @@
 //! The shape of an apply's plan: the applies, then the prune, then the hints.
 
 use super::{
-    Action, Edge, Goal, Narrowing, Need, Rules, Step, apply, ending,
+    Action, Edge, Goal, Id, Narrowing, Need, Rules, Step, apply, ending,
     operation::Graph,
     prune::{
         Removal, Stale,
         guards::{self, Verdict},
-        waves,
+        in_use, waves,
     },
 };
 use crate::{HandEdits, object::Unread, report::listed, spec::Recorded};
 
-/// `narrow` is given if the run holds the lock.
+/// `narrow` is given if the run holds the lock. Returns the operation after which the prune begins.
 pub(super) fn add(
     graph: &mut Graph,
     steps: Vec<Step>,
+    stale: &[Stale],
     mut waves: Vec<Vec<Removal>>,
     narrow: Option<Narrowing>,
     unread: &[Unread],
     rules: &Rules,
-) {
+) -> Id {
+    let at_risk = in_use::at_risk(stale, &Vec::from_iter(&steps), rules);
     let applies = steps.iter().any(|step| step.change().is_some());
     let prunes = waves.iter().flatten().any(|removal| removal.stale.verdict.leaves_the_set());
     let replaced =
@@ -28,8 +30,13 @@ pub(super) fn add(
     apply::graph::add(graph, steps, replaced, rules);
     // The applies take time, in which the lock may be broken.
     let gate = if narrow.is_some() && applies && prunes { Action::ConfirmLock } else { Action::Join };
-    let gate = graph.add(gate, Need::Success.of(0..graph.next_id()));
-    let after_every_apply = Edge { to: gate, need: Need::Success };
+    // An undo does as much as it can. What a failed object needs is spared by the first review.
+    let need = if rules.undo.is_some() { Need::After } else { Need::Success };
+    let gate = graph.add(gate, need.of(0..graph.next_id()));
+    let mut after_every_apply = Edge { to: gate, need: Need::Success };
+    if !at_risk.is_empty() && in_use::is_deferred(rules) && !rules.is_dry() {
+        after_every_apply.to = graph.add(Action::AwaitUnused(at_risk), [after_every_apply]);
+    }
     let unawaited = waves::add(graph, waves, after_every_apply, narrow.clone().map(Action::Narrow), rules);
     let mut last = waves::finish(graph, gate, unawaited, rules);
     if let Some(narrow) = narrow {
@@ -38,6 +45,7 @@ pub(super) fn add(
     for message in ending::unread_errors(unread) {
         last = graph.add(Action::Fail(message), Need::After.of([last]));
     }
+    gate
 }
 
 pub(super) fn warnings(

@@ -1,7 +1,7 @@
 //! What the planner asks for beyond the members, and what the answers mean for the objects of the input.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -10,7 +10,7 @@ use super::{
     apply::scaling::{self, Scaling},
     input::plain,
 };
-use crate::object::{GroupKind, Live, Resource, Schema, Survey};
+use crate::object::{GroupKind, Live, ObjectRef, Resource, Schema, Survey};
 
 /// What the planner wants added to the snapshot.
 pub(crate) enum Question {
@@ -22,6 +22,8 @@ pub(crate) enum Question {
     Lineage(Vec<Arc<Live>>),
     /// The parents of other sets: anywhere, or at least in these namespaces.
     OtherParents(BTreeSet<String>),
+    /// The pods that use any of these.
+    Users(HashSet<ObjectRef>),
     /// What the server makes of these applies.
     Rehearsals(Vec<Change>),
     /// Likewise, for those that may have to replace a stale member.

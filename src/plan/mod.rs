@@ -22,6 +22,7 @@ pub(crate) mod relabel;
 mod rules;
 #[cfg(test)]
 mod tests;
+pub(crate) mod undo;
 
 use std::sync::Arc;
 
@@ -36,7 +37,7 @@ pub(crate) use prune::guards::Deletion;
 pub(crate) use rules::{Goal, Rules, Shown};
 
 use crate::{
-    Error,
+    Error, ObjectResult,
     object::{Lineage, Live, ObjectRef},
     spec::{Hints, Record},
 };
@@ -58,6 +59,8 @@ pub(crate) struct Plan {
     pub size: Option<(usize, usize)>,
     /// In a dry run, why the real one would not start.
     pub refusal: Option<Error>,
+    /// The operation after which the prune begins. Once that has succeeded, the run is not undone.
+    pub gate: Option<Id>,
     basis: Basis,
 }
 
@@ -85,6 +88,7 @@ impl Plan {
             warnings: Vec::new(),
             size: None,
             refusal: None,
+            gate: None,
             basis: Basis::default(),
         }
     }
@@ -103,6 +107,14 @@ impl Plan {
             Action::Apply(step) => Some(step),
             Action::AwaitReady { of, .. } => self.step(*of),
             _ => None,
+        }
+    }
+
+    /// `result` as the caller is to get it.
+    pub fn restate(&self, result: ObjectResult) -> ObjectResult {
+        match &self.rules.undo {
+            Some(undo) => undo.restate(result),
+            None => result,
         }
     }
 

@@ -1,11 +1,11 @@
 //! The nodes and the edges of a plan.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{Step, ending::ParentRemoval, prune::Removal, relabel::Relabel};
 use crate::{
     ObjectResult,
-    object::Live,
+    object::{Live, ObjectRef},
     spec::{Hints, Record},
 };
 
@@ -30,6 +30,8 @@ pub(crate) enum Action {
     Join,
     /// Makes sure that the lock is still ours.
     ConfirmLock,
+    /// Waits for the old pods that use any of these stale members to go. What some still use is spared.
+    AwaitUnused(HashSet<ObjectRef>),
     /// Opens a wave of the prune. The planner judges the stale members again if anything has not gone as planned,
     /// and by what the Namespaces and CRDs of the operations in `inspect` hold right now.
     Review {

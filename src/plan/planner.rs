@@ -22,8 +22,9 @@ use super::{
     prune::{
         self, Stale, containers,
         guards::{self, Verdict},
+        in_use,
         limit::Limit,
-        replace, waves,
+        needs, replace, waves,
     },
 };
 use crate::{
@@ -154,6 +155,21 @@ impl Planner {
         None
     }
 
+    /// Spares the configuration that pods still use, or asks which those are.
+    fn spare_used(&self, stale: &mut [Stale], snapshot: &Snapshot) -> Option<Question> {
+        let steps = Vec::from_iter(&self.steps);
+        let at_risk = Some(in_use::at_risk(stale, &steps, &self.rules))
+            .filter(|it| !it.is_empty() && !in_use::is_deferred(&self.rules))?;
+        let Some(found) = &snapshot.users else { return Some(Question::Users(at_risk)) };
+        let spared = in_use::judge(stale, &steps, &at_risk, found, &self.rules).verdicts;
+        let is_any_spared = !spared.is_empty();
+        spared.into_iter().for_each(|(index, verdict)| stale[index].verdict = verdict);
+        if let Some(lineage) = snapshot.lineage.as_ref().filter(|_| is_any_spared) {
+            needs::protect(stale, &steps, snapshot.parent.as_deref(), lineage, &self.rules);
+        }
+        None
+    }
+
     /// What the stale members make it necessary to know.
     fn question_on_prune(&self, stale: &[Stale], snapshot: &Snapshot) -> Option<Question> {
         let doomed = || stale.iter().filter(|stale| stale.is_doomed()).map(|stale| &stale.live);
@@ -190,7 +206,11 @@ impl Planner {
                 })
             });
         }
-        let stale = self.take_stale(snapshot);
+        let mut stale = self.take_stale(snapshot);
+        if let Some(question) = self.spare_used(&mut stale, snapshot) {
+            self.stale = Some(stale);
+            return Some(question);
+        }
         let mut changes = self.to_count(&stale, snapshot);
         if changes.is_empty() {
             changes = self.to_settle(&stale, snapshot);
@@ -269,6 +289,8 @@ impl Planner {
         let is_certain = |change: &Change| {
             change.standing != Standing::Member
                 || change.handover.is_some()
+                || change.objection.is_some()
+                || change.restoration.is_some()
                 || snapshot.rehearsals.contains_key(&change.desired.reference)
         };
         if self.rules.is_dry()
@@ -343,24 +365,36 @@ impl Planner {
             removal.successor =
                 successors.get(&removal.index).map(|&place| self.steps[place].desired.reference.clone());
         }
-        let size = Some((objects, waves.iter().map(Vec::len).sum()));
+        let size = (objects, waves.iter().map(Vec::len).sum());
+        let size = self.rules.undo.is_none().then_some(size);
         let mut warnings = converge::warnings(&self.steps, &stale, &self.unread, &self.recorded, &self.rules);
         warnings.append(&mut self.warnings);
         warnings.extend(parent::borrowed(snapshot.parent.as_deref(), &self.steps));
 
         let Self { rules, recorded, unread, steps, .. } = self;
-        let mut graph = Graph::default();
+        let (mut graph, mut gate) = (Graph::default(), None);
         if let Some(parent) = snapshot.parent.as_ref().filter(|_| rules.goal != Goal::Apply) {
             ending::add_deletion(&mut graph, waves, parent, &unread, &recorded, &rules);
         } else {
             let narrow = Narrowing { record: recorded.record, wide: hints.wide, needed: hints.needed };
             let narrow = (needs_lock && !rules.is_dry()).then_some(narrow);
-            converge::add(&mut graph, steps, waves, narrow, &unread, &rules);
+            gate = Some(converge::add(&mut graph, steps, &stale, waves, narrow, &unread, &rules));
         }
         let differ = rules.diffs.then(|| Differ::new(&rules, &snapshot));
         let basis = Basis { parent: snapshot.parent, stale, lineage, bystanders, differ };
         let widened = (rules.goal == Goal::Apply).then_some(widened);
-        Ok(Plan { founding, needs_lock, widened, written, warnings, size, refusal, basis, ..Plan::new(rules, graph) })
+        Ok(Plan {
+            founding,
+            needs_lock,
+            widened,
+            written,
+            warnings,
+            size,
+            refusal,
+            gate,
+            basis,
+            ..Plan::new(rules, graph)
+        })
     }
 
     /// Names the owners of what the run may not take, and refuses it for that.

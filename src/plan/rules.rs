@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{Prepared, Set};
+use super::{Prepared, Set, undo::Undo};
 use crate::{
     ApplyOptions, DryRun, Outcome, Report,
     object::{Live, Target},
@@ -19,6 +19,8 @@ pub(crate) struct Rules {
     /// Whether results are to carry diffs.
     pub diffs: bool,
     pub shown: Option<Shown>,
+    /// Present if the run undoes another.
+    pub undo: Option<Undo>,
 }
 
 impl Rules {
@@ -33,6 +35,7 @@ impl Rules {
             options: ApplyOptions { dry_run, ..ApplyOptions::default() },
             diffs: false,
             shown: None,
+            undo: None,
         }
     }
 

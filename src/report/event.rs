@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::ObjectResult;
-use crate::{DryRun, ObjectRef};
+use crate::{Cause, DryRun, ObjectRef};
 
 /// Something that happened during a run. Serialized, it is one line of the command's `-o json`.
 #[derive(Clone, Debug, Serialize)]
@@ -48,6 +48,42 @@ pub enum Event {
         object: ObjectRef,
         /// What it lacks, such as `1 of 3 replicas ready`.
         reason: String,
+    },
+    /// A reason has come to light why an object is not ready. Each is sent once for an object.
+    #[non_exhaustive]
+    Cause {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
+        /// The object that the run waits for.
+        object: ObjectRef,
+        /// The reason.
+        #[serde(flatten)]
+        cause: Cause,
+    },
+    /// The end of a container's log, after the wait for its object has failed.
+    #[non_exhaustive]
+    Log {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
+        /// The object that the run waited for.
+        object: ObjectRef,
+        /// The pod.
+        pod: String,
+        /// The container.
+        container: String,
+        /// Whether it is the log of the run before the container's last restart.
+        previous: bool,
+        /// With the known values of Secrets masked, control characters spelled out, and long lines cut.
+        lines: Vec<String>,
+    },
+    /// An atomic run has failed, and is being undone. Its objects get a second result each.
+    #[non_exhaustive]
+    Undoing {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
     },
     /// The wait for an object is over: it is ready or gone, or an [`Event::Error`] says why not.
     #[non_exhaustive]
@@ -121,6 +157,9 @@ macro_rules! set_of {
             | Event::Planned { set, .. }
             | Event::Object(ObjectResult { set, .. })
             | Event::Waiting { set, .. }
+            | Event::Cause { set, .. }
+            | Event::Log { set, .. }
+            | Event::Undoing { set, .. }
             | Event::Waited { set, .. }
             | Event::WaitingForLock { set, .. }
             | Event::Retrying { set, .. }

@@ -25,6 +25,11 @@ impl Recorder {
         self.report.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// One with a report of its own, which tells the caller nothing.
+    pub fn muted(&self) -> Self {
+        Self { listener: None, report: Arc::default(), ..self.clone() }
+    }
+
     /// From now on, each event carries `id`.
     pub fn speak_of(&self, id: &SetId) {
         self.set.get_or_init(|| id.as_str().into());

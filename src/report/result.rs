@@ -31,6 +31,8 @@ pub enum Outcome {
     Kept,
     /// The server or a guard refused.
     Failed,
+    /// What an atomic run had done to it is undone.
+    Reverted,
 }
 
 impl Outcome {
@@ -53,6 +55,7 @@ impl fmt::Display for Outcome {
             Self::Terminating => "terminating",
             Self::Kept => "kept",
             Self::Failed => "failed",
+            Self::Reverted => "reverted",
         })
     }
 }

@@ -19,6 +19,8 @@ pub const KEEP: &str = "kubectl-applyset/keep";
 pub const RECREATE: &str = "kubectl-applyset/recreate";
 
 pub const IGNORE_FIELDS: &str = "kubectl-applyset/ignore-fields";
+pub const READY_WHEN: &str = "kubectl-applyset/ready-when";
+pub const FAILED_WHEN: &str = "kubectl-applyset/failed-when";
 pub const SKIP_WAITING: &str = "config.kubernetes.io/skip-waiting-for-reconciliation";
 pub const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 pub const APPLY_TIME_MUTATION: &str = "config.kubernetes.io/apply-time-mutation";

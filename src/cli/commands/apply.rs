@@ -1,5 +1,7 @@
 //! `apply`: its arguments and its output.
 
+use std::time::Duration;
+
 use clap::{Args, builder::BoolishValueParser};
 use kubectl_applyset::{
     Adopt, ApplyOptions, Engine, HandEdits, IgnoredField, Invalid, ObjectName, PruneLimit, Selector, Validation, Wait,
@@ -8,7 +10,11 @@ use kubectl_applyset::{
 use super::Connect;
 use crate::cli::{
     Exit,
-    args::{AllowlistArg, DeletionArgs, EventOutput, ManagerArg, SetArg, TimeoutArg, ToolingArg, WriteArgs, one_of},
+    args::{
+        AllowlistArg, DeletionArgs, EventOutput, ManagerArg, RolloutArgs, SetArg, TimeoutArg, ToolingArg, WriteArgs,
+        one_of,
+    },
+    connection::parse_duration,
     sources::Sources,
     usage_error,
 };
@@ -23,8 +29,8 @@ Examples:
   # From a pipeline, which may die half way: refuse to prune more than a tenth
   helm template shop ./chart | kubectl applyset apply shop -n prod -f - --max-prune=10%
 
-  # Prune only once everything is ready
-  kubectl applyset apply shop -n prod -k overlays/prod --wait --timeout=10m")]
+  # Prune only once everything is ready, and undo the run if something is not
+  kubectl applyset apply shop -n prod -k overlays/prod --atomic --timeout=10m")]
 pub struct Apply {
     #[command(flatten)]
     plan: PlanArgs,
@@ -97,6 +103,17 @@ pub struct PlanArgs {
     wait: Wait,
     #[command(flatten)]
     timeout: TimeoutArg,
+    /// How long a workload that this run changed must stay ready, with no restart
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
+    stable_for: Duration,
+    #[command(flatten)]
+    rollout: RolloutArgs,
+    /// Have the server check every write first, and write nothing if one is refused
+    #[arg(long)]
+    preflight: bool,
+    /// Undo the run if it fails or is interrupted before its prune. Implies --preflight, --wait and --fail-fast
+    #[arg(long, visible_alias = "rollback-on-failure")]
+    atomic: bool,
     /// Neither apply nor prune this object. Can be repeated
     #[arg(long, value_name = "[NAMESPACE/]KIND/NAME", value_delimiter = ',')]
     skip: Vec<ObjectName>,
@@ -121,6 +138,9 @@ impl PlanArgs {
         if self.server_side == Some(false) {
             usage_error("--server-side=false has no meaning here: every apply is server-side, so leave it out").exit();
         }
+        if self.atomic && self.wait == Wait::None {
+            usage_error("--atomic must wait in order to know whether to undo, so leave out --wait=none").exit();
+        }
         let mut options = ApplyOptions::default();
         options.prune = self.prune;
         options.prune_allowlist = self.allowlist.prune_allowlist.clone();
@@ -135,6 +155,10 @@ impl PlanArgs {
         options.validation = self.validate;
         options.wait = self.wait;
         options.timeout = self.timeout.timeout;
+        options.rollout = self.rollout.options();
+        options.rollout.stable_for = self.stable_for;
+        options.preflight = self.preflight;
+        options.atomic = self.atomic;
         options.skip = self.skip.clone();
         options.invalid = self.invalid;
         options.recreate = self.recreate;

@@ -1,12 +1,12 @@
 //! `status`: its arguments and its output.
 
 use clap::{Args, ValueEnum};
-use kubectl_applyset::{Health, MemberStatus};
+use kubectl_applyset::{Health, MemberStatus, StatusOptions};
 
 use super::Connect;
 use crate::cli::{
     Exit,
-    args::{ManagerArg, SetArg, TimeoutArg},
+    args::{ManagerArg, RolloutArgs, SetArg, TimeoutArg},
     console::{self, BOLD, GREEN, PLAIN, RED, YELLOW, paint},
     printer::Format,
     table::{self, Cell, plain},
@@ -29,6 +29,8 @@ pub struct Status {
     #[command(flatten)]
     timeout: TimeoutArg,
     #[command(flatten)]
+    rollout: RolloutArgs,
+    #[command(flatten)]
     manager: ManagerArg,
     /// Print a JSON document
     #[arg(long, short, value_name = "FORMAT", help_heading = "Output")]
@@ -44,14 +46,19 @@ impl Status {
     pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
         let set = self.set.required();
         let session = connect.await?;
-        let (shown, wait) = (session.show(Format::Own), self.wait.then_some(self.timeout.timeout));
-        let status = shown.engine.clone().field_manager(self.manager.field_manager).status(&set, wait).await;
+        let (shown, mut options) = (session.show(Format::Own), StatusOptions::default());
+        (options.wait, options.rollout) = (self.wait.then_some(self.timeout.timeout), self.rollout.options());
+        let status = shown.engine.clone().field_manager(self.manager.field_manager).status_with(&set, &options).await;
         let status = shown.conclude(status)?;
         if self.output.is_some() {
             console::json(&status);
         } else if !session.is_quiet() {
             table::print(&["NAMESPACE", "NAME", "STATUS", "REASON"], status.members.iter().map(row).collect());
             for member in &status.members {
+                member
+                    .causes
+                    .iter()
+                    .for_each(|cause| console::out(&paint(RED, &format!("{}: {cause}", member.object))));
                 member
                     .hand_edits
                     .iter()
@@ -67,7 +74,7 @@ impl Status {
 
 fn row(member: &MemberStatus) -> Vec<Cell> {
     let (style, state, reason) = match &member.health {
-        Health::Ready => (GREEN, "Ready", ""),
+        Health::Ready => (GREEN, "Ready", member.note.as_deref().unwrap_or_default()),
         Health::Progressing(reason) => (YELLOW, "Progressing", reason.as_str()),
         Health::Terminating(reason) => (YELLOW, "Terminating", reason.as_str()),
         Health::Failed(reason) => (RED, "Failed", reason.as_str()),

@@ -72,7 +72,7 @@ pub(super) fn leave(body: &mut Value, paths: &[Path], content: &Value, ledger: &
 }
 
 /// As much of `value` as we own and share with nobody.
-fn only_ours(value: &Value, ours: &Fields, theirs: Option<&Fields>) -> Option<Value> {
+pub(in crate::plan) fn only_ours(value: &Value, ours: &Fields, theirs: Option<&Fields>) -> Option<Value> {
     let part = |key: &str, value: &Value| {
         only_ours(value, ours.get(key)?.as_object()?, theirs.and_then(|theirs| theirs.get(key)?.as_object()))
     };

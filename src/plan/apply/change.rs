@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     object::{Failure, Live, ObjectRef, Target, fields::Manager},
-    plan::Desired,
+    plan::{Desired, undo::restoration::Restoration},
 };
 
 /// After this many attempts, the resourceVersion is no longer insisted on: something updates the object all the time.
@@ -33,6 +33,8 @@ pub(crate) struct Change {
     pub hand_edits: Vec<Edit>,
     pub leftovers: Leftovers,
     pub handover: Option<Box<Handover>>,
+    /// In an undo, what to write instead of an apply.
+    pub restoration: Option<Box<Restoration>>,
     /// The managers of its old owner, which lose their entries.
     pub claimants: Vec<Manager>,
     /// The managers from which it takes a field by force.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Change, Decision, Step,
-    leftovers::Leftovers,
+    leftovers::{self, Leftovers},
     ownership::{self, Standing},
     recreation::{self, OnImmutable},
     render::render,
@@ -14,7 +14,10 @@ use super::{
 use crate::{
     HandEdits, Wait,
     object::{Failure, Live, Lookup, Section},
-    plan::{Desired, Exclusion, Plan, Rules, Set, Setback, Upstream},
+    plan::{
+        Desired, Exclusion, Plan, Rules, Set, Setback, Upstream,
+        undo::restoration::{self, Way},
+    },
     spec::keys,
 };
 
@@ -56,19 +59,32 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
         return skip(format!("the live object is marked {}", keys::SKIP));
     }
 
-    let found = Standing::of(live.map(Arc::as_ref), desired, set);
+    let manager = set.manager_of(desired);
+    let restoration =
+        match desired.undoes.as_ref().map(|written| restoration::way(written, live.map(Arc::as_ref), manager)) {
+            Some(Way::Nothing) => return Decision::Unchanged(Vec::new(), Vec::new()),
+            Some(Way::Barred(why)) => return skip(format!("not undone: {why}")),
+            Some(Way::Restore(restoration)) => Some(restoration),
+            Some(Way::Apply) | None => None,
+        };
+    // What an undo restores was ours to write a moment ago, and may be half given back already.
+    let found =
+        if restoration.is_some() { Standing::Member } else { Standing::of(live.map(Arc::as_ref), desired, set) };
     // A member that was none before is one through a write of this run.
     let own = earlier.filter(|earlier| found == Standing::Member && (attempts > 0 || earlier.live.is_none()));
     let standing = own.map_or(found, |earlier| earlier.standing.clone());
     let (mut body, lack) = render(desired, live.map(Arc::as_ref), upstream, set);
-    let manager = set.manager_of(desired);
-    let hand_edits = live.map(|live| sharing::fit(desired, &mut body, live, rules)).unwrap_or_default();
+    let applied_over = live.filter(|_| restoration.is_none());
+    let rerun = live.and_then(|live| leftovers::failed_run(desired, live, rules));
+    let hand_edits = applied_over.map(|live| sharing::fit(desired, &mut body, live, rules)).unwrap_or_default();
     let reverted = if rules.options.hand_edits == HandEdits::Revert { &hand_edits[..] } else { &[] };
     if let Some(live) = live
         && standing == Standing::Member
         && attempts == 0
         && lack.is_none()
         && reverted.is_empty()
+        && restoration.is_none()
+        && rerun.is_none()
         && !rules.options.resend
         && (unchanged::is_proved(body.value(), live, manager)
             || case.rehearsed.is_some_and(|after| unchanged::would_stay(live, after, manager)))
@@ -100,27 +116,41 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
     if let (Some(live), Some(_)) = (live, standing.claim()) {
         claimants.extend(ownership::claimants(live, set).cloned());
     }
-    let approach = live.map(|live| sharing::approach(body.value(), live, reverted, &case.leftovers, manager));
+    let has_merged = earlier.and_then(|earlier| earlier.handover.as_ref()).is_some_and(|handover| handover.is_merge);
+    let approach =
+        applied_over.map(|live| sharing::approach(body.value(), live, reverted, &case.leftovers, has_merged, manager));
     let sharing::Approach { handover, mut yielding, objection } = approach.unwrap_or_default();
     yielding.extend_from_slice(&claimants);
+    let has_landed = |earlier: &&Change| attempts > 0 && may_have_landed(earlier, live.map(Arc::as_ref), manager);
+    let before = earlier.filter(has_landed).map_or(live.cloned(), |earlier| earlier.before.clone());
     Decision::Apply(Box::new(Change {
         desired: desired.clone(),
         body,
         is_provisional: lack.is_some(),
         standing,
-        before: earlier.filter(|_| attempts > 0).map_or(live.cloned(), |earlier| earlier.before.clone()),
+        before,
         live: live.cloned(),
         predecessor: predecessor.cloned(),
         replaces: earlier.map(|earlier| earlier.replaces.clone()).unwrap_or_default(),
         hand_edits,
         leftovers: case.leftovers.clone(),
         handover,
+        restoration,
         claimants,
         yielding,
-        objection,
+        objection: objection.or(rerun),
         on_immutable: OnImmutable::NotAsked,
         attempts,
     }))
+}
+
+/// Whether `now` may differ from what `earlier` saw through a write of ours, and not only through somebody else's.
+fn may_have_landed(earlier: &Change, now: Option<&Live>, manager: &str) -> bool {
+    let applied_at = |live: Option<&Live>| live?.applied_by(manager)?.time.clone();
+    earlier.handover.is_some()
+        || earlier.restoration.is_some()
+        || applied_at(now) != applied_at(earlier.live.as_deref())
+        || now.is_none_or(|now| unchanged::is_proved(earlier.body.value(), now, manager))
 }
 
 /// A skip key that we own came from an earlier manifest, and this one no longer has it.

@@ -1,9 +1,13 @@
 //! The operations for the input: an apply for each object, and a wait where something needs it ready.
 
+use std::sync::Arc;
+
 use super::Step;
 use crate::{
-    Wait, health,
-    plan::{Action, Edge, Id, Need, Rules, operation::Graph, prune::Removal},
+    Health, Wait,
+    health::{self, Standard},
+    object::{Resource, Section},
+    plan::{Action, Edge, Id, Need, Rules, operation::Graph, prune::Removal, undo::Written},
     spec::keys,
 };
 
@@ -63,12 +67,20 @@ fn depended_on(steps: &[Step], rules: &Rules) -> Vec<bool> {
 fn wait(step: &Step, is_depended_on: bool, rules: &Rules) -> Option<bool> {
     let (desired, wait) = (&step.desired, rules.options.wait);
     let (group, kind) = desired.reference.group_kind.parts();
+    let standard = |resource: &Arc<Resource>| {
+        Standard::new(resource, |key| Section::Annotations.get(&desired.body, key), &rules.options.rollout)
+    };
+    let has_own_standard = desired.resource.as_ref().is_some_and(|resource| standard(resource).is_stated());
+    let was_unready = |written: &Arc<Written>| {
+        Standard::of(&written.before, &rules.options.rollout).health(&written.before) != Health::Ready
+    };
     // A controller that deploys for its own resource, the parent, sets that ready afterwards.
     let is_exempt = rules.is_dry()
         || desired.exclusion.is_some()
         || desired.is_parent
         || desired.is_marked(keys::SKIP_WAITING, "true")
-        || health::always_ready(group, kind);
+        || (health::always_ready(group, kind) && !has_own_standard)
+        || desired.undoes.as_ref().is_some_and(was_unready);
     let for_instances = desired.reference.group_kind.is_crd() && step.is_applied();
     let is_needed = for_instances || (is_depended_on && wait != Wait::None);
     (!is_exempt && (is_needed || wait == Wait::All)).then_some(is_needed)

@@ -136,7 +136,11 @@ impl Ledger {
 
     /// The same, once we have let go of all that `body` does not name.
     pub fn confined_to(&self, body: &Value) -> Self {
-        Self { ours: within(&self.ours, body), is_changed: true, ..self.clone() }
+        let mut ours = self.ours.clone();
+        for path in Path::all_in(&self.ours, &|_| false).iter().filter(|path| path.get(body).is_none()) {
+            path.take_from(&mut ours);
+        }
+        Self { ours, is_changed: true, ..self.clone() }
     }
 
     /// Counts `claimants` among the tools that go.

@@ -3,7 +3,11 @@
 use serde_json::Value;
 
 use super::{Change, handover::Ledger, merge};
-use crate::object::{Failure, Live, Path, path::Segment, text};
+use crate::{
+    Health, health,
+    object::{Failure, Live, Path, path::Segment, text},
+    plan::{Desired, Rules},
+};
 
 /// What the server's refusals have shown so far.
 #[derive(Clone, Default)]
@@ -16,7 +20,8 @@ pub(crate) struct Leftovers {
 
 /// The leftovers of `change` and those that `failure` points to, if it points to any more.
 pub(super) fn behind(failure: &Failure, change: &Change, manager: &str) -> Option<Leftovers> {
-    let (live, mut leftovers) = (change.live.as_deref()?, change.leftovers.clone());
+    let (live, mut leftovers) =
+        (change.live.as_deref().filter(|_| change.restoration.is_none())?, change.leftovers.clone());
     if let Some(version) = failure.retired_version() {
         let is_new = !leftovers.versions.iter().any(|known| known == version);
         leftovers.versions.push(version.into());
@@ -25,17 +30,17 @@ pub(super) fn behind(failure: &Failure, change: &Change, manager: &str) -> Optio
     failure.invalid_fields().next().filter(|_| !failure.is_immutable())?;
     let ledger = change.handover.as_ref().map_or_else(|| Ledger::of(live, manager), |it| it.ledger.clone());
     let (body, known, spared) = (change.body.value(), ledger.known(), ledger.spared());
-    let refused = merge::merged(live, body, &ledger);
+    let (refused, content) = (merge::merged(live, body, &ledger), live.value());
     for field in failure.invalid_fields() {
         let path = Path::locate(&format!("/{}", field.replace(['.', '['], "/").replace(']', "")), &refused, &known);
-        let suspects = suspects(&path, body, &refused).into_iter();
+        let suspects = suspects(&path, body, &content).into_iter();
         leftovers.defaults.extend(suspects.filter(|path| !path.is_in(&spared) && !path.is_in(&ledger.ours)));
     }
     (leftovers.defaults.len() > change.leftovers.defaults.len()).then_some(leftovers)
 }
 
-/// The fields of `refused` that `body` does not have, and that may be why `path` is invalid.
-fn suspects(path: &Path, body: &Value, refused: &Value) -> Vec<Path> {
+/// The fields of `content` that `body` does not have, and that may be why `path` is invalid.
+fn suspects(path: &Path, body: &Value, content: &Value) -> Vec<Path> {
     let mut above = (1..=path.0.len()).map(|depth| Path(path.0[..depth].to_vec()));
     let suspects = match above.find(|above| above.get(body).is_none()) {
         Some(unnamed) => vec![unnamed],
@@ -43,7 +48,7 @@ fn suspects(path: &Path, body: &Value, refused: &Value) -> Vec<Path> {
         None => {
             let unions = [path.clone(), path.parent()].into_iter().filter(|union| union.0.len() > 1);
             let arms = |union: Path| {
-                let fields = union.get(refused).and_then(Value::as_object).into_iter().flatten();
+                let fields = union.get(content).and_then(Value::as_object).into_iter().flatten();
                 let arms = fields.filter(|(_, arm)| arm.is_object());
                 Vec::from_iter(arms.map(|(field, _)| union.then(Segment::Field(field.clone()))))
             };
@@ -51,7 +56,7 @@ fn suspects(path: &Path, body: &Value, refused: &Value) -> Vec<Path> {
         }
     };
     let is_leftover = |path: &Path| {
-        path.0.len() > 1 && !path.name().is_empty() && path.get(body).is_none() && path.get(refused).is_some()
+        path.0.len() > 1 && !path.name().is_empty() && path.get(body).is_none() && path.get(content).is_some()
     };
     suspects.into_iter().filter(is_leftover).collect()
 }
@@ -79,4 +84,12 @@ pub(super) fn ignored_change(body: &Value, live: &Live, content: &Value, ledger:
         && text(body, "/spec/clusterIPs/0").is_empty()
         && body["spec"]["type"] != "ExternalName";
     loses_headless.then(|| Failure::immutable("spec.clusterIP", "a headless Service cannot be given an address"))
+}
+
+/// A Job that has failed never runs again, whatever is applied to it. Where that is asked for, it is recreated.
+pub(super) fn failed_run(desired: &Desired, live: &Live, rules: &Rules) -> Option<Failure> {
+    let is_job = live.reference.group_kind.parts() == ("batch", "Job");
+    let is_asked = is_job && desired.undoes.is_none() && desired.may_be_recreated(&rules.options);
+    let has_failed = is_asked && matches!(health::assess("batch", "Job", &live.value()), Health::Failed(_));
+    has_failed.then(|| Failure::immutable("status", "a Job that has failed does not run again"))
 }

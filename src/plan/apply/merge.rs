@@ -68,7 +68,18 @@ fn merge(live: &mut Value, body: &Value, owners: Owners<'_>) {
     }
 }
 
-/// Whether `body` has an empty map or list whose content we own. The server would store a null there, or nothing.
+/// Whether the server finds no field in `value`.
+fn is_hollow(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => {
+            map.values().all(|value| value.as_object().is_none_or(|map| !map.is_empty()) && is_hollow(value))
+        }
+        Value::Array(list) => list.is_empty(),
+        _ => false,
+    }
+}
+
+/// Whether `body` empties a map or a list whose content we own. The server would store a null there, or nothing.
 pub(super) fn empties(body: &Value, live: &Live, ours: &Fields) -> bool {
     // In the server's own kinds, these are the same whether empty or absent.
     const PLAIN: [&str; 10] = [
@@ -85,12 +96,11 @@ pub(super) fn empties(body: &Value, live: &Live, ours: &Fields) -> bool {
     ];
     let is_built_in = live.reference.group_kind.is_built_in();
     let is_emptied = |path: &Path| match path.get(body) {
-        Some(Value::Object(map)) => map.is_empty() && !(is_built_in && PLAIN.contains(&path.name())),
+        Some(map @ Value::Object(_)) => is_hollow(map) && !(is_built_in && PLAIN.contains(&path.name())),
         Some(Value::Array(list)) => list.is_empty() && !is_built_in,
         _ => false,
     };
-    let owned = Path::all_in(ours, &|_| false);
-    owned.iter().any(|path| {
-        (1..path.0.len()).any(|depth| is_emptied(&Path(path.0[..depth].to_vec()))) && path.get(&live.value()).is_some()
-    })
+    let dropped = Path::all_in(ours, &|_| false).into_iter().filter(|path| path.get(body).is_none());
+    let mut above = dropped.flat_map(|path| (1..path.0.len()).map(move |depth| Path(path.0[..depth].to_vec())));
+    above.any(|path| is_emptied(&path) && path.get(&live.value()).is_some())
 }

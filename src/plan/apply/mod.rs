@@ -1,6 +1,6 @@
 //! What to do with each object of the input.
 
-mod ceded;
+pub(super) mod ceded;
 mod change;
 mod conflict;
 pub(crate) mod decide;
@@ -21,7 +21,7 @@ mod render;
 pub(crate) mod scaling;
 pub(crate) mod sharing;
 pub(crate) mod unchanged;
-mod writers;
+pub(super) mod writers;
 
 use std::sync::Arc;
 

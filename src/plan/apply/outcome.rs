@@ -27,6 +27,10 @@ pub(crate) fn unsent(step: &Step, blocked: Option<&Blocked>) -> Ended {
             let result = ObjectResult { guard: Some("adopt"), ..result(step, Outcome::Failed).because(why) };
             Ended { state: State::Failed, result: Some(result) }
         }
+        // The reply to the last write of an undo may have been lost.
+        (Decision::Unchanged(..), _) if step.desired.undoes.as_ref().is_some_and(|written| written.reply.is_some()) => {
+            Ended { state: as_it_is(step, Outcome::Configured, &[]), result: Some(result(step, Outcome::Configured)) }
+        }
         (Decision::Unchanged(secrets, _), _) => {
             let has_failed = matches!(blocked, Some(Blocked::Failed(_)));
             let state = if has_failed { State::Failed } else { as_it_is(step, Outcome::Unchanged, secrets) };
@@ -99,6 +103,9 @@ pub(crate) fn applied(plan: &Plan, step: &Step, before: Option<&Arc<Live>>, appl
     let (mut result, desired) = (result(step, applied.outcome), &step.desired);
     result.not_validated = !applied.validated && plan.rules.options.dry_run == DryRun::Server;
     result.detail = step.change().and_then(|change| change.standing.claim()).map(|claim| format!("from {claim}"));
+    if let Some(kept) = step.change().and_then(|change| change.restoration.as_ref()).filter(|it| !it.kept.is_empty()) {
+        result.detail = Some(format!("but for {}, which somebody has changed since", listed(&kept.kept)));
+    }
     if let Some(differ) = plan.basis.differ.as_ref().filter(|_| applied.outcome.is_change()) {
         let before = before.map(Arc::as_ref);
         result.diff = Some(differ.diff(&desired.reference, desired.resource.as_deref(), before, applied.content()));

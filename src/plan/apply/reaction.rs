@@ -116,7 +116,10 @@ fn applied(change: &Change, written: Written, manager: &str) -> Applied {
     };
     let member = change.before.as_ref().filter(|_| change.standing == Standing::Member);
     let applied = match written {
-        Written::Stored(after) if member.is_some_and(|before| unchanged::is_same(before, &after, manager)) => {
+        Written::Stored(after)
+            if change.restoration.is_none()
+                && member.is_some_and(|before| unchanged::is_same(before, &after, manager)) =>
+        {
             Applied::new(Outcome::Unchanged, Some(after))
         }
         Written::Stored(after) | Written::Merged(after) => Applied::new(outcome, Some(after)),

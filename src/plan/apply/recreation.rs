@@ -99,8 +99,7 @@ fn recreation(change: &Change, live: &Arc<Live>, bystanders: &Bystanders, rules:
     if desired.is_parent {
         return Err("it is the set's parent, without which the members would leak; undo the change".into());
     }
-    let holds_data = kind.is_container() || matches!(kind.parts(), ("", "PersistentVolumeClaim" | "PersistentVolume"));
-    let loss = holds_data.then(|| "that would lose its data".into());
+    let loss = kind.holds_data().then(|| "that would lose its data".into());
     let loss = loss.or_else(|| guards::keep_key(live).map(|key| format!("it is marked {key}")));
     if let Some(loss) = loss.filter(|_| !desired.is_marked(keys::RECREATE, "true")) {
         return Err(format!("{loss}; if you mean it, annotate the manifest with {}: \"true\"", keys::RECREATE));

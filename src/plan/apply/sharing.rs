@@ -65,9 +65,20 @@ pub(super) struct Approach {
     pub objection: Option<Failure>,
 }
 
-/// `reverted` are the edits by hand to undo.
-pub(super) fn approach(body: &Value, live: &Live, reverted: &[Edit], leftovers: &Leftovers, manager: &str) -> Approach {
+/// `reverted` are the edits by hand to undo. `has_merged` says that this run has tried a merge already.
+pub(super) fn approach(
+    body: &Value,
+    live: &Live,
+    reverted: &[Edit],
+    leftovers: &Leftovers,
+    has_merged: bool,
+    manager: &str,
+) -> Approach {
     let (content, mut ledger) = (live.value(), Ledger::of(live, manager));
+    // The server counts the defaults that it adds among the changes of a merge.
+    if has_merged && Role::Merge.among(live, manager).next().is_some() {
+        ledger = ledger.confined_to(body);
+    }
     let is_person = |entry: &Manager| Role::of(entry, live, manager) == Role::Person;
     reverted.iter().for_each(|edit| ledger.take(&edit.path, is_person));
     let aliases = leftovers::account_aliases(body, live, &content, &ledger);

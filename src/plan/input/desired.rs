@@ -9,7 +9,7 @@ use crate::{
     ApplyOptions,
     manifest::Origin,
     object::{FieldPattern, ObjectRef, Resource, Section, remove, text},
-    plan::apply::scaling::Scaling,
+    plan::{apply::scaling::Scaling, undo::Written},
     spec::keys,
 };
 
@@ -33,6 +33,8 @@ pub(crate) struct Desired {
     /// JSON pointers to the nulls that were taken out of a custom resource, whose schema may have a use for them.
     pub nulls: Vec<String>,
     pub scaling: Scaling,
+    /// In an undo, the write that it takes back.
+    pub undoes: Option<Arc<Written>>,
 }
 
 /// Why an object of the input is neither applied nor pruned.
@@ -44,17 +46,43 @@ pub(crate) enum Exclusion {
 }
 
 impl Desired {
+    pub fn new(reference: ObjectRef, origin: Origin, body: Value) -> Self {
+        Self {
+            reference,
+            origin,
+            resource: None,
+            body,
+            is_parent: false,
+            holds_parent: false,
+            exclusion: None,
+            depends_on: Vec::new(),
+            substitutions: Vec::new(),
+            ignored: Vec::new(),
+            placeholders: Vec::new(),
+            nulls: Vec::new(),
+            scaling: Scaling::Unknown,
+            undoes: None,
+        }
+    }
+
+    pub fn undoing(self, written: Written) -> Self {
+        Self { undoes: Some(Arc::new(written)), ..self }
+    }
+
     /// Whether `key` has `value` as a label or as an annotation.
     pub fn is_marked(&self, key: &str, value: &str) -> bool {
         [Section::Annotations, Section::Labels].into_iter().any(|section| section.get(&self.body, key) == Some(value))
     }
 
     pub fn is_create_only(&self) -> bool {
-        self.is_marked(keys::MUTATION, "ignore")
+        self.undoes.is_none() && self.is_marked(keys::MUTATION, "ignore")
     }
 
     pub fn may_be_recreated(&self, options: &ApplyOptions) -> bool {
-        options.recreate || self.is_marked(keys::RECREATE, "true")
+        match &self.undoes {
+            Some(written) => written.is_replaced,
+            None => options.recreate || self.is_marked(keys::RECREATE, "true"),
+        }
     }
 
     pub fn version(&self) -> &str {

@@ -7,8 +7,8 @@ use super::{
 };
 use crate::{
     manifest::{Manifest, Problem},
-    object::{Catalog, FieldPattern, ObjectRef, Resource, Section, Verbs, text},
-    plan::{Set, apply::scaling::Scaling},
+    object::{Catalog, Criterion, FieldPattern, ObjectRef, Resource, Section, Verbs, text},
+    plan::Set,
     spec::keys,
 };
 
@@ -40,21 +40,7 @@ pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, set: &Set, default_na
     let holds_parent = (kind.is_namespace() && Some(&reference.name) == set.parent.namespace.as_ref())
         || (kind.is_crd() && Resource::kind_of_crd(&body) == set.parent.group_kind);
     let is_parent = reference == set.parent;
-    let desired = Desired {
-        reference,
-        origin,
-        resource: None,
-        body,
-        is_parent,
-        holds_parent,
-        exclusion: None,
-        depends_on: Vec::new(),
-        substitutions: Vec::new(),
-        ignored: Vec::new(),
-        placeholders: Vec::new(),
-        nulls: Vec::new(),
-        scaling: Scaling::Unknown,
-    };
+    let desired = Desired { is_parent, holds_parent, ..Desired::new(reference, origin, body) };
     let mut draft = Draft { desired, defects, warnings: Vec::new() };
     drop_repeats(&mut draft);
     read_annotations(&mut draft);
@@ -103,6 +89,11 @@ fn drop_blanks(desired: &mut Desired) {
 }
 
 fn read_annotations(draft: &mut Draft) {
+    for key in [keys::READY_WHEN, keys::FAILED_WHEN] {
+        if let Some(Err(cause)) = Section::Annotations.get(&draft.desired.body, key).map(Criterion::list) {
+            draft.fault(format!("{key}: {cause}"), "write one a line, as for `kubectl wait --for`");
+        }
+    }
     match Section::Annotations.get(&draft.desired.body, keys::IGNORE_FIELDS).map(FieldPattern::list) {
         Some(Ok(patterns)) => draft.desired.ignored = patterns,
         Some(Err(cause)) => draft.fault(

@@ -53,7 +53,7 @@ pub(super) fn links(
 }
 
 /// The objects that the server or a kubelet looks up as soon as `object` is written with `body`.
-pub(in crate::plan) fn referenced(object: &ObjectRef, body: &Value) -> Vec<ObjectRef> {
+pub(crate) fn referenced(object: &ObjectRef, body: &Value) -> Vec<ObjectRef> {
     let (kind, namespace) = (&object.group_kind, object.namespace.as_deref());
     let named =
         |group: &str, kind: &str, namespace, name: &str| ObjectRef::new(GroupKind::new(group, kind), namespace, name);

@@ -4,7 +4,7 @@ pub(crate) mod body;
 pub(super) mod dependencies;
 mod desired;
 mod draft;
-pub(super) mod implied;
+pub(crate) mod implied;
 pub(super) mod mutation;
 pub(super) mod order;
 pub(super) mod plain;
@@ -13,4 +13,4 @@ pub(crate) mod secrecy;
 
 pub(crate) use desired::{Desired, Exclusion};
 pub(crate) use prepare::{Kinds, Prepared, declared_kinds, kind_of, prepare};
-pub(super) use prepare::{loose_name, skip_reason};
+pub(super) use prepare::{loose_name, restored, skip_reason};

@@ -97,6 +97,14 @@ pub(crate) fn prepare(
             .warnings
             .extend((!is_used).then(|| format!("`ignore_fields = {ignored}` matches no object of the input")));
     }
+    for (option, stated) in [("ready_when", &options.rollout.ready_when), ("failed_when", &options.rollout.failed_when)]
+    {
+        for unknown in stated.iter().filter(|stated| kinds.find(&stated.kind).is_none()) {
+            prepared
+                .warnings
+                .push(format!("`rollout.{option} = {unknown}` names a kind that the server does not have"));
+        }
+    }
     for kind in options.prune_allowlist.iter().filter(|kind| kinds.served.preferred(kind).is_none()) {
         let warning = format!("`prune_allowlist` names {kind}, which the server does not have; check its spelling");
         prepared.warnings.push(warning);
@@ -149,6 +157,18 @@ pub(crate) fn prepare(
     }
     problems.sort_by(|a, b| (&a.origin.source, a.origin.line).cmp(&(&b.origin.source, b.origin.line)));
     if problems.is_empty() { Ok(prepared) } else { Err(problems) }
+}
+
+/// Puts `objects`, which were in the cluster and so need no checks, in order.
+pub(in crate::plan) fn restored(objects: Vec<Desired>, namespace: &str) -> Prepared {
+    let draft = |desired| Draft { desired, defects: Vec::new(), warnings: Vec::new() };
+    let mut drafts: Vec<Draft> = objects.into_iter().map(draft).collect();
+    let order = order::arrange(&mut drafts, namespace);
+    Prepared {
+        objects: drafts.into_iter().map(|draft| Arc::new(draft.desired)).collect(),
+        order,
+        ..Prepared::default()
+    }
 }
 
 /// The kind that a person means in `name`.

@@ -10,6 +10,7 @@ use crate::{
         Goal, Membership, Rules, Set,
         apply::ownership::{self, Claim},
         input::{loose_name, skip_reason},
+        undo::Undo,
     },
     spec::{Stamp, keys},
 };
@@ -82,8 +83,8 @@ impl Verdict {
 type Guard = fn(&Live, &Rules) -> Option<Verdict>;
 
 /// The first guard with something to say decides.
-const GUARDS: [Guard; 12] =
-    [outsider, skipped, narrowed, parent, terminating, unproven, kept, claimed, built_in, home, nested, owned];
+const GUARDS: [Guard; 13] =
+    [outsider, skipped, undone, narrowed, parent, terminating, unproven, kept, claimed, built_in, home, nested, owned];
 
 /// Judges one object that the input does not name.
 pub(crate) fn judge(live: &Arc<Live>, rules: &Rules) -> Verdict {
@@ -109,7 +110,9 @@ pub(in crate::plan) const UNREAD: &str = "unread";
 
 fn outsider(live: &Live, rules: &Rules) -> Option<Verdict> {
     let unselected = rules.options.selector.as_ref().is_some_and(|selector| !selector.matches(|key| live.label(key)));
-    (unselected || !rules.set.labels(live) || rules.set.membership(live) == Membership::Copy).then_some(Verdict::Ignore)
+    let is_older = rules.undo.as_ref().is_some_and(|undo| !undo.has_created(live));
+    (unselected || is_older || !rules.set.labels(live) || rules.set.membership(live) == Membership::Copy)
+        .then_some(Verdict::Ignore)
 }
 
 pub(super) const MAY_BE_MEANT: &str = "a skipped object of the input has its name, and may be meant for it";
@@ -123,6 +126,10 @@ fn skipped(live: &Live, rules: &Rules) -> Option<Verdict> {
         skip_reason(&live.reference, || live.value(), &rules.prepared.skipped, &rules.options)?.into()
     };
     Some(Verdict::Leave(Reason::new("skip", why)))
+}
+
+fn undone(live: &Live, rules: &Rules) -> Option<Verdict> {
+    rules.undo.as_ref().and_then(|_| Undo::spares(live, &rules.set.manager))
 }
 
 fn narrowed(live: &Live, rules: &Rules) -> Option<Verdict> {

@@ -3,6 +3,7 @@
 mod backends;
 pub(crate) mod containers;
 pub(crate) mod guards;
+pub(crate) mod in_use;
 pub(super) mod limit;
 pub(super) mod needs;
 pub(super) mod replace;

@@ -29,7 +29,13 @@ pub(super) fn spare_namesakes<'a>(stale: &mut [Stale], invalid: impl Iterator<It
 }
 
 /// Spares what the parent or a remaining object is in, depends on, calls, mounts or is owned by.
-pub(super) fn protect(stale: &mut [Stale], steps: &[&Step], parent: Option<&Live>, lineage: &Lineage, rules: &Rules) {
+pub(in crate::plan) fn protect(
+    stale: &mut [Stale],
+    steps: &[&Step],
+    parent: Option<&Live>,
+    lineage: &Lineage,
+    rules: &Rules,
+) {
     let doomed = || stale.iter().enumerate().filter(|(_, stale)| stale.is_doomed());
     if doomed().next().is_none() {
         return;

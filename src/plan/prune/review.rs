@@ -1,18 +1,19 @@
 //! Judges stale members again, when a prune does not go as planned. It can only spare: no deletion joins a plan.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
 use super::{
     Removal, Stale, containers,
     guards::{self, Reason, Verdict},
+    in_use::{self, Spared},
     needs,
 };
 use crate::{
     ObjectResult, Outcome,
-    object::{Failure, Live, ObjectRef, Survey, remove},
+    object::{Failure, Lineage, Live, ObjectRef, Survey, remove},
     plan::{Action, Goal, Id, Plan, Rules, Setback, Step},
     spec::keys,
 };
@@ -51,6 +52,13 @@ impl News {
         self.stale.insert(removal.index, last);
     }
 
+    pub fn note_spared(&mut self, plan: &Plan, spared: Spared) {
+        for (index, verdict) in spared.verdicts {
+            self.stale.insert(index, Stale { live: plan.basis.stale[index].live.clone(), verdict });
+            self.needs_review = true;
+        }
+    }
+
     pub fn has_deleted(&self, object: &ObjectRef) -> bool {
         self.stale
             .values()
@@ -85,6 +93,13 @@ pub(crate) fn review(
     let is_spared =
         |(index, now): &(usize, Stale)| before[*index].verdict.leaves_the_set() && !now.verdict.leaves_the_set();
     stale.into_iter().enumerate().filter(is_spared).collect()
+}
+
+/// The members among `at_risk` that stay for the pods that were `found`.
+pub(crate) fn still_used(plan: &Plan, news: &News, at_risk: &HashSet<ObjectRef>, found: &(Survey, Lineage)) -> Spared {
+    let stale = plan.basis.stale.iter().enumerate().map(|(index, planned)| news.stale.get(&index).unwrap_or(planned));
+    let steps: Vec<&Step> = plan.steps().map(|(_, step)| step).collect();
+    in_use::judge(&Vec::from_iter(stale.cloned()), &steps, at_risk, found, &plan.rules)
 }
 
 /// The removals of the operations `ids`.

@@ -21,7 +21,10 @@ use crate::{
     spec::{Hints, Record, Recorded, StoredHints, keys},
 };
 
-const KINDS: [(&str, &str, bool); 10] = [
+const KINDS: [(&str, &str, bool); 13] = [
+    ("v1", "Pod", true),
+    ("batch/v1", "Job", true),
+    ("rbac.authorization.k8s.io/v1", "Role", true),
     ("v1", "ConfigMap", true),
     ("v1", "Secret", true),
     ("v1", "Service", true),
@@ -113,6 +116,7 @@ pub struct Scene {
     pub goal: Goal,
     pub shown: Option<Shown>,
     pub unread: Vec<Unread>,
+    pub pods_unread: Option<Unread>,
     /// The names and uids of the objects that a GET fails on.
     pub unknown: Vec<&'static str>,
     /// The names of the objects whose dry run finds an immutable field. Any other changes nothing.
@@ -128,6 +132,7 @@ impl Scene {
             goal: Goal::Apply,
             shown: None,
             unread: Vec::new(),
+            pods_unread: None,
             unknown: Vec::new(),
             frozen: Vec::new(),
         }
@@ -175,6 +180,13 @@ impl Scene {
                     let uids = lives.iter().flat_map(|live| &live.meta.owner_references).map(|owner| &owner.uid);
                     let owners = uids.map(|uid| (uid.clone(), lookup(uid, &|live| live.meta.uid == *uid)));
                     snapshot.lineage = Some(Lineage(HashMap::from_iter(owners)));
+                }
+                Question::Users(_) => {
+                    let pods = lives.iter().filter(|live| live.reference.group_kind.kind == "Pod").cloned().collect();
+                    let unread = self.pods_unread.iter().cloned().collect();
+                    let owners = lives.iter().map(|live| (live.meta.uid.clone(), Lookup::Present(live.clone())));
+                    snapshot.users =
+                        Some((Survey { objects: pods, unread, ..Survey::default() }, Lineage(owners.collect())));
                 }
                 Question::Schemas(_) => snapshot.schemas = Some(HashMap::new()),
                 Question::Autoscalers(_) => {

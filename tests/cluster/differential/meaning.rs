@@ -35,7 +35,8 @@ pub const FLAWS: &[Flaw] = &[
     Flaw { name: "stores a null as empty text in a list, and never as a null", fields: nulls, errors: &[] },
 ];
 
-const LIST_ERRORS: &[&str] = &["$setElementOrder", "Duplicate value", "may not be specified when `value`"];
+const LIST_ERRORS: &[&str] =
+    &["$setElementOrder", "Duplicate value", "spec.ports: Required value", "may not be specified when `value`"];
 
 fn env_with_one_name(edit: Edit) -> Vec<String> {
     with_repeats(edit, "env", "name")
@@ -91,8 +92,11 @@ fn null_annotations(Edit { previous, manifest }: Edit) -> Vec<String> {
 }
 
 fn nulls(Edit { manifest, .. }: Edit) -> Vec<String> {
-    let is_in_list = |pointer: &String| pointer.contains("/matchLabels/") || pointer == NULLABLE;
-    differences(manifest, &without_nulls(manifest)).into_iter().filter(is_in_list).collect()
+    let field = |pointer: String| match pointer.split_once("/matchLabels/") {
+        Some((selector, _)) => Some(format!("{selector}/matchLabels")),
+        None => (pointer == NULLABLE).then_some(pointer),
+    };
+    differences(manifest, &without_nulls(manifest)).into_iter().filter_map(field).collect()
 }
 
 /// Defaults that depend on other fields. Once filled in they stay, with either tool, but not in a fresh create.
@@ -103,7 +107,8 @@ pub fn with_old_defaults(mut expected: Value, ours: Option<&Value>, edit: Edit, 
     let Some(ours) = ours else { return expected };
     for pointer in differences(ours, &expected) {
         let given = edit.manifest.pointer(&pointer);
-        let is_open = given.map_or(is_refused, Value::is_null);
+        let was_null = edit.previous.pointer(&pointer).is_some_and(Value::is_null);
+        let is_open = given.map_or(is_refused || was_null, Value::is_null);
         if is_open && OLD_DEFAULTS.iter().any(|field| pointer.ends_with(field)) {
             put(&mut expected, &pointer, ours.pointer(&pointer));
         }

@@ -51,6 +51,13 @@ impl ControlPlane {
         Self::start(&["--all-controllers"], Some(Slot::take()))
     }
 
+    /// The one with a real kubelet. A pod takes about fifteen seconds to start.
+    #[allow(dead_code, reason = "only the tests of a node use it")]
+    pub fn with_node() -> &'static Self {
+        static NODE: LazyLock<ControlPlane> = LazyLock::new(|| ControlPlane::start(&["--node"], None));
+        &NODE
+    }
+
     fn start(options: &[&str], slot: Option<Slot>) -> Self {
         // The script removes it, because a static is never dropped.
         let dir = tempfile::Builder::new().prefix("applyset-plane-").tempdir().unwrap().keep();

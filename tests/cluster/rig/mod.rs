@@ -51,7 +51,6 @@ mod process;
 mod proxy;
 mod resources;
 mod sandbox;
-mod tests;
 mod users;
 mod waiting;
 mod webhook;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use super::*;
+use crate::rig::*;
 
 const APPLY: &str = "apply --server-side --validate=false -f -";
 

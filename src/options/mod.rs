@@ -1,7 +1,10 @@
 //! What a caller can choose about one run.
 
+mod rollout;
+
 use std::{fmt, str::FromStr, sync::Arc, time::Duration};
 
+pub use rollout::{KindCondition, RolloutOptions, StatusOptions};
 use serde_json::Value;
 
 use crate::object::{FieldPattern, GroupKind, ObjectName, ObjectRef, ParseError, Selector};
@@ -36,6 +39,13 @@ pub struct ApplyOptions {
     pub wait: Wait,
     /// How long all the waits of a run may last, from the first. The default is five minutes.
     pub timeout: Duration,
+    /// How to judge and explain what the run waits for.
+    pub rollout: RolloutOptions,
+    /// Has the server check every write first, and writes nothing if one is refused.
+    pub preflight: bool,
+    /// Undoes the run if it fails, or is cancelled, before its prune begins. It implies `preflight`,
+    /// `rollout.fail_fast` and [`Wait::All`].
+    pub atomic: bool,
     /// Objects to neither apply nor prune.
     pub skip: Vec<ObjectName>,
     /// Chooses further objects to neither apply nor prune.
@@ -70,6 +80,9 @@ impl Default for ApplyOptions {
             validation: Validation::default(),
             wait: Wait::default(),
             timeout: DEFAULT_TIMEOUT,
+            rollout: RolloutOptions::default(),
+            preflight: false,
+            atomic: false,
             skip: Vec::new(),
             skip_if: None,
             invalid: Invalid::default(),
@@ -78,6 +91,17 @@ impl Default for ApplyOptions {
             dry_run: DryRun::default(),
             show_secrets: false,
         }
+    }
+}
+
+impl ApplyOptions {
+    /// The same, with all that they imply.
+    pub(crate) fn completed(&self) -> Self {
+        let mut options = self.clone();
+        if options.atomic {
+            (options.preflight, options.rollout.fail_fast, options.wait) = (true, true, Wait::All);
+        }
+        options
     }
 }
 

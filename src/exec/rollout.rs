@@ -1,0 +1,221 @@
+//! Follows one object until it is ready, and tells why it is not.
+
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::waiter::Unmet;
+use crate::{
+    Cause, Event, Health, RolloutOptions,
+    cluster::Cluster,
+    health::{
+        self, Standard, Symptom,
+        rollout::{Diagnosis, diagnose},
+        vigil::{Verdict, Vigil},
+    },
+    object::{Catalog, Failure, Live, secret},
+    observe::{
+        surroundings::{self, Owners, Surroundings},
+        watches::{Latest, Watches, revision},
+    },
+};
+
+/// A rollout changes its pods many times a second, and each look goes through all of a namespace's.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+/// How long an explanation waits for its first lists.
+const FIRST_LOOK: Duration = Duration::from_secs(5);
+/// When many workloads fail, it is for a few reasons.
+const MOST_LOGS: usize = 10;
+
+type Secrets = Box<dyn Fn() -> Vec<String> + Send + Sync>;
+
+/// What all the waits of a run explain with.
+pub(crate) struct Witness {
+    pub options: RolloutOptions,
+    owners: Owners,
+    /// The values of the set's Secrets. Most runs never need them.
+    secrets: (Secrets, OnceLock<Vec<String>>),
+    logs_shown: AtomicUsize,
+}
+
+impl Witness {
+    pub fn new(options: RolloutOptions, catalog: Arc<Catalog>, secrets: Secrets) -> Self {
+        Self {
+            options,
+            owners: Owners::new(catalog),
+            secrets: (secrets, OnceLock::new()),
+            logs_shown: AtomicUsize::new(0),
+        }
+    }
+}
+
+/// An object to wait for.
+pub(crate) struct Awaited {
+    pub live: Arc<Live>,
+    /// The values that it took from Secrets, and that its controller may repeat.
+    pub secrets: Vec<String>,
+    /// Whether this run has changed it.
+    pub is_changed: bool,
+}
+
+pub(super) struct Rollout<'a> {
+    cluster: &'a Cluster,
+    watches: &'a Watches,
+    witness: &'a Witness,
+    awaited: &'a Awaited,
+    surroundings: Option<Surroundings>,
+    /// The object as last seen.
+    last: Arc<Live>,
+    /// The last that there were. A container that crashes is also well from time to time.
+    symptoms: Vec<Symptom>,
+    told: HashSet<String>,
+}
+
+impl<'a> Rollout<'a> {
+    pub fn new(cluster: &'a Cluster, watches: &'a Watches, witness: &'a Witness, awaited: &'a Awaited) -> Self {
+        let (surroundings, last) = (Surroundings::of(&awaited.live, watches), awaited.live.clone());
+        Self { cluster, watches, witness, awaited, surroundings, last, symptoms: Vec::new(), told: HashSet::new() }
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        let (find, known) = &self.witness.secrets;
+        [&known.get_or_init(find)[..], &self.awaited.secrets].concat()
+    }
+
+    /// Looks at the pods, and tells each cause that is new.
+    async fn look(&mut self) -> Diagnosis {
+        let Some(surroundings) = &self.surroundings else { return Diagnosis::default() };
+        let content = self.last.value();
+        let scene = surroundings.scene(self.cluster, &self.witness.owners, &self.last, &content).await;
+        let diagnosis = diagnose(&self.last, &content, &scene);
+        for symptom in &diagnosis.symptoms {
+            if self.told.insert(symptom.key()) {
+                let (object, cause) = (self.last.reference.clone(), symptom.cause(&self.secrets()));
+                self.cluster.recorder().emit(Event::Cause { set: None, object, cause });
+            }
+        }
+        if !diagnosis.symptoms.is_empty() {
+            self.symptoms.clone_from(&diagnosis.symptoms);
+        }
+        diagnosis
+    }
+
+    /// Why the object is not ready right now.
+    pub async fn causes(&mut self) -> Vec<Cause> {
+        if let Some(surroundings) = &mut self.surroundings {
+            let _ = self.cluster.stop().run_until_cancelled(timeout(FIRST_LOOK, surroundings.filled())).await;
+        }
+        self.look().await;
+        self.symptoms.iter().map(|symptom| symptom.cause(&self.secrets())).collect()
+    }
+
+    /// `why` a wait has failed, with the causes. It shows the logs too.
+    pub async fn explain(&mut self, why: String) -> String {
+        let causes = self.causes().await;
+        let (recorder, object) = (self.cluster.recorder(), &self.last.reference);
+        for gap in self.surroundings.iter_mut().flat_map(Surroundings::gaps) {
+            recorder.warn(format!("some causes may be missing: {gap}"));
+        }
+        let (lines, mut containers) = (self.witness.options.log_lines, HashSet::new());
+        let sources =
+            self.symptoms.iter().filter_map(Symptom::log).filter(|it| containers.insert(it.container.clone()));
+        for source in Vec::from_iter(sources) {
+            if lines == 0 || self.witness.logs_shown.fetch_add(1, Ordering::Relaxed) >= MOST_LOGS {
+                break;
+            }
+            let pod = source.pod.clone();
+            match surroundings::log(self.cluster, object.namespace.as_deref(), source, lines, &self.secrets()).await {
+                Ok((source, lines)) => {
+                    let (object, container, previous) = (object.clone(), source.container, source.previous);
+                    recorder.emit(Event::Log { set: None, object, pod, container, previous, lines });
+                }
+                Err(why) => recorder.warn(format!("cannot read the log of pod/{pod}: {why}")),
+            }
+        }
+        causes.iter().take(3).fold(why, |text, cause| format!("{text}; {cause}"))
+    }
+
+    /// The health of the object by its `latest` state, if that is later than our write.
+    fn health(&mut self, latest: &Latest, standard: &Standard) -> Result<Option<Health>, Unmet> {
+        let live = &self.awaited.live;
+        match &latest.failure {
+            Some(Failure::Stopped) => return Err(Unmet::Stopped),
+            Some(failure) => return Err(Unmet::Failed(format!("it cannot be watched: {}", failure.explain()))),
+            None if latest.as_of < Some(revision(&live.meta.resource_version)) => return Ok(None),
+            None => {}
+        }
+        let last = latest.last.as_ref().filter(|last| latest.present || last.meta.uid == live.meta.uid);
+        self.last = last.unwrap_or(live).clone();
+        Ok(Some(match standard.health(&self.last) {
+            health if latest.present => health,
+            failed @ Health::Failed(_) if health::expires(live) => failed,
+            _ if health::expires(live) => Health::Ready,
+            _ => Health::Failed("it was deleted meanwhile".into()),
+        }))
+    }
+
+    /// Waits until the object is ready, and returns it as it then is. `lack` is what it lacks at first.
+    pub async fn follow(
+        &mut self,
+        lack: String,
+        deadline: Instant,
+        stop: &CancellationToken,
+    ) -> Result<Arc<Live>, Unmet> {
+        let (Awaited { live, secrets, is_changed }, options) = (self.awaited, &self.witness.options);
+        let kind = &live.reference.group_kind;
+        let must_hold = *is_changed && kind.pod_template().is_some() && kind.kind != "Job";
+        let stable_for = if must_hold && health::note(live).is_none() { options.stable_for } else { Duration::ZERO };
+        let (standard, mut vigil) = (Standard::of(live, options), Vigil::new(stable_for, options.fail_fast));
+        let (mut updates, started, mut said) = (self.watches.subscribe(live), Instant::now(), String::new());
+        let mut verdict = Verdict::Lacking(lack, None);
+        updates.mark_changed();
+        loop {
+            // An object that is ready when the time is up gets its time to prove that, once.
+            let (reason, wake, end) = match verdict {
+                Verdict::Ready => return Ok(self.last.clone()),
+                Verdict::Failed(why) => return Err(Unmet::Failed(secret::redact(&why, secrets))),
+                Verdict::Settling(left) if vigil.has_relapsed() => {
+                    ("ready again, but not for long yet".into(), Some(left), deadline)
+                }
+                Verdict::Settling(left) => {
+                    (format!("ready, and must stay so for {stable_for:?}"), Some(left), deadline + stable_for * 2)
+                }
+                Verdict::Lacking(ref lack, wake) => (secret::redact(lack, secrets), wake, deadline),
+            };
+            if reason != said {
+                said.clone_from(&reason);
+                self.cluster.recorder().emit(Event::Waiting { set: None, object: live.reference.clone(), reason });
+            }
+            let around = async {
+                let Some(surroundings) = &mut self.surroundings else { return std::future::pending().await };
+                surroundings.changed().await;
+                sleep(BETWEEN_LOOKS).await;
+            };
+
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => return Err(Unmet::Stopped),
+                () = sleep_until(end) => return Err(Unmet::TimedOut(said)),
+                changed = updates.changed() => changed.map_err(|_| Unmet::Failed("its kind is no longer served".into()))?,
+                () = sleep(wake.unwrap_or_default()), if wake.is_some() => {}
+                () = around => {}
+            }
+            let latest = updates.borrow_and_update().clone();
+            if let Some(health) = self.health(&latest, &standard)? {
+                // A pod that has run to its end has nothing to prove.
+                let has_ended =
+                    health == Health::Ready && kind.runs_once() && self.last.value()["status"]["phase"] == "Succeeded";
+                verdict =
+                    if has_ended { Verdict::Ready } else { vigil.judge(health, &self.look().await, started.elapsed()) };
+            }
+        }
+    }
+}

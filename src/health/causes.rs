@@ -1,0 +1,162 @@
+//! Why a pod does not run, from its status and its Warning events.
+
+use std::{fmt, time::Duration};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    conditions::{Condition, one_line},
+    count, entries,
+};
+use crate::object::{secret, text};
+
+/// One reason why an object is not ready.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Cause {
+    /// Kubernetes' word for it, such as `CrashLoopBackOff`, `OOMKilled` or `FailedMount`.
+    pub reason: String,
+    /// What happened, on one line, with the known values of Secrets masked.
+    pub message: String,
+    /// The first pod that it was seen in, if it concerns one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+    /// The container, if it concerns one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container: Option<String>,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.reason, self.message)?;
+        self.pod.iter().try_for_each(|pod| write!(f, " (pod {pod})"))
+    }
+}
+
+/// A cause as it was found.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Symptom {
+    reason: String,
+    /// Our words.
+    summary: String,
+    /// The cluster's words, which may quote a Secret.
+    detail: String,
+    pod: Option<String>,
+    container: Option<String>,
+    /// How long it must last before no more waiting can help. `None` if that may always help.
+    pub doom: Option<Duration>,
+    /// Whether the log that explains it is of the container's previous run. `None` if it has not run.
+    has_restarted: Option<bool>,
+}
+
+/// One run of one container.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct LogSource {
+    pub pod: String,
+    pub container: String,
+    pub previous: bool,
+}
+
+/// A Secret or ConfigMap that a controller makes takes a moment.
+const CONFIG_GRACE: Duration = Duration::from_secs(10);
+const DETAIL_CHARS: usize = 400;
+
+impl Symptom {
+    /// The same for the same trouble in another pod, or at another time.
+    pub fn key(&self) -> String {
+        let quoted = self.detail.split('"').skip(1).step_by(2).filter(|_| self.pod.is_none());
+        let names = self.pod.as_deref().into_iter().chain(quoted.take(1));
+        let detail = names.fold(self.detail.clone(), |detail, name| detail.replace(name, ""));
+        format!("{} {} {}", self.reason, self.summary, detail.replace(|c: char| c.is_ascii_digit(), ""))
+    }
+
+    pub fn cause(&self, secrets: &[String]) -> Cause {
+        let detail = one_line(&secret::redact(&self.detail, secrets), DETAIL_CHARS);
+        let parts = [&self.summary, &detail].into_iter().filter(|part| !part.is_empty()).cloned();
+        let (reason, message) = (one_line(&self.reason, DETAIL_CHARS), Vec::from_iter(parts).join(": "));
+        Cause { reason, message, pod: self.pod.clone(), container: self.container.clone() }
+    }
+
+    pub fn log(&self) -> Option<LogSource> {
+        Some(LogSource { pod: self.pod.clone()?, container: self.container.clone()?, previous: self.has_restarted? })
+    }
+
+    pub(super) fn of_condition(reason: &str, summary: &str, condition: Condition<'_>) -> Self {
+        Self { reason: reason.into(), summary: summary.into(), detail: condition.detail().into(), ..Self::default() }
+    }
+
+    pub(super) fn of_event(event: &Value) -> Self {
+        Self { reason: text(event, "/reason").into(), detail: text(event, "/message").into(), ..Self::default() }
+    }
+}
+
+/// What is wrong with `pod`. `events` are its Warning events.
+pub(super) fn of_pod<'a>(pod: &Value, events: impl Iterator<Item = &'a Value>) -> Vec<Symptom> {
+    let (status, mut found) = (&pod["status"], Vec::new());
+    if status["phase"] == "Succeeded" || Condition::holding(pod, "Ready").is_some() {
+        return found;
+    }
+    if let Some(scheduled) = Condition::failing(pod, "PodScheduled") {
+        let reason = if scheduled.has_reason("SchedulingGated") { "SchedulingGated" } else { "Unschedulable" };
+        found.push(Symptom::of_condition(reason, "", scheduled));
+    }
+    if status["phase"] == "Failed" && status["reason"].is_string() {
+        found.push(Symptom::of_event(status));
+    }
+    let runs_on = pod["spec"]["restartPolicy"].as_str().is_none_or(|policy| policy == "Always");
+    let inits = entries(&status["initContainerStatuses"]).iter().map(|it| of_container(it, "init container", false));
+    let containers = entries(&status["containerStatuses"]).iter().map(|it| of_container(it, "container", runs_on));
+    found.extend(inits.chain(containers).flatten());
+
+    // The statuses above say these better.
+    let is_told = |event: &&Value| {
+        ["BackOff", "ErrImageNeverPull", "Failed", "FailedScheduling", "InspectFailed"]
+            .contains(&text(event, "/reason"))
+    };
+    for event in events.filter(|event| !is_told(event)) {
+        let path = text(event, "/involvedObject/fieldPath");
+        let container = path.split_once('{').map(|(_, rest)| rest.trim_end_matches('}').to_owned());
+        let summary = container.as_ref().map(|name| format!("container {name}")).unwrap_or_default();
+        let has_restarted = container.is_some().then_some(false);
+        found.push(Symptom { summary, container, has_restarted, ..Symptom::of_event(event) });
+    }
+    found.iter_mut().for_each(|symptom| symptom.pod = Some(text(pod, "/metadata/name").into()));
+    found
+}
+
+/// `runs_on` says that it is not meant to end, even with success.
+fn of_container(status: &Value, noun: &str, runs_on: bool) -> Option<Symptom> {
+    let (name, state, waiting) = (text(status, "/name"), &status["state"], text(status, "/state/waiting/reason"));
+    let symptom = |reason: &str, what: String, detail: &str, doom| Symptom {
+        reason: reason.into(),
+        summary: format!("{noun} {name} {what}"),
+        detail: detail.into(),
+        container: Some(name.into()),
+        doom,
+        ..Symptom::default()
+    };
+    let unstarted = |what: String, doom| Some(symptom(waiting, what, text(state, "/waiting/message"), doom));
+    let pull = || format!("cannot get the image {}", text(status, "/image"));
+    match waiting {
+        // The image may be on its way.
+        "ErrImagePull" | "ImagePullBackOff" => return unstarted(pull(), None),
+        "InvalidImageName" | "ErrImageNeverPull" => return unstarted(pull(), Some(Duration::ZERO)),
+        "" | "ContainerCreating" | "PodInitializing" | "CrashLoopBackOff" => {}
+        _ => return unstarted("cannot start".into(), Some(CONFIG_GRACE)),
+    }
+    let has_restarted = !state["terminated"].is_object();
+    let end = if has_restarted { &status["lastState"]["terminated"] } else { &state["terminated"] };
+    let is_looping = waiting == "CrashLoopBackOff";
+    if !is_looping && (!end.is_object() || status["ready"] == true || (end["exitCode"] == 0 && !runs_on)) {
+        return None;
+    }
+    let (reason, what) = match text(end, "/reason") {
+        "OOMKilled" => ("OOMKilled", "was killed for exceeding its memory limit".into()),
+        _ if !end.is_object() => (waiting, "keeps crashing".into()),
+        _ if is_looping => (waiting, format!("keeps exiting with code {}", end["exitCode"])),
+        reason => (if reason.is_empty() { "Error" } else { reason }, format!("exited with code {}", end["exitCode"])),
+    };
+    let doom = (is_looping || count(&status["restartCount"]) >= 2).then_some(Duration::ZERO);
+    Some(Symptom { has_restarted: Some(has_restarted), ..symptom(reason, what, text(end, "/message"), doom) })
+}

@@ -1,0 +1,154 @@
+//! The pods, ReplicaSets and Warning events around an object. All objects of a namespace share three watches.
+
+use std::sync::Arc;
+
+use futures::future::{join_all, select_all};
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+use super::{
+    lineage,
+    watches::{Feed, Watches},
+};
+use crate::{
+    cluster::{Class, Cluster, Detail, Query},
+    health::{
+        LogSource,
+        rollout::{self, Scene},
+    },
+    object::{Catalog, Lineage, Live, Resource, Target, secret},
+    plan::input::implied,
+};
+
+/// The most that is read of one log, and shown of one line.
+const LOG_BYTES: usize = 256 * 1024;
+const LINE_CHARS: usize = 500;
+
+/// The owners of pods, as far as they have been looked up.
+pub(crate) struct Owners {
+    catalog: Arc<Catalog>,
+    known: Mutex<Lineage>,
+}
+
+impl Owners {
+    pub fn new(catalog: Arc<Catalog>) -> Self {
+        Self { catalog, known: Mutex::default() }
+    }
+
+    /// Those of `pods` that `uid` owns, by way of any other objects.
+    async fn below(&self, cluster: &Cluster, uid: &str, mut pods: Vec<Arc<Live>>) -> Vec<Arc<Live>> {
+        let mut known = self.known.lock().await;
+        let is_new = |pod: &&Arc<Live>| pod.meta.owner_references.iter().any(|owner| !known.0.contains_key(&owner.uid));
+        let new = pods.iter().filter(is_new).cloned().collect();
+        known.0.extend(lineage::trace(cluster, &self.catalog, new).await.0);
+        pods.retain(|pod| known.of(pod).uids.contains(uid));
+        pods
+    }
+}
+
+pub(crate) struct Surroundings {
+    events: Feed,
+    pods: Option<Feed>,
+    replica_sets: Option<Feed>,
+}
+
+impl Surroundings {
+    /// `None` for a cluster-scoped object.
+    pub fn of(live: &Live, watches: &Watches) -> Option<Self> {
+        let (kind, namespace) = (&live.reference.group_kind, live.reference.namespace.as_deref()?);
+        let all = |resource| Query::new(&resource, Some(namespace), "", Detail::Whole);
+        Some(Self {
+            events: watches.feed(Query { fields: "type=Warning", ..all(Resource::events()) }),
+            pods: rollout::may_have_pods(kind).then(|| watches.feed(all(Resource::pods()))),
+            replica_sets: (kind.parts() == ("apps", "Deployment")).then(|| watches.feed(all(Resource::replica_sets()))),
+        })
+    }
+
+    fn feeds(&mut self) -> impl Iterator<Item = &mut Feed> {
+        [&mut self.events].into_iter().chain(&mut self.pods).chain(&mut self.replica_sets)
+    }
+
+    pub async fn filled(&mut self) {
+        join_all(self.feeds().map(Feed::filled)).await;
+    }
+
+    pub async fn changed(&mut self) {
+        select_all(self.feeds().map(|feed| Box::pin(feed.changed()))).await;
+    }
+
+    /// What could not be read, and why.
+    pub fn gaps(&mut self) -> Vec<String> {
+        self.feeds()
+            .filter_map(|feed| feed.failure())
+            .filter(|failure| !failure.is_stopped())
+            .map(|it| it.to_string())
+            .collect()
+    }
+
+    /// What is around `live`, whose content is `content`, right now.
+    pub async fn scene(&self, cluster: &Cluster, owners: &Owners, live: &Arc<Live>, content: &Value) -> Scene {
+        let is_new = |set: &Live| set.is_owned_by(&live.meta.uid) && rollout::is_new_replica_set(live, set);
+        let replica_set = self.replica_sets.as_ref().and_then(|feed| feed.select(is_new).pop());
+        let owner = &replica_set.as_ref().unwrap_or(live).meta.uid;
+        let pods = match &self.pods {
+            Some(_) if rollout::is_unseen(content) && live.reference.group_kind.is_built_in() => {
+                return Scene::default();
+            }
+            Some(_) if live.reference.group_kind.parts() == ("", "Pod") => vec![live.clone()],
+            Some(pods) if live.reference.group_kind.is_built_in() => {
+                pods.select(|pod| pod.is_owned_by(owner) && rollout::is_new_pod(content, pod))
+            }
+            // To trace a pod takes requests, so only those are traced that have something to tell.
+            Some(pods) => {
+                let ails = |pod: &Live| !pod.is_terminating() && pod.mentions(r#""status":"False""#);
+                owners.below(cluster, owner, pods.select(ails)).await
+            }
+            None => Vec::new(),
+        };
+        let is_near = |event: &Live| pods.iter().chain([live]).any(|near| event.mentions(&near.meta.uid));
+        let is_named =
+            |event: &Live| pods.iter().chain([live]).any(|near| event.meta.name.starts_with(&near.meta.name));
+        let events = self.events.select(|event| is_named(event) && is_near(event));
+        let contents = |lives: &[Arc<Live>]| lives.iter().map(|live| live.value()).collect();
+        Scene { pods: contents(&pods), replica_set: replica_set.map(|set| set.value()), events: contents(&events) }
+    }
+}
+
+/// The last `count` lines of a log, fit to be shown, and the run that they are of. `secrets` are masked, and so are
+/// the values of the Secrets that the pod names.
+pub(crate) async fn log(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    mut source: LogSource,
+    count: u32,
+    secrets: &[String],
+) -> Result<(LogSource, Vec<String>), String> {
+    let mut read = cluster.log(namespace, &source, count, LOG_BYTES).await;
+    // The container may have restarted since, and the kubelet keeps only one earlier run.
+    if read.as_ref().map_or_else(|failure| failure.code() == Some(400), |text| text.starts_with(b"unable to retrieve"))
+    {
+        source.previous ^= true;
+        read = cluster.log(namespace, &source, count, LOG_BYTES).await;
+    }
+    let bytes = read.map_err(|failure| failure.to_string())?;
+    // A line that the limit has cut may end in half a secret.
+    let is_whole = |end: &usize| bytes.len() < LOG_BYTES || *end == 0 || bytes[end - 1] == b'\n';
+    let text = String::from_utf8_lossy(&bytes[..(0..=bytes.len()).rfind(is_whole).unwrap_or_default()]);
+
+    let mut secrets = secrets.to_vec();
+    if let Ok(Some(pod)) = cluster.get(&Target::named(Resource::pods(), namespace, &source.pod), Class::Probe).await {
+        for used in implied::referenced(&pod.reference, &pod.value()).iter().filter(|used| used.group_kind.is_secret())
+        {
+            if let Ok(Some(live)) = cluster.get(&Target::new(&Resource::secrets(), used), Class::Probe).await {
+                secrets.extend(secret::values(&live.value()));
+            }
+        }
+    }
+    Ok((source, secret::redact(&text, &secrets).lines().map(printable).collect()))
+}
+
+fn printable(line: &str) -> String {
+    let spelt = |c: char| if c.is_control() && c != '\t' { c.escape_default().to_string() } else { c.into() };
+    let cut = line.chars().nth(LINE_CHARS).map(|_| "…".to_owned());
+    line.chars().take(LINE_CHARS).map(spelt).chain(cut).collect()
+}

@@ -1,0 +1,56 @@
+//! Undoes an atomic run, under the lock that it still holds.
+
+use std::sync::Arc;
+
+use crate::{
+    Error, Event, Tooling,
+    cluster::Cluster,
+    exec::{self, Waiter},
+    observe::{self, parent::Opened},
+    parent::Writer,
+    plan::{
+        Plan, Rules, Set,
+        parent::existing,
+        undo::{self, Trail},
+    },
+};
+
+/// The run has failed already, so what goes wrong here is only recorded.
+pub(super) async fn undo(
+    cluster: &Cluster,
+    opened: &Opened,
+    plan: &Plan,
+    trail: Trail,
+    writer: Writer<'_>,
+    tooling: &Tooling,
+) {
+    let (cluster, (rules, obstacles)) = (&cluster.steady(), undo::rules(plan, trail));
+    if rules.is_some() || !obstacles.is_empty() {
+        cluster.recorder().emit(Event::Undoing { set: None });
+    }
+    obstacles.into_iter().for_each(|obstacle| cluster.recorder().error(obstacle));
+    let Some(rules) = rules else { return };
+    if let Err(error) = carry_out(cluster, opened, rules, writer, tooling).await {
+        let cause = cluster.stopped_by().unwrap_or(&error).message();
+        cluster
+            .recorder()
+            .error(format!("the undo did not finish: {cause}; apply the old manifests, or the new ones again"));
+    }
+}
+
+async fn carry_out(
+    cluster: &Cluster,
+    opened: &Opened,
+    rules: Rules,
+    writer: Writer<'_>,
+    tooling: &Tooling,
+) -> Result<(), Error> {
+    // The run may have created the parent, and kinds.
+    let (parent, catalog) =
+        futures::try_join!(observe::parent::read(cluster, &opened.target), observe::parent::discover(cluster))?;
+    let parent = existing(&opened.target, parent.as_ref())?;
+    let (set, catalog) = (Set::new(&opened.target.object, Some(parent), &rules.set.manager), Arc::new(catalog));
+    let plan = observe::plan(cluster, &catalog, Some(parent.clone()), Rules { set, ..rules }, tooling).await?;
+    let waiter = Waiter::of(cluster, &catalog, &plan.rules);
+    exec::execute(&plan, cluster, &catalog, &writer.then(cluster, &plan), &waiter).await.result
+}

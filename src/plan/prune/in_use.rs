@@ -1,0 +1,100 @@
+//! Stale configuration outlives the pods that use it. A pod whose ConfigMap, Secret or account is gone cannot restart.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use super::{
+    Stale,
+    guards::{Reason, UNREAD, Verdict},
+};
+use crate::{
+    Wait,
+    object::{Lineage, Live, ObjectRef, Survey},
+    plan::{Goal, Rules, Step, input::implied},
+};
+
+pub(crate) fn used_by(live: &Live) -> Vec<ObjectRef> {
+    implied::referenced(&live.reference, &live.value())
+}
+
+/// The live objects that stay in the set and may have pods.
+fn owners<'a>(stale: &'a [Stale], steps: &[&'a Step]) -> impl Iterator<Item = &'a Live> {
+    let named = steps.iter().filter_map(|step| step.seen.seen());
+    let stays = |stale: &&Stale| matches!(stale.verdict, Verdict::Leave(_) | Verdict::Refuse(_) | Verdict::Ignore);
+    let remaining = named.chain(stale.iter().filter(stays).map(|stale| &stale.live)).map(|live| &**live);
+    remaining
+        .filter(|live| live.reference.group_kind.pod_template().is_some() || !live.reference.group_kind.is_built_in())
+}
+
+/// The doomed members that a pod of a remaining member may use.
+pub(in crate::plan) fn at_risk(stale: &[Stale], steps: &[&Step], rules: &Rules) -> HashSet<ObjectRef> {
+    let places: HashSet<_> = owners(stale, steps).map(|live| &live.reference.namespace).collect();
+    let is_at_risk = |object: &&ObjectRef| {
+        matches!(object.group_kind.parts(), ("", "ConfigMap" | "Secret" | "ServiceAccount"))
+            && (places.contains(&object.namespace) || places.contains(&None))
+    };
+    let is_guarded = rules.goal == Goal::Apply && !rules.options.deletion.force;
+    let doomed = stale.iter().filter(|stale| is_guarded && stale.is_doomed()).map(|stale| &stale.live.reference);
+    doomed.filter(is_at_risk).cloned().collect()
+}
+
+/// Whether the pods are looked at once the rollout is over, and not before the run.
+pub(in crate::plan) fn is_deferred(rules: &Rules) -> bool {
+    rules.options.wait == Wait::All
+}
+
+/// The members to spare, by their place in `stale`.
+pub(crate) struct Spared {
+    pub verdicts: Vec<(usize, Verdict)>,
+    /// One of the pods that are the reason, and whether all of them are on their way out.
+    pub pod: Option<(ObjectRef, bool)>,
+}
+
+/// `found` are the pods that use any of the members `at_risk`, and their owners.
+pub(in crate::plan) fn judge(
+    stale: &[Stale],
+    steps: &[&Step],
+    at_risk: &HashSet<ObjectRef>,
+    (found, lineage): &(Survey, Lineage),
+    rules: &Rules,
+) -> Spared {
+    let ours: HashSet<&str> = owners(stale, steps).map(|live| live.meta.uid.as_str()).collect();
+    let is_ours = |pod: &&Arc<Live>| {
+        let owners = lineage.of(pod);
+        ours.contains(&*pod.meta.uid) || owners.unknown.is_some() || owners.uids.iter().any(|uid| ours.contains(uid))
+    };
+    let pods: Vec<_> = found.objects.iter().filter(is_ours).collect();
+    let leave = |user: String| {
+        Verdict::Leave(Reason::new("in-use", format!("{user} it; a later run prunes it, or one with `wait = All`")))
+    };
+    let mut verdicts: HashMap<ObjectRef, Verdict> = HashMap::new();
+    for pod in &pods {
+        verdicts.extend(
+            used_by(pod).into_iter().map(|used| (used, leave(format!("{} still uses", pod.reference.short())))),
+        );
+    }
+    for unread in &found.unread {
+        let is_here = |object: &ObjectRef| object.namespace.as_deref() == unread.namespace();
+        if !unread.is_forbidden() {
+            let refusal =
+                Verdict::Refuse(Reason::new(UNREAD, format!("a pod may still use it, and this run {unread}")));
+            verdicts.extend(at_risk.iter().filter(|it| is_here(it)).map(|object| (object.clone(), refusal.clone())));
+        } else if !is_deferred(rules) {
+            // Without the right to see pods, the template that a workload had until now speaks for them.
+            let has_pods =
+                |live: &&Live| is_here(&live.reference) && live.value()["status"]["replicas"].as_u64() != Some(0);
+            for live in owners(stale, steps).filter(has_pods) {
+                let user = format!("the pods of {} may still use", live.reference.short());
+                verdicts.extend(used_by(live).into_iter().map(|used| (used, leave(user.clone()))));
+            }
+        }
+    }
+    let doomed =
+        stale.iter().enumerate().filter(|(_, stale)| stale.is_doomed() && at_risk.contains(&stale.live.reference));
+    Spared {
+        verdicts: doomed.filter_map(|(index, stale)| Some((index, verdicts.remove(&stale.live.reference)?))).collect(),
+        pod: pods.first().map(|pod| (pod.reference.clone(), pods.iter().all(|pod| pod.is_terminating()))),
+    }
+}

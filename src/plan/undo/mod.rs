@@ -1,0 +1,154 @@
+//! The undo of an atomic run: an apply like any other, whose input is made from the journal.
+//!
+//! An object that the run changed is in that input as it was before. One that the run created is stale. All the rest
+//! is left alone.
+
+pub(crate) mod restoration;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use serde_json::Value;
+
+use super::{
+    Change, Desired, Plan, Rules,
+    apply::{ceded, handover::Ledger, merge, scaling::Scaling, writers::Role},
+    input::{body, restored},
+    prune::guards::{Reason, Verdict},
+};
+use crate::{
+    Adopt, ApplyOptions, DeletionOptions, DryRun, ObjectResult, Outcome, RolloutOptions, Wait,
+    manifest::Origin,
+    object::{Live, ObjectRef},
+};
+
+/// What a run may have done to one object of its input.
+pub(crate) struct Sent {
+    /// As it was last sent.
+    pub change: Change,
+    /// The server's reply, if one came.
+    pub after: Option<Arc<Live>>,
+    /// The old object was deleted, or may have been.
+    pub is_recreated: bool,
+}
+
+/// What a run has done, as far as an undo needs to know.
+pub(crate) struct Trail {
+    pub sent: Vec<Sent>,
+    /// The stale members that were deleted to make way.
+    pub replaced: Vec<Arc<Live>>,
+}
+
+/// How the run left an object that is to be put back.
+pub(crate) struct Written {
+    pub before: Arc<Live>,
+    /// Its content after the write. Where no reply came, this is worked out.
+    pub after: Value,
+    pub reply: Option<Arc<Live>>,
+    /// `before` is gone, and must be created again.
+    pub is_replaced: bool,
+}
+
+pub(crate) struct Undo {
+    /// With its uid, if the run has learnt that.
+    created: HashMap<ObjectRef, Option<String>>,
+    /// The place of its first result, after all of the run's own.
+    first_position: usize,
+}
+
+/// The rules for the undo of `plan`, unless it has written nothing, and what cannot be undone.
+pub(crate) fn rules(plan: &Plan, trail: Trail) -> (Option<Rules>, Vec<String>) {
+    let (mut created, mut objects, mut obstacles) = (HashMap::new(), Vec::new(), Vec::new());
+    for Sent { change, after, is_recreated } in trail.sent {
+        let (object, manager) = (&change.desired.reference, plan.rules.set.manager_of(&change.desired));
+        let Some(before) = change.before.clone() else {
+            created.insert(object.clone(), after.map(|after| after.meta.uid.clone()));
+            continue;
+        };
+        if is_recreated && (object.group_kind.holds_data() || object.group_kind.runs_once()) {
+            let harm = if object.group_kind.runs_once() { "run the old one again" } else { "lose data" };
+            obstacles.push(format!("{object} was recreated, and is not undone: that would {harm}"));
+            continue;
+        }
+        let estimate = || match &change.handover {
+            Some(handover) => handover.merged(&before, change.body.value()),
+            None => merge::merged(&before, change.body.value(), &Ledger::of(&before, manager)),
+        };
+        let content = after.as_ref().map_or_else(estimate, |after| after.value());
+        let written = Written { before, after: content, reply: after, is_replaced: is_recreated };
+        objects.push(desired(written, Some(&change.desired), manager));
+    }
+    for before in trail.replaced {
+        let written = Written { before, after: Value::Null, reply: None, is_replaced: true };
+        objects.push(desired(written, None, &plan.rules.set.manager));
+    }
+    let (run, is_needed) = (&plan.rules, !objects.is_empty() || !created.is_empty());
+    let rollout = RolloutOptions { stable_for: Duration::ZERO, fail_fast: false, ..run.options.rollout.clone() };
+    let options = ApplyOptions {
+        adopt: Adopt::None,
+        wait: Wait::All,
+        timeout: run.options.timeout,
+        deletion: DeletionOptions { grace_period: run.options.deletion.grace_period, ..DeletionOptions::default() },
+        rollout,
+        ..ApplyOptions::default()
+    };
+    let rules = Rules {
+        prepared: Arc::new(restored(objects, &run.namespace)),
+        options,
+        namespace: run.namespace.clone(),
+        undo: Some(Undo { created, first_position: plan.size.map_or(0, |(objects, stale)| objects + stale) }),
+        ..Rules::new(run.set.clone(), &run.parent, DryRun::None)
+    };
+    (is_needed.then_some(rules), obstacles)
+}
+
+/// The manifest that the object had, as far as `manager` owned it.
+fn desired(written: Written, later: Option<&Desired>, manager: &str) -> Desired {
+    let (before, content) = (&written.before, written.before.value());
+    let owned = ceded::only_ours(&content, &Ledger::of(before, manager).ours, None).filter(|_| written.is_replaced);
+    let mut body = body::essence(owned.unwrap_or(content), before.resource.has_status);
+    (body["apiVersion"], body["kind"]) =
+        (before.resource.api_version().into(), before.reference.group_kind.kind.clone().into());
+    body["metadata"]["name"] = before.meta.name.as_str().into();
+    before.reference.namespace.iter().for_each(|namespace| body["metadata"]["namespace"] = namespace.as_str().into());
+    Desired {
+        resource: Some(before.resource.clone()),
+        is_parent: later.is_some_and(|later| later.is_parent),
+        holds_parent: later.is_some_and(|later| later.holds_parent),
+        scaling: Scaling::Manual,
+        ..Desired::new(before.reference.clone(), Origin { source: "undo".into(), line: None }, body)
+    }
+    .undoing(written)
+}
+
+impl Undo {
+    /// Whether `live` is an object that the run has created.
+    pub fn has_created(&self, live: &Live) -> bool {
+        self.created.get(&live.reference).is_some_and(|uid| uid.as_ref().is_none_or(|uid| *uid == live.meta.uid))
+    }
+
+    /// Why an object that the run has created stays.
+    pub(super) fn spares(live: &Live, manager: &str) -> Option<Verdict> {
+        let why = if live.reference.group_kind.holds_data() {
+            "not undone: an undo deletes no object of this kind, since it may hold data".into()
+        } else {
+            format!("not undone: it has been edited with {} since", Role::Person.among(live, manager).next()?.name)
+        };
+        Some(Verdict::Leave(Reason::new("undo", why)))
+    }
+
+    /// `result` as a part of the run that this undoes.
+    pub(super) fn restate(&self, result: ObjectResult) -> ObjectResult {
+        let result = ObjectResult { position: self.first_position + result.position, origin: None, ..result };
+        let detail = match result.outcome {
+            Outcome::Configured => result.detail.clone(),
+            Outcome::Created | Outcome::Recreated => Some("created again".into()),
+            Outcome::Pruned => Some("deleted".into()),
+            Outcome::Failed => {
+                let why = format!("it could not be undone: {}", result.detail.as_deref().unwrap_or_default());
+                return result.because(why);
+            }
+            _ => return result,
+        };
+        ObjectResult { outcome: Outcome::Reverted, detail, ..result }
+    }
+}
