@@ -108,7 +108,7 @@ END
 export PATH=/bin
 # runc needs a root that it can pivot away from, which an initramfs is not.
 if [ "\$1" != moved ]; then
-    busybox --install -s /bin
+    /bin/busybox --install -s /bin
     mkdir /root2 && mount -t tmpfs -o size=2g root /root2
     cp -a /bin /cni /etc /images.tar /init /lib /lib64 /modules /root2
     exec switch_root /root2 /init moved

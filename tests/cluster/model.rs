@@ -1,5 +1,7 @@
 //! Seeded random sequences of all that can happen to a set, with the promises checked after every step.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
 use crate::promises::*;
@@ -10,6 +12,9 @@ enum Step {
     Apply,
     ApplyWithoutPrune,
     KilledApply,
+    /// An atomic run that fails.
+    Undone,
+    KilledUndo,
     Delete,
     KilledDelete,
     Fsck,
@@ -24,7 +29,7 @@ enum Step {
 }
 
 /// Each sequence is a shuffle of these, so that even a quick run has every kind of step.
-const DECK: [Step; 16] = {
+const DECK: [Step; 18] = {
     use Step::*;
     [
         Apply,
@@ -34,6 +39,8 @@ const DECK: [Step; 16] = {
         KilledApply,
         KilledApply,
         KilledApply,
+        Undone,
+        KilledUndo,
         Delete,
         KilledDelete,
         Fsck,
@@ -76,6 +83,8 @@ impl Model {
         slots.retain(|slot| slot.1 == Place::Home || !matches!(step, Step::Kubectl));
         let input = self.world.input(&slots, revision);
         let apply = s.apply(&input).args("--tooling=kubectl --break-lock");
+        let undone = s.apply([input.clone(), vec![crate::undo::doomed()]].concat());
+        let undone = undone.args("--tooling=kubectl --break-lock --atomic");
         let delete = s.plugin("delete set --yes --break-lock");
         let (kind, place) = self.rng.choice(Vec::from_iter(scopes())).unwrap();
         let everything = Vec::from_iter(before.keys().copied());
@@ -95,6 +104,19 @@ impl Model {
                 let output = self.kill(apply, slots.len() + before.len() + 3);
                 assert!(matches!(output.code, 0 | 137), "{when}: {output}");
                 slots
+            }
+            Step::Undone => {
+                undone.fails(1).has("doomed");
+                let marks = |members: &BTreeMap<Slot, Value>| {
+                    Vec::from_iter(members.iter().map(|(slot, meta)| (*slot, meta["annotations"].clone())))
+                };
+                assert_eq!(marks(&self.world.members()), marks(&before), "{when}");
+                everything
+            }
+            Step::KilledUndo => {
+                let output = self.kill(undone, slots.len() * 2 + 4);
+                assert!(matches!(output.code, 1 | 137), "{when}: {output}");
+                everything
             }
             Step::Delete => {
                 delete.fails(i32::from(!had_parent));

@@ -167,7 +167,7 @@ impl World {
             let (code, list) = self.s.plane.request("GET", &path, &Value::Null);
             assert_eq!(code, 200, "{list}");
             for meta in list["items"].as_array().unwrap().iter().map(|item| &item["metadata"]) {
-                let name = meta["name"].as_str().unwrap().strip_prefix(&self.s.unique("")).unwrap();
+                let name = meta["name"].as_str().unwrap().trim_start_matches(&self.s.unique(""));
                 members.extend(name.parse().ok().map(|name| (Slot(kind, place, name), meta.clone())));
             }
         }

@@ -4,7 +4,7 @@ use crate::rig::*;
 
 #[test]
 fn what_controllers_make_of_members_is_judged_but_never_pruned() {
-    let s = Sandbox::on(&ControlPlane::fresh_with_workloads(), "workloads");
+    let s = Sandbox::on(ControlPlane::with_workloads(), "workloads");
     let like_a_deployment = |kind: &str, name: &str| {
         let mut spec = deployment(name).0["spec"].clone();
         spec.as_object_mut().unwrap().remove("replicas");

@@ -151,3 +151,20 @@ fn a_bad_release_is_undone_while_the_old_one_serves_and_a_good_one_prunes_after_
     s.apply(version("config-3", serve)).arg("--atomic").ok().has("configmap/config-1 pruned");
     assert_eq!(s.names("pod").len(), 1);
 }
+
+#[test]
+fn a_failed_job_shows_its_log_and_runs_again_with_recreate() {
+    let Release(s) = &release("job");
+    let script = "echo the gate is $GATE; test $GATE = open";
+    let app = json!({
+        "name": "app", "image": "example.test/app:1", "command": ["sh", "-c", script],
+        "envFrom": [{"configMapRef": {"name": "gate"}}],
+    });
+    let job = Doc::new("batch/v1", "Job", "task").set("/spec/backoffLimit", 0);
+    let job = job.set(POD, json!({"restartPolicy": "Never", "containers": [app]}));
+    let apply = |gate: &str| s.apply([configmap("gate").set("/data/GATE", gate), job.clone()]).arg("--wait");
+    apply("shut").fails(1).has("exited with code 1").has("| the gate is shut");
+    record(s, "failed");
+    apply("open").arg("--recreate").ok().has("job.batch/task recreated");
+    record(s, "done");
+}

@@ -6,6 +6,7 @@ mod guards;
 mod reactions;
 mod reviews;
 mod scene;
+mod sharing;
 
 use scene::*;
 use serde_json::{Value, json};

@@ -46,9 +46,10 @@ impl ControlPlane {
         Self::start(&[], Some(Slot::take()))
     }
 
-    /// Like [`Self::fresh`], with every controller: Deployments get ReplicaSets, pending Pods and a status.
-    pub fn fresh_with_workloads() -> Self {
-        Self::start(&["--all-controllers"], Some(Slot::take()))
+    /// A shared one with every controller: Deployments get ReplicaSets, pending Pods and a status.
+    pub fn with_workloads() -> &'static Self {
+        static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| ControlPlane::start(&["--all-controllers"], None));
+        &SHARED
     }
 
     /// The one with a real kubelet. A pod takes about fifteen seconds to start.

@@ -17,7 +17,8 @@
 //!
 //! Garbage collection, namespace deletion (5 s at least), Endpoints, service accounts and ClusterRole aggregation
 //! work. The controllers of workloads are off, so that a test can write a `status` that stays;
-//! [`ControlPlane::fresh_with_workloads`] has them. The garbage collector learns of a new CRD within 30 s.
+//! [`ControlPlane::with_workloads`] has them, and a [`Kubelet`] plays back what a real one wrote of its pods. The garbage
+//! collector learns of a new CRD within 30 s.
 //!
 //! # Running programs
 //! `s.plugin("…")`, `s.kubectl("…")`, `s.helm("…")`, `s.apply(input)` and `s.kubectl_apply_set(input)` return a
@@ -46,6 +47,7 @@ mod control_plane;
 mod fixtures;
 mod helm;
 mod http;
+mod kubelet;
 mod objects;
 mod process;
 mod proxy;
@@ -58,6 +60,7 @@ mod webhook;
 pub use command::Cmd;
 pub use control_plane::{ControlPlane, TOOLS};
 pub use fixtures::{Doc, Input, configmap, crd, custom, deployment, namespace, secret, service};
+pub use kubelet::{Kubelet, play};
 pub use process::{Output, Running};
 pub use proxy::{Action, Proxy, Seen};
 pub use sandbox::Sandbox;

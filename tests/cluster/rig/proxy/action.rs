@@ -16,6 +16,8 @@ pub enum Action {
     Status(u16, String, Option<u32>),
     /// Answer with this code and JSON. The server sees nothing.
     Reply(u16, Value),
+    /// Answer with 200 and this text. The server sees nothing.
+    Text(String),
     /// Like [`Action::Reply`], after this long. Other requests go on meanwhile.
     SlowReply(Duration, u16, Value),
     /// Drop the connection (with HTTP/2, all the requests on it). The server sees nothing.

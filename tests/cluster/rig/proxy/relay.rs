@@ -84,6 +84,9 @@ impl Relay {
             Action::Pass => forward(body).await?,
             Action::Status(code, message, retry_after) => self.note(index, status(code, &message, retry_after)),
             Action::Reply(code, reply) => self.note(index, made_up(code, &reply)),
+            Action::Text(text) => {
+                self.note(index, Response::new(Full::from(text).map_err(BoxError::from).boxed_unsync()))
+            }
             Action::SlowReply(duration, code, reply) => {
                 sleep(duration).await;
                 self.note(index, made_up(code, &reply))
