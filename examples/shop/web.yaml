@@ -19,9 +19,15 @@ spec:
       labels:
         app: web
     spec:
+      terminationGracePeriodSeconds: 1
       containers:
         - name: web
-          image: example.com/shop/web:1.0
+          image: example.test/app:1
+          command: [sh, -c, "exec httpd -f -p 8080"]
+          readinessProbe:
+            tcpSocket:
+              port: 8080
+            periodSeconds: 2
           envFrom:
             - configMapRef:
                 name: settings
@@ -35,3 +41,4 @@ spec:
     app: web
   ports:
     - port: 80
+      targetPort: 8080
