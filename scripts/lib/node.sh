@@ -45,13 +45,13 @@ build_guest() (
     apt-get download -qq "$kernel" busybox-static containerd containernetworking-plugins runc libc6 libgcc-s1 \
         libseccomp2 2>apt.log || die "could not fetch the node's packages: $(cat apt.log)"
     for package in *.deb; do dpkg --extract "$package" unpacked; done
-    # Debian releases differ in whether these are under /usr.
-    copy() { find unpacked -type f,l -path "$1" -exec cp -a {} "guest/$2" \;; }
+    # copy PATTERN FOLDER [TYPES]. Debian releases differ in whether these are under /usr.
+    copy() { find unpacked -type "${3:-f}" -path "$1" -exec cp -a {} "guest/$2" \;; }
     mkdir -p guest/{bin,cni,etc,lib,lib64,modules} "$2"
     for program in busybox containerd containerd-shim-runc-v2 ctr runc; do copy "*bin/$program" bin; done
     for plugin in host-local loopback ptp; do copy "*/cni/$plugin" cni; done
     for module in "${node_modules[@]}"; do copy "*/$module.ko*" modules; done
-    copy '*/x86_64-linux-gnu/lib*.so*' lib
+    copy '*/x86_64-linux-gnu/lib*.so*' lib f,l
     copy '*/x86_64-linux-gnu/ld-linux*' lib64
     cp "$1" guest/bin
     make_images guest/bin/busybox "$PWD/guest/images.tar"
