@@ -43,13 +43,15 @@ pub use ops::{
     Engine,
     fsck::{FsckOptions, FsckReport, KeyChange, Repair, Sets},
     list::{Listing, SetSummary},
+    owner::Owner,
     status::{MemberStatus, Status},
     view::{Member, Secrets, View},
 };
 pub use options::{
-    Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, HandEdits, IgnoredField, Invalid,
+    Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, HandEdits, Hooks, IgnoredField, Invalid,
     KindCondition, MigrateOptions, PruneLimit, RolloutOptions, SkipPredicate, StatusOptions, Validation, Wait,
 };
+pub use plan::saved::SavedPlan;
 pub use report::{Diff, Error, ErrorKind, Event, Finding, HandEdit, ObjectResult, Outcome, Report, Severity, Suspect};
-pub use spec::{SetRef, Tooling};
+pub use spec::{Note, Occasion, SetRef, Tooling};
 pub use tokio_util::sync::CancellationToken;

@@ -1,7 +1,9 @@
 //! Times as an SVG bar chart: a panel for each section, with a linear scale of its own.
 
-use crate::results::{Section, time};
-use crate::tool::Tool;
+use crate::{
+    results::{Section, time},
+    tool::Tool,
+};
 
 const WIDTH: usize = 760;
 const MARGIN: usize = 16;

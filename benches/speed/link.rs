@@ -1,10 +1,13 @@
 //! The network between a tool and the API server.
 
-use std::io::{self, Read, Write};
-use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
-use std::{fmt, thread};
+use std::{
+    fmt,
+    io::{self, Read, Write},
+    net::{Shutdown, SocketAddr, TcpListener, TcpStream},
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};

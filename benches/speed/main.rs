@@ -10,8 +10,7 @@ mod table;
 mod tool;
 mod workload;
 
-use std::fs;
-use std::process::ExitCode;
+use std::{fs, process::ExitCode};
 
 use clap::Parser;
 

@@ -4,10 +4,12 @@ use std::path::{self, PathBuf};
 
 use clap::{Parser, ValueEnum};
 
-use crate::Result;
-use crate::link::Link;
-use crate::scenario::{Scenario, Trial};
-use crate::tool::Tool;
+use crate::{
+    Result,
+    link::Link,
+    scenario::{Scenario, Trial},
+    tool::Tool,
+};
 
 #[derive(Parser)]
 #[command(bin_name = "scripts/bench", about = "See scripts/bench --help")]

@@ -1,10 +1,12 @@
 //! A control plane for one trial. Tools use it as `admin`, whose requests are counted; the harness does not.
 
-use std::fs;
-use std::io::{BufRead, BufReader};
-use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use http::Request;
@@ -12,8 +14,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
-use crate::Result;
-use crate::link::Link;
+use crate::{Result, link::Link};
 
 pub struct Plane {
     dir: PathBuf,

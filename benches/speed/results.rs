@@ -1,12 +1,10 @@
 //! Measurements, and their medians.
 
-use std::collections::BTreeMap;
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::scenario::Trial;
-use crate::tool::Tool;
+use crate::{scenario::Trial, tool::Tool};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

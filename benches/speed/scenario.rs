@@ -1,19 +1,20 @@
 //! The situations that are measured.
 
-use std::time::Duration;
-use std::{fmt, iter, thread};
+use std::{fmt, iter, thread, time::Duration};
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::Result;
-use crate::link::Link;
-use crate::options::Options;
-use crate::plane::Plane;
-use crate::results::{Cost, Measurement, Step};
-use crate::tool::{Runner, SET, Tool};
-use crate::workload::Workload;
+use crate::{
+    Result,
+    link::Link,
+    options::Options,
+    plane::Plane,
+    results::{Cost, Measurement, Step},
+    tool::{Runner, SET, Tool},
+    workload::Workload,
+};
 
 const NAMESPACE: &str = "bench";
 const CROWD: [&str; 2] = ["configmaps", "secrets"];

@@ -1,7 +1,9 @@
 //! Results as Markdown.
 
-use crate::results::{Section, time};
-use crate::tool::Tool;
+use crate::{
+    results::{Section, time},
+    tool::Tool,
+};
 
 const HEAD: &str =
     "| step | tool | time | times as fast as kubectl | requests | peak memory |\n|---|---|--:|--:|--:|--:|";

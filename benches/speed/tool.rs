@@ -1,19 +1,17 @@
 //! Running the tools under measurement.
 
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::time::Instant;
-use std::{fmt, fs};
+use std::{
+    fmt, fs,
+    path::PathBuf,
+    process::{Command, Stdio},
+    time::Instant,
+};
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::Result;
-use crate::link::Link;
-use crate::plane::Plane;
-use crate::results::Cost;
-use crate::workload::Workload;
+use crate::{Result, link::Link, plane::Plane, results::Cost, workload::Workload};
 
 /// The name of the set, or of the Helm release.
 pub const SET: &str = "bench";

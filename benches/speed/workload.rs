@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::Result;
-use crate::plane::Plane;
+use crate::{Result, plane::Plane};
 
 /// The API root and resource of each object of a service, in the order of [`Workload::service`].
 const RESOURCES: [(&str, &str); 5] = [

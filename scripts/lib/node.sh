@@ -97,6 +97,8 @@ port: $1
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 authentication: {anonymous: {enabled: false}, webhook: {enabled: false}, x509: {clientCAFile: /etc/client-ca.crt}}
 authorization: {mode: AlwaysAllow}
+# Nothing answers there. Without it, every pod gets a warning.
+clusterDNS: [10.96.0.10]
 # The guest has no disk and no iptables.
 localStorageCapacityIsolation: false
 imageGCHighThresholdPercent: 100

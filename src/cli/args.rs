@@ -8,7 +8,7 @@ use clap::{
 };
 use clap_complete::ArgValueCompleter;
 use kubectl_applyset::{
-    Cascade, DeletionOptions, DryRun, Engine, GroupKind, KindCondition, RolloutOptions, SetRef, Tooling,
+    Cascade, DeletionOptions, DryRun, Engine, GroupKind, Hooks, KindCondition, RolloutOptions, SetRef, Tooling,
 };
 
 use super::{
@@ -16,6 +16,7 @@ use super::{
     complete,
     connection::{ConnectionArgs, parse_duration},
     printer::Format,
+    sources::Sources,
     usage_error,
 };
 
@@ -181,6 +182,28 @@ impl DeletionArgs {
         options.force = self.force_prune;
         options
     }
+}
+
+#[derive(Args)]
+pub struct HooksArg {
+    /// What to do with the hooks of Helm and Argo CD. Alone it means run: in their turn, if something changes. plain
+    /// applies them as ordinary objects, and ignores waves [default: run with --chart, otherwise plain]
+    #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true, default_missing_value = "run")]
+    #[arg(value_parser = one_of(4, &[("run", Hooks::Run), ("always", Hooks::Always), ("skip", Hooks::Skip), ("plain", Hooks::Plain)]))]
+    hooks: Option<Hooks>,
+}
+
+impl HooksArg {
+    pub fn get(&self, sources: &Sources) -> Hooks {
+        self.hooks.unwrap_or(sources.default_hooks())
+    }
+}
+
+#[derive(Args)]
+pub struct ProtectArg {
+    /// Refuse, before any write, a run that would delete an object of this kind. Can be repeated
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    pub protect: Vec<String>,
 }
 
 #[derive(Args)]

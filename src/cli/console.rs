@@ -2,7 +2,8 @@
 
 use std::{
     fmt::Write as _,
-    io::{self, IsTerminal, Write as _},
+    fs::File,
+    io::{self, BufRead, IsTerminal, Write as _},
     sync::atomic::{AtomicBool, Ordering},
 };
 
@@ -16,6 +17,8 @@ pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const RED: Style = AnsiColor::Red.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+const TERMINAL: &str = if cfg!(windows) { "CONIN$" } else { "/dev/tty" };
 
 static LOST_OUTPUT: AtomicBool = AtomicBool::new(false);
 
@@ -78,10 +81,21 @@ pub fn can_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
+/// Whether there is a terminal to ask on, even if stdin holds the manifests.
+pub fn can_ask_somewhere() -> bool {
+    can_ask() || (io::stderr().is_terminal() && File::open(TERMINAL).is_ok())
+}
+
 /// Asks a question whose default answer is no.
 pub async fn confirm(question: &str, stop: &CancellationToken) -> bool {
     let _ = write!(anstream::stderr(), "{} [y/N] ", paint(BOLD, question));
-    let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()?.ok());
+    let answer = tokio::task::spawn_blocking(|| {
+        if io::stdin().is_terminal() {
+            io::stdin().lines().next()?.ok()
+        } else {
+            io::BufReader::new(File::open(TERMINAL).ok()?).lines().next()?.ok()
+        }
+    });
     let answer = stop.run_until_cancelled(answer).await.and_then(Result::ok).flatten().unwrap_or_default();
     ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
 }

@@ -6,19 +6,23 @@ pub fn of_option(option: &str, value: Option<&str>) -> Option<String> {
         "deletion.force" => "--force-prune".into(),
         "deletion.cascade" => "--cascade".into(),
         "selector" => "-l".into(),
+
         "all_namespaces" => "-A".into(),
         "rollout.ready_when" => "--ready-when".into(),
         "rollout.failed_when" => "--failed-when".into(),
         "ignore_fields" => "--ignore-field".into(),
-        "adopt" | "allow_empty" | "break_lock" | "force_conflicts" | "hand_edits" | "lock_timeout" | "max_prune"
-        | "prune" | "prune_allowlist" | "recreate" | "skip" | "timeout" | "wait" => {
+        "adopt" | "allow_empty" | "break_lock" | "force_conflicts" | "hand_edits" | "hooks" | "note" | "protect"
+        | "lock_timeout" | "max_prune" | "prune" | "prune_allowlist" | "recreate" | "skip" | "timeout" | "wait" => {
             format!("--{}", option.replace('_', "-"))
         }
         _ => return None,
     };
     Some(match (option, value) {
         (_, None) => flag,
-        ("ignore_fields" | "rollout.failed_when" | "rollout.ready_when" | "skip" | "selector", Some(text)) => {
+        (
+            "ignore_fields" | "rollout.failed_when" | "rollout.ready_when" | "skip" | "selector" | "protect",
+            Some(text),
+        ) => {
             format!("{flag} {text}")
         }
         (_, Some(value)) => format!("{flag}={}", value.to_lowercase()),

@@ -1,6 +1,7 @@
 //! The command line: arguments in, the library's events and results out.
 
 mod args;
+mod chart;
 mod commands;
 mod complete;
 mod connection;
@@ -9,6 +10,7 @@ mod flags;
 mod kubectl_flags;
 mod printer;
 mod progress;
+mod repeats;
 mod session;
 mod sources;
 mod table;

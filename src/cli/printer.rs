@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::{
     console::{self, BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, paint},
     progress::Progress,
+    repeats::Repeats,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,12 +43,18 @@ pub struct Printer {
     early: BTreeMap<usize, ObjectResult>,
     turn: usize,
     retries: HashMap<String, Instant>,
+    pub hides_unchanged: bool,
+    errors: Repeats,
+    warnings: Repeats,
+    causes: Repeats,
+    /// They come after the summary.
+    notes: Option<String>,
 }
 
 impl Printer {
     pub fn new(format: Format, quiet: bool, context: &str, server: &str, progress: Progress) -> Self {
         let (context, server, started) = (context.into(), server.into(), Instant::now());
-        let (early, retries) = Default::default();
+        let (early, retries, errors, warnings, causes) = Default::default();
         Self {
             format,
             quiet,
@@ -60,6 +67,11 @@ impl Printer {
             early,
             turn: 0,
             retries,
+            hides_unchanged: false,
+            errors,
+            warnings,
+            causes,
+            notes: None,
         }
     }
 
@@ -88,11 +100,19 @@ impl Printer {
                 }
             }
             _ if self.format == Format::Json => console::document(&json!(event).to_string()),
-            Event::Warning { message, .. } => self.progress.above(|| console::warning(message)),
-            Event::Error { message, .. } => self.progress.above(|| console::error(message)),
-            Event::Cause { object, cause, .. } => {
-                self.progress.above(|| console::err(&paint(YELLOW, &format!("{object}: {cause}"))))
+            Event::Warning { message, .. } if self.warnings.is_new("", message, message) => {
+                self.progress.above(|| console::warning(message))
             }
+            Event::Error { message, .. } if self.errors.is_new("", message, message) => {
+                self.progress.above(|| console::error(message))
+            }
+            Event::Cause { object, cause, .. } => {
+                let line = format!("{object}: {cause}");
+                if self.causes.is_new("", &line, &line) {
+                    self.progress.above(|| console::err(&paint(YELLOW, &line)));
+                }
+            }
+            Event::Notes { text, .. } => self.notes = Some(text.clone()),
             Event::Log { pod, container, previous, lines, .. } => self.progress.above(|| {
                 let run = if *previous { " (before it restarted)" } else { "" };
                 let content = if lines.is_empty() { "is empty" } else { "ends:" };
@@ -136,28 +156,40 @@ impl Printer {
         }
     }
 
-    fn result(&self, result: &ObjectResult) {
+    /// Tells why `result` has failed, unless that has been told of another.
+    pub fn failure(&mut self, result: &ObjectResult) {
+        let text = failure(result);
+        if self.errors.is_new(
+            "",
+            &format!("{}: {}", result.object, result.detail.as_deref().unwrap_or_default()),
+            &text,
+        ) {
+            self.progress.above(|| console::error(&text));
+        }
+    }
+
+    fn result(&mut self, result: &ObjectResult) {
         match self.format {
+            _ if self.hides_unchanged && result.outcome == Outcome::Unchanged => return,
             Format::Json => return console::document(&json!(Event::Object(result.clone())).to_string()),
             Format::Own => return,
             Format::Lines | Format::Names => {}
         }
-        self.progress.above(|| {
-            match self.format {
-                _ if self.quiet => {}
-                Format::Names => console::out(&paint(PLAIN, &result.object.short())),
-                _ => console::out(&format!("{}{}", line(result, self.home.as_deref()), dry_run_suffix(self.dry_run))),
-            }
-            if result.outcome == Outcome::Failed {
-                console::error(&failure(result));
-            }
+        self.progress.above(|| match self.format {
+            _ if self.quiet => {}
+            Format::Names => console::out(&paint(PLAIN, &result.object.short())),
+            _ => console::out(&format!("{}{}", line(result, self.home.as_deref()), dry_run_suffix(self.dry_run))),
         });
+        if result.outcome == Outcome::Failed {
+            self.failure(result);
+        }
     }
 
     /// Prints what is left, the summary, and why the run failed if it did.
     pub fn finish(&mut self, result: &Result<Report, Error>) {
         self.progress.clear();
         std::mem::take(&mut self.early).values().for_each(|result| self.result(result));
+        self.tell_repeats();
         let report = result.as_ref().map_or_else(Error::report, Some);
         if self.format == Format::Json {
             console::document(&summary_event(report, result.as_ref().err()).to_string());
@@ -170,6 +202,15 @@ impl Printer {
             };
             console::out(&format!("{}{}{time}", paint(BOLD, &summary(report)), dry_run_suffix(self.dry_run)));
         }
+        for line in self
+            .notes
+            .take()
+            .iter()
+            .filter(|_| self.format == Format::Lines && !self.quiet)
+            .flat_map(|notes| ["", "NOTES:"].into_iter().chain(notes.lines()))
+        {
+            console::out(&paint(PLAIN, &line.replace('\t', "    ")));
+        }
         // Each failure of an incomplete run has had its own line.
         if let Some(error) =
             result.as_ref().err().filter(|error| error.kind() != ErrorKind::Incomplete || self.format == Format::Json)
@@ -178,9 +219,34 @@ impl Printer {
         }
     }
 
+    pub fn refuse_input(&mut self, message: &str) {
+        self.progress.clear();
+        if self.format == Format::Json {
+            let error = json!({"kind": ErrorKind::Input, "message": message, "problems": []});
+            console::document(&json!({"event": "summary", "success": false, "counts": {}, "error": error}).to_string());
+        }
+        console::error(message);
+    }
+
+    pub fn tell_repeats(&mut self) {
+        self.progress.clear();
+        self.causes.take().iter().for_each(|line| console::err(&paint(YELLOW, line)));
+        self.warnings.take().iter().for_each(|line| console::warning(line));
+        self.errors.take().iter().for_each(|line| console::error(line));
+    }
+
     pub fn error(&mut self, error: &Error) {
         self.progress.clear();
-        error.problems().iter().for_each(|problem| console::error(&problem.to_string()));
+        for problem in error.problems() {
+            if self.errors.is_new(
+                &problem.origin.to_string(),
+                &format!("{}; {}", problem.cause, problem.next_step),
+                &problem.to_string(),
+            ) {
+                console::error(&problem.to_string());
+            }
+        }
+        self.tell_repeats();
         match error.kind() {
             ErrorKind::Cluster => {
                 console::error(&format!("{} (context {}, server {})", error.message(), self.context, self.server))
@@ -207,6 +273,7 @@ pub fn line(result: &ObjectResult, home: Option<&str>) -> String {
     let namespace = result.object.namespace.as_deref().filter(|&namespace| Some(namespace) != home);
     let notes = [
         namespace.map(|namespace| format!("namespace {namespace}")),
+        result.hook.map(|event| format!("{event} hook")),
         result.detail.clone().filter(|detail| result.outcome != Outcome::Failed && !detail.is_empty()),
         result.not_validated.then(|| "not validated".into()),
     ];

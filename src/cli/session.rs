@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use kubectl_applyset::{CancellationToken, Engine, Error, Report};
+use kubectl_applyset::{CancellationToken, Engine, Error, Outcome, Report};
 
 use super::{
     Exit,
@@ -56,6 +56,7 @@ impl<'a> Session<'a> {
             Arc::new(Mutex::new(Printer::new(format, self.global.quiet, context, server, Progress::new(is_live))));
         let (listener, ticking) = (printer.clone(), printer.clone());
         let mut engine = Engine::new(client.clone())
+            .server(server)
             .name_options(flags::of_option)
             .cancel_on(self.stop.clone())
             .on_event(move |event| locked(&listener).event(event));
@@ -77,16 +78,34 @@ impl<'a> Session<'a> {
 }
 
 impl Shown {
+    pub fn hide_unchanged(&self, hides: bool) {
+        locked(&self.printer).hides_unchanged = hides;
+    }
+
+    /// Prints the end of a run whose results the command shows itself, with why each failure is one.
+    pub fn finish_preview(self, result: &Result<Report, Error>) {
+        let (mut printer, report) = (locked(&self.printer), result.as_ref().map_or_else(Error::report, Some));
+        let failed =
+            report.iter().flat_map(|report| &report.objects).filter(|result| result.outcome == Outcome::Failed);
+        failed.for_each(|result| printer.failure(result));
+        printer.finish(result);
+    }
+
     /// Prints the end of a run that writes.
     pub fn finish(self, result: &Result<Report, Error>) -> Exit {
         locked(&self.printer).finish(result);
         if result.is_ok() { Exit::Success } else { Exit::Failure }
     }
 
+    /// Ends a run that cannot start, since its input is unusable.
+    pub fn refuse_input(self, message: &str) {
+        locked(&self.printer).refuse_input(message);
+    }
+
     /// Makes way for the command's own output, or explains why there is none.
     pub fn conclude<T>(self, result: Result<T, Error>) -> Option<T> {
         let mut printer = locked(&self.printer);
-        printer.progress.clear();
+        printer.tell_repeats();
         result.inspect_err(|error| printer.error(error)).ok()
     }
 }

@@ -1,5 +1,10 @@
-//! Where manifests come from: files, folders, stdin, URLs and kustomize.
+//! Where manifests come from: files, folders, stdin, URLs, kustomize and charts.
 
+use super::{
+    chart::{Chart, ChartArgs},
+    session::Session,
+    usage_error,
+};
 use std::{
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -8,11 +13,16 @@ use std::{
 };
 
 use clap::{Args, ValueHint, builder::BoolishValueParser};
-use kubectl_applyset::manifest::{Input, Walk};
+use futures::{FutureExt, future::LocalBoxFuture};
+use kubectl_applyset::{
+    Engine, Error, ErrorKind, Hooks, SetRef,
+    manifest::{Input, Walk},
+};
+use tokio::task::{JoinError, JoinHandle};
 use ureq::tls::{RootCerts, TlsConfig};
 
 #[derive(Args, Clone)]
-#[command(group = clap::ArgGroup::new("source").required(true).multiple(true))]
+#[command(group = clap::ArgGroup::new("source").multiple(true))]
 pub struct Sources {
     /// Files, folders, http(s) URLs, or - for stdin
     #[arg(long, short, group = "source", value_name = "PATH", num_args = 1.., value_hint = ValueHint::AnyPath)]
@@ -24,19 +34,84 @@ pub struct Sources {
     /// Read the output of `kubectl kustomize DIR`
     #[arg(long, short, group = "source", value_name = "DIR", value_hint = ValueHint::DirPath)]
     kustomize: Vec<PathBuf>,
+    #[command(flatten)]
+    pub chart: ChartArgs,
+}
+
+/// How often a chart is rendered, if other runs keep getting in between.
+const RENDERINGS: usize = 5;
+
+/// Sources that are being read.
+pub struct Reading {
+    files: JoinHandle<Input>,
+    chart: JoinHandle<Option<Chart>>,
+    has_chart: bool,
+}
+
+impl Reading {
+    /// Calls `run` with the input for `set`, and again with a new rendering if the first turns out to be outdated.
+    pub async fn feed<T>(
+        self,
+        session: &Session<'_>,
+        engine: &Engine,
+        set: &SetRef,
+        run: impl AsyncFn(LocalBoxFuture<'_, Input>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let files = self.files.map(|read| read.unwrap_or_else(|error| broken(&error)));
+        if !self.has_chart {
+            return run(files.boxed_local()).await;
+        }
+        let (files, chart) =
+            (files.shared(), self.chart.map(|chart| Arc::new(chart.map_err(|error| broken(&error)))).shared());
+        let mut renderings = 0;
+        loop {
+            let occasion = engine.occasion(set).await?;
+            let input = async {
+                match &*chart.clone().await {
+                    Ok(Some(chart)) => {
+                        chart.render(files.clone().await, set.name(), occasion, &session.connection).await
+                    }
+                    Ok(None) => files.clone().await,
+                    Err(broken) => broken.clone(),
+                }
+            };
+            renderings += 1;
+            match run(input.boxed_local()).await {
+                Err(error) if error.kind() == ErrorKind::Outdated && renderings < RENDERINGS => {}
+                result => return result,
+            }
+        }
+    }
+}
+
+fn broken(error: &JoinError) -> Input {
+    let mut input = Input::new();
+    input.add_problem("input", format!("reading it failed: {error}"), "report this as a bug");
+    input
 }
 
 impl Sources {
-    /// Starts reading on a thread of its own, so that it overlaps connecting and discovery.
-    pub fn start(&self) -> impl Future<Output = Input> + use<> {
+    pub fn are_given(&self) -> bool {
+        !self.filename.is_empty() || !self.kustomize.is_empty() || self.chart.chart.is_some()
+    }
+
+    /// What to do with hooks, if the user has not said.
+    pub fn default_hooks(&self) -> Hooks {
+        if self.chart.chart.is_some() { Hooks::Run } else { Hooks::Plain }
+    }
+
+    /// Starts reading in the background, so that it overlaps connecting and discovery.
+    pub fn start(&self) -> Reading {
+        if !self.are_given() {
+            usage_error("name the manifests with --filename (-f), --kustomize (-k) or --chart").exit();
+        } else if [&self.filename, &self.chart.values].iter().all(|paths| paths.contains(&"-".into())) {
+            usage_error("stdin cannot be both manifests and values; put one of them in a file").exit();
+        }
         let sources = self.clone();
-        let reading = tokio::task::spawn_blocking(move || sources.read());
-        async {
-            reading.await.unwrap_or_else(|error| {
-                let mut input = Input::new();
-                input.add_problem("input", format!("reading it failed: {error}"), "report this as a bug");
-                input
-            })
+        Reading {
+            files: tokio::task::spawn_blocking(move || sources.read()),
+            chart: tokio::spawn(self.chart.clone().fetch()),
+            has_chart: self.chart.chart.is_some(),
         }
     }
 
@@ -80,11 +155,17 @@ fn matches(path: &Path) -> Vec<PathBuf> {
     if found.is_empty() { vec![path.into()] } else { found }
 }
 
-fn download(url: &str, input: &mut Input) {
-    // A URL's user name and query often hold a token.
-    let (scheme, rest) = url.split(['?', '#']).next().unwrap_or(url).split_once("://").unwrap_or_default();
+/// `text`, and if it is a URL without its user name and its query, which often hold a token.
+pub fn without_credentials(text: &str) -> String {
+    let Some((scheme, rest)) = text.split(['?', '#']).next().and_then(|url| url.split_once("://")) else {
+        return text.into();
+    };
     let host_end = rest.find('/').unwrap_or(rest.len());
-    let name = format!("{scheme}://{}", &rest[rest[..host_end].rfind('@').map_or(0, |at| at + 1)..]);
+    format!("{scheme}://{}", &rest[rest[..host_end].rfind('@').map_or(0, |at| at + 1)..])
+}
+
+fn download(url: &str, input: &mut Input) {
+    let name = without_credentials(url);
 
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds for every platform without cmake")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());

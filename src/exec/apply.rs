@@ -168,8 +168,12 @@ pub(super) async fn await_ready(x: &Execution<'_>, of: Id) -> State {
     let state = x.journal().states[of].clone();
     let (State::There(applied), Some(step)) = (&state, x.plan.step(of)) else { return state };
     let Some(live) = outcome::awaited(step, applied) else { return state };
-    let awaited =
-        Awaited { live: live.clone(), secrets: applied.secrets.clone(), is_changed: applied.outcome.is_change() };
+    let awaited = Awaited {
+        live: live.clone(),
+        secrets: applied.secrets.clone(),
+        is_changed: applied.outcome.is_change(),
+        is_hook: step.desired.hook.is_some(),
+    };
     match x.waiter.ready(&awaited).await {
         Ok(ready) => State::There(Box::new(Applied { live: Some(ready), ..Applied::clone(applied) })),
         Err(unmet) => {

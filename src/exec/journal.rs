@@ -20,6 +20,8 @@ pub(super) struct Journal {
     pub news: News,
     /// In an atomic run, the applies that may have changed something.
     sent: Option<BTreeMap<Id, Sent>>,
+    /// What the hooks had left before this run, and it has deleted.
+    cleared: Vec<Arc<Live>>,
     /// The hints, once the run has narrowed them.
     pub narrowed: Option<Hints>,
     /// The members that are deleted and still there. Each is reported once it is known whether it went.
@@ -35,6 +37,7 @@ impl Journal {
             states,
             news: News::default(),
             sent: plan.rules.options.atomic.then(BTreeMap::new),
+            cleared: Vec::new(),
             narrowed: None,
             lingering: BTreeMap::new(),
             laggards: Vec::new(),
@@ -47,6 +50,15 @@ impl Journal {
         }
     }
 
+    pub fn note_cleared(&mut self, old: &Arc<Live>) {
+        let is_older =
+            |sent: &BTreeMap<Id, Sent>| sent.values().all(|sent| sent.change.desired.reference != old.reference);
+        // To bring a Job back would run it again.
+        if self.sent.as_ref().is_some_and(is_older) && !old.reference.group_kind.runs_once() {
+            self.cleared.push(old.clone());
+        }
+    }
+
     pub fn note_end(&mut self, id: Id, applied: Option<&Applied>, is_recreated: bool) {
         let Some(sent) = &mut self.sent else { return };
         if applied.is_some_and(|applied| applied.outcome == Outcome::Unchanged) {
@@ -56,14 +68,15 @@ impl Journal {
         }
     }
 
-    /// What there is to undo, if the run is atomic and has not got as far as its prune.
+    /// What there is to undo, if the run has not got as far as its prune. That is nothing, unless it is atomic.
     pub fn into_trail(self, plan: &Plan) -> Option<Trail> {
-        let sent = self.sent.filter(|_| plan.gate.is_some_and(|gate| !matches!(self.states[gate], State::Done)))?;
+        plan.gate.filter(|&gate| !matches!(self.states[gate], State::Done))?;
+        let Some(sent) = self.sent else { return Some(Trail::default()) };
         let replaced = plan.operations.iter().filter_map(|operation| match &operation.action {
             Action::Remove(removal) if removal.successor.is_some() => Some(removal.stale.live.clone()),
             _ => None,
         });
-        let replaced = replaced.filter(|old| self.news.has_deleted(&old.reference)).collect();
+        let replaced = replaced.filter(|old| self.news.has_deleted(&old.reference)).chain(self.cleared).collect();
         Some(Trail { sent: sent.into_values().collect(), replaced })
     }
 

@@ -4,6 +4,7 @@
 
 mod apply;
 mod founding;
+mod hook;
 mod journal;
 mod late_kinds;
 mod prune;
@@ -53,7 +54,7 @@ impl Execution<'_> {
 /// How a run has ended. What fails of single objects is recorded; an error is what cut it short.
 pub(crate) struct Ending {
     pub result: Result<(), Error>,
-    /// Present if it is to be undone.
+    /// Present if it has failed before its prune.
     pub trail: Option<Trail>,
 }
 
@@ -121,6 +122,7 @@ async fn perform(x: &Execution<'_>, id: Id) -> Result<State, Error> {
         (Action::AwaitGone { of, wait }, upstream) => prune::await_gone(x, of, *wait, upstream.err()).boxed().await,
         (Action::RemoveParent(removal), upstream) => set::remove_parent(x, removal, upstream.err()).boxed().await?,
         (_, Err(blocked)) => Blocked::state(&blocked),
+        (Action::Clear(clearing), Ok(_)) => hook::clear(x, clearing).boxed().await,
         (Action::Join, Ok(_)) => State::Done,
         (Action::AwaitUnused(config), Ok(_)) => prune::await_unused(x, config).boxed().await,
         (Action::Review { inspect }, Ok(_)) => prune::review(x, inspect).boxed().await,

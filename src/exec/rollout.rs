@@ -64,6 +64,13 @@ pub(crate) struct Awaited {
     pub secrets: Vec<String>,
     /// Whether this run has changed it.
     pub is_changed: bool,
+    pub is_hook: bool,
+}
+
+impl Awaited {
+    pub(super) fn standard(&self, options: &RolloutOptions) -> Standard {
+        Standard::of(&self.live, options).until_its_end(self.is_hook && self.live.reference.group_kind.runs_once())
+    }
 }
 
 pub(super) struct Rollout<'a> {
@@ -169,11 +176,11 @@ impl<'a> Rollout<'a> {
         deadline: Instant,
         stop: &CancellationToken,
     ) -> Result<Arc<Live>, Unmet> {
-        let (Awaited { live, secrets, is_changed }, options) = (self.awaited, &self.witness.options);
+        let (Awaited { live, secrets, is_changed, .. }, options) = (self.awaited, &self.witness.options);
         let kind = &live.reference.group_kind;
         let must_hold = *is_changed && kind.pod_template().is_some() && kind.kind != "Job";
         let stable_for = if must_hold && health::note(live).is_none() { options.stable_for } else { Duration::ZERO };
-        let (standard, mut vigil) = (Standard::of(live, options), Vigil::new(stable_for, options.fail_fast));
+        let (standard, mut vigil) = (self.awaited.standard(options), Vigil::new(stable_for, options.fail_fast));
         let (mut updates, started, mut said) = (self.watches.subscribe(live), Instant::now(), String::new());
         let mut verdict = Verdict::Lacking(lack, None);
         updates.mark_changed();

@@ -14,10 +14,10 @@ use super::rollout::{Awaited, Rollout, Witness};
 use crate::{
     Cause, Error, ErrorKind, Event, Health, RolloutOptions,
     cluster::{Class, Cluster},
-    health::{self, Standard},
+    health::{self},
     object::{Catalog, Failure, Live, Resource, Target, secret, text},
     observe::watches::{Watches, revision},
-    plan::Rules,
+    plan::{Rules, input::hook::Hook},
 };
 
 /// Even when the time is up, a wait gets this long for its first look.
@@ -48,10 +48,7 @@ impl Waiter {
     /// For the waits of a plan with `rules`.
     pub fn of(cluster: &Cluster, catalog: &Arc<Catalog>, rules: &Rules) -> Self {
         let prepared = rules.prepared.clone();
-        let secrets = move || {
-            let secrets = prepared.objects.iter().filter(|desired| desired.reference.group_kind.is_secret());
-            secrets.flat_map(|desired| secret::values(&desired.body)).collect()
-        };
+        let secrets = move || prepared.secret_values();
         Self::new(
             cluster,
             rules.options.timeout,
@@ -83,8 +80,8 @@ impl Waiter {
     }
 
     /// The health of a whole object. A claim that waits for its first pod is as ready as it can be.
-    pub async fn health(&self, live: &Live) -> Health {
-        let standard = Standard::of(live, &self.witness.options);
+    pub async fn health(&self, awaited: &Awaited) -> Health {
+        let (live, standard) = (&awaited.live, awaited.standard(&self.witness.options));
         let health = standard.health(live);
         let is_unused_claim = !standard.is_stated()
             && live.reference.group_kind.parts() == ("", "PersistentVolumeClaim")
@@ -129,13 +126,15 @@ impl Waiter {
                 .for_each(|note| recorder.warn(format!("{} counts as ready: {note}", live.reference)));
             live
         };
-        let first = match self.health(live).await {
+        let first = match self.health(awaited).await {
             Health::Ready => return Ok(noted(live.clone())),
             Health::Failed(why) => Err(Unmet::Failed(secret::redact(&why, &awaited.secrets))),
             Health::Progressing(lack) | Health::Terminating(lack) => Ok(lack),
         };
-        // A CRD takes only a moment, and its instances should not pay for another object's failure.
-        let stop = if live.reference.group_kind.is_crd() { self.cluster.stop() } else { &self.give_up };
+        // A CRD takes only a moment, and its instances should not pay for another object's failure. A hook's
+        // end decides whether it is deleted.
+        let stop =
+            if live.reference.group_kind.is_crd() || awaited.is_hook { self.cluster.stop() } else { &self.give_up };
         let mut rollout = Rollout::new(&self.cluster, &self.watches, &self.witness, awaited);
         let result = match first {
             Ok(lack) => {
@@ -217,6 +216,9 @@ impl Waiter {
         let (object, timeout) = (&live.reference, self.timeout);
         let message = match unmet {
             Unmet::Stopped => return Failure::Stopped.while_trying_to("wait"),
+            Unmet::Failed(why) if wanted == "ready" && object.group_kind.runs_once() && Hook::marks(live) => {
+                format!("the hook {object} did not succeed: {why}")
+            }
             Unmet::Failed(why) => format!("{object} will not be {wanted}: {why}"),
             Unmet::TimedOut(why) => format!("{object} is not {wanted} after {timeout:?}: {why}"),
         };

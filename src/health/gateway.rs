@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::conditions::Condition;
-use super::{Health, entries};
+use super::{Health, conditions::Condition, entries};
 
 pub(super) fn assess(kind: &str, object: &Value) -> Health {
     let lack = match kind {

@@ -2,8 +2,11 @@
 
 use serde_json::Value;
 
-use super::conditions::{Condition, explain};
-use super::{Health, entries};
+use super::{
+    Health,
+    conditions::{Condition, explain},
+    entries,
+};
 
 pub(super) fn claim(object: &Value) -> Health {
     match object["status"]["phase"].as_str() {

@@ -2,8 +2,11 @@
 
 use serde_json::Value;
 
-use super::conditions::{Condition, explain};
-use super::{Health, count, entries};
+use super::{
+    Health,
+    conditions::{Condition, explain},
+    count, entries,
+};
 
 pub(super) fn pod(object: &Value) -> Health {
     let status = &object["status"];

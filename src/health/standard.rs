@@ -14,6 +14,8 @@ pub(crate) struct Standard {
     failed: Vec<Criterion>,
     /// A Deployment's verdict on an earlier generation, which its controller leaves standing for a while.
     overruled: Option<Value>,
+    /// It is a Job or a Pod that is not ready until it has succeeded.
+    must_end: bool,
 }
 
 impl Standard {
@@ -29,7 +31,7 @@ impl Standard {
         };
         let (ready, failed) =
             (stated(keys::READY_WHEN, &options.ready_when), stated(keys::FAILED_WHEN, &options.failed_when));
-        Self { ready, failed, overruled: None }
+        Self { ready, failed, overruled: None, must_end: false }
     }
 
     /// For `live` and for what becomes of it.
@@ -42,6 +44,10 @@ impl Standard {
             standard.overruled = all.find(|condition| condition["reason"] == "ProgressDeadlineExceeded").cloned();
         }
         standard
+    }
+
+    pub fn until_its_end(self, must_end: bool) -> Self {
+        Self { must_end, ..self }
     }
 
     pub fn is_stated(&self) -> bool {
@@ -70,12 +76,19 @@ impl Standard {
             return Health::Failed(format!("{met} holds"));
         }
         match (self.ready.iter().find(|criterion| !criterion.is_met_by(&content)), usual) {
+            (_, Health::Ready) if self.ready.is_empty() && self.must_end && !has_succeeded(&content) => {
+                Health::Progressing("it has not ended yet".into())
+            }
             (_, usual) if self.ready.is_empty() => usual,
             (None, _) => Health::Ready,
             (Some(_), failed @ Health::Failed(_)) if self.failed.is_empty() => failed,
             (Some(unmet), _) => Health::Progressing(format!("{unmet} does not hold yet")),
         }
     }
+}
+
+fn has_succeeded(content: &Value) -> bool {
+    content["status"]["phase"] == "Succeeded" || conditions::Condition::holding(content, "Complete").is_some()
 }
 
 /// Whether `live` is a Job that is deleted once it has finished.

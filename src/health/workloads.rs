@@ -2,8 +2,11 @@
 
 use serde_json::Value;
 
-use super::conditions::{Condition, unobserved};
-use super::{Health, count};
+use super::{
+    Health,
+    conditions::{Condition, unobserved},
+    count,
+};
 
 pub(super) fn deployment(object: &Value) -> Health {
     let (status, wanted) = (&object["status"], replicas(object));

@@ -1,12 +1,16 @@
 //! What the server would refuse in an object whose identity is known.
 
-use base64::Engine;
-use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+use base64::{
+    Engine,
+    engine::{GeneralPurpose, GeneralPurposeConfig},
+};
 use serde_json::Value;
 
-use super::identity::{describe, not_a_string};
-use super::limits;
-use super::problem::Fault;
+use super::{
+    identity::{describe, not_a_string},
+    limits,
+    problem::Fault,
+};
 use crate::object::secret::MASK;
 
 pub(super) fn find(object: &Value) -> Vec<Fault> {
@@ -18,7 +22,9 @@ pub(super) fn find(object: &Value) -> Vec<Fault> {
         Some(_) => {}
     }
     let metadata = &object["metadata"];
-    if let Some(name) = metadata["name"].as_str().filter(|name| !is_path_segment(name)) {
+    if let Some(name) =
+        metadata["name"].as_str().or(metadata["generateName"].as_str()).filter(|name| !is_path_segment(name))
+    {
         faults.push(Fault::new(
             format!("metadata.name {name:?} cannot name an object"),
             "choose a name other than `.` and `..`, without `/`, `%` or control characters",

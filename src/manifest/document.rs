@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::input::Manifest;
-use super::problem::{Fault, Origin, Problem};
-use super::{defects, identity};
+use super::{
+    defects, identity,
+    input::Manifest,
+    problem::{Fault, Origin, Problem},
+};
 
 const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 
@@ -68,7 +70,7 @@ impl Document {
 fn manifest(value: Value, origin: Origin) -> Result<Manifest, Problem> {
     identity::check(&value, &origin.source).map_err(|fault| fault.within(&origin))?;
     let defects = defects::find(&value).into_iter().map(|fault| fault.within(&origin)).collect();
-    Ok(Manifest { value, origin, defects })
+    Ok(Manifest { value, origin, defects, is_early: false, left_out: None })
 }
 
 fn run_together(line: usize, next_step: &'static str) -> Fault {

@@ -1,9 +1,11 @@
 //! Finds the manifest files under a path, and remembers what it passed over.
 
-use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
 
 use walkdir::{DirEntry, WalkDir};
 

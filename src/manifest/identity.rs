@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::problem::Fault;
+use crate::spec::keys;
 
 pub(super) fn check(value: &Value, source: &str) -> Result<(), Fault> {
     if !value.is_object() {
@@ -43,13 +44,16 @@ fn check_metadata(metadata: &Value) -> Result<(), Fault> {
         let cause = format!("metadata is {}, not a map", describe(metadata));
         return Err(Fault::new(cause, "write `name: NAME` on an indented line below it"));
     }
-    if metadata["name"].is_null() && !metadata["generateName"].is_null() {
+    let is_hook = [keys::HELM_HOOK, keys::ARGO_HOOK].iter().any(|key| metadata["annotations"][key].is_string());
+    let is_generated = metadata["name"].is_null() && !metadata["generateName"].is_null();
+    if is_generated && !is_hook {
         return Err(Fault::new(
             "metadata.generateName cannot be applied, as a later run could not find the object again",
             "set metadata.name",
         ));
     }
-    required(&metadata["name"], "metadata.name")?;
+    let name = if is_generated { "generateName" } else { "name" };
+    required(&metadata[name], &format!("metadata.{name}"))?;
     match &metadata["namespace"] {
         Value::Null | Value::String(_) => Ok(()),
         other => Err(not_a_string("metadata.namespace", other)),

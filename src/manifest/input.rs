@@ -1,19 +1,25 @@
 //! Collects objects and problems from any number of sources.
 
-use std::fmt;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
-use std::sync::Arc;
+use std::{
+    fmt,
+    fs::File,
+    io::{self, Read},
+    path::Path,
+    sync::Arc,
+};
 
 use serde::Serialize;
 use serde_json::Value;
 
-use super::document::{Document, Place};
-use super::folder::{Walk, Walker};
-use super::limits::Budget;
-use super::problem::{Fault, Origin, Problem};
-use super::{number, text};
+use super::{
+    document::{Document, Place},
+    folder::{Walk, Walker},
+    limits::Budget,
+    number,
+    problem::{Fault, Origin, Problem},
+    text,
+};
+use crate::spec::Occasion;
 
 /// An object whose `apiVersion`, `kind`, name and namespace can be relied on.
 #[derive(Clone)]
@@ -22,12 +28,27 @@ pub(crate) struct Manifest {
     pub origin: Origin,
     /// Why the object cannot be applied. Since it is known which object it is, a run may skip it and carry on.
     pub defects: Vec<Problem>,
+    /// It goes before all hooks.
+    pub is_early: bool,
+    /// Why a saved plan leaves the object alone. It is empty if that is not worth saying.
+    pub left_out: Option<String>,
 }
 
 impl fmt::Debug for Manifest {
     /// Leaves out the value, which may be a Secret.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Manifest").field("origin", &self.origin).field("defects", &self.defects).finish_non_exhaustive()
+    }
+}
+
+/// What a chart has to tell its user.
+#[derive(Clone)]
+pub(crate) struct Notes(pub String);
+
+impl fmt::Debug for Notes {
+    /// Leaves out the text, which may quote a Secret.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Notes")
     }
 }
 
@@ -41,6 +62,8 @@ pub struct Input {
     pub(crate) problems: Vec<Problem>,
     /// The sources with not one byte in them, as a failed `command > file` leaves.
     empty_sources: Vec<String>,
+    pub(crate) occasion: Option<Occasion>,
+    pub(crate) notes: Option<Notes>,
     pub(super) budget: Budget,
     walker: Walker,
     objects_added: usize,
@@ -93,6 +116,28 @@ impl Input {
         self
     }
 
+    /// Like [`add_reader`](Self::add_reader), for a file in a chart's `crds/`. Its objects go before all hooks.
+    pub fn add_definitions(&mut self, name: &str, reader: impl Read) -> &mut Self {
+        let first = self.manifests.len();
+        self.add_reader(name, reader);
+        self.manifests[first..].iter_mut().for_each(|manifest| manifest.is_early = true);
+        self
+    }
+
+    /// Says that the objects were rendered for `occasion`, from what the cluster then held. If another run has written
+    /// to the set since, they are refused with [`Outdated`](crate::ErrorKind::Outdated).
+    pub fn rendered_for(&mut self, occasion: Occasion) -> &mut Self {
+        self.occasion = Some(occasion);
+        self
+    }
+
+    /// Sets a text for the user, such as a chart's `NOTES.txt`. A run that has changed something and succeeded sends it
+    /// as [`Event::Notes`](crate::Event::Notes).
+    pub fn set_notes(&mut self, text: impl Into<String>) -> &mut Self {
+        self.notes = Some(Notes(text.into()));
+        self
+    }
+
     /// Adds an object, or the items of a list, under the same checks as text. Messages call the Nth one `object N`.
     pub fn add_object(&mut self, object: &impl Serialize) -> &mut Self {
         self.objects_added += 1;
@@ -123,6 +168,18 @@ impl Input {
     /// The objects in the order they were added, including those with a problem of their own.
     pub fn objects(&self) -> impl Iterator<Item = (&Value, &Origin)> {
         self.manifests.iter().map(|manifest| (&manifest.value, &manifest.origin))
+    }
+
+    /// Adds a manifest of a saved plan.
+    pub(crate) fn add_saved(&mut self, value: Value, origin: &Origin, is_early: bool, left_out: Option<String>) {
+        let first = self.manifests.len();
+        self.add_document(
+            Document { value, place: Place { line: origin.line, repeat: None }, items: Vec::new() },
+            &origin.source,
+        );
+        if let Some(manifest) = self.manifests.get_mut(first) {
+            (manifest.is_early, manifest.left_out) = (is_early, left_out);
+        }
     }
 
     /// Where objects may have been meant and none were read.

@@ -1,12 +1,11 @@
 //! Where an object came from, and what is wrong with it.
 
-use std::fmt;
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 
 /// A place in the input. Displays as `file:12`, or `file` when there is no line.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize, Serialize)]
 #[non_exhaustive]
 pub struct Origin {
     /// The path, URL or other name of the source.

@@ -4,10 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::document::Document;
-use super::limits::Budget;
-use super::problem::Fault;
-use super::{json, yaml};
+use super::{document::Document, json, limits::Budget, problem::Fault, yaml};
 
 /// Every document of the source, in order, or what is wrong with it.
 pub(super) fn parse(bytes: &[u8], budget: &mut Budget) -> Vec<Result<Document, Fault>> {

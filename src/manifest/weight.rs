@@ -2,8 +2,7 @@
 
 use std::ops::AddAssign;
 
-use super::limits;
-use super::problem::Fault;
+use super::{limits, problem::Fault};
 
 /// Roughly the memory that a value takes beside its text, and that a map takes beside its entries.
 const VALUE_BYTES: usize = 32;

@@ -56,6 +56,10 @@ impl Resource {
         Self::built_in("apiextensions.k8s.io", "CustomResourceDefinition", &[], false)
     }
 
+    pub fn namespaces() -> Arc<Self> {
+        Self::built_in("", "Namespace", &[], false)
+    }
+
     pub fn pods() -> Arc<Self> {
         Self::built_in("", "Pod", &[], true)
     }

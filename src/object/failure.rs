@@ -4,7 +4,7 @@ use std::{error::Error as StdError, fmt, panic::AssertUnwindSafe, sync::Arc, tim
 
 use serde::{Deserialize, Serialize};
 
-use super::immutable;
+use super::{immutable, quotation::abridge};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Failure {
@@ -108,6 +108,23 @@ impl Failure {
         Self::Status(Box::new(Status { code: 422, reason: "Invalid".into(), message, details, retry_after: None }))
     }
 
+    /// What the server would say of an apply that changes these fields, each owned by the manager beside it.
+    pub fn conflict(fields: &[(String, String)]) -> Self {
+        let cause = |(field, manager): &(String, String)| Cause {
+            reason: "FieldManagerConflict".into(),
+            message: format!("conflict with {}", serde_json::Value::from(manager.as_str())),
+            field: field.clone(),
+        };
+        let details = Details { causes: fields.iter().map(cause).collect(), ..Details::default() };
+        Self::Status(Box::new(Status {
+            code: 409,
+            reason: "Conflict".into(),
+            message: "conflict".into(),
+            details,
+            retry_after: None,
+        }))
+    }
+
     pub fn from_watch_event(object: &str) -> Self {
         #[derive(Default, Deserialize)]
         struct Code {
@@ -151,7 +168,7 @@ impl Failure {
 
     pub fn server_status(&self) -> Option<ServerStatus> {
         let Status { code, reason, message, .. } = self.status()?.clone();
-        Some(ServerStatus { code, reason, message })
+        Some(ServerStatus { code, reason, message: abridge(&message) })
     }
 
     /// The client's own error, if the server did not answer.
@@ -247,7 +264,7 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Status(status) => f.write_str(&status.message),
+            Self::Status(status) => f.write_str(&abridge(&status.message)),
             Self::Unreachable(cause) => write!(f, "cannot reach the server: {cause}"),
             Self::Broken(cause) => write!(f, "the connection broke: {cause}"),
             Self::Silent(limit) => write!(f, "the server did not answer within {limit:?}"),

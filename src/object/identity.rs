@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Text that is not in the form that a type expects. The message shows the right form.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -10,7 +10,7 @@ use serde::Serialize;
 pub struct ParseError(pub(crate) String);
 
 /// A kind and its API group, whatever the version. Shown as in the hints: `ConfigMap`, `Deployment.apps`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
 #[non_exhaustive]
 pub struct GroupKind {
     /// The API group, empty for the core group.
@@ -123,7 +123,7 @@ impl fmt::Display for GroupKind {
 }
 
 /// One object of a cluster, whatever the API version that it is read in.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
 #[non_exhaustive]
 pub struct ObjectRef {
     /// Its kind.

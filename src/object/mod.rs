@@ -11,6 +11,7 @@ mod immutable;
 mod live;
 pub(crate) mod path;
 mod pattern;
+mod quotation;
 mod schema;
 pub(crate) mod secret;
 mod selector;

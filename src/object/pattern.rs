@@ -68,14 +68,14 @@ fn standard(text: &str) -> String {
         let mut previous = c;
         let end = rest.find(|c| !(is_name(c) | (c == '\\') | (std::mem::replace(&mut previous, c) == '\\')));
         let name = &rest[..end.unwrap_or(rest.len())];
+        let needs_brackets = name.contains(['-', '/', '\\']) || name.starts_with(|c: char| c.is_ascii_digit());
+        // The dot of a number in a filter.
+        let is_fraction = standard.ends_with(|c: char| c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_digit());
         match (quote, c) {
-            (None, '.') if name.contains(['-', '/', '\\']) || name.starts_with(|c: char| c.is_ascii_digit()) => {
-                // The dot of a number in a filter.
-                if !standard.ends_with(|c: char| c.is_ascii_digit()) || name.contains(|c: char| !c.is_ascii_digit()) {
-                    standard.extend(["['", &name.replace('\\', ""), "']"]);
-                    rest = &rest[name.len()..];
-                    continue;
-                }
+            (None, '.') if needs_brackets && !is_fraction => {
+                standard.extend(["['", &name.replace('\\', ""), "']"]);
+                rest = &rest[name.len()..];
+                continue;
             }
             (Some(_), '\\') => {
                 let escaped = rest.chars().next().map_or(0, char::len_utf8);

@@ -55,6 +55,10 @@ pub(crate) struct Snapshot {
     pub unread: Vec<Unread>,
     /// The objects that the input names, members or not.
     pub named: HashMap<ObjectRef, Lookup>,
+    /// What has the names of the hooks of an undo or a deletion.
+    pub hooks: HashMap<ObjectRef, Lookup>,
+    /// The namespace of a new set, if the run is to create it.
+    pub home: Option<Lookup>,
     /// The rest is fetched only if the planner asks.
     pub lineage: Option<Lineage>,
     /// The parents of other sets.

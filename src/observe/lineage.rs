@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Follows the owner references of `ours` upwards.
-pub(super) async fn trace(cluster: &Cluster, catalog: &Catalog, ours: Vec<Arc<Live>>) -> Lineage {
+pub(crate) async fn trace(cluster: &Cluster, catalog: &Catalog, ours: Vec<Arc<Live>>) -> Lineage {
     let mut owners: HashMap<_, _> =
         ours.iter().map(|live| (live.meta.uid.clone(), Lookup::Present(live.clone()))).collect();
     let mut owned = ours;

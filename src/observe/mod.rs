@@ -6,7 +6,7 @@ pub(crate) mod census;
 pub(crate) mod contents;
 pub(crate) mod hints;
 pub(crate) mod kinds;
-mod lineage;
+pub(crate) mod lineage;
 pub(crate) mod parent;
 pub(crate) mod rehearsal;
 pub(crate) mod scan;

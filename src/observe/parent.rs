@@ -50,13 +50,29 @@ async fn first_read(cluster: &Cluster, target: Target) -> Result<(Target, Option
     Ok((target, live))
 }
 
+fn plain_target(set: &SetRef, namespace: &str) -> Option<Target> {
+    let plain =
+        [Resource::secrets(), Resource::config_maps()].into_iter().find(|plain| plain.answers_to(&set.resource));
+    Some(Target::named(plain?, Some(namespace), &set.name))
+}
+
+/// The parent alone. Its kind may be among those that are still to be defined.
+pub(crate) async fn peek(cluster: &Cluster, set: &SetRef, namespace: &str) -> Result<Option<Arc<Live>>, Error> {
+    let target = match plain_target(set, namespace) {
+        Some(target) => target,
+        None => match discover(cluster).await?.find(&set.resource) {
+            Some(resource) => Target::named(resource.clone(), Some(namespace), &set.name),
+            None => return Ok(None),
+        },
+    };
+    Ok(first_read(cluster, target).await?.1)
+}
+
 /// Discovers the kinds. A Secret or ConfigMap parent needs no discovery, so it is read in the same round trip.
 pub(crate) async fn prefetch(cluster: &Cluster, set: &SetRef, namespace: &str) -> Result<Prefetched, Error> {
-    let mut plain = [Resource::secrets(), Resource::config_maps()].into_iter();
-    let plain = plain.find(|plain| plain.answers_to(&set.resource));
     let parent = async {
-        match plain {
-            Some(resource) => first_read(cluster, Target::named(resource, Some(namespace), &set.name)).await.map(Some),
+        match plain_target(set, namespace) {
+            Some(target) => first_read(cluster, target).await.map(Some),
             None => Ok(None),
         }
     };

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{lineage, survey::in_places};
 use crate::{
+    DryRun,
     cluster::{Apply, Cluster, Detail, Query, Writes},
     object::{Catalog, Failure, GroupKind, Live, ObjectRef},
     plan::{
@@ -82,6 +83,7 @@ pub(crate) async fn check_recreation(
         claims = Some((owned, lineage));
     }
     let creation = match change.target() {
+        _ if rules.options.dry_run == DryRun::Client => Ok(()),
         Some(target) => {
             let trial = Apply { body: &recreation.trial_body(change), ..Apply::of(change, &target, rules) };
             Writes::dry_run(cluster).create(trial).await.map(drop)

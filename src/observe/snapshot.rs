@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Error, Tooling,
     cluster::{Class, Cluster, Detail, Query},
-    object::{Catalog, GroupKind, Live, Lookup, ObjectRef, Snapshot, Survey, Target, is_namespace_name},
+    object::{Catalog, GroupKind, Live, Lookup, ObjectRef, Resource, Snapshot, Survey, Target, is_namespace_name},
     plan::{Desired, Plan, Planner, Question, Rules, Set, apply::scaling, prune},
     spec::{Hints, keys},
 };
@@ -36,6 +36,16 @@ pub(crate) async fn plan(
 ) -> Result<Plan, Error> {
     let recorded = hints::recorded(cluster, catalog, &rules.set, parent.as_ref(), tooling).await?;
     let mut snapshot = Snapshot { parent, ..take(cluster, catalog, &recorded.hints, &rules).await? };
+    if rules.options.create_namespace && snapshot.parent.is_none() {
+        let home = Target::named(Resource::namespaces(), None, &rules.namespace);
+        snapshot.home = Some(cluster.get(&home, Class::Read).await.into());
+    }
+    for hook in &rules.prepared.hooks {
+        if let Some(resource) = catalog.version(&hook.reference.group_kind, hook.version()) {
+            let read = cluster.get(&Target::new(resource, &hook.reference), Class::Read).await;
+            snapshot.hooks.insert(hook.reference.clone(), read.into());
+        }
+    }
     let mut planner = Planner::new(rules, recorded, &snapshot);
     while let Some(question) = planner.question(&snapshot) {
         match question {

@@ -5,50 +5,76 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use futures::future::join;
 use tokio::time::Instant;
 
-use super::{call::Call, preflight, transaction::transact};
+use super::{call::Call, preflight, saved, transaction::transact};
 use crate::{
-    ApplyOptions, DryRun, Error, ErrorKind, SetRef,
+    ApplyOptions, DryRun, Error, ErrorKind, Event, Note, SetRef,
     cluster::Cluster,
     manifest::Input,
-    object::{Catalog, GroupKind, Live},
+    object::{Catalog, GroupKind, Live, secret},
     observe::{self, parent::Opened},
+    parent::who_and_when,
     plan::{
-        Rules,
+        Plan, Prepared, Rules,
         input::{Kinds, declared_kinds, kind_of, prepare},
         parent::{check_alive, check_record},
+        saved::{Content, Reviewed},
     },
 };
 
 /// The input may come from a slow pipeline, and what was read this long before it ended is out of date.
 const FRESH: Duration = Duration::from_secs(2);
 
-/// With `diffs`, each change gets its diff.
+/// What a run is for.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    Apply,
+    /// Each change gets its diff.
+    Diff,
+    /// It does what this saved plan says, and no more.
+    Follow(&'a Content, &'a Arc<Reviewed>),
+}
+
+/// Returns the plan that it has followed.
 pub(super) async fn apply(
     call: &Call<'_>,
     set: &SetRef,
     input: impl Future<Output = Input>,
     options: &ApplyOptions,
-    diffs: bool,
-) -> Result<(), Error> {
+    purpose: Purpose<'_>,
+) -> Result<Plan, Error> {
     let (cluster, tooling) = (&call.cluster, &call.engine.tooling);
     let options = &options.completed();
-    let (input, declared, opened) = open(call, set, input).await?;
-    let Opened { catalog, target, live } = &opened;
+    let (mut input, declared, opened) = open(call, set, input).await?;
+    input.occasion.iter().for_each(|occasion| drop(call.occasion.set(occasion.clone())));
+    let notes = input.notes.take();
+    let opened @ Opened { catalog, target, live } = &opened;
     call.announce(target, options.dry_run);
-
-    let (kinds, namespace) = (Kinds { served: catalog, declared: &declared }, call.namespace_of(set)?);
+    let (kinds, mut namespace) = (Kinds { served: catalog, declared: &declared }, call.namespace_of(set)?);
+    let (mut reviewed, mut rendered_for) = (None, None);
+    if let Purpose::Follow(saved, held_to) = purpose {
+        saved::check_place(call, saved, target, live.as_deref()).await?;
+        (namespace, reviewed, rendered_for) = (&saved.namespace, Some(held_to), saved.is_chart.then_some(saved.deploy));
+    }
     let prepared = prepare(input, &kinds, &call.set(target, live.as_ref()), namespace, options);
-    let prepared = &Arc::new(prepared.map_err(|problems| Error::with_problems(ErrorKind::Input, problems))?);
+    let prepared = prepared.map_err(|problems| Error::with_problems(ErrorKind::Input, problems))?;
+    let prepared = &Arc::new(Prepared { deploy: prepared.deploy.or(rendered_for), ..prepared });
     check_record(live.as_ref(), tooling)?;
     observe::parent::check_kind(cluster, target, prepared).await?;
+
     let plan_for = |cluster: Cluster, parent: Option<Arc<Live>>, dry_run| async move {
         check_alive(parent.as_ref())?;
-        let rules = call.rules(target, parent.as_ref(), dry_run)?;
-        let (prepared, namespace) = (prepared.clone(), namespace.into());
-        let options = ApplyOptions { dry_run, atomic: options.atomic && dry_run == DryRun::None, ..options.clone() };
-        observe::plan(&cluster, catalog, parent, Rules { prepared, options, namespace, diffs, ..rules }, tooling).await
+        let (by, at) = who_and_when();
+        let rules = Rules {
+            prepared: prepared.clone(),
+            options: ApplyOptions { dry_run, atomic: options.atomic && dry_run == DryRun::None, ..options.clone() },
+            namespace: namespace.into(),
+            diffs: matches!(purpose, Purpose::Diff),
+            reviewed: reviewed.cloned(),
+            note: options.note.clone().map(|text| Note { text, by, at }),
+            ..call.rules(target, parent.as_ref(), dry_run)?
+        };
+        observe::plan(&cluster, catalog, parent, rules, tooling).await
     };
-    let opened = &opened;
     let plan = |parent: Option<Arc<Live>>| async move {
         let plan = plan_for(cluster.clone(), parent.clone(), options.dry_run).await?;
         if options.preflight && !plan.rules.is_dry() && (plan.needs_lock || plan.founding.is_some()) {
@@ -56,7 +82,30 @@ pub(super) async fn apply(
         }
         Ok(plan)
     };
-    transact(call, opened, options.dry_run, plan).await.map(drop)
+    let plan = transact(call, opened, options.dry_run, plan).await?;
+    if let Some(notes) = notes.filter(|_| !plan.rules.is_dry() && cluster.recorder().has_changed_without_failure()) {
+        let secrets = if options.show_secrets { Vec::new() } else { prepared.secret_values() };
+        cluster.recorder().emit(Event::Notes { set: None, text: secret::redact(&notes.0, &secrets) });
+    }
+    Ok(plan)
+}
+
+/// Follows the plan as a dry run. With [`DryRun::Client`] it only reads.
+pub(super) async fn diff(
+    call: &Call<'_>,
+    set: &SetRef,
+    input: impl Future<Output = Input>,
+    options: &ApplyOptions,
+) -> Result<Plan, Error> {
+    let dry_run = if options.dry_run == DryRun::Client { DryRun::Client } else { DryRun::Server };
+    let plan = apply(call, set, input, &ApplyOptions { dry_run, ..options.clone() }, Purpose::Diff).await?;
+    if dry_run == DryRun::Client && plan.steps().any(|(_, step)| step.change().is_some()) {
+        call.cluster.recorder().warn(
+            "this was merged without the server, so it lacks the defaults of new and dropped fields, what webhooks \
+             change, and whatever validation would refuse",
+        );
+    }
+    Ok(plan)
 }
 
 /// Finds the parent while the input is read. Returns too the kinds that the input defines.

@@ -1,10 +1,10 @@
 //! One call of a verb: its connection, and how it ends.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Engine;
 use crate::{
-    DryRun, Error, Event, Report, SetRef,
+    DryRun, Error, Event, Occasion, Report, SetRef,
     cluster::Cluster,
     object::{Catalog, Live, Target},
     observe::{self, parent::Opened},
@@ -21,6 +21,8 @@ pub(super) struct Call<'a> {
     pub cluster: Cluster,
     /// Whether the lock must outlast a cancellation, for an undo.
     pub is_atomic: bool,
+    /// What the input was rendered for.
+    pub occasion: OnceLock<Occasion>,
 }
 
 impl<'a> Call<'a> {
@@ -28,7 +30,7 @@ impl<'a> Call<'a> {
         let recorder = Recorder::new(engine.listener.clone(), engine.option_names.clone());
         let stop = engine.cancellation.child_token();
         let cluster = Cluster::new(engine.client.clone(), recorder, engine.concurrency, engine.request_timeout, stop);
-        Self { engine, cluster, is_atomic: false }
+        Self { engine, cluster, is_atomic: false, occasion: OnceLock::new() }
     }
 
     pub fn namespace_of<'s>(&'s self, set: &'s SetRef) -> Result<&'s str, Error> {

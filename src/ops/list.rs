@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::call::Call;
 use crate::{
-    Error, ErrorKind, GroupKind, ObjectRef,
+    Error, ErrorKind, GroupKind, Note, ObjectRef,
     object::{Catalog, Live},
     observe::{
         parent::{checked_namespace, discover},
@@ -31,6 +31,9 @@ pub struct SetSummary {
     pub namespaces: Vec<String>,
     /// When the parent was created, in RFC 3339.
     pub created: Option<String>,
+    /// The note of the last run that had one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<Note>,
 }
 
 /// The result of [`Engine::list`](crate::Engine::list).
@@ -79,5 +82,6 @@ fn summary(parent: &Live, catalog: &Catalog) -> SetSummary {
         kinds,
         namespaces: hints.unwrap_or(stored.hints).namespaces.into_iter().collect(),
         created: parent.meta.creation_timestamp.clone(),
+        note: Note::on(parent),
     }
 }

@@ -7,8 +7,11 @@ mod disband;
 pub(crate) mod fsck;
 pub(crate) mod list;
 mod migrate;
+mod occasion;
+pub(crate) mod owner;
 mod preflight;
 mod release;
+mod saved;
 pub(crate) mod status;
 mod transaction;
 mod undo;
@@ -33,6 +36,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Engine {
     client: kube::Client,
+    server: Option<String>,
     field_manager: String,
     tooling: Tooling,
     concurrency: usize,
@@ -50,6 +54,7 @@ impl Engine {
     pub fn new(client: kube::Client) -> Self {
         Self {
             client,
+            server: None,
             field_manager: keys::MEMBER_MANAGER.into(),
             tooling: Tooling::default(),
             concurrency: 64,
@@ -68,6 +73,12 @@ impl Engine {
     #[must_use]
     pub fn field_manager(self, name: impl Into<String>) -> Self {
         Self { field_manager: name.into(), ..self }
+    }
+
+    /// The server's address. A saved plan records it, and goes by it where nothing else tells clusters apart.
+    #[must_use]
+    pub fn server(self, url: impl Into<String>) -> Self {
+        Self { server: Some(url.into()), ..self }
     }
 
     /// Which tool the parents name.

@@ -70,6 +70,14 @@ async fn under_lock<F: Future<Output = Result<Plan, Error>>>(
             *lock = queue.lock(parent).await?;
             parent = lock.as_ref().map(|lock| lock.taken_on.clone());
         }
+        let unlocked = parent
+            .as_deref()
+            .map(|parent| (parent, lock.as_ref().map_or(&*parent.meta.resource_version, |lock| &lock.taken_at)));
+        if call.occasion.get().is_some_and(|occasion| !occasion.is_current(unlocked)) {
+            let message =
+                format!("another run has changed the set {} since the input was rendered; run again", target.object);
+            return Err(Error::new(ErrorKind::Outdated, message));
+        }
         let plan = make_plan(parent.clone()).await?;
         let waiter = Waiter::of(cluster, catalog, &plan.rules);
         if let Some(founding) = &plan.founding {

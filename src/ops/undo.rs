@@ -1,4 +1,4 @@
-//! Undoes an atomic run, under the lock that it still holds.
+//! Undoes an atomic run, and runs the hooks for a failure, under the lock that it still holds.
 
 use std::sync::Arc;
 
@@ -24,17 +24,23 @@ pub(super) async fn undo(
     writer: Writer<'_>,
     tooling: &Tooling,
 ) {
-    let (cluster, (rules, obstacles)) = (&cluster.steady(), undo::rules(plan, trail));
-    if rules.is_some() || !obstacles.is_empty() {
+    if !plan.rules.options.atomic && cluster.go_on().is_err() {
+        return;
+    }
+    let cluster = &if plan.rules.options.atomic { cluster.steady() } else { cluster.clone() };
+    let (rules, obstacles) = undo::rules(plan, trail);
+    if plan.rules.options.atomic && (rules.is_some() || !obstacles.is_empty()) {
         cluster.recorder().emit(Event::Undoing { set: None });
     }
     obstacles.into_iter().for_each(|obstacle| cluster.recorder().error(obstacle));
     let Some(rules) = rules else { return };
     if let Err(error) = carry_out(cluster, opened, rules, writer, tooling).await {
         let cause = cluster.stopped_by().unwrap_or(&error).message();
-        cluster
-            .recorder()
-            .error(format!("the undo did not finish: {cause}; apply the old manifests, or the new ones again"));
+        cluster.recorder().error(if plan.rules.options.atomic {
+            format!("the undo did not finish: {cause}; apply the old manifests, or the new ones again")
+        } else {
+            format!("the hooks for a failure did not run: {cause}")
+        });
     }
 }
 
@@ -52,5 +58,5 @@ async fn carry_out(
     let (set, catalog) = (Set::new(&opened.target.object, Some(parent), &rules.set.manager), Arc::new(catalog));
     let plan = observe::plan(cluster, &catalog, Some(parent.clone()), Rules { set, ..rules }, tooling).await?;
     let waiter = Waiter::of(cluster, &catalog, &plan.rules);
-    exec::execute(&plan, cluster, &catalog, &writer.then(cluster, &plan), &waiter).await.result
+    exec::execute(&plan, cluster, &catalog, &writer.then(cluster, &plan).await?, &waiter).await.result
 }

@@ -2,10 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Engine, apply, call::Call, delete, disband, fsck, list, migrate, release, status, view};
+use super::{
+    Engine, apply,
+    call::Call,
+    delete, disband, fsck, list, migrate, occasion,
+    owner::{self, Owner},
+    release, saved, status, view,
+};
 use crate::{
-    ApplyOptions, DeleteOptions, DryRun, Error, FsckOptions, FsckReport, Listing, MigrateOptions, ObjectName, Report,
-    Secrets, Selector, SetRef, Sets, Status, StatusOptions, View, manifest::Input,
+    ApplyOptions, DeleteOptions, DryRun, Error, FsckOptions, FsckReport, Listing, MigrateOptions, ObjectName, Occasion,
+    Report, SavedPlan, Secrets, Selector, SetRef, Sets, Status, StatusOptions, View, manifest::Input,
 };
 
 impl Engine {
@@ -23,11 +29,12 @@ impl Engine {
         options: &ApplyOptions,
     ) -> Result<Report, Error> {
         let call = Call { is_atomic: options.atomic, ..Call::new(self) };
-        call.report(apply::apply(&call, set, input.into_future(), options, false).await)
+        call.report(apply::apply(&call, set, input.into_future(), options, apply::Purpose::Apply).await.map(drop))
     }
 
     /// Follows the plan of [`apply`](Self::apply) as a server dry run, and gives each change its
-    /// [`diff`](crate::ObjectResult::diff). It writes nothing and takes no lock.
+    /// [`diff`](crate::ObjectResult::diff). It writes nothing and takes no lock. With [`DryRun::Client`] it
+    /// merges on this side instead, and needs only the rights to get and to list.
     ///
     /// # Errors
     /// Wherever `apply` would fail. The error's [`report`](Error::report) still has the diffs.
@@ -38,10 +45,39 @@ impl Engine {
         options: &ApplyOptions,
     ) -> Result<Report, Error> {
         let call = Call::new(self);
-        let dry_run = if options.dry_run == DryRun::Client { DryRun::Client } else { DryRun::Server };
-        call.report(
-            apply::apply(&call, set, input.into_future(), &ApplyOptions { dry_run, ..options.clone() }, true).await,
-        )
+        call.report(apply::diff(&call, set, input.into_future(), options).await.map(drop))
+    }
+
+    /// Like [`diff`](Self::diff), and keeps the plan.
+    ///
+    /// # Errors
+    /// The same. There is no plan that would fail.
+    pub async fn plan(
+        &self,
+        set: &SetRef,
+        input: impl IntoFuture<Output = Input>,
+        options: &ApplyOptions,
+    ) -> Result<SavedPlan, Error> {
+        saved::plan(&Call::new(self), set, input.into_future(), options).await
+    }
+
+    /// Does what `plan` says, and nothing else. It runs with the plan's options and field manager. Of `options`, these
+    /// count where they are not the default: `wait`, `timeout`, `rollout`, `preflight`, `atomic`, `note`, `dry_run`
+    /// and `show_secrets`.
+    ///
+    /// # Errors
+    /// [`Outdated`](crate::ErrorKind::Outdated), before any write, if a field that the plan writes or removes has
+    /// changed, or an object has been replaced. Its problems say what has moved. Otherwise as [`apply`](Self::apply).
+    pub async fn apply_plan(&self, set: &SetRef, plan: &SavedPlan, options: &ApplyOptions) -> Result<Report, Error> {
+        saved::apply(self, set, &plan.content, options).await
+    }
+
+    /// The set that holds `object`, itself or through its owners.
+    ///
+    /// # Errors
+    /// If there is no such object, or one of its owners cannot be read. To be in no set is no error.
+    pub async fn owner(&self, object: &ObjectName) -> Result<Owner, Error> {
+        owner::owner(&Call::new(self), object).await
     }
 
     /// Deletes the members of `set` with the order and the guards of a prune, waits until they are gone, and removes
@@ -51,7 +87,30 @@ impl Engine {
     /// If any member stays, so does the parent, and the call can be repeated.
     pub async fn delete(&self, set: &SetRef, options: &DeleteOptions) -> Result<Report, Error> {
         let call = Call::new(self);
-        call.report(delete::delete(&call, set, options).await)
+        call.report(delete::delete(&call, set, None, options).await)
+    }
+
+    /// Like [`delete`](Self::delete), with the hooks of `input` that are for a deletion, and in the reverse order of
+    /// the members' waves. The hooks are deleted too.
+    ///
+    /// # Errors
+    /// The same. If a hook before the deletion fails, no member is deleted.
+    pub async fn delete_with_hooks(
+        &self,
+        set: &SetRef,
+        input: Input,
+        options: &DeleteOptions,
+    ) -> Result<Report, Error> {
+        let call = Call::new(self);
+        call.report(delete::delete(&call, set, Some(input), options).await)
+    }
+
+    /// What a chart for `set` is to be rendered for right now. Give it to [`Input::rendered_for`].
+    ///
+    /// # Errors
+    /// If the parent cannot be read.
+    pub async fn occasion(&self, set: &SetRef) -> Result<Occasion, Error> {
+        occasion::occasion(&Call::new(self), set).await
     }
 
     /// Removes the set's label from `objects`, and nothing else.

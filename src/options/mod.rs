@@ -1,13 +1,16 @@
 //! What a caller can choose about one run.
 
+mod choices;
 mod rollout;
 
-use std::{fmt, str::FromStr, sync::Arc, time::Duration};
+use std::time::Duration;
 
+pub use choices::{
+    Adopt, Cascade, DryRun, HandEdits, Hooks, IgnoredField, Invalid, PruneLimit, SkipPredicate, Validation, Wait,
+};
 pub use rollout::{KindCondition, RolloutOptions, StatusOptions};
-use serde_json::Value;
 
-use crate::object::{FieldPattern, GroupKind, ObjectName, ObjectRef, ParseError, Selector};
+use crate::object::{GroupKind, ObjectName, Selector};
 
 /// Options of [`Engine::apply`](crate::Engine::apply) and [`Engine::diff`](crate::Engine::diff).
 #[derive(Clone, Debug)]
@@ -23,6 +26,13 @@ pub struct ApplyOptions {
     pub allow_empty: bool,
     /// Refuses, before any write, a run that would delete more.
     pub max_prune: Option<PruneLimit>,
+    /// Refuses, before any write, a run that would delete an object of one of these kinds, in any spelling that kubectl
+    /// takes.
+    pub protect: Vec<String>,
+    /// Creates the namespace of a new set if it is missing. It does not become a member.
+    pub create_namespace: bool,
+    /// Kept on the parent, with who and when, if the run changes something and succeeds. At most 1,024 bytes.
+    pub note: Option<String>,
     /// How to delete.
     pub deletion: DeletionOptions,
     /// What to do with objects that exist outside the set.
@@ -46,6 +56,8 @@ pub struct ApplyOptions {
     /// Undoes the run if it fails, or is cancelled, before its prune begins. It implies `preflight`,
     /// `rollout.fail_fast` and [`Wait::All`].
     pub atomic: bool,
+    /// What to do with hooks and waves.
+    pub hooks: Hooks,
     /// Objects to neither apply nor prune.
     pub skip: Vec<ObjectName>,
     /// Chooses further objects to neither apply nor prune.
@@ -58,7 +70,7 @@ pub struct ApplyOptions {
     pub resend: bool,
     /// Whether to only say what would happen.
     pub dry_run: DryRun,
-    /// Leaves the values of Secrets unmasked in diffs.
+    /// Leaves the values of Secrets unmasked in diffs and notes.
     pub show_secrets: bool,
 }
 
@@ -72,6 +84,9 @@ impl Default for ApplyOptions {
             selector: None,
             allow_empty: false,
             max_prune: None,
+            protect: Vec::new(),
+            create_namespace: false,
+            note: None,
             deletion: DeletionOptions::default(),
             adopt: Adopt::default(),
             force_conflicts: false,
@@ -83,6 +98,7 @@ impl Default for ApplyOptions {
             rollout: RolloutOptions::default(),
             preflight: false,
             atomic: false,
+            hooks: Hooks::default(),
             skip: Vec::new(),
             skip_if: None,
             invalid: Invalid::default(),
@@ -111,6 +127,8 @@ impl ApplyOptions {
 pub struct DeleteOptions {
     /// How to delete.
     pub deletion: DeletionOptions,
+    /// Refuses, before any write, to delete a set that has an object of one of these kinds.
+    pub protect: Vec<String>,
     /// How long to wait for the members to go. The default is five minutes.
     pub timeout: Duration,
     /// Whether to only say what would happen.
@@ -119,7 +137,12 @@ pub struct DeleteOptions {
 
 impl Default for DeleteOptions {
     fn default() -> Self {
-        Self { deletion: DeletionOptions::default(), timeout: DEFAULT_TIMEOUT, dry_run: DryRun::default() }
+        Self {
+            deletion: DeletionOptions::default(),
+            protect: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+            dry_run: DryRun::default(),
+        }
     }
 }
 
@@ -145,170 +168,4 @@ pub struct DeletionOptions {
     pub grace_period: Option<u32>,
     /// Overrides the guards on a Namespace, a CRD, another set's parent, an owned member and an unproven member.
     pub force: bool,
-}
-
-/// What becomes of the objects that a deleted one owns.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
-pub enum Cascade {
-    /// They are deleted afterwards.
-    #[default]
-    Background,
-    /// They are deleted first.
-    Foreground,
-    /// They stay.
-    Orphan,
-}
-
-/// Which objects that exist outside the set may be taken into it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Adopt {
-    /// None.
-    None,
-    /// Those that no other set or tool claims.
-    #[default]
-    Unowned,
-    /// Also those of another set, Helm, Argo CD, Flux, kapp or kpt.
-    All,
-}
-
-/// What to do about fields that a person has changed, with kubectl or a dashboard.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum HandEdits {
-    /// Fail an object whose manifest says otherwise. Fields that they added stay.
-    #[default]
-    Fail,
-    /// The manifest wins, and fields that they added go.
-    Revert,
-    /// Their values stay, with a warning.
-    Keep,
-}
-
-/// Fields of some objects. Parsed from `[NAMESPACE/]KIND/NAME:JSONPATH`, where `NAME` may be `*`.
-#[derive(Clone, Debug)]
-pub struct IgnoredField {
-    pub(crate) objects: ObjectName,
-    pub(crate) pattern: FieldPattern,
-}
-
-impl FromStr for IgnoredField {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        // The name of a role may have colons too.
-        let marked = [":$", ":.", ":{"].iter().filter_map(|start| text.find(start)).min();
-        let at = marked
-            .or(text.rfind(':'))
-            .ok_or_else(|| ParseError("expected KIND/NAME:JSONPATH, such as deployment/web:.spec.replicas".into()))?;
-        Ok(Self { objects: text[..at].parse()?, pattern: text[at + 1..].parse()? })
-    }
-}
-
-impl fmt::Display for IgnoredField {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.objects, self.pattern)
-    }
-}
-
-/// What to do about fields that a kind does not have.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Validation {
-    /// Refuse the object.
-    #[default]
-    Strict,
-    /// Leave them out, with a warning.
-    Warn,
-    /// Leave them out.
-    Ignore,
-}
-
-/// What a run waits for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Wait {
-    /// Only CRDs.
-    None,
-    /// What the order needs.
-    #[default]
-    Dependencies,
-    /// Every member to be ready before the prune, and every pruned one to be gone.
-    All,
-}
-
-/// What to do with an object that can be identified but fails our checks or the server's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Invalid {
-    /// Fail the run, and prune nothing.
-    #[default]
-    Fail,
-    /// Neither apply nor prune it, and carry on.
-    Skip,
-}
-
-/// Whether a run only says what it would do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum DryRun {
-    /// It writes.
-    #[default]
-    None,
-    /// It only reads.
-    Client,
-    /// It has the server check each write without storing it.
-    Server,
-}
-
-/// The most that a run may delete. Parsed from `N` or `N%`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum PruneLimit {
-    /// A number of objects.
-    Count(usize),
-    /// A share of the members that the set has before the run.
-    Percent(u8),
-}
-
-impl FromStr for PruneLimit {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        let limit = match text.strip_suffix('%') {
-            Some(percent) => percent.parse().ok().filter(|&percent| percent <= 100).map(Self::Percent),
-            None => text.parse().ok().map(Self::Count),
-        };
-        limit.ok_or_else(|| ParseError("expected a whole number such as 10, or a share from 0% to 100%".into()))
-    }
-}
-
-impl fmt::Display for PruneLimit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Count(count) => write!(f, "{count}"),
-            Self::Percent(percent) => write!(f, "{percent}%"),
-        }
-    }
-}
-
-type Predicate = dyn Fn(&ObjectRef, &Value) -> bool + Send + Sync;
-
-/// Says whether to skip an object.
-#[derive(Clone)]
-pub struct SkipPredicate(pub(crate) Arc<Predicate>);
-
-impl SkipPredicate {
-    /// `skip` is called with each manifest, and with each stale member as the cluster has it.
-    pub fn new(skip: impl Fn(&ObjectRef, &Value) -> bool + Send + Sync + 'static) -> Self {
-        Self(Arc::new(skip))
-    }
-}
-
-impl fmt::Debug for SkipPredicate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("SkipPredicate")
-    }
 }

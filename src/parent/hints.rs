@@ -44,8 +44,9 @@ impl LockedHints {
         // An apply removes only what its own manager owned.
         lock.update(|parent| {
             let differences = record.differences(&parent.reference, Some(parent));
-            let lingers = differences.iter().any(|(_, key, ..)| *key == keys::DEPRECATED_RESOURCES);
-            lingers.then(|| Edit::Patch(json!({"annotations": {keys::DEPRECATED_RESOURCES: null}})))
+            let lingering = differences.into_iter().filter(|(.., after)| after.is_none());
+            let nulls = serde_json::Map::from_iter(lingering.map(|(_, key, ..)| (key.to_owned(), json!(null))));
+            (!nulls.is_empty()).then(|| Edit::Patch(json!({"annotations": nulls})))
         })
         .await
     }
@@ -85,7 +86,7 @@ async fn widen(
         if hints == stored {
             break;
         }
-        let record = Record { hints: Some(hints), keep_deprecated: true, tooling: tooling.clone() };
+        let record = Record::new(hints, true, tooling.clone());
         let edit = Edit::Apply(record.body(&parent.resource, &parent.reference, Some(&parent)));
         match edit.make(Writes::stored(cluster, Class::Parent), &parent).await {
             Err(failure) if failure.is_stale() => {}

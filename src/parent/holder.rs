@@ -14,13 +14,19 @@ pub(super) struct Holder {
     renewals: u64,
 }
 
+/// Who runs this program, as `user@host`, and the time.
+pub(crate) fn who_and_when() -> (String, String) {
+    let user = ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok()).map(|user| user + "@");
+    let who = format!("{}{}", user.unwrap_or_default(), gethostname::gethostname().display());
+    (who, format!("{:.0}", k8s_openapi::jiff::Timestamp::now()))
+}
+
 impl Holder {
     pub fn this_run() -> Self {
-        let user = ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok()).map(|user| user + "@");
-        let host = gethostname::gethostname();
+        let (who, since) = who_and_when();
         Self {
-            holder: format!("{}{} (pid {})", user.unwrap_or_default(), host.display(), std::process::id()),
-            since: format!("{:.0}", k8s_openapi::jiff::Timestamp::now()),
+            holder: format!("{who} (pid {})", std::process::id()),
+            since,
             token: format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0)),
             renewals: 0,
         }

@@ -45,6 +45,8 @@ pub(crate) struct Lock {
     has_ended: AtomicBool,
     /// The parent as it was when the lock was taken.
     pub taken_on: Arc<Live>,
+    /// The resourceVersion that it had until then.
+    pub taken_at: String,
 }
 
 struct Held {
@@ -154,7 +156,13 @@ impl Lock {
         let held = Arc::new(Held { cluster: keeper, target, holder, parent: Mutex::new(live.clone()) });
         let mut renewal = JoinSet::new();
         renewal.spawn(held.clone().renew());
-        Ok(Some(Self { held, renewal: Mutex::new(renewal), has_ended: AtomicBool::new(false), taken_on: live }))
+        Ok(Some(Self {
+            held,
+            renewal: Mutex::new(renewal),
+            has_ended: AtomicBool::new(false),
+            taken_on: live,
+            taken_at: seen.meta.resource_version.clone(),
+        }))
     }
 
     pub(super) async fn update(&self, edit: impl FnMut(&Arc<Live>) -> Option<Edit>) -> Result<(), Error> {

@@ -10,6 +10,7 @@ mod writer;
 use std::sync::Arc;
 
 pub(crate) use hints::unlock;
+pub(crate) use holder::who_and_when;
 pub(crate) use lock::Lock;
 pub(crate) use queue::Queue;
 use serde_json::Value;

@@ -13,7 +13,7 @@ use crate::{
     observe::rehearsal::{self, rehearse},
     plan::{
         Change, Deletion, Plan, Precondition, Rules,
-        apply::{ownership, reaction::Written, recreation::Recreation, unchanged},
+        apply::{local, ownership, reaction::Written, recreation::Recreation, unchanged},
         ending::{self, Fate, Removed},
         undo::restoration::Restoration,
     },
@@ -43,12 +43,15 @@ impl<'a> Writer<'a> {
         Ok(Self { cluster, rules: &plan.rules, mode: Mode::Real(lock, Mutex::new(hints)) })
     }
 
-    /// Goes on under the same lock with `plan`, an undo, which adds no kind and no namespace.
-    pub fn then<'b>(self, cluster: &'b Cluster, plan: &'b Plan) -> Writer<'b>
+    /// Goes on under the same lock with `plan`, an undo, whose hooks may widen the hints.
+    pub async fn then<'b>(self, cluster: &'b Cluster, plan: &'b Plan) -> Result<Writer<'b>, Error>
     where
         'a: 'b,
     {
-        Writer { cluster, rules: &plan.rules, mode: self.mode }
+        if let Some(widened) = plan.widened.as_ref().filter(|_| plan.has_hooks) {
+            self.write_record(widened).await?;
+        }
+        Ok(Writer { cluster, rules: &plan.rules, mode: self.mode })
     }
 
     /// A writer that stores nothing.
@@ -72,6 +75,7 @@ impl<'a> Writer<'a> {
             Mode::ServerDryRun => rehearse(self.cluster, change, self.rules)
                 .await
                 .map(|(after, foreseen)| Written::Rehearsed(after, foreseen)),
+            Mode::ClientDryRun if self.rules.diffs => local::foresee(change, self.rules),
             Mode::ClientDryRun => Ok(Written::Unchecked),
         }
     }
@@ -128,7 +132,7 @@ impl<'a> Writer<'a> {
     /// Creates an object that was deleted to be recreated, even if the run has been stopped since.
     pub async fn create_again(&self, change: &Change, recreation: &Recreation) -> Result<Written, Failure> {
         let Mode::Real(..) = self.mode else {
-            let foreseen = if self.rules.diffs {
+            let foreseen = if self.rules.diffs && matches!(self.mode, Mode::ServerDryRun) {
                 rehearsal::recreated(self.cluster, change, recreation, self.rules).await
             } else {
                 None

@@ -1,7 +1,8 @@
-//! The shape of an apply's plan: the applies, then the prune, then the hints.
+//! The shape of an apply's plan: the applies and the hooks, then the prune, then the hints.
 
 use super::{
     Action, Edge, Goal, Id, Narrowing, Need, Rules, Step, apply, ending,
+    hooks::Run,
     operation::Graph,
     prune::{
         Removal, Stale,
@@ -10,11 +11,12 @@ use super::{
     },
 };
 use crate::{HandEdits, object::Unread, report::listed, spec::Recorded};
+use std::collections::BTreeSet;
 
 /// `narrow` is given if the run holds the lock. Returns the operation after which the prune begins.
 pub(super) fn add(
     graph: &mut Graph,
-    steps: Vec<Step>,
+    (steps, runs): (Vec<Step>, Vec<Run>),
     stale: &[Stale],
     mut waves: Vec<Vec<Removal>>,
     narrow: Option<Narrowing>,
@@ -22,12 +24,12 @@ pub(super) fn add(
     rules: &Rules,
 ) -> Id {
     let at_risk = in_use::at_risk(stale, &Vec::from_iter(&steps), rules);
-    let applies = steps.iter().any(|step| step.change().is_some());
+    let applies = !runs.is_empty() || steps.iter().any(|step| step.change().is_some());
     let prunes = waves.iter().flatten().any(|removal| removal.stale.verdict.leaves_the_set());
     let replaced =
         waves.iter_mut().flat_map(|wave| wave.extract_if(.., |removal| removal.successor.is_some())).collect();
     waves.retain(|wave| !wave.is_empty());
-    apply::graph::add(graph, steps, replaced, rules);
+    apply::graph::add(graph, steps, replaced, runs, rules);
     // The applies take time, in which the lock may be broken.
     let gate = if narrow.is_some() && applies && prunes { Action::ConfirmLock } else { Action::Join };
     // An undo does as much as it can. What a failed object needs is spared by the first review.
@@ -69,6 +71,11 @@ pub(super) fn warnings(
         let object = &step.desired.reference;
         warnings.extend((!kept.is_empty()).then(|| format!("{object} keeps what its manifest does not say: {kept}")));
     }
+    let claims = steps
+        .iter()
+        .filter_map(Step::change)
+        .filter_map(|change| Some((change.standing.claim()?, change.live.as_ref()?)));
+    warnings.extend(BTreeSet::from_iter(claims.filter_map(|(claim, live)| claim.parting_words(live))));
     warnings.extend(rules.prepared.warnings.iter().cloned());
     warnings.extend(ending::unread_warnings(unread));
     if rules.goal == Goal::Apply && !recorded.gaps.is_empty() {

@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 
 use super::{
     Action, Deletion, Edge, Id, Membership, Narrowing, Need, Rules,
+    hooks::{self, Run},
+    input::order::Turn,
+    layout::Layout,
     operation::Graph,
     prune::{
         Removal,
@@ -42,26 +45,39 @@ pub(crate) enum Fate {
 pub(super) fn add_deletion(
     graph: &mut Graph,
     mut waves: Vec<Vec<Removal>>,
+    mut runs: Vec<Run>,
     parent: &Arc<Live>,
     unread: &[Unread],
     recorded: &Recorded,
     rules: &Rules,
 ) {
-    let position = waves.iter().map(Vec::len).sum();
+    let removals: usize = waves.iter().map(Vec::len).sum();
+    let mut needed = Hints::empty(&parent.reference);
+    runs.iter().for_each(|run| needed.cover(&run.step.desired.reference));
+    let mut layout = Layout::new(graph, rules);
+    hooks::graph::add(&mut layout, runs.extract_if(.., |run| run.turn == Turn::Before).collect());
+    let first_position = layout.position;
+    waves.iter_mut().flatten().zip(first_position..).for_each(|(removal, position)| removal.position = position);
+    let position = first_position + removals + runs.len();
     let mut errors = unread_errors(unread);
     let is_left = |removal: &&Removal| matches!(&removal.stale.verdict, Verdict::Leave(reason) if ![guards::UNREAD, guards::WHOLE].contains(&reason.guard));
     errors.extend(still_has(waves.iter().flatten().filter(is_left).map(|removal| &removal.stale.live)));
     let home = waves.pop_if(|wave| wave.iter().all(|removal| is_home(&removal.stale.live, rules)));
 
-    let start = graph.add(Action::Join, []);
-    let narrow = Narrowing {
-        record: recorded.record.clone(),
-        wide: recorded.hints.clone(),
-        needed: Hints::empty(&parent.reference),
-    };
+    let start = graph.add(Action::Join, Need::Turn.of(0..graph.next_id()));
+    let narrow = Narrowing { record: recorded.record.clone(), wide: recorded.hints.clone(), needed };
     let narrow = (!rules.is_dry()).then_some(Action::Narrow(narrow));
     let unawaited = waves::add(graph, waves, Edge { to: start, need: Need::Success }, narrow, rules);
     waves::finish(graph, start, unawaited, rules);
+    if !runs.is_empty() {
+        for message in errors.drain(..) {
+            graph.add(Action::Fail(message), Need::After.of(0..graph.next_id()));
+        }
+        let mut layout = Layout::new(graph, rules);
+        layout.position = first_position + removals;
+        layout.next_turn();
+        hooks::graph::add(&mut layout, runs);
+    }
     let empty = add_emptiness(graph, errors, parent, recorded, rules);
     let unawaited = waves::add(graph, Vec::from_iter(home), Edge { to: empty, need: Need::Gone }, None, rules);
     let removed = add_parent(graph, empty, parent, recorded, position);
@@ -140,7 +156,12 @@ pub(crate) fn fate(parent: &Arc<Live>, rules: &Rules) -> Fate {
         return Fate::Delete(deletion);
     }
     let mut metadata = json!({"labels": {keys::ID: null}});
-    for key in parent.meta.annotations.keys().filter(|key| key.starts_with(keys::PREFIX)) {
+    for key in parent
+        .meta
+        .annotations
+        .keys()
+        .filter(|key| key.starts_with(keys::PREFIX) || keys::NOTES.contains(&key.as_str()))
+    {
         metadata[Section::Annotations.name()][key] = Value::Null;
     }
     metadata[Section::Annotations.name()][keys::LOCK] = Value::Null;

@@ -56,5 +56,7 @@ impl PlannedHints {
 fn needs_hint(step: &Step) -> bool {
     let is_readable = step.desired.resource.is_some() && !matches!(step.seen, Lookup::Unknown(_));
     let is_skipped = matches!(step.decision, Decision::Leave(Setback::Skipped(_)));
-    !step.desired.is_parent && (step.is_applied() || (is_skipped && is_readable))
+    // A hook may never come to exist, so it is hinted while it runs and for as long as it survives.
+    let is_hook = step.desired.hook.is_some() || (is_skipped && step.desired.is_annotated_as_hook());
+    !step.desired.is_parent && !is_hook && (step.is_applied() || (is_skipped && is_readable))
 }

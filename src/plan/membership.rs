@@ -61,6 +61,18 @@ impl Set {
         }
     }
 
+    /// Why `live`, which carries the label, is a member or is none.
+    pub fn explain(&self, live: &Live) -> String {
+        let writer =
+            live.owners_of(Section::Labels, keys::PART_OF).next().map_or("an unknown writer", |owner| &owner.name);
+        let verdict = match self.membership(live) {
+            Membership::Member => "which makes it a member",
+            Membership::Copy => "which copied it from an owner",
+            Membership::Unproven => "and not from an apply, so it is unproven and never pruned",
+        };
+        format!("{} has a set's label from {writer}, {verdict}", live.reference.short())
+    }
+
     pub fn has_member(&self, live: &Live) -> bool {
         self.labels(live) && self.membership(live) == Membership::Member
     }

@@ -9,8 +9,10 @@ mod diff;
 pub(crate) mod ending;
 pub(crate) mod fsck;
 mod hints;
+pub(crate) mod hooks;
 pub(crate) mod input;
 mod inquiry;
+mod layout;
 pub(crate) mod legacy;
 pub(crate) mod membership;
 mod operation;
@@ -20,6 +22,7 @@ mod progress;
 pub(crate) mod prune;
 pub(crate) mod relabel;
 mod rules;
+pub(crate) mod saved;
 #[cfg(test)]
 mod tests;
 pub(crate) mod undo;
@@ -61,6 +64,11 @@ pub(crate) struct Plan {
     pub refusal: Option<Error>,
     /// The operation after which the prune begins. Once that has succeeded, the run is not undone.
     pub gate: Option<Id>,
+    /// Whether it is a run with hooks, so that those for its failure are due too.
+    pub has_hooks: bool,
+    pub phase: Option<input::hook::Phase>,
+    /// The set's namespace, if the plan creates it without making it a member.
+    pub new_home: Option<String>,
     basis: Basis,
 }
 
@@ -89,6 +97,9 @@ impl Plan {
             size: None,
             refusal: None,
             gate: None,
+            has_hooks: false,
+            phase: None,
+            new_home: None,
             basis: Basis::default(),
         }
     }
@@ -116,6 +127,13 @@ impl Plan {
             Some(undo) => undo.restate(result),
             None => result,
         }
+    }
+
+    /// The hooks to run in `phase`, once this plan has failed.
+    pub fn hooks_for(&self, phase: input::hook::Phase) -> Vec<Arc<Desired>> {
+        let is_due =
+            |desired: &&Arc<Desired>| self.has_hooks && desired.hook.as_ref().is_some_and(|hook| hook.is_for(phase));
+        self.rules.prepared.objects.iter().filter(is_due).cloned().collect()
     }
 
     /// The one object that an operation is about, if there is one.

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Step, ending::ParentRemoval, prune::Removal, relabel::Relabel};
+use super::{Step, ending::ParentRemoval, hooks::Clearing, prune::Removal, relabel::Relabel};
 use crate::{
     ObjectResult,
     object::{Live, ObjectRef},
@@ -26,6 +26,8 @@ pub(crate) enum Action {
         of: Id,
         is_needed: bool,
     },
+    /// Deletes the object of a hook, and waits until it is gone.
+    Clear(Clearing),
     /// Does nothing, and stands for all that its edges lead to.
     Join,
     /// Makes sure that the lock is still ours.
@@ -86,6 +88,8 @@ pub(crate) enum Need {
     Container,
     /// It applies a declared dependency, which must be ready.
     Ready,
+    /// It is an earlier hook or wave, which must not have failed.
+    Turn,
     /// It must not have failed.
     Success,
     /// What it deletes must be gone before anything more is deleted.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Change, Decision, Deletion, Goal, Rules, Setback, Step};
 use crate::{
     Error, ErrorKind, Tooling,
-    object::{Live, ObjectRef, Target, remove},
+    object::{Live, Lookup, ObjectRef, Resource, Snapshot, Target, remove},
     spec::{Record, SetId, Stamp, keys},
 };
 
@@ -89,7 +89,19 @@ impl Founding {
     }
 }
 
-pub(super) fn founding(steps: &[Step], record: Record, rules: &Rules) -> Result<Founding, Error> {
+/// The namespace to create for a new set, if that is asked for and the input does not have it.
+pub(super) fn new_home(steps: &[Step], snapshot: &Snapshot, rules: &Rules) -> Option<String> {
+    let home = ObjectRef::of_namespace(&rules.namespace);
+    let is_applied = steps.iter().any(|step| step.desired.reference == home && step.is_applied());
+    (matches!(snapshot.home, Some(Lookup::Absent)) && !is_applied).then_some(home.name)
+}
+
+pub(super) fn founding(
+    steps: &[Step],
+    record: Record,
+    new_home: Option<&str>,
+    rules: &Rules,
+) -> Result<Founding, Error> {
     let own = steps.iter().find(|step| step.desired.is_parent).map(|step| &step.decision);
     // A plain one in its place could differ in a field that cannot change.
     if let Some(Decision::Leave(Setback::Failed(why, _))) = own {
@@ -109,6 +121,12 @@ pub(super) fn founding(steps: &[Step], record: Record, rules: &Rules) -> Result<
     if manifest.is_none() && !parent.group_kind.is_built_in() {
         return Err(Error::refused(format!("the parent {parent} does not exist; create it, or add it to the input")));
     }
-    let homes = missing().filter(|change| change.desired.holds_parent).filter_map(creation).collect();
+    let bare = new_home.map(|name| Creation {
+        target: Target::named(Resource::namespaces(), None, name),
+        body: serde_json::json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+        manager: rules.set.manager.clone(),
+        predecessor: None,
+    });
+    let homes = missing().filter(|change| change.desired.holds_parent).filter_map(creation).chain(bare).collect();
     Ok(Founding { homes, manifest, record })
 }

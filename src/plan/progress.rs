@@ -119,6 +119,9 @@ impl Upstream {
     /// What the operation `id` can build on, given how the others have ended.
     pub fn of(id: Id, plan: &Plan, states: &[State]) -> Result<Self, Blocked> {
         let (mut upstream, mut held) = (Self::default(), None);
+        if plan.new_home.is_some() && plan.subject(id).is_some_and(|object| object.namespace == plan.new_home) {
+            (upstream.container_is_new, upstream.any_is_new) = (true, true);
+        }
         for edge in &plan.operations[id].edges {
             let other = plan.subject(edge.to);
             let name = || other.map_or("every other member".into(), ObjectRef::short);
@@ -135,7 +138,8 @@ impl Upstream {
                         upstream.sources.insert(other.clone(), Applied::clone(applied));
                     }
                 }
-                (State::Done, _) | (_, Need::After) | (State::Missing, Need::Success) => {}
+                (State::Done, _) | (_, Need::After) | (State::Missing, Need::Success | Need::Turn) => {}
+                (_, Need::Turn) => return Err(Blocked::Failed("an earlier hook or wave has failed".into())),
                 (_, Need::Success) => return Err(Blocked::Failed("nothing is pruned after a failure".into())),
                 (State::Held(obstacle), _) => held = held.or_else(|| Some(obstacle.clone())),
                 (_, Need::Gone) => held = held.or_else(|| Some(name())),

@@ -2,9 +2,9 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{Prepared, Set, undo::Undo};
+use super::{Prepared, Set, saved::Reviewed, undo::Undo};
 use crate::{
-    ApplyOptions, DryRun, Outcome, Report,
+    ApplyOptions, DryRun, Note, Outcome, Report,
     object::{Live, Target},
 };
 
@@ -21,6 +21,9 @@ pub(crate) struct Rules {
     pub shown: Option<Shown>,
     /// Present if the run undoes another.
     pub undo: Option<Undo>,
+    /// Present if the run is held to a saved plan.
+    pub reviewed: Option<Arc<Reviewed>>,
+    pub note: Option<Note>,
 }
 
 impl Rules {
@@ -36,6 +39,8 @@ impl Rules {
             diffs: false,
             shown: None,
             undo: None,
+            reviewed: None,
+            note: None,
         }
     }
 

@@ -40,6 +40,8 @@ pub enum ErrorKind {
     Locked,
     /// Another run took the lock, or it could not be renewed, so this one stopped writing.
     LockLost,
+    /// The input was rendered, or the plan was made, for a cluster that has changed since. Nothing was written.
+    Outdated,
     /// The caller cancelled the run.
     Cancelled,
     /// The run went to its end, but the cluster does not match the input. The report says where.

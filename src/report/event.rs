@@ -85,6 +85,15 @@ pub enum Event {
         #[serde(skip_serializing_if = "Option::is_none")]
         set: Option<Arc<str>>,
     },
+    /// The input's notes, at the end of a run that has changed something.
+    #[non_exhaustive]
+    Notes {
+        /// See [`Event::set`].
+        #[serde(skip_serializing_if = "Option::is_none")]
+        set: Option<Arc<str>>,
+        /// With the values of the input's Secrets masked, unless they are to be shown.
+        text: String,
+    },
     /// The wait for an object is over: it is ready or gone, or an [`Event::Error`] says why not.
     #[non_exhaustive]
     Waited {
@@ -160,6 +169,7 @@ macro_rules! set_of {
             | Event::Cause { set, .. }
             | Event::Log { set, .. }
             | Event::Undoing { set, .. }
+            | Event::Notes { set, .. }
             | Event::Waited { set, .. }
             | Event::WaitingForLock { set, .. }
             | Event::Retrying { set, .. }

@@ -69,6 +69,11 @@ impl Recorder {
         self.emit(Event::Error { set: None, message: message.into() });
     }
 
+    pub fn has_changed_without_failure(&self) -> bool {
+        let report = self.report();
+        report.has_changes() && !report.has_failures()
+    }
+
     pub fn finish(&self) -> Report {
         let mut report = std::mem::take(&mut *self.report());
         report.objects.sort_by_key(|result| result.position);

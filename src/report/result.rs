@@ -82,6 +82,9 @@ pub struct ObjectResult {
     /// The name of the guard that decided, if one did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guard: Option<&'static str>,
+    /// For a hook, the event that it ran at, such as `pre-upgrade`. A hook has a result each time that it runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook: Option<&'static str>,
     /// Where its manifest is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
@@ -114,6 +117,7 @@ impl ObjectResult {
             outcome,
             detail: None,
             guard: None,
+            hook: None,
             origin: None,
             not_validated: false,
             diff: None,

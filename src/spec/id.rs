@@ -56,6 +56,11 @@ pub struct SetRef {
 }
 
 impl SetRef {
+    /// The name of the parent.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Sets the namespace of the parent, and of the objects that name none. The default is the client's.
     #[must_use]
     pub fn in_namespace(self, namespace: impl Into<String>) -> Self {

@@ -14,6 +14,14 @@ pub const IS_PARENT_TYPE: &str = "applyset.kubernetes.io/is-parent-type";
 pub const LOCK: &str = "kubectl-applyset/lock";
 /// Stands in for the member label on what is created before the parent, until the parent exists.
 pub const CREATED_FOR: &str = "kubectl-applyset/created-for";
+/// On a parent, from the first write of a run with hooks to its last.
+pub const UNFINISHED: &str = "kubectl-applyset/unfinished";
+pub const NOTE: &str = "kubectl-applyset/note";
+/// What a parent has beside the specification's keys and the lock. To lose one loses no object.
+pub const NOTES: [&str; 2] = [NOTE, UNFINISHED];
+pub const HELM_HOOK: &str = "helm.sh/hook";
+pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
+pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 pub const SKIP: &str = "kubectl-applyset/skip";
 pub const KEEP: &str = "kubectl-applyset/keep";
 pub const RECREATE: &str = "kubectl-applyset/recreate";

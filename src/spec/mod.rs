@@ -3,6 +3,8 @@
 mod hints;
 mod id;
 pub(crate) mod keys;
+mod note;
+mod occasion;
 mod record;
 mod recorded;
 mod tooling;
@@ -10,6 +12,9 @@ mod tooling;
 pub(crate) use hints::{Hints, StoredHints};
 pub(crate) use id::SetId;
 pub use id::SetRef;
+pub use note::Note;
+pub(crate) use occasion::Deploy;
+pub use occasion::Occasion;
 pub(crate) use record::Record;
 pub(crate) use recorded::Recorded;
 pub use tooling::Tooling;

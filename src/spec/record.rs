@@ -1,6 +1,7 @@
 //! All that the specification puts on a parent.
 
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
 use super::{Hints, SetId, Stamp, Tooling, keys};
 use crate::object::{Live, ObjectRef, Resource, Section};
@@ -13,12 +14,23 @@ pub(crate) struct Record {
     /// The deprecated annotation stays while it names a resource whose kind cannot be found out.
     pub keep_deprecated: bool,
     pub tooling: Tooling,
+    /// The changes to [`keys::NOTES`]. `None` removes one, and one that is not here stays as it is.
+    pub notes: BTreeMap<&'static str, Option<String>>,
 }
 
 /// One key of a parent, with its value before and after. `None` is absent.
 pub(crate) type Difference = (Section, &'static str, Option<String>, Option<String>);
 
 impl Record {
+    pub fn new(hints: Hints, keep_deprecated: bool, tooling: Tooling) -> Self {
+        Self { hints: Some(hints), keep_deprecated, tooling, notes: BTreeMap::new() }
+    }
+
+    pub fn noting(mut self, key: &'static str, value: Option<&str>) -> Self {
+        self.notes.insert(key, value.map(str::to_owned));
+        self
+    }
+
     /// The same with other hints, unless the set is to stay without any.
     pub fn with(&self, hints: Hints) -> Self {
         Self { hints: self.hints.as_ref().map(|_| hints), ..self.clone() }
@@ -36,7 +48,12 @@ impl Record {
         };
         let deprecated = current(keys::DEPRECATED_RESOURCES).filter(|_| self.keep_deprecated || self.hints.is_none());
         let annotations = [(keys::TOOLING, Some(tooling)), (keys::DEPRECATED_RESOURCES, deprecated.map(str::to_owned))];
-        let annotations = annotations.into_iter().chain(hints).map(|(key, value)| (Section::Annotations, key, value));
+        let note = |key| (key, self.notes.get(key).cloned().unwrap_or_else(|| current(key).map(str::to_owned)));
+        let annotations = annotations
+            .into_iter()
+            .chain(hints)
+            .chain(keys::NOTES.map(note))
+            .map(|(key, value)| (Section::Annotations, key, value));
         [(Section::Labels, keys::ID, Some(SetId::of(parent).to_string()))].into_iter().chain(annotations).collect()
     }
 

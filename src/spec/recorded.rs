@@ -57,7 +57,7 @@ impl Recorded {
                 Absence::Unconfirmed => keep_deprecated = true,
             }
         }
-        let record = Record { hints: Some(hints.clone()), keep_deprecated, tooling: tooling.clone() };
+        let record = Record::new(hints.clone(), keep_deprecated, tooling.clone());
         Self { hints, record, gaps, vanished }
     }
 }

@@ -4,9 +4,11 @@
 mod leaving;
 mod restores;
 
-use crate::promises::{is_labelled, uid};
-use crate::rig::*;
-use crate::settling::*;
+use crate::{
+    promises::{is_labelled, uid},
+    rig::*,
+    settling::*,
+};
 
 const WEB: &str = "deployment/web";
 const SETTINGS: &str = "configmap/settings";

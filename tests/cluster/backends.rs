@@ -1,8 +1,10 @@
 //! A member that stays keeps the backend that the API server calls for it, and what that backend runs on.
 
-use crate::late_marks::{SKIP, mark};
-use crate::promises::*;
-use crate::rig::*;
+use crate::{
+    late_marks::{SKIP, mark},
+    promises::*,
+    rig::*,
+};
 
 /// What [`backend`] makes.
 pub const BACKEND: [&str; 5] =

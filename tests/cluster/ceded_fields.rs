@@ -3,9 +3,7 @@
 mod autoscalers;
 mod ca_bundles;
 
-use crate::backends::validating_webhook;
-use crate::rig::*;
-use crate::settling::*;
+use crate::{backends::validating_webhook, rig::*, settling::*};
 
 const IGNORE: &str = "kubectl-applyset/ignore-fields";
 const WEB: &str = "deployment/web";

@@ -1,7 +1,7 @@
 //! Reaching the cluster. Wherever it can, a test gives kubectl and the plugin the same settings and expects the same.
 
 mod credentials;
-mod peers;
+pub mod peers;
 
 use self::peers::Tunnel;
 use crate::rig::*;

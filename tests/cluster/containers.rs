@@ -1,7 +1,6 @@
 //! Namespaces and CRDs, which take other objects with them, and kinds that cannot be seen.
 
-use crate::promises::*;
-use crate::rig::*;
+use crate::{promises::*, rig::*};
 
 #[test]
 fn a_namespace_with_foreign_objects_is_refused_until_forced() {

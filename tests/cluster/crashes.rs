@@ -1,7 +1,9 @@
 //! A run is killed before and after each of its writes, and then a different input is applied.
 
-use crate::promises::{Kind::*, Place::*, *};
-use crate::rig::*;
+use crate::{
+    promises::{Kind::*, Place::*, *},
+    rig::*,
+};
 
 const KEPT: Slot = Slot(ConfigMap, Home, 'a');
 const OLD: [Slot; 3] = [KEPT, Slot(Secret, Home, 'a'), Slot(Role, Home, 'a')];

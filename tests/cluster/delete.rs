@@ -1,7 +1,6 @@
 //! `delete`: the members go as in a prune, and the parent last.
 
-use crate::fsck::damage::*;
-use crate::rig::*;
+use crate::{fsck::damage::*, rig::*};
 
 fn deletions(proxy: &Proxy) -> Vec<String> {
     let deletions = proxy.writes().into_iter().filter(|write| write.method == "DELETE");

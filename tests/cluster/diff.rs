@@ -1,7 +1,6 @@
 //! `diff` and dry runs: what they show, in each form, and that it is what `apply` then does.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::{Engine, engine::general_purpose::STANDARD};
 
 use crate::rig::*;
 

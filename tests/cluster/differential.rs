@@ -4,6 +4,7 @@
 
 mod findings;
 mod meaning;
+mod read_only;
 mod sequence;
 pub mod stored;
 
@@ -11,8 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
-use crate::promises::rounds;
-use crate::rig::*;
+use crate::{promises::rounds, rig::*};
 use findings::Findings;
 use meaning::{Edit, FLAWS};
 use stored::{LAST_APPLIED, collection, content, items, name};

@@ -1,10 +1,11 @@
 //! What is retried and what is not, and that no failure shows a Secret's values.
 
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::{
+    sync::mpsc,
+    time::{Duration, Instant},
+};
 
-use crate::promises::*;
-use crate::rig::*;
+use crate::{promises::*, rig::*};
 
 const PASSING_FAULTS: [fn() -> Action; 8] = [
     || Action::Status(429, "too many requests".into(), Some(0)),

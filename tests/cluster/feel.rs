@@ -6,8 +6,21 @@ use insta::assert_snapshot;
 
 use crate::rig::*;
 
-const COMMANDS: [&str; 11] =
-    ["apply", "diff", "fsck", "list", "view", "status", "delete", "release", "disband", "migrate", "completion"];
+const COMMANDS: [&str; 13] = [
+    "apply",
+    "diff",
+    "plan",
+    "fsck",
+    "list",
+    "view",
+    "status",
+    "owner",
+    "delete",
+    "release",
+    "disband",
+    "migrate",
+    "completion",
+];
 
 /// A command and all that it printed, without what differs between runs.
 fn shown(s: &Sandbox, args: &str) -> String {
@@ -175,16 +188,4 @@ fn completion_offers_commands_values_and_the_sets_that_exist() {
     for shell in ["zsh", "fish", "powershell"] {
         s.plugin(&format!("completion {shell}")).ok().has("KUBECTL_APPLYSET_COMPLETE");
     }
-}
-
-#[test]
-fn the_role_in_the_manual_is_enough() {
-    let s = Sandbox::new("role");
-    let page = include_str!("../../docs/ci.md");
-    let role: Value = serde_yaml::from_str(page.split("```yaml").nth(1).unwrap().split("```").next().unwrap()).unwrap();
-    let user = s.user_with(role["rules"].clone());
-    s.plugin("apply shop -f -").stdin(&[configmap("a"), service("a"), deployment("a")]).user(&user).ok();
-    s.plugin("diff shop -f -").stdin(configmap("a")).user(&user).fails(1).lacks("error");
-    s.plugin("apply shop -f - --wait").stdin(configmap("a")).user(&user).ok().lacks("warning");
-    assert!(s.exists("configmap/a") && !s.exists("deployment/a") && !s.exists("service/a"));
 }

@@ -1,7 +1,6 @@
 //! What `fsck --fix` writes, and what it leaves alone.
 
-use crate::fsck::damage::*;
-use crate::rig::*;
+use crate::{fsck::damage::*, rig::*};
 
 #[test]
 fn a_fix_shows_before_and_after_and_writes_only_to_the_parent() {

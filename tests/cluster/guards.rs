@@ -1,7 +1,6 @@
 //! The rules that stand between an object and its deletion or adoption. `containers` has Namespaces and CRDs.
 
-use crate::promises::*;
-use crate::rig::*;
+use crate::{promises::*, rig::*};
 
 #[test]
 fn objects_that_inherited_the_label_are_never_pruned() {

@@ -1,7 +1,6 @@
 //! `--hand-edits`: what a run does about fields that a person changed with kubectl.
 
-use crate::rig::*;
-use crate::settling::*;
+use crate::{rig::*, settling::*};
 
 const WEB: &str = "deployment/web";
 const IMAGE: &str = "/spec/template/spec/containers/0/image";

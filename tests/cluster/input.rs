@@ -1,8 +1,10 @@
 //! Input through the command line: its sources, its formats and its errors.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::thread;
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    thread,
+};
 
 use crate::rig::*;
 

@@ -1,10 +1,12 @@
 //! A skip or keep key that arrives in the middle of a run holds, with all that follows from it.
 
-use crate::order::after;
-use crate::promises::*;
-use crate::recreate::frozen;
-use crate::rig::*;
-use crate::skipping::{changed, value};
+use crate::{
+    order::after,
+    promises::*,
+    recreate::frozen,
+    rig::*,
+    skipping::{changed, value},
+};
 
 pub const SKIP: &str = "kubectl-applyset/skip";
 pub const KEEP: &str = "kubectl-applyset/keep";

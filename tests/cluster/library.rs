@@ -7,8 +7,10 @@ mod options;
 #[path = "../../examples/controller.rs"]
 mod controller;
 
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use kubectl_applyset::{
     ApplyOptions, CancellationToken, DeleteOptions, DryRun, Engine, Error, ErrorKind, Event, FsckOptions,

@@ -1,7 +1,6 @@
 //! `list` and `view`, on the sets of any tool.
 
-use crate::fsck::damage::*;
-use crate::rig::*;
+use crate::{fsck::damage::*, rig::*};
 
 fn lines(command: Cmd) -> Vec<String> {
     let mut lines: Vec<_> = command.ok().stdout.lines().map(str::to_owned).collect();

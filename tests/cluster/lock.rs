@@ -1,10 +1,14 @@
 //! One writer at a time, and what happens when kubectl, a signal or `--break-lock` gets in between.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
 
-use crate::promises::{Kind::*, Place::*, *};
-use crate::rig::*;
+use crate::{
+    promises::{Kind::*, Place::*, *},
+    rig::*,
+};
 
 /// A run that holds the lock until `configmap/held` is finalized.
 fn lock_holder(s: &Sandbox) -> Running {

@@ -1,9 +1,11 @@
 //! `--max-prune` counts every deletion, those of recreations too.
 
-use crate::promises::uid;
-use crate::recreate::frozen;
-use crate::rig::*;
-use crate::skipping::{changed, value};
+use crate::{
+    promises::uid,
+    recreate::frozen,
+    rig::*,
+    skipping::{changed, value},
+};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
 

@@ -1,7 +1,6 @@
 //! `migrate`: from `kubectl apply --prune -l` to a set.
 
-use crate::fsck::damage::*;
-use crate::rig::*;
+use crate::{fsck::damage::*, rig::*};
 
 /// Applies `input` client-side, with a label that only this sandbox uses. Returns the command that migrates it.
 fn legacy(s: &Sandbox, input: Vec<Doc>) -> String {

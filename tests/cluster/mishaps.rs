@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use crate::promises::*;
-use crate::recreate::frozen;
-use crate::rig::*;
-use crate::skipping::{changed, value};
+use crate::{
+    promises::*,
+    recreate::frozen,
+    rig::*,
+    skipping::{changed, value},
+};
 
 #[test]
 fn a_mark_on_the_parents_namespace_keeps_the_parent() {

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-use crate::promises::*;
-use crate::rig::*;
+use crate::{promises::*, rig::*};
 
 #[derive(Clone, Copy, Debug)]
 enum Step {

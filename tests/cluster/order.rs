@@ -1,7 +1,9 @@
 //! `depends-on`, `apply-time-mutation` and kpt packages.
 
-use crate::rig::*;
-use crate::waiting::{await_default_account, held, let_go, pod, roll_out, waiting_for};
+use crate::{
+    rig::*,
+    waiting::{await_default_account, held, let_go, pod, roll_out, waiting_for},
+};
 
 const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 const MUTATION: &str = "config.kubernetes.io/apply-time-mutation";

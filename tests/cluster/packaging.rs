@@ -1,8 +1,6 @@
 //! The krew manifest, and the archives that `scripts/package` makes.
 
-use std::fs;
-use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::{fs, os::unix::fs::symlink, path::Path};
 
 use sha2::{Digest, Sha256};
 

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::differential::stored::{at, content, items};
-use crate::promises::uid;
-use crate::rig::*;
+use crate::{
+    differential::stored::{at, content, items},
+    promises::uid,
+    rig::*,
+};
 
 const POD: &str = "/spec/template/spec";
 const APP: &str = "/spec/template/spec/containers/0";

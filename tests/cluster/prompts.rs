@@ -1,10 +1,9 @@
 //! The commands that ask first, on a terminal that util-linux's `script` provides.
 
-use crate::promises::*;
-use crate::rig::*;
+use crate::{promises::*, rig::*};
 
 /// Runs the plugin with `args` on a terminal. At its prompt it does `meanwhile`, then types `answer`.
-fn answering(s: &Sandbox, args: &str, answer: &str, meanwhile: impl FnOnce()) -> Output {
+pub fn answering(s: &Sandbox, args: &str, answer: &str, meanwhile: impl FnOnce()) -> Output {
     std::fs::remove_file(s.dir().join("answer")).ok();
     let typist = "while [ ! -s answer ] && kill -0 $$; do sleep 0.05; done; cat answer";
     let line = format!("({typist}) | script -qec 'kubectl-applyset {args}' /dev/null");

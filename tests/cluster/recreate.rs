@@ -1,8 +1,10 @@
 //! Deleting and creating a member whose immutable field has changed.
 
-use crate::rig::*;
-use crate::skipping::{changed, value};
-use crate::waiting::{claim, held, job, let_go, waiting_for};
+use crate::{
+    rig::*,
+    skipping::{changed, value},
+    waiting::{claim, held, job, let_go, waiting_for},
+};
 
 const RECREATE: &str = "kubectl-applyset/recreate";
 

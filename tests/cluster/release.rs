@@ -1,7 +1,6 @@
 //! `release` and `disband`: objects leave a set and go on running.
 
-use crate::fsck::damage::*;
-use crate::rig::*;
+use crate::{fsck::damage::*, rig::*};
 
 /// All of an object that must outlast its release.
 fn content(s: &Sandbox, reference: &str) -> Value {

@@ -11,8 +11,7 @@ mod exit_codes;
 mod shapes;
 mod stored_sets;
 
-use crate::fsck::damage::fully_visible;
-use crate::rig::*;
+use crate::{fsck::damage::fully_visible, rig::*};
 
 #[track_caller]
 fn fixture(name: &str) -> String {

@@ -3,10 +3,12 @@
 mod claims;
 mod removal;
 
-use crate::promises::{is_alive, uid};
-use crate::recreate::frozen;
-use crate::rig::*;
-use crate::settling::*;
+use crate::{
+    promises::{is_alive, uid},
+    recreate::frozen,
+    rig::*,
+    settling::*,
+};
 
 const NODE_PORT: &str = "/spec/ports/0/nodePort";
 const CLUSTER_IP: &str = "/spec/clusterIP";

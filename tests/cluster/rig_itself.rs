@@ -103,7 +103,7 @@ fn panic_in_a_step_fails_the_test() {
 #[test]
 fn watches_stream_until_they_are_closed() {
     let s = Sandbox::new("rig");
-    let watch = format!("get --raw /api/v1/namespaces/{}/configmaps?watch=true", s.ns);
+    let watch = format!("get --raw /api/v1/namespaces/{}/configmaps?watch=true&resourceVersion=0", s.ns);
     let proxy = Proxy::once(&s, Seen::is_watch, Action::Close(Duration::from_millis(50)));
     s.kubectl(&watch).via(&proxy).ok();
 

@@ -3,8 +3,10 @@
 mod config;
 mod readiness;
 
-use crate::rig::*;
-use crate::waiting::{await_default_account, job, pod, waiting_for};
+use crate::{
+    rig::*,
+    waiting::{await_default_account, job, pod, waiting_for},
+};
 
 pub const APP: &str = "/spec/template/spec/containers/0";
 
@@ -19,6 +21,10 @@ pub fn cluster_with_pods(label: &str) -> (Sandbox, Kubelet) {
 pub fn playing(workload: Doc, name: &str) -> Doc {
     let app = if workload.0["kind"] == "Pod" { "/spec/containers/0" } else { APP };
     workload.set(&format!("{app}/image"), format!("example.test/{name}:1"))
+}
+
+pub fn play_all(s: &Sandbox, name: &str) {
+    s.list("pod").iter().for_each(|pod| play(s, pod, name));
 }
 
 pub fn events(output: &Output, name: &str) -> Vec<Value> {
@@ -132,8 +138,10 @@ fn two_hundred_workloads_need_no_more_watches_than_two() {
     let watches = [2, 200].map(|count| {
         let s = Sandbox::new("watches");
         let (proxy, input) = (Proxy::recording(&s), Vec::from_iter((0..count).map(|n| deployment(&format!("d{n}")))));
-        let run =
-            waiting_for(s.apply(&input).arg("--wait").via(&proxy), &format!(r#""name":"d{}"}},"reason""#, count - 1));
+        let run = waiting_for(
+            s.apply(&input).arg("--wait").via(&proxy),
+            &format!(r#""name":"d{}","namespace":"{}"}},"reason""#, count - 1, s.ns),
+        );
         let watches = || proxy.seen().iter().filter(|seen| seen.is_watch()).count();
         eventually("all four kinds are watched", || watches() >= 4);
         run.signal("INT");

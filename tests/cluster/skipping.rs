@@ -1,7 +1,6 @@
 //! Leaving objects alone without pruning them or losing track of them.
 
-use crate::order::after;
-use crate::rig::*;
+use crate::{order::after, rig::*};
 
 const SKIP: &str = "kubectl-applyset/skip";
 const CREATE_ONLY: &str = "client.lifecycle.config.k8s.io/mutation";

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use crate::promises::*;
-use crate::rig::*;
-use crate::skipping::{changed, value};
+use crate::{
+    promises::*,
+    rig::*,
+    skipping::{changed, value},
+};
 
 const DELAY: Duration = Duration::from_secs(7);
 

@@ -8,13 +8,15 @@ mod trials;
 use scene::{Piece, Scene, member, newcomer, parent, stranger};
 use trials::sweep;
 
-use crate::backends::{backend, validating_webhook};
-use crate::late_marks::{KEEP, SKIP};
-use crate::order::after;
-use crate::promises::held;
-use crate::recreate::frozen;
-use crate::rig::*;
-use crate::skipping::changed;
+use crate::{
+    backends::{backend, validating_webhook},
+    late_marks::{KEEP, SKIP},
+    order::after,
+    promises::held,
+    recreate::frozen,
+    rig::*,
+    skipping::changed,
+};
 
 const BACKEND: [&str; 5] = ["hook", "server", "account", "settings", "certificate"];
 

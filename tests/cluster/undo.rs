@@ -1,9 +1,11 @@
 //! `--preflight` and `--atomic`.
 
-use crate::promises::{is_labelled, lock_of, uid};
-use crate::rig::*;
-use crate::rollouts::{cluster_with_pods, events, playing};
-use crate::waiting::{claim, waiting_for};
+use crate::{
+    promises::{is_labelled, lock_of, uid},
+    rig::*,
+    rollouts::{cluster_with_pods, events, playing},
+    waiting::{claim, waiting_for},
+};
 
 /// An object that passes the preflight, and fails as soon as it is waited for.
 pub fn doomed() -> Doc {

@@ -1,9 +1,6 @@
 //! A read that failed never clears an object for deletion.
 
-use crate::promises::*;
-use crate::recreate::frozen;
-use crate::rig::*;
-use crate::skipping::changed;
+use crate::{promises::*, recreate::frozen, rig::*, skipping::changed};
 
 /// Drops a custom resource and its operator while the kind's list gets `code`.
 #[track_caller]

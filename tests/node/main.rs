@@ -52,7 +52,8 @@ fn record(s: &Sandbox, name: &str) {
 #[track_caller]
 fn check_named(name: &str, input: &[Doc], reason: &str, words: &str) {
     let Release(s) = &release(name);
-    let run = s.apply(input).args("--wait -o json").spawn();
+    // Under emulation, a container can take more than five seconds to run out of memory.
+    let run = s.apply(input).args("--wait --stable-for=2m -o json").spawn();
     run.wait_for_output(&format!(r#""reason":"{reason}""#));
     eventually("status names the cause too", || {
         record(s, name);
@@ -144,7 +145,8 @@ fn a_bad_release_is_undone_while_the_old_one_serves_and_a_good_one_prunes_after_
 
     let output = s.apply(version("config-2", "echo no such table; exit 1")).arg("--atomic").fails(1);
     output.has("| no such table").has("deployment.apps/web reverted").has("configmap/config-2 reverted");
-    assert_eq!((s.names("pod"), s.names("configmap")), (serving, vec!["config-1".to_owned()]));
+    eventually("only the old pod is left", || s.names("pod") == serving);
+    assert_eq!(s.names("configmap"), ["config-1"]);
     s.plugin("diff set -f -").stdin(&good).ok();
     s.plugin("status set").ok();
 

@@ -1,21 +1,21 @@
 //! `apply`: its arguments and its output.
 
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
-use clap::{Args, builder::BoolishValueParser};
-use kubectl_applyset::{
-    Adopt, ApplyOptions, Engine, HandEdits, IgnoredField, Invalid, ObjectName, PruneLimit, Selector, Validation, Wait,
+use clap::{Args, ValueHint};
+use kubectl_applyset::{ApplyOptions, DryRun, SavedPlan, SetRef};
+
+use super::{
+    Connect, diff, plan,
+    plan_args::{CHOICES, PlanArgs},
 };
-
-use super::Connect;
 use crate::cli::{
     Exit,
-    args::{
-        AllowlistArg, DeletionArgs, EventOutput, ManagerArg, RolloutArgs, SetArg, TimeoutArg, ToolingArg, WriteArgs,
-        one_of,
-    },
-    connection::parse_duration,
-    sources::Sources,
+    args::{EventOutput, WriteArgs},
+    console,
+    printer::{self, Format},
+    session::Session,
+    sources::Reading,
     usage_error,
 };
 
@@ -26,158 +26,108 @@ Examples:
   # Make the set shop in the namespace prod match a folder
   kubectl applyset apply shop -n prod -R -f manifests/
 
-  # From a pipeline, which may die half way: refuse to prune more than a tenth
-  helm template shop ./chart | kubectl applyset apply shop -n prod -f - --max-prune=10%
+  # A chart, with its hooks
+  kubectl applyset apply shop -n prod --chart ./chart --values prod.yaml
 
   # Prune only once everything is ready, and undo the run if something is not
-  kubectl applyset apply shop -n prod -k overlays/prod --atomic --timeout=10m")]
+  kubectl applyset apply shop -n prod -k overlays/prod --atomic --timeout=10m
+
+  # Do what was reviewed, and nothing else
+  kubectl applyset apply shop -n prod --plan shop.plan")]
 pub struct Apply {
     #[command(flatten)]
-    plan: PlanArgs,
+    args: PlanArgs,
+    /// Do what this file of `plan` says, or nothing if the cluster has moved since
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with_all = CHOICES)]
+    plan: Option<PathBuf>,
+    /// Show the diff, ask, and then do just that
+    #[arg(long, conflicts_with_all = ["plan", "dry_run", "output"])]
+    confirm: bool,
     #[command(flatten)]
     write: WriteArgs,
     #[command(flatten)]
     output: EventOutput,
-}
-
-/// The flags that decide what an apply does, and so what a diff shows.
-#[derive(Args)]
-#[command(about = None, long_about = None)]
-pub struct PlanArgs {
-    #[command(flatten)]
-    pub set: SetArg,
-    #[command(flatten)]
-    pub sources: Sources,
-    /// Delete stale members. With false they stay, and stay tracked
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_value = "true", default_missing_value = "true")]
-    #[arg(action = clap::ArgAction::Set, hide_possible_values = true, value_parser = BoolishValueParser::new())]
-    prune: bool,
-    #[command(flatten)]
-    allowlist: AllowlistArg,
-    /// Narrow the run to the manifests and members with these labels
-    #[arg(long, short = 'l', value_name = "SELECTOR")]
-    selector: Option<Selector>,
-    /// Accept input with no objects, which prunes every member
-    #[arg(long)]
-    allow_empty: bool,
-    /// Refuse, before any write, a run that would delete more members than this
-    #[arg(long, value_name = "N|N%")]
-    max_prune: Option<PruneLimit>,
-    #[command(flatten)]
-    deletion: DeletionArgs,
-    /// Which objects outside the set to take in. all also takes them from another set, Helm, Argo CD, Flux, kapp or kpt
-    #[arg(long, value_name = "WHICH", default_value = "unowned")]
-    #[arg(value_parser = one_of(3, &[("none", Adopt::None), ("unowned", Adopt::Unowned), ("all", Adopt::All)]))]
-    adopt: Adopt,
-    #[command(flatten)]
-    manager: ManagerArg,
-    /// Take fields from other managers instead of failing
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, hide_possible_values = true)]
-    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new())]
-    force_conflicts: Option<bool>,
-    /// What to do about fields that a person changed. revert also removes those that they added
-    #[arg(long, value_name = "ACTION", default_value = "fail")]
-    #[arg(value_parser = one_of(3, &[("fail", HandEdits::Fail), ("revert", HandEdits::Revert), ("keep", HandEdits::Keep)]))]
-    hand_edits: HandEdits,
-    /// Set this field at creation, and then leave it to the cluster. NAME may be *. Can be repeated
-    #[arg(long, value_name = "KIND/NAME:JSONPATH")]
-    ignore_field: Vec<IgnoredField>,
-    /// What to do about unknown fields. warn and ignore leave them out
-    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true)]
-    #[arg(default_value = "strict", default_missing_value = "strict")]
-    #[arg(value_parser = one_of(3, &[
-        ("strict", Validation::Strict), ("warn", Validation::Warn), ("ignore", Validation::Ignore),
-        ("true", Validation::Strict), ("false", Validation::Ignore),
-    ]))]
-    validate: Validation,
-    #[command(flatten)]
-    tooling: ToolingArg,
-    /// What to wait for. Alone it means all: every member ready before the prune, and every pruned one gone
-    #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true)]
-    #[arg(default_value = "dependencies", default_missing_value = "all")]
-    #[arg(value_parser = one_of(3, &[
-        ("all", Wait::All), ("dependencies", Wait::Dependencies), ("none", Wait::None),
-        ("true", Wait::All), ("false", Wait::None),
-    ]))]
-    wait: Wait,
-    #[command(flatten)]
-    timeout: TimeoutArg,
-    /// How long a workload that this run changed must stay ready, with no restart
-    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
-    stable_for: Duration,
-    #[command(flatten)]
-    rollout: RolloutArgs,
-    /// Have the server check every write first, and write nothing if one is refused
-    #[arg(long)]
-    preflight: bool,
-    /// Undo the run if it fails or is interrupted before its prune. Implies --preflight, --wait and --fail-fast
-    #[arg(long, visible_alias = "rollback-on-failure")]
-    atomic: bool,
-    /// Neither apply nor prune this object. Can be repeated
-    #[arg(long, value_name = "[NAMESPACE/]KIND/NAME", value_delimiter = ',')]
-    skip: Vec<ObjectName>,
-    /// What to do with an invalid object. skip neither applies nor prunes it, and carries on
-    #[arg(long, value_name = "ACTION", default_value = "fail")]
-    #[arg(value_parser = one_of(2, &[("fail", Invalid::Fail), ("skip", Invalid::Skip)]))]
-    invalid: Invalid,
-    /// Delete and create a member when only an immutable field stands in the way
-    #[arg(long)]
-    recreate: bool,
-    /// Apply objects even when they are provably unchanged
-    #[arg(long)]
-    resend: bool,
-    /// Accepted for kubectl's sake: every apply is server-side
-    #[arg(long, hide = true, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new())]
-    server_side: Option<bool>,
-}
-
-impl PlanArgs {
-    pub fn options(&self) -> ApplyOptions {
-        if self.server_side == Some(false) {
-            usage_error("--server-side=false has no meaning here: every apply is server-side, so leave it out").exit();
-        }
-        if self.atomic && self.wait == Wait::None {
-            usage_error("--atomic must wait in order to know whether to undo, so leave out --wait=none").exit();
-        }
-        let mut options = ApplyOptions::default();
-        options.prune = self.prune;
-        options.prune_allowlist = self.allowlist.prune_allowlist.clone();
-        options.selector = self.selector.clone();
-        options.allow_empty = self.allow_empty;
-        options.max_prune = self.max_prune;
-        options.deletion = self.deletion.options();
-        options.adopt = self.adopt;
-        options.force_conflicts = self.force_conflicts == Some(true);
-        options.hand_edits = self.hand_edits;
-        options.ignore_fields = self.ignore_field.clone();
-        options.validation = self.validate;
-        options.wait = self.wait;
-        options.timeout = self.timeout.timeout;
-        options.rollout = self.rollout.options();
-        options.rollout.stable_for = self.stable_for;
-        options.preflight = self.preflight;
-        options.atomic = self.atomic;
-        options.skip = self.skip.clone();
-        options.invalid = self.invalid;
-        options.recreate = self.recreate;
-        options.resend = self.resend;
-        options
-    }
-
-    pub fn configure(&self, engine: &Engine) -> Engine {
-        engine.clone().field_manager(&self.manager.field_manager).tooling(self.tooling.get())
-    }
+    /// Leave out the objects that are unchanged
+    #[arg(long, help_heading = "Output")]
+    changes_only: bool,
 }
 
 impl Apply {
     pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
-        let (set, mut options) = (self.plan.set.required(), self.plan.options());
+        let (set, mut options) = (self.args.set.required(), self.args.options());
         options.dry_run = self.write.dry_run;
-        let input = self.plan.sources.start();
-        let shown = connect.await?.show(self.output.format());
-        let result = self.write.configure(self.plan.configure(&shown.engine)).apply(&set, input, &options).await;
+        if let Some(path) = &self.plan {
+            return self.run_saved(&set, path, &options, connect).await;
+        } else if self.confirm && !console::can_ask_somewhere() {
+            usage_error("there is no terminal to ask on; review with `plan --out FILE`, then `apply --plan FILE`")
+                .exit();
+        }
+        let reading = self.args.sources.start();
+        let session = connect.await?;
+        if self.confirm {
+            let plan = self.ask(&session, &set, reading, &options).await?;
+            return Some(self.follow(&session, &set, &plan, &options).await);
+        }
+        let shown = session.show(self.output.format());
+        shown.hide_unchanged(self.changes_only);
+        let engine = self.write.configure(self.args.configure(&shown.engine));
+        let result =
+            reading.feed(&session, &engine, &set, async |input| engine.apply(&set, input, &options).await).await;
         Some(shown.finish(&result))
+    }
+
+    async fn run_saved<'a>(
+        &self,
+        set: &SetRef,
+        path: &Path,
+        options: &ApplyOptions,
+        connect: impl Connect<'a>,
+    ) -> Option<Exit> {
+        let file = path.to_owned();
+        let reading = tokio::task::spawn_blocking(move || plan::read(&file));
+        let session = connect.await?;
+        match reading.await.unwrap_or_else(|error| Err(error.to_string())) {
+            Ok(plan) => Some(self.follow(&session, set, &plan, options).await),
+            Err(why) => {
+                session.show(self.output.format()).refuse_input(&format!("{}: {why}", path.display()));
+                None
+            }
+        }
+    }
+
+    async fn follow(&self, session: &Session<'_>, set: &SetRef, plan: &SavedPlan, options: &ApplyOptions) -> Exit {
+        let shown = session.show(self.output.format());
+        shown.hide_unchanged(self.changes_only);
+        let result = self.write.configure(shown.engine.clone()).apply_plan(set, plan, options).await;
+        shown.finish(&result)
+    }
+
+    /// The plan, once it is agreed to.
+    async fn ask(
+        &self,
+        session: &Session<'_>,
+        set: &SetRef,
+        reading: Reading,
+        options: &ApplyOptions,
+    ) -> Option<SavedPlan> {
+        let (shown, mut options) = (session.show(Format::Own), options.clone());
+        options.dry_run = DryRun::Server;
+        let engine = self.args.configure(&shown.engine);
+        let plan = reading.feed(session, &engine, set, async |input| engine.plan(set, input, &options).await).await;
+        shown.finish_preview(&plan.as_ref().map(|plan| plan.report().clone()).map_err(Clone::clone));
+        let plan = plan.ok()?;
+        if plan.report().has_changes() {
+            diff::print_unified(plan.report(), session.namespace(), false);
+            let (context, namespace) = (&session.connection.context, session.namespace());
+            let question = format!(
+                "Apply this to the set {set} in context {context}, namespace {namespace} ({})?",
+                printer::summary(plan.report())
+            );
+            if !console::confirm(&question, &session.stop).await {
+                console::err("Nothing was changed.");
+                return None;
+            }
+        }
+        Some(plan)
     }
 }

@@ -1,14 +1,17 @@
 //! `delete`: its arguments and its output.
 
 use clap::Args;
-use kubectl_applyset::{DeleteOptions, DryRun, Engine, Error, ErrorKind, Report, SetRef};
+use kubectl_applyset::{DeleteOptions, DryRun, Engine, Error, ErrorKind, Hooks, Report, SetRef, manifest::Input};
+use std::cell::{Cell, OnceCell};
 
 use super::Connect;
 use crate::cli::{
     Exit,
-    args::{DeletionArgs, EventOutput, ManagerArg, SetArg, TimeoutArg, WriteArgs},
+    args::{DeletionArgs, EventOutput, HooksArg, ManagerArg, ProtectArg, SetArg, TimeoutArg, WriteArgs},
     console,
     printer::{self, Format},
+    session::Session,
+    sources::Sources,
     usage_error,
 };
 
@@ -22,6 +25,9 @@ Examples:
   # Shows what would go, and asks
   kubectl applyset delete shop -n prod
 
+  # With the chart's hooks for a deletion
+  kubectl applyset delete shop -n prod --chart ./chart --values prod.yaml
+
   # In a script
   kubectl applyset delete preview-42 -n previews --yes --ignore-not-found")]
 pub struct Delete {
@@ -30,7 +36,13 @@ pub struct Delete {
     #[command(flatten)]
     deletion: DeletionArgs,
     #[command(flatten)]
+    protect: ProtectArg,
+    #[command(flatten)]
     timeout: TimeoutArg,
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    hooks: HooksArg,
 }
 
 /// What `delete` and `disband` share.
@@ -55,11 +67,29 @@ pub struct Ending {
 
 impl Delete {
     pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
-        let delete = async |engine: Engine, set: &SetRef, dry_run| {
+        let hooks = self.hooks.get(&self.sources);
+        if hooks == Hooks::Plain && self.sources.are_given() {
+            usage_error("delete reads manifests only for their hooks, so add --hooks or leave them out").exit();
+        }
+        let reading = (self.sources.are_given() && hooks != Hooks::Skip).then(|| self.sources.start());
+        // The prompt and the run get the same rendering.
+        let rendered = OnceCell::new();
+        let reading = Cell::new(reading);
+        let delete = async |session: &Session<'_>, engine: Engine, set: &SetRef, dry_run| {
             let mut options = DeleteOptions::default();
             (options.deletion, options.timeout, options.dry_run) =
                 (self.deletion.options(), self.timeout.timeout, dry_run);
-            engine.delete(set, &options).await
+            options.protect.clone_from(&self.protect.protect);
+            if let Some(reading) = reading.take() {
+                let read = reading
+                    .feed(session, &engine, set, async |input| Ok(session.stop.run_until_cancelled(input).await))
+                    .await?;
+                rendered.get_or_init(|| read.unwrap_or_default());
+            }
+            match rendered.get().cloned().or((hooks != Hooks::Plain).then(Input::new)) {
+                Some(input) => engine.delete_with_hooks(set, input, &options).await,
+                None => engine.delete(set, &options).await,
+            }
         };
         self.ending.run("Delete", connect, delete).await
     }
@@ -71,7 +101,7 @@ impl Ending {
         &self,
         verb: &str,
         connect: impl Connect<'a>,
-        end: impl AsyncFn(Engine, &SetRef, DryRun) -> Result<Report, Error>,
+        end: impl AsyncFn(&Session<'_>, Engine, &SetRef, DryRun) -> Result<Report, Error>,
     ) -> Option<Exit> {
         let (set, must_ask) = (self.set.required(), !self.yes && self.write.dry_run == DryRun::None);
         if must_ask && !console::can_ask() {
@@ -87,7 +117,7 @@ impl Ending {
         let mut agreed = None;
         if must_ask {
             let shown = session.show(Format::Own);
-            let preview = forgiven(end(configured(&shown.engine), &set, DryRun::Client).await);
+            let preview = forgiven(end(&session, configured(&shown.engine), &set, DryRun::Client).await);
             let preview = shown.conclude(preview.or_else(|error| error.report().cloned().ok_or(error)))?;
             preview.objects.iter().for_each(|result| {
                 console::err(&format!("{} (dry run)", printer::line(result, Some(session.namespace()))))
@@ -106,7 +136,7 @@ impl Ending {
         }
         let shown = session.show(self.output.format());
         let engine = agreed.iter().fold(configured(&shown.engine), Engine::only_as_shown);
-        let result = forgiven(end(engine, &set, self.write.dry_run).await);
+        let result = forgiven(end(&session, engine, &set, self.write.dry_run).await);
         Some(shown.finish(&result))
     }
 }

@@ -4,7 +4,7 @@ use clap::Args;
 use kubectl_applyset::{Engine, SetRef};
 
 use super::{Connect, delete::Ending};
-use crate::cli::Exit;
+use crate::cli::{Exit, session::Session};
 
 /// End a set and leave all of its objects running
 ///
@@ -21,7 +21,9 @@ pub struct Disband {
 impl Disband {
     pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
         self.ending
-            .run("Disband", connect, async |engine: Engine, set: &SetRef, dry_run| engine.disband(set, dry_run).await)
+            .run("Disband", connect, async |_: &Session<'_>, engine: Engine, set: &SetRef, dry_run| {
+                engine.disband(set, dry_run).await
+            })
             .await
     }
 }

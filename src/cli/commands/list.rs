@@ -53,16 +53,17 @@ impl List {
             }
             None => {
                 let skipped = usize::from(!self.all_namespaces);
+                let columns = skipped..6 + usize::from(listing.sets.iter().any(|set| set.note.is_some()));
                 let rows =
-                    listing.sets.iter().map(|set| row(set).into_iter().skip(skipped).map(plain).collect()).collect();
-                table::print(&["NAMESPACE", "PARENT", "TOOLING", "KINDS", "NAMESPACES", "AGE"][skipped..], rows);
+                    listing.sets.iter().map(|set| row(set)[columns.clone()].iter().map(plain).collect()).collect();
+                table::print(&["NAMESPACE", "PARENT", "TOOLING", "KINDS", "NAMESPACES", "AGE", "NOTE"][columns], rows);
             }
         }
         Some(Exit::Success)
     }
 }
 
-fn row(set: &SetSummary) -> [String; 6] {
+fn row(set: &SetSummary) -> [String; 7] {
     let without_group = |kind: &String| kind.split('.').next().unwrap_or_default().to_owned();
     let joined = |names: &[String]| match names.len() {
         0 => "<none>".into(),
@@ -76,6 +77,7 @@ fn row(set: &SetSummary) -> [String; 6] {
         set.kinds.as_ref().map_or("<unknown>".into(), |kinds| joined(&Vec::from_iter(kinds.iter().map(without_group)))),
         joined(&set.namespaces),
         age(set.created.as_deref()),
+        set.note.as_ref().map(ToString::to_string).unwrap_or_default(),
     ]
 }
 

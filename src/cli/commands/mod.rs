@@ -8,6 +8,9 @@ mod disband;
 mod fsck;
 mod list;
 mod migrate;
+mod owner;
+mod plan;
+mod plan_args;
 mod release;
 mod status;
 mod view;
@@ -21,10 +24,12 @@ use super::{Exit, args::Global, session::Session};
 pub enum Command {
     Apply(apply::Apply),
     Diff(diff::Diff),
+    Plan(plan::Plan),
     Fsck(fsck::Fsck),
     List(list::List),
     View(view::View),
     Status(status::Status),
+    Owner(owner::Owner),
     Delete(delete::Delete),
     Release(release::Release),
     Disband(disband::Disband),
@@ -46,10 +51,12 @@ pub async fn run(command: Command, global: &Global, stop: CancellationToken) -> 
     let exit = match command {
         Command::Apply(command) => command.run(connect).await,
         Command::Diff(command) => command.run(connect).await,
+        Command::Plan(command) => command.run(connect).await,
         Command::Fsck(command) => command.run(connect).await,
         Command::List(command) => command.run(connect).await,
         Command::View(command) => command.run(connect).await,
         Command::Status(command) => command.run(connect).await,
+        Command::Owner(command) => command.run(connect).await,
         Command::Delete(command) => command.run(connect).await,
         Command::Release(command) => command.run(connect).await,
         Command::Disband(command) => command.run(connect).await,

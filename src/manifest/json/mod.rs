@@ -2,14 +2,14 @@
 
 mod weigh;
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, value::RawValue};
 
-use super::document::{Document, Place, may_be_list};
-use super::problem::Fault;
-use super::{limits, number};
+use super::{
+    document::{Document, Place, may_be_list},
+    limits, number,
+    problem::Fault,
+};
 
 pub(super) struct Stream<'a> {
     pub documents: Vec<Result<Document, Fault>>,

@@ -1,13 +1,14 @@
 //! Weighs a document from its text, which is known to be valid JSON, before any of it is built.
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
 use super::{Lines, entries};
-use crate::manifest::limits;
-use crate::manifest::problem::Fault;
-use crate::manifest::weight::{Scale, Weight};
+use crate::manifest::{
+    limits,
+    problem::Fault,
+    weight::{Scale, Weight},
+};
 
 /// `items` is the part of `document` whose entries are objects of their own.
 pub(super) fn check(document: &str, items: Option<&RawValue>, line: usize) -> Result<(), Fault> {

@@ -1,8 +1,10 @@
 //! Holds the reader to `tests/yaml-cases`: each `NAME.yaml`, with what kubectl 1.34.3 reads from it (`NAME.json`) or
 //! its refusal (`NAME.err`).
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 

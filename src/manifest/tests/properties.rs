@@ -1,12 +1,13 @@
 //! What holds for any input. The seed is fixed; `PROPTEST_CASES` makes a run longer.
 
-use std::fs;
-use std::sync::LazyLock;
+use std::{fs, sync::LazyLock};
 
-use proptest::collection::{btree_map, vec};
-use proptest::prelude::*;
-use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
+use proptest::{
+    collection::{btree_map, vec},
+    prelude::*,
+    sample::{Index, select},
+    test_runner::RngSeed,
+};
 use serde_json::{Value, json};
 
 use super::{Input, kubectl_cases, messages, object, read, values};

@@ -8,9 +8,7 @@ mod tree;
 
 use libyaml_safer::Parser;
 
-use super::document::Document;
-use super::limits::Budget;
-use super::problem::Fault;
+use super::{document::Document, limits::Budget, problem::Fault};
 
 /// The text between two separators. It is empty or ends with a line break.
 #[derive(Clone, Copy)]

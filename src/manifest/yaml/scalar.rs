@@ -4,8 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use crate::manifest::problem::Fault;
-use crate::manifest::{defects, number};
+use crate::manifest::{defects, number, problem::Fault};
 
 const QUOTE: &str = "put it in quotes";
 

@@ -2,8 +2,7 @@
 
 use libyaml_safer::{Encoding, Scanner};
 
-use super::Piece;
-use super::chunks::Chunks;
+use super::{Piece, chunks::Chunks};
 use crate::manifest::problem::Fault;
 
 pub(super) fn check(piece: Piece<'_>) -> Result<(), Fault> {

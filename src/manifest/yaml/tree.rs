@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use libyaml_safer::{Encoding, Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 use serde_json::{Map, Value};
 
-use super::chunks::Chunks;
-use super::scalar::Scalar;
-use super::{Piece, syntax};
-use crate::manifest::document::{Document, ONCE_PER_OBJECT, Place, may_be_list};
-use crate::manifest::limits::{self, Budget};
-use crate::manifest::problem::Fault;
-use crate::manifest::weight::{Scale, Weight};
+use super::{Piece, chunks::Chunks, scalar::Scalar, syntax};
+use crate::manifest::{
+    document::{Document, ONCE_PER_OBJECT, Place, may_be_list},
+    limits::{self, Budget},
+    problem::Fault,
+    weight::{Scale, Weight},
+};
 
 /// The piece's document, or `None` if it holds only comments.
 pub(super) fn build<'a>(

@@ -61,7 +61,7 @@ pub(super) async fn rebuild(
         for live in orphans.iter().filter(|live| set.membership(live) == Membership::Member) {
             hints.cover(&live.reference);
         }
-        let record = Record { hints: Some(hints), keep_deprecated: false, tooling: tooling_for(engine, None) };
+        let record = Record::new(hints, false, tooling_for(engine, None));
         Ok(relabel::rebuild(record, Rules::new(set, target, dry_run)))
     };
     call.finish(transact(call, lost, dry_run, plan).await).map(|(plan, _)| describe(&plan))

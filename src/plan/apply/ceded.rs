@@ -89,7 +89,8 @@ pub(in crate::plan) fn only_ours(value: &Value, ours: &Fields, theirs: Option<&F
                 let (text, key) = keys.find(|(_, key)| key.names(item))?;
                 let mut kept = part(text, item)?;
                 if let (ItemKey::Keys(keys), Value::Object(kept)) = (key, &mut kept) {
-                    kept.extend(keys);
+                    // A key that we do not own is a default.
+                    kept.extend(keys.into_iter().filter(|(field, _)| ours[text].get(format!("f:{field}")).is_some()));
                 }
                 Some(kept)
             };

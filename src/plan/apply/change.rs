@@ -28,6 +28,8 @@ pub(crate) struct Change {
     pub live: Option<Arc<Live>>,
     /// A deleted object of the same name, which must be gone first.
     pub predecessor: Option<Arc<Live>>,
+    /// It makes a hook anew, whose old object is deleted first.
+    pub follows_deletion: bool,
     /// The stale members that hold something exclusive which it needs, and are deleted first.
     pub replaces: Vec<ObjectRef>,
     pub hand_edits: Vec<Edit>,

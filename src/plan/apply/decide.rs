@@ -16,6 +16,8 @@ use crate::{
     object::{Failure, Live, Lookup, Section},
     plan::{
         Desired, Exclusion, Plan, Rules, Set, Setback, Upstream,
+        input::hook::Hook,
+        saved,
         undo::restoration::{self, Way},
     },
     spec::keys,
@@ -36,6 +38,13 @@ pub(crate) struct Case<'a> {
     pub leftovers: Leftovers,
     /// How often the run has sent it.
     pub attempts: usize,
+}
+
+impl<'a> Case<'a> {
+    /// Before the run, and with no dry run to go by.
+    pub fn first(desired: &'a Arc<Desired>, seen: &'a Lookup, upstream: &'a Upstream) -> Self {
+        Self { desired, seen, upstream, rehearsed: None, earlier: None, leftovers: Leftovers::default(), attempts: 0 }
+    }
 }
 
 pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
@@ -72,7 +81,7 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
         if restoration.is_some() { Standing::Member } else { Standing::of(live.map(Arc::as_ref), desired, set) };
     // A member that was none before is one through a write of this run.
     let own = earlier.filter(|earlier| found == Standing::Member && (attempts > 0 || earlier.live.is_none()));
-    let standing = own.map_or(found, |earlier| earlier.standing.clone());
+    let standing = own.map_or(found.clone(), |earlier| earlier.standing.clone());
     let (mut body, lack) = render(desired, live.map(Arc::as_ref), upstream, set);
     let applied_over = live.filter(|_| restoration.is_none());
     let rerun = live.and_then(|live| leftovers::failed_run(desired, live, rules));
@@ -99,6 +108,12 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
         let (cause, next_step) = ownership::refusal(standing.claim());
         let refusal = Decision::Refuse(standing.claim().cloned());
         return earlier.map_or(refusal, |_| fail(format!("it now {cause}; {next_step}")));
+    }
+    // To adopt it would be to delete it, now or in the next run.
+    if desired.hook.is_some() && found != Standing::Member && live.is_some_and(|live| !Hook::marks(live)) {
+        return fail(
+            "an object that is neither a member nor a hook has its name; delete that, or rename the hook".into(),
+        );
     }
     if let Some(why) = lack.clone().filter(|_| !upstream.is_partial) {
         return fail(why);
@@ -131,6 +146,7 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
         before,
         live: live.cloned(),
         predecessor: predecessor.cloned(),
+        follows_deletion: earlier.is_some_and(|earlier| earlier.follows_deletion),
         replaces: earlier.map(|earlier| earlier.replaces.clone()).unwrap_or_default(),
         hand_edits,
         leftovers: case.leftovers.clone(),
@@ -154,7 +170,7 @@ fn may_have_landed(earlier: &Change, now: Option<&Live>, manager: &str) -> bool 
 }
 
 /// A skip key that we own came from an earlier manifest, and this one no longer has it.
-fn is_skipped_in_place(live: &Live, set: &Set) -> bool {
+pub(in crate::plan) fn is_skipped_in_place(live: &Live, set: &Set) -> bool {
     [Section::Annotations, Section::Labels].into_iter().any(|section| {
         live.get(section, keys::SKIP) == Some("true")
             && !live.owners_of(section, keys::SKIP).any(|owner| set.is_applier(owner))
@@ -209,6 +225,11 @@ pub(crate) fn again(
     let leftovers = found.or_else(|| Some(earlier?.leftovers.clone())).unwrap_or_default();
     let case = Case { desired: &step.desired, seen: &seen, upstream, rehearsed: None, earlier, leftovers, attempts };
     let mut decision = decide(&case, &plan.rules);
+    if let (Some(earlier), Decision::Apply(now)) = (earlier, &decision)
+        && saved::hold::goes_beyond(earlier, now, upstream, &plan.rules)
+    {
+        decision = Decision::Leave(Setback::failed(saved::hold::MOVED));
+    }
     if let Decision::Apply(change) = &mut decision {
         change.on_immutable = match earlier.map(|earlier| &earlier.on_immutable) {
             Some(OnImmutable::Recreate(_)) => recreation::branch(change, &plan.basis.bystanders, &plan.rules),

@@ -1,60 +1,90 @@
 //! The operations for the input: an apply for each object, and a wait where something needs it ready.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::Step;
 use crate::{
     Health, Wait,
     health::{self, Standard},
     object::{Resource, Section},
-    plan::{Action, Edge, Id, Need, Rules, operation::Graph, prune::Removal, undo::Written},
+    plan::{
+        Action, Need, Rules,
+        hooks::{self, Run},
+        input::order::Turn,
+        layout::Layout,
+        operation::Graph,
+        prune::Removal,
+        undo::Written,
+    },
     spec::keys,
 };
 
-/// Adds `steps`, which are in the order of the input, each after the removal of those that it has `replaced`.
-pub(in crate::plan) fn add(graph: &mut Graph, steps: Vec<Step>, mut replaced: Vec<Removal>, rules: &Rules) {
-    let (order, depended_on) = (&rules.prepared.order, depended_on(&steps, rules));
+/// Adds `steps`, which are in the order of the input, each after the removal of those that it has `replaced`, and the
+/// `runs` of hooks in their turns.
+pub(in crate::plan) fn add(
+    graph: &mut Graph,
+    steps: Vec<Step>,
+    mut replaced: Vec<Removal>,
+    mut runs: Vec<Run>,
+    rules: &Rules,
+) {
+    let (order, depended_on) = (&rules.prepared.order, depended_on(&steps, &runs, rules));
     let barrier = steps.len();
-    // For each object, the operation after which it is applied, and the one after which it is as ready as is needed.
-    let mut ends: Vec<Option<(Id, Id)>> = vec![None; barrier + 1];
+    let (mut layout, mut last_clearings) = (Layout::new(graph, rules), Vec::new());
+    let mut turns = BTreeMap::from_iter(runs.iter().map(|run| (run.turn, Vec::new())));
     let mut steps: Vec<Option<Step>> = steps.into_iter().map(Some).collect();
-    let edges = |node: usize, ends: &[Option<(Id, Id)>]| -> Vec<Edge> {
-        let edge = |link: &Edge| {
-            let (applied, ready) = ends[link.to]?;
-            let is_crd = rules.prepared.objects.get(link.to).is_some_and(|to| to.reference.group_kind.is_crd());
-            let needs_readiness = link.need == Need::Ready || (link.need == Need::Container && is_crd);
-            Some(Edge { to: if needs_readiness { ready } else { applied }, need: link.need })
-        };
-        order.links[node].iter().filter_map(edge).collect()
-    };
-    for &index in &order.sequence {
-        let Some(mut step) = steps[index].take() else { continue };
-        if ends[barrier].is_none() && order.links[index].iter().any(|link| link.to == barrier) {
-            let join = graph.add(Action::Join, edges(barrier, &ends));
-            ends[barrier] = Some((join, join));
+    for (index, step) in order.sequence.iter().filter_map(|&index| Some((index, steps[index].take()?))) {
+        match step.desired.hook {
+            Some(_) => drop(layout.add_apply(step, Vec::new())),
+            None => turns.entry(step.desired.turn).or_default().push((index, step)),
         }
-        let wait = wait(&step, depended_on[index], rules);
-        let is_crd = step.desired.reference.group_kind.is_crd();
-        step.is_read_back = depended_on[index] || (wait.is_some() && !is_crd);
-        let mut needs = edges(index, &ends);
-        for removal in replaced.extract_if(.., |removal| removal.successor.as_ref() == Some(&step.desired.reference)) {
-            let removed = graph.add(Action::Remove(removal), edges(index, &ends));
-            let gone = Action::AwaitGone { of: vec![removed], wait: rules.options.wait != Wait::None };
-            needs.extend(Need::Gone.of([removed, graph.add(gone, Need::After.of([removed]))]));
-        }
-        let of = graph.add(Action::Apply(step), needs);
-        let ready =
-            wait.map(|is_needed| (graph.add(Action::AwaitReady { of, is_needed }, Need::After.of([of])), is_needed));
-        ends[index] = Some((of, ready.filter(|(_, is_needed)| *is_needed).map_or(of, |(ready, _)| ready)));
     }
+    for (number, (turn, steps)) in turns.into_iter().enumerate() {
+        if number > 0 {
+            layout.next_turn();
+        }
+        let mut has_barrier = false;
+        for (index, step) in steps {
+            if !has_barrier && order.links[index].iter().any(|link| link.to == barrier) {
+                let join = layout.graph.add(Action::Join, layout.links(barrier));
+                layout.note_end(barrier, join, join);
+                has_barrier = true;
+            }
+            let is_replaced = |removal: &mut Removal| removal.successor.as_ref() == Some(&step.desired.reference);
+            let replaced = replaced.extract_if(.., is_replaced).collect();
+            add_object(&mut layout, index, step, replaced, depended_on[index]);
+        }
+        last_clearings.extend(hooks::graph::add(&mut layout, runs.extract_if(.., |run| run.turn == turn).collect()));
+    }
+    hooks::graph::add_clearings(&mut layout, last_clearings);
 }
 
-/// The objects that something to be sent depends on, however indirectly.
-fn depended_on(steps: &[Step], rules: &Rules) -> Vec<bool> {
+fn add_object(layout: &mut Layout<'_>, index: usize, mut step: Step, replaced: Vec<Removal>, is_depended_on: bool) {
+    let wait = wait(&step, is_depended_on, layout.rules);
+    let is_crd = step.desired.reference.group_kind.is_crd();
+    step.is_read_back = is_depended_on || (wait.is_some() && !is_crd);
+    let links = [layout.links(index), layout.opening()].concat();
+    let mut needs = links.clone();
+    for removal in replaced {
+        let removed = layout.graph.add(Action::Remove(removal), links.clone());
+        let gone = Action::AwaitGone { of: vec![removed], wait: layout.rules.options.wait != Wait::None };
+        needs.extend(Need::Gone.of([removed, layout.graph.add(gone, Need::After.of([removed]))]));
+    }
+    let of = layout.add_apply(step, needs);
+    let ready = wait.map(|is_needed| layout.graph.add(Action::AwaitReady { of, is_needed }, Need::After.of([of])));
+    layout.note_end(index, of, ready.filter(|_| wait == Some(true)).unwrap_or(of));
+}
+
+/// The objects that something to be sent depends on, however indirectly, or waits for because it is in a later wave.
+fn depended_on(steps: &[Step], runs: &[Run], rules: &Rules) -> Vec<bool> {
     let order = &rules.prepared.order;
-    let mut depended_on = vec![false; steps.len()];
+    // Helm's hooks do not wait for what went before them to be ready.
+    let waiting = steps.iter().filter(|step| step.change().is_some()).map(|step| step.desired.turn);
+    let last = waiting.chain(runs.iter().filter(|run| run.is_argos).map(|run| run.turn)).max();
+    let is_in_earlier_wave = |step: &Step| matches!(step.desired.turn, Turn::Wave(_)) && Some(step.desired.turn) < last;
+    let mut depended_on = Vec::from_iter(steps.iter().map(is_in_earlier_wave));
     for &index in order.sequence.iter().rev() {
-        if depended_on[index] || steps[index].change().is_some() {
+        if depended_on[index] || steps[index].change().is_some() || runs.iter().any(|run| run.object == Some(index)) {
             for link in order.links[index].iter().filter(|link| link.need == Need::Ready) {
                 depended_on[link.to] = true;
             }

@@ -4,6 +4,7 @@ pub(super) mod ceded;
 mod change;
 mod conflict;
 pub(crate) mod decide;
+pub(crate) mod effect;
 pub(super) mod exclusive;
 pub(super) mod graph;
 pub(crate) mod hand_edits;
@@ -12,6 +13,7 @@ mod job_selector;
 mod kapp;
 pub(crate) mod leftovers;
 pub(super) mod listable;
+pub(crate) mod local;
 pub(crate) mod merge;
 pub(crate) mod outcome;
 pub(crate) mod ownership;
@@ -20,6 +22,7 @@ pub(crate) mod recreation;
 mod render;
 pub(crate) mod scaling;
 pub(crate) mod sharing;
+mod stored;
 pub(crate) mod unchanged;
 pub(super) mod writers;
 
@@ -78,6 +81,10 @@ impl Step {
             Decision::Unchanged(_, edits) => edits,
             _ => &[],
         }
+    }
+
+    pub fn is_ignored(&self) -> bool {
+        matches!(self.decision, Decision::Ignore)
     }
 
     pub fn has_failed(&self) -> bool {

@@ -129,6 +129,6 @@ fn as_it_is(step: &Step, outcome: Outcome, secrets: &[String]) -> State {
 }
 
 fn result(step: &Step, outcome: Outcome) -> ObjectResult {
-    let origin = Some(step.desired.origin.clone());
-    ObjectResult { origin, ..ObjectResult::new(step.position, &step.desired.reference, outcome) }
+    let (origin, hook) = (Some(step.desired.origin.clone()), step.desired.trigger.map(|trigger| trigger.name));
+    ObjectResult { origin, hook, ..ObjectResult::new(step.position, &step.desired.reference, outcome) }
 }

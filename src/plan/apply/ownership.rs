@@ -29,6 +29,7 @@ struct Tool {
     marks: &'static [(Section, &'static str)],
 }
 
+const HELM: &str = "the Helm release";
 const ARGO_CD: &str = "argocd.argoproj.io/tracking-id";
 
 /// `app.kubernetes.io/managed-by: Helm` is not among these: it is in all output of `helm template`.
@@ -38,7 +39,7 @@ const TOOLS: [Tool; 5] = [
         marks: &[(Section::Annotations, ARGO_CD), (Section::Annotations, "argocd.argoproj.io/installation-id")],
     },
     Tool {
-        what: "the Helm release",
+        what: HELM,
         marks: &[
             (Section::Annotations, "meta.helm.sh/release-name"),
             (Section::Annotations, "meta.helm.sh/release-namespace"),
@@ -81,6 +82,18 @@ impl Tool {
 }
 
 impl Claim {
+    /// What the user must know once `live` is taken from this owner.
+    pub fn parting_words(&self, live: &Live) -> Option<String> {
+        let Self::Tool { what: HELM, name } = self else { return None };
+        let namespace = live.annotation("meta.helm.sh/release-namespace").or(live.reference.namespace.as_deref());
+        let words = ["-n", namespace.unwrap_or("default"), "-l", &format!("owner=helm,name={name}")];
+        Some(format!(
+            "`helm uninstall {name}` would still delete these objects; once the run has succeeded, remove Helm's record \
+             with `kubectl delete secret {}`",
+            shlex::try_join(words).ok()?
+        ))
+    }
+
     /// Who else claims `live`. A mark on a member that came from the set's own manifests is no claim.
     pub fn on(live: &Live, set: &Set) -> Option<Self> {
         if let Some(id) = live.label(keys::PART_OF).filter(|_| !set.labels(live)) {

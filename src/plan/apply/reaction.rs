@@ -24,6 +24,8 @@ pub(crate) enum Written {
     Merged(Arc<Live>),
     /// The server's answer to a dry run, and the object as the real run would leave it.
     Rehearsed(Arc<Live>, Value),
+    /// The object as a merge on this side leaves it.
+    Foreseen(Value),
     /// A dry run that the server had no part in.
     Unchecked,
 }
@@ -45,7 +47,7 @@ pub(crate) enum Next<'a> {
 /// Whether a dry run can ask the server about `change`. It cannot where that rests on writes that were not made.
 pub(crate) fn can_be_rehearsed(change: &Change, upstream: &Upstream) -> bool {
     let has_new_source = !change.desired.substitutions.is_empty() && upstream.sources.values().any(Applied::is_new);
-    let is_early = upstream.container_is_new || has_new_source || change.is_provisional;
+    let is_early = upstream.container_is_new || has_new_source || change.is_provisional || change.follows_deletion;
     !is_early && change.predecessor.is_none() && change.replaces.is_empty() && change.desired.resource.is_some()
 }
 
@@ -94,7 +96,7 @@ pub(crate) fn react<'a>(
 pub(crate) fn recreated(change: &Change, written: Written) -> Applied {
     let (created, foreseen) = match written {
         Written::Stored(created) | Written::Merged(created) => (Some(created), None),
-        Written::Rehearsed(_, foreseen) => (None, Some(foreseen)),
+        Written::Rehearsed(_, foreseen) | Written::Foreseen(foreseen) => (None, Some(foreseen)),
         Written::Unchecked => (None, Some(change.body.for_new_object().clone())),
     };
     Applied { foreseen, secrets: change.body.secrets.clone(), ..Applied::new(Outcome::Recreated, created) }
@@ -136,6 +138,9 @@ fn applied(change: &Change, written: Written, manager: &str) -> Applied {
                 }
             }
             Applied { foreseen: Some(foreseen), ..Applied::new(outcome, None) }
+        }
+        Written::Foreseen(foreseen) => {
+            Applied { foreseen: Some(foreseen), validated: false, ..Applied::new(outcome, None) }
         }
         Written::Unchecked => {
             Applied { foreseen: Some(change.body.value().clone()), validated: false, ..Applied::new(outcome, None) }

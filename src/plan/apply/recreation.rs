@@ -20,6 +20,7 @@ use crate::{
     plan::{
         Deletion, Desired, Plan, Rules, Setback,
         prune::{containers, guards, needs},
+        saved,
     },
     spec::keys,
 };
@@ -84,6 +85,9 @@ impl Bystanders {
 pub(in crate::plan) fn branch(change: &Change, bystanders: &Bystanders, rules: &Rules) -> OnImmutable {
     match change.live.as_ref().filter(|_| change.desired.may_be_recreated(&rules.options)) {
         None => OnImmutable::NotAsked,
+        Some(_) if !saved::hold::shows_recreation(&change.desired.reference, rules) => {
+            OnImmutable::Fail("the plan does not show that; make a new plan".into())
+        }
         Some(live) => match recreation(change, live, bystanders, rules) {
             Ok(recreation) => match bystanders.doubt(live, rules) {
                 None => OnImmutable::Recreate(Box::new(recreation)),

@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value};
 
-use super::handover;
+use super::{handover, stored::is_stored_as};
 use crate::{
     object::{
         Live,
@@ -91,27 +91,28 @@ impl<'a> Node<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Place<'a> {
     Root,
     Metadata,
-    Inside,
+    /// In this field, or in an item of it.
+    Inside(&'a str),
 }
 
 impl Proof {
-    fn value(&self, field: &str, wanted: &Value, node: &Node<'_>, live: &Value) -> bool {
+    fn value(&self, holder: &str, field: &str, wanted: &Value, node: &Node<'_>, live: &Value) -> bool {
         if children(node.fields).next().is_none() {
             // If others own parts of it, it is not atomic: it was empty when we last applied it.
             let has_parts = node.others.iter().any(|fields| children(fields).next().is_some());
-            return !has_parts && (wanted == live || (self.built_in && is_normalized(field, wanted, live)));
+            return !has_parts && (wanted == live || (self.built_in && is_stored_as(holder, field, wanted, live)));
         }
         match (wanted, live) {
-            (Value::Object(map), _) => self.map(Place::Inside, map, node, live),
-            (Value::Array(wanted), Value::Array(live)) => self.list(wanted, node, live),
+            (Value::Object(map), _) => self.map(Place::Inside(field), map, node, live),
+            (Value::Array(wanted), Value::Array(live)) => self.list(field, wanted, node, live),
             _ => false,
         }
     }
 
-    fn map(&self, place: Place, wanted: &Map<String, Value>, node: &Node<'_>, live: &Value) -> bool {
+    fn map(&self, place: Place<'_>, wanted: &Map<String, Value>, node: &Node<'_>, live: &Value) -> bool {
         let mut matched = 0;
         let all_hold = wanted.iter().all(|(field, wanted)| {
             let child = node.child(&format!("f:{field}"));
@@ -124,7 +125,8 @@ impl Proof {
                     let child = child.unwrap_or(Node { fields: &nothing, others: Vec::new() });
                     self.map(Place::Metadata, metadata, &child, &live[field])
                 }
-                (.., Some(child), _) => self.value(field, wanted, &child, &live[field]),
+                (Place::Inside(holder), _, Some(child), _) => self.value(holder, field, wanted, &child, &live[field]),
+                (.., Some(child), _) => self.value("", field, wanted, &child, &live[field]),
                 (.., None, _) => false,
             }
         });
@@ -132,7 +134,7 @@ impl Proof {
     }
 
     /// Our items must be there once each and in our order. Other managers' items may stand between them.
-    fn list(&self, wanted: &[Value], node: &Node<'_>, live: &[Value]) -> bool {
+    fn list(&self, field: &str, wanted: &[Value], node: &Node<'_>, live: &[Value]) -> bool {
         let mut owned = Vec::new();
         for (text, _) in children(node.fields) {
             let Some(key) = ItemKey::parse(text) else { return false };
@@ -145,30 +147,10 @@ impl Proof {
             && wanted.iter().zip(owned).all(|(item, (place, text, key))| match (key, item, node.child(text)) {
                 (ItemKey::Value(value), ..) => value == *item,
                 (ItemKey::Keys(_), Value::Object(item), Some(child)) => {
-                    self.map(Place::Inside, item, &child, &live[place])
+                    self.map(Place::Inside(field), item, &child, &live[place])
                 }
                 _ => false,
             })
-    }
-}
-
-/// Whether the server is known to store `wanted` as `live` in a built-in kind.
-///
-/// `false` and `""` count only for fields known not to be pointers: for a pointer they differ from absent.
-fn is_normalized(field: &str, wanted: &Value, live: &Value) -> bool {
-    match (wanted, live) {
-        (Value::Array(items), Value::Null) => items.is_empty(),
-        (Value::Object(map), Value::Null) => {
-            map.is_empty() && matches!(field, "annotations" | "labels" | "matchLabels" | "nodeSelector" | "data")
-        }
-        (Value::Bool(false), Value::Null) => matches!(field, "hostNetwork" | "hostPID" | "hostIPC"),
-        (Value::String(text), Value::Null) => text.is_empty() && matches!(field, "value" | "subPath"),
-        (Value::Object(wanted), Value::Object(live)) if field == "fieldRef" => {
-            let mut defaulted = wanted.clone();
-            defaulted.entry("apiVersion").or_insert("v1".into());
-            defaulted == *live
-        }
-        _ => false,
     }
 }
 

@@ -65,7 +65,9 @@ pub(crate) fn set_label(body: &mut Value, id: &SetId) {
 pub(super) fn disown_parent(body: &mut Value) {
     for section in ["/metadata/labels", "/metadata/annotations"] {
         if let Some(map) = body.pointer_mut(section).and_then(Value::as_object_mut) {
-            map.retain(|key, _| !key.starts_with(keys::PREFIX) && key != keys::LOCK);
+            map.retain(|key, _| {
+                !key.starts_with(keys::PREFIX) && key != keys::LOCK && !keys::NOTES.contains(&key.as_str())
+            });
         }
     }
     drop_empty_maps(body);
@@ -92,7 +94,9 @@ pub(crate) fn essence(mut object: Value, has_status: bool) -> Value {
     for key in SERVER_METADATA {
         remove(&mut object, "/metadata", key);
     }
-    remove(&mut object, "/metadata/annotations", keys::LOCK);
+    for key in keys::NOTES.iter().chain(&[keys::LOCK]) {
+        remove(&mut object, "/metadata/annotations", key);
+    }
     if has_status {
         remove(&mut object, "", "status");
     }

@@ -4,7 +4,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{body, mutation::Substitution};
+use super::{
+    body,
+    hook::{Hook, Trigger},
+    mutation::Substitution,
+    order::Turn,
+};
 use crate::{
     ApplyOptions,
     manifest::Origin,
@@ -35,6 +40,13 @@ pub(crate) struct Desired {
     pub scaling: Scaling,
     /// In an undo, the write that it takes back.
     pub undoes: Option<Arc<Written>>,
+    /// Its place among the manifests of the input.
+    pub place: usize,
+    pub turn: Turn,
+    /// Present only if hooks are run.
+    pub hook: Option<Box<Hook>>,
+    /// In one run of a hook, the event.
+    pub trigger: Option<&'static Trigger>,
 }
 
 /// Why an object of the input is neither applied nor pruned.
@@ -62,6 +74,10 @@ impl Desired {
             nulls: Vec::new(),
             scaling: Scaling::Unknown,
             undoes: None,
+            place: 0,
+            turn: Turn::Wave(0),
+            hook: None,
+            trigger: None,
         }
     }
 
@@ -74,6 +90,10 @@ impl Desired {
         [Section::Annotations, Section::Labels].into_iter().any(|section| section.get(&self.body, key) == Some(value))
     }
 
+    pub fn is_annotated_as_hook(&self) -> bool {
+        [keys::HELM_HOOK, keys::ARGO_HOOK].iter().any(|key| Section::Annotations.get(&self.body, key).is_some())
+    }
+
     pub fn is_create_only(&self) -> bool {
         self.undoes.is_none() && self.is_marked(keys::MUTATION, "ignore")
     }
@@ -81,7 +101,7 @@ impl Desired {
     pub fn may_be_recreated(&self, options: &ApplyOptions) -> bool {
         match &self.undoes {
             Some(written) => written.is_replaced,
-            None => options.recreate || self.is_marked(keys::RECREATE, "true"),
+            None => self.hook.is_none() && (options.recreate || self.is_marked(keys::RECREATE, "true")),
         }
     }
 

@@ -1,11 +1,14 @@
 //! Makes one manifest ready to send, and notes what is wrong with it.
 
 use super::{
-    Kinds, body, dependencies,
+    Exclusion, Kinds, body, dependencies,
     desired::{Desired, drop_status},
-    kind_of, mutation, plain, secrecy,
+    hooked, kind_of, mutation,
+    order::Turn,
+    plain, secrecy,
 };
 use crate::{
+    Hooks,
     manifest::{Manifest, Problem},
     object::{Catalog, Criterion, FieldPattern, ObjectRef, Resource, Section, Verbs, text},
     plan::Set,
@@ -26,8 +29,9 @@ impl Draft {
     }
 }
 
-pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, set: &Set, default_namespace: &str) -> Draft {
-    let Manifest { value: mut body, origin, defects } = manifest;
+pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, set: &Set, default_namespace: &str, hooks: Hooks) -> Draft {
+    let Manifest { value: mut body, origin, defects, is_early, left_out } = manifest;
+    let is_generated = hooked::generate_name(&mut body, &set.id);
     let kind = kind_of(&body);
     let catalog = kinds.catalog_of(&kind);
     let given = Some(text(&body, "/metadata/namespace")).filter(|namespace| !namespace.is_empty());
@@ -40,10 +44,15 @@ pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, set: &Set, default_na
     let holds_parent = (kind.is_namespace() && Some(&reference.name) == set.parent.namespace.as_ref())
         || (kind.is_crd() && Resource::kind_of_crd(&body) == set.parent.group_kind);
     let is_parent = reference == set.parent;
-    let desired = Desired { is_parent, holds_parent, ..Desired::new(reference, origin, body) };
+    let turn = if is_early && hooks != Hooks::Plain { Turn::Early } else { Turn::Wave(0) };
+    let desired = Desired { is_parent, holds_parent, turn, ..Desired::new(reference, origin, body) };
     let mut draft = Draft { desired, defects, warnings: Vec::new() };
     drop_repeats(&mut draft);
-    read_annotations(&mut draft);
+    read_annotations(&mut draft, kinds, default_namespace);
+    hooked::read(&mut draft, hooks, is_generated);
+    if let Some(why) = left_out {
+        draft.desired.exclusion = Some(if why.is_empty() { Exclusion::Unselected } else { Exclusion::Skipped(why) });
+    }
     resolve_kind(&mut draft, catalog);
     drop_blanks(&mut draft.desired);
     if let Some(other) = Section::Labels.get(&draft.desired.body, keys::PART_OF).filter(|id| *id != set.id.as_str()) {
@@ -88,7 +97,7 @@ fn drop_blanks(desired: &mut Desired) {
     body::drop_empty_maps(body);
 }
 
-fn read_annotations(draft: &mut Draft) {
+fn read_annotations(draft: &mut Draft, kinds: &Kinds<'_>, default_namespace: &str) {
     for key in [keys::READY_WHEN, keys::FAILED_WHEN] {
         if let Some(Err(cause)) = Section::Annotations.get(&draft.desired.body, key).map(Criterion::list) {
             draft.fault(format!("{key}: {cause}"), "write one a line, as for `kubectl wait --for`");
@@ -102,11 +111,17 @@ fn read_annotations(draft: &mut Draft) {
         ),
         None => {}
     }
-    match Section::Annotations.get(&draft.desired.body, keys::DEPENDS_ON).map(dependencies::parse) {
+    let (home, find) = (draft.desired.reference.namespace.as_deref().unwrap_or(default_namespace), |spelling: &str| {
+        kinds.find(spelling)
+    });
+    match Section::Annotations
+        .get(&draft.desired.body, keys::DEPENDS_ON)
+        .map(|text| dependencies::parse(text, home, &find))
+    {
         Some(Ok(targets)) => draft.desired.depends_on = targets,
         Some(Err(entry)) => draft.fault(
             format!("cannot read {entry:?} in {}", keys::DEPENDS_ON),
-            "write GROUP/KIND/NAME or GROUP/namespaces/NAMESPACE/KIND/NAME; the core group is empty",
+            "write KIND/NAME, GROUP/KIND/NAME or GROUP/namespaces/NAMESPACE/KIND/NAME; the core group is empty",
         ),
         None => {}
     }

@@ -1,17 +1,17 @@
-//! The order of applies, as links between objects. There are no barriers between waves: an object waits only for
-//! what it needs, so independent objects go at once.
+//! The order of applies, as links between objects. Within a turn an object waits only for what it needs, so independent
+//! objects go at once.
 
 use std::collections::HashMap;
 
 use petgraph::{
     algo::{astar, kosaraju_scc},
     graph::{DiGraph, NodeIndex},
-    visit::EdgeFiltered,
-    visit::EdgeRef,
+    visit::{EdgeFiltered, EdgeRef},
 };
 
-use super::{draft::Draft, implied, mutation};
+use super::{change_rules, draft::Draft, implied, mutation};
 use crate::{
+    Hooks,
     object::ObjectRef,
     plan::{Edge, Need},
 };
@@ -24,11 +24,21 @@ pub(crate) struct Order {
     pub sequence: Vec<usize>,
 }
 
+/// A part of a run that starts only once the one before it has ended well. Without hooks or waves there is only one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Turn {
+    /// A chart's `crds/`, and what the first hooks are in or depend on.
+    Early,
+    Before,
+    Wave(i64),
+    After,
+}
+
 type Graph = DiGraph<(), Need>;
 
 /// Orders the objects. A cycle, or a dependency outside the input, becomes a defect. `namespace` is for objects that
 /// name none.
-pub(super) fn arrange(drafts: &mut [Draft], namespace: &str) -> Order {
+pub(super) fn arrange(drafts: &mut [Draft], namespace: &str, hooks: Hooks) -> Order {
     let positions: HashMap<ObjectRef, usize> =
         drafts.iter().enumerate().map(|(index, draft)| (draft.desired.reference.clone(), index)).collect();
     let mut graph = Graph::new();
@@ -40,6 +50,11 @@ pub(super) fn arrange(drafts: &mut [Draft], namespace: &str) -> Order {
     };
     for (index, draft) in drafts.iter_mut().enumerate() {
         declared(draft, &positions, namespace).into_iter().for_each(|to| link(index, to, Need::Ready));
+    }
+    if hooks != Hooks::Plain {
+        for (first, then) in change_rules::applies(drafts.iter().map(|draft| &draft.desired)) {
+            link(then, first, Need::Ready);
+        }
     }
     implied::links(&drafts.iter().map(|draft| &draft.desired).collect::<Vec<_>>(), &positions, &mut link);
 
@@ -65,12 +80,23 @@ pub(super) fn arrange(drafts: &mut [Draft], namespace: &str) -> Order {
         graph.edge_endpoints(edge).is_some_and(|(from, to)| from != barrier || !waits[to.index()])
     });
 
+    // What an object is in, or says that it needs, is brought forward to its turn.
+    for &node in in_order.iter().rev().filter(|&&node| node != barrier) {
+        let latest =
+            Some(drafts[node.index()].desired.turn).filter(|turn| *turn != Turn::Before).unwrap_or(Turn::Early);
+        for edge in graph.edges(node).filter(|edge| matches!(edge.weight(), Need::Container | Need::Ready)) {
+            let needed = &mut drafts[edge.target().index()].desired;
+            needed.turn = needed.turn.min(latest);
+        }
+    }
     let mut depth = vec![0; graph.node_count()];
     for node in in_order {
         depth[node.index()] = graph.neighbors(node).map(|to| depth[to.index()] + 1).max().unwrap_or(0);
     }
     let mut sequence: Vec<usize> = (0..drafts.len()).collect();
-    sequence.sort_by_key(|&index| (depth[index], !drafts[index].desired.reference.group_kind.is_container()));
+    sequence.sort_by_key(|&index| {
+        (drafts[index].desired.turn, depth[index], !drafts[index].desired.reference.group_kind.is_container())
+    });
     let links_of =
         |node| graph.edges(node).map(|edge| Edge { to: edge.target().index(), need: *edge.weight() }).collect();
     Order { links: graph.node_indices().map(links_of).collect(), sequence }

@@ -10,14 +10,16 @@ use serde_json::Value;
 use super::{
     desired::{Desired, Exclusion},
     draft::{Draft, draft},
+    hook::Phase,
+    hooked,
     order::{self, Order},
 };
 use crate::{
-    ApplyOptions, Invalid, Wait,
-    manifest::{Input, Origin, Problem},
-    object::{Catalog, GroupKind, ObjectName, ObjectRef, Resource, Section, is_namespace_name, text},
+    ApplyOptions, Hooks, Invalid, Wait,
+    manifest::{Input, Manifest, Origin, Problem},
+    object::{Catalog, GroupKind, ObjectName, ObjectRef, Resource, Section, is_namespace_name, secret, text},
     plan::Set,
-    spec::keys,
+    spec::{Deploy, Note, keys},
 };
 
 /// The input, checked.
@@ -30,6 +32,20 @@ pub(crate) struct Prepared {
     /// The loose names of skipped objects whose kind or namespace is wrong. Any member so named may be the one meant.
     pub misplaced: HashSet<String>,
     pub warnings: Vec<String>,
+    /// The hooks of an undo or a deletion. They keep no member from being stale.
+    pub hooks: Vec<Arc<Desired>>,
+    /// What a chart was rendered for.
+    pub deploy: Option<Deploy>,
+    /// The kinds that the option `protect` names.
+    pub protected: Vec<GroupKind>,
+}
+
+impl Prepared {
+    /// The values of its Secrets.
+    pub fn secret_values(&self) -> Vec<String> {
+        let secrets = self.objects.iter().chain(&self.hooks).filter(|desired| desired.reference.group_kind.is_secret());
+        secrets.flat_map(|desired| secret::values(&desired.body)).collect()
+    }
 }
 
 /// The kinds that the input can use.
@@ -70,10 +86,13 @@ pub(crate) fn prepare(
     options: &ApplyOptions,
 ) -> Result<Prepared, Vec<Problem>> {
     let mut problems = input.problems;
-    let manifests = input.manifests.into_iter().filter(|manifest| !is_kpt_bookkeeping(&manifest.value));
-    let mut drafts = without_duplicates(manifests.map(|manifest| draft(manifest, kinds, set, namespace)));
-
-    let mut prepared = Prepared::default();
+    let drafts = drafts(input.manifests, kinds, set, namespace, options.hooks);
+    let mut drafts = without_duplicates(drafts.filter(hooked::concerns_an_apply));
+    let mut prepared = Prepared { deploy: input.occasion.map(|occasion| occasion.deploy), ..Prepared::default() };
+    prepared.protected = protected(&options.protect, kinds, &mut problems);
+    if options.note.as_ref().is_some_and(|note| note.len() > Note::LONGEST) {
+        problems.push(about_option("`note`", "it is longer than 1,024 bytes", "shorten it"));
+    }
     for name in &options.skip {
         match kind_spelt(name, &drafts, kinds) {
             Some(kind) => prepared.skipped.push((name.clone(), kind)),
@@ -110,7 +129,8 @@ pub(crate) fn prepare(
         prepared.warnings.push(warning);
     }
     for draft in &mut drafts {
-        draft.desired.exclusion = exclusion(&draft.desired, &prepared.skipped, options);
+        draft.desired.exclusion =
+            exclusion(&draft.desired, &prepared.skipped, options).or(draft.desired.exclusion.take());
         if options.wait == Wait::None && draft.desired.exclusion.is_none() && !draft.desired.substitutions.is_empty() {
             let cause = format!(
                 "{}: {} needs its sources to be ready",
@@ -120,7 +140,8 @@ pub(crate) fn prepare(
             problems.push(Problem::new(draft.desired.origin.clone(), cause, "run without `wait = None`"));
         }
     }
-    prepared.order = order::arrange(&mut drafts, namespace);
+    prepared.warnings.extend(hooked::plain_warning(&drafts, options.hooks));
+    prepared.order = order::arrange(&mut drafts, namespace, options.hooks);
 
     if problems.is_empty() && !options.allow_empty {
         let unselected = |draft: &Draft| matches!(draft.desired.exclusion, Some(Exclusion::Unselected));
@@ -159,11 +180,46 @@ pub(crate) fn prepare(
     if problems.is_empty() { Ok(prepared) } else { Err(problems) }
 }
 
+/// Checks the hooks that a deletion runs. The rest of `input` plays no part.
+pub(crate) fn prepare_farewell(
+    input: Input,
+    kinds: &Kinds<'_>,
+    set: &Set,
+    namespace: &str,
+    protect: &[String],
+) -> Result<Prepared, Vec<Problem>> {
+    let mut problems = input.problems;
+    let mut prepared = Prepared { protected: protected(protect, kinds, &mut problems), ..Prepared::default() };
+    let is_for_it = |draft: &Draft| draft.desired.hook.as_ref().is_some_and(|hook| hook.is_for(Phase::Delete));
+    for Draft { desired, defects, .. } in
+        without_duplicates(drafts(input.manifests, kinds, set, namespace, Hooks::Run).filter(is_for_it))
+    {
+        problems.extend(defects);
+        prepared.hooks.push(Arc::new(desired));
+    }
+    if problems.is_empty() { Ok(prepared) } else { Err(problems) }
+}
+
+fn drafts(
+    manifests: Vec<Manifest>,
+    kinds: &Kinds<'_>,
+    set: &Set,
+    namespace: &str,
+    hooks: Hooks,
+) -> impl Iterator<Item = Draft> {
+    let manifests = manifests.into_iter().enumerate().filter(|(_, manifest)| !is_kpt_bookkeeping(&manifest.value));
+    manifests.map(move |(place, manifest)| {
+        let mut draft = draft(manifest, kinds, set, namespace, hooks);
+        draft.desired.place = place;
+        draft
+    })
+}
+
 /// Puts `objects`, which were in the cluster and so need no checks, in order.
 pub(in crate::plan) fn restored(objects: Vec<Desired>, namespace: &str) -> Prepared {
     let draft = |desired| Draft { desired, defects: Vec::new(), warnings: Vec::new() };
     let mut drafts: Vec<Draft> = objects.into_iter().map(draft).collect();
-    let order = order::arrange(&mut drafts, namespace);
+    let order = order::arrange(&mut drafts, namespace, Hooks::Plain);
     Prepared {
         objects: drafts.into_iter().map(|draft| Arc::new(draft.desired)).collect(),
         order,
@@ -178,6 +234,19 @@ fn kind_spelt(name: &ObjectName, drafts: &[Draft], kinds: &Kinds<'_>) -> Option<
         .map(|draft| &draft.desired.reference.group_kind)
         .find(|kind| kind.kind.eq_ignore_ascii_case(&name.kind) || kind.to_string().eq_ignore_ascii_case(&name.kind));
     in_input.or(kinds.find(&name.kind).map(|resource| &resource.group_kind)).cloned()
+}
+
+fn protected(spellings: &[String], kinds: &Kinds<'_>, problems: &mut Vec<Problem>) -> Vec<GroupKind> {
+    let mut protected = Vec::new();
+    for spelling in spellings {
+        // Two groups may have a kind of one name.
+        let found = [kinds.served, kinds.declared].into_iter().flat_map(|catalog| catalog.stored());
+        let found =
+            Vec::from_iter(found.filter(|resource| resource.answers_to(spelling)).map(|it| it.group_kind.clone()));
+        problems.extend(found.is_empty().then(|| no_such_kind(&format!("`protect = {spelling}`"))));
+        protected.extend(found);
+    }
+    protected
 }
 
 fn no_such_kind(option: &str) -> Problem {
@@ -196,16 +265,23 @@ fn is_kpt_bookkeeping(manifest: &Value) -> bool {
     }
 }
 
-/// Repeats that say the same are one object. Those that differ are a defect of the first.
+/// Repeats that say the same are one object. Those that differ are a defect of the first, unless they are hooks for
+/// different events.
 fn without_duplicates(drafts: impl Iterator<Item = Draft>) -> Vec<Draft> {
     let mut unique: Vec<Draft> = Vec::new();
     let mut positions = HashMap::new();
     for draft in drafts {
+        // A hook that is skipped is in the way of nothing.
+        if draft.desired.exclusion.is_some() {
+            unique.push(draft);
+            continue;
+        }
         match positions.entry(draft.desired.reference.clone()) {
             Entry::Vacant(entry) => {
                 entry.insert(unique.len());
                 unique.push(draft);
             }
+            Entry::Occupied(entry) if take_turns(&unique[*entry.get()].desired, &draft.desired) => unique.push(draft),
             Entry::Occupied(entry) if unique[*entry.get()].desired.body != draft.desired.body => {
                 let cause = format!("it is defined again, differently, at {}", draft.desired.origin);
                 unique[*entry.get()].fault(cause, "keep one of the two");
@@ -214,6 +290,13 @@ fn without_duplicates(drafts: impl Iterator<Item = Draft>) -> Vec<Draft> {
         }
     }
     unique
+}
+
+fn take_turns(one: &Desired, other: &Desired) -> bool {
+    match (&one.hook, &other.hook) {
+        (Some(one), Some(other)) => !one.shares_an_event_with(other),
+        _ => false,
+    }
 }
 
 fn exclusion(desired: &Desired, skipped: &[(ObjectName, GroupKind)], options: &ApplyOptions) -> Option<Exclusion> {

@@ -7,12 +7,16 @@ use crate::{
     Outcome, Tooling,
     object::{Live, Section},
     plan::{
-        Goal, Membership, Rules, Set,
-        apply::ownership::{self, Claim},
-        input::{loose_name, skip_reason},
+        Desired, Goal, Membership, Rules, Set,
+        apply::{
+            decide::is_skipped_in_place,
+            ownership::{self, Claim, Standing},
+        },
+        input::{hook::Hook, loose_name, skip_reason},
+        saved::{self, Deed},
         undo::Undo,
     },
-    spec::{Stamp, keys},
+    spec::{Deploy, Stamp, keys},
 };
 
 /// Leave to delete one object, exactly as it was seen. Only this module makes one.
@@ -27,6 +31,15 @@ impl Deletion {
     /// For a member that is about to be created again.
     pub fn to_recreate(live: &Arc<Live>, set: &Set) -> Option<Self> {
         (set.has_member(live) && Claim::on(live, set).is_none()).then(|| Self(live.clone()))
+    }
+
+    /// For what an earlier run of the hook `desired` has left: a member, or another tool's that this run may adopt.
+    pub fn of_hook(live: &Arc<Live>, desired: &Desired, rules: &Rules) -> Option<Self> {
+        let (set, standing) = (&rules.set, Standing::of(Some(live), desired, &rules.set));
+        let is_adopted =
+            Hook::marks(live) && standing.is_allowed_by(rules.options.adopt) && set.foreign_owner(live).is_none();
+        let is_spared = is_skipped_in_place(live, set) || is_needed_parent(live) || live.reference == set.parent;
+        ((standing == Standing::Member || is_adopted) && !is_spared).then(|| Self(live.clone()))
     }
 
     /// For a parent that is nothing but the record of its set. `live` must be the whole object.
@@ -83,12 +96,30 @@ impl Verdict {
 type Guard = fn(&Live, &Rules) -> Option<Verdict>;
 
 /// The first guard with something to say decides.
-const GUARDS: [Guard; 13] =
-    [outsider, skipped, undone, narrowed, parent, terminating, unproven, kept, claimed, built_in, home, nested, owned];
+const GUARDS: [Guard; 14] = [
+    outsider,
+    skipped,
+    undone,
+    narrowed,
+    parent,
+    terminating,
+    unproven,
+    kept,
+    claimed,
+    installed,
+    built_in,
+    home,
+    nested,
+    owned,
+];
 
 /// Judges one object that the input does not name.
 pub(crate) fn judge(live: &Arc<Live>, rules: &Rules) -> Verdict {
     match GUARDS.iter().find_map(|guard| guard(live, rules)) {
+        None if !saved::hold::shows(live, Deed::Prune, rules) => Verdict::Leave(not_planned()),
+        Some(Verdict::Release(_)) if !saved::hold::shows(live, Deed::Release, rules) => Verdict::Leave(not_planned()),
+        // The plan has left it alone, whatever for.
+        Some(Verdict::Refuse(_)) if !saved::hold::shows(live, Deed::Prune, rules) => Verdict::Leave(not_planned()),
         None if rules.agreed_to(live, &[Outcome::Pruned]) => Verdict::Delete(Deletion(live.clone())),
         None => Verdict::Refuse(not_shown()),
         Some(Verdict::Release(_)) if !rules.agreed_to(live, &[Outcome::Pruned, Outcome::Kept]) => {
@@ -96,6 +127,10 @@ pub(crate) fn judge(live: &Arc<Live>, rules: &Rules) -> Verdict {
         }
         Some(verdict) => verdict,
     }
+}
+
+fn not_planned() -> Reason {
+    Reason::new("shown", "stale, but the plan does not remove it")
 }
 
 pub(in crate::plan) fn not_shown() -> Reason {
@@ -213,6 +248,15 @@ fn kept(live: &Live, _: &Rules) -> Option<Verdict> {
 fn claimed(live: &Live, rules: &Rules) -> Option<Verdict> {
     Claim::on(live, &rules.set)
         .map(|claim| Verdict::Release(Reason::new("claimed", format!("{claim} has taken it over"))))
+}
+
+/// A chart may render such a hook only at its install, and nothing could make its content again.
+fn installed(live: &Live, rules: &Rules) -> Option<Verdict> {
+    let kind = &live.reference.group_kind;
+    let is_upgrade = rules.prepared.deploy == Some(Deploy::Upgrade) && !rules.options.deletion.force;
+    (is_upgrade && (kind.is_secret() || kind.holds_data()) && Hook::is_only_for_install(live)).then(|| {
+        Verdict::Leave(Reason::new("hook", "an install hook made it, and it may hold data; `deletion.force` prunes it"))
+    })
 }
 
 fn built_in(live: &Live, _: &Rules) -> Option<Verdict> {

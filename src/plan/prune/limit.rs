@@ -55,15 +55,31 @@ impl Limit {
         None
     }
 
+    fn rounding(&self) -> String {
+        let PruneLimit::Percent(percent) = self.limit else { return String::new() };
+        let hundredths = self.members * usize::from(percent);
+        if hundredths.is_multiple_of(100) {
+            return format!(", which is {}", self.allowance());
+        }
+        let exact = format!("{}.{:02}", hundredths / 100, hundredths % 100);
+        format!(
+            " ({percent}% of {} is {}, rounded down to {})",
+            self.members,
+            exact.trim_end_matches('0'),
+            self.allowance()
+        )
+    }
+
     fn refusal(&self, pruned: &[String], recreated: &[String]) -> String {
         let deeds = [("prune", pruned), ("recreate", recreated)].into_iter().filter(|(_, names)| !names.is_empty());
         format!(
-            "the run would {} of the set's {} ({}), more than `max_prune = {}` allows; nothing was written; check that \
+            "the run would {} of the set's {} ({}), more than `max_prune = {}` allows{}; nothing was written; check that \
              the input is complete, or raise the limit",
             Vec::from_iter(deeds.map(|(verb, names)| format!("{verb} {}", names.len()))).join(" and "),
             counted(self.members, "member"),
             listed(pruned.iter().chain(recreated)),
             self.limit,
+            self.rounding(),
         )
     }
 }

@@ -6,11 +6,15 @@ pub(crate) mod guards;
 pub(crate) mod in_use;
 pub(super) mod limit;
 pub(super) mod needs;
+pub(super) mod protect;
 pub(super) mod replace;
 pub(crate) mod review;
 pub(super) mod waves;
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 pub(crate) use backends::reads_content;
 pub(crate) use waves::Removal;
@@ -18,7 +22,7 @@ pub(crate) use waves::Removal;
 use super::{Exclusion, Rules, Step};
 use crate::{
     Cascade,
-    object::{Lineage, Live, Lookup, Snapshot, Unread},
+    object::{Lineage, Live, Lookup, Resource, Snapshot, Unread},
 };
 use guards::{Reason, Verdict};
 use waves::Stage;
@@ -34,6 +38,12 @@ impl Stale {
     pub fn is_doomed(&self) -> bool {
         matches!(self.verdict, Verdict::Delete(_))
     }
+}
+
+/// Each kind once.
+fn kinds_of(stale: &[Stale]) -> Vec<Arc<Resource>> {
+    let kinds = stale.iter().map(|stale| (&stale.live.reference.group_kind, &stale.live.resource));
+    BTreeMap::from_iter(kinds).into_values().cloned().collect()
 }
 
 /// Judges all that is stale. `unread` are the places where members may be that were not seen.

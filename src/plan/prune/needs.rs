@@ -1,6 +1,9 @@
 //! What a member that stays needs, stays.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use super::{
     Stale,
@@ -45,6 +48,7 @@ pub(in crate::plan) fn protect(
         by_uid: doomed().map(|(index, stale)| (stale.live.meta.uid.clone(), index)).collect(),
         spared: Vec::new(),
         backends: Backends::new(stale, steps),
+        kinds: super::kinds_of(stale),
         lineage,
         rules,
     };
@@ -60,6 +64,11 @@ pub(in crate::plan) fn protect(
         }
         match step.seen.seen() {
             Some(live) if step.is_applied() || !rules.set.has_member(live) => protector.owners_of(live),
+            // What has run to its end needs nothing but its place.
+            Some(live) if desired.hook.is_some() => {
+                protector.containers_of(&live.reference, Some(&live.resource));
+                protector.owners_of(live);
+            }
             Some(live) => protector.all_that_is_needed_by(live),
             None => {}
         }
@@ -107,6 +116,7 @@ struct Protector<'a> {
     by_uid: HashMap<String, usize>,
     spared: Vec<(usize, Verdict)>,
     backends: Backends,
+    kinds: Vec<Arc<Resource>>,
     lineage: &'a Lineage,
     rules: &'a Rules,
 }
@@ -120,7 +130,7 @@ impl Protector<'_> {
         let user = &live.reference;
         self.containers_of(user, Some(&live.resource));
         self.owners_of(live);
-        for target in dependencies::of_live(live) {
+        for target in dependencies::of_live(live, &self.kinds, &self.rules.namespace) {
             self.spare(&target, || {
                 refusal(format!("{user} stays and depends on it; prune both, or remove the dependency"))
             });

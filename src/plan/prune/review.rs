@@ -14,7 +14,7 @@ use super::{
 use crate::{
     ObjectResult, Outcome,
     object::{Failure, Lineage, Live, ObjectRef, Survey, remove},
-    plan::{Action, Goal, Id, Plan, Rules, Setback, Step},
+    plan::{Action, Goal, Id, Plan, Rules, Setback, Step, saved},
     spec::keys,
 };
 
@@ -131,6 +131,9 @@ pub(crate) fn judge_again(earlier: &Stale, now: Option<Arc<Live>>, rules: &Rules
     let Some(live) = now else { return Again::Gone };
     let verdict = match (&earlier.verdict, guards::judge(&live, rules)) {
         _ if live.meta.uid != earlier.live.meta.uid => Verdict::Ignore,
+        (_, Verdict::Delete(_)) if saved::hold::has_moved(&earlier.live, &live, rules) => {
+            Verdict::Refuse(Reason::new("shown", saved::hold::MOVED))
+        }
         (Verdict::Release(_), Verdict::Ignore) => return Again::Released,
         // The plan has not weighed what deleting it would take with it.
         (Verdict::Release(_), Verdict::Delete(_)) => Verdict::Ignore,

@@ -9,11 +9,11 @@ use petgraph::{
 
 use super::{Stale, backends::Backends, containers, guards::Verdict};
 use crate::{
-    Wait,
+    Hooks, Wait,
     object::{GroupKind, Lineage, ObjectRef},
     plan::{
         Action, Edge, Id, Need, Rules, Step,
-        input::{dependencies, order::component_of},
+        input::{change_rules, dependencies, order::component_of},
         operation::Graph,
     },
 };
@@ -83,7 +83,7 @@ pub(in crate::plan) fn arrange(
     let going = || stale.iter().enumerate().filter(|(_, stale)| stale.verdict.is_going());
     let by_name: HashMap<_, _> = going().map(|(index, stale)| (&stale.live.reference, index)).collect();
     let by_uid: HashMap<_, _> = going().map(|(index, stale)| (stale.live.meta.uid.as_str(), index)).collect();
-    let backends = Backends::new(stale, &Vec::from_iter(steps));
+    let (backends, kinds) = (Backends::new(stale, &Vec::from_iter(steps)), super::kinds_of(stale));
     // The weight says whether the member must be gone, and not only deleted, before what it needs.
     let mut needs = DiGraph::<(), bool>::new();
     for _ in stale {
@@ -91,7 +91,7 @@ pub(in crate::plan) fn arrange(
     }
     // The parent goes with its Namespace, so nothing brings that forward.
     for (index, Stale { live, .. }) in going().filter(|(index, _)| stage(*index) != Stage::Home) {
-        let named = dependencies::of_live(live).into_iter().chain(backends.of_live(live));
+        let named = dependencies::of_live(live, &kinds, &rules.namespace).into_iter().chain(backends.of_live(live));
         let named = named.filter_map(|target| Some((*by_name.get(&target)?, true)));
         let holders = containers::of(&live.reference, Some(&live.resource));
         let holders = holders.filter_map(|holder| by_name.get(&holder).copied());
@@ -100,6 +100,17 @@ pub(in crate::plan) fn arrange(
         for (target, must_be_gone) in named.chain(holders.chain(owners).map(|target| (target, false))) {
             needs.add_edge(NodeIndex::new(index), NodeIndex::new(target), must_be_gone);
         }
+    }
+    if rules.options.hooks != Hooks::Plain {
+        let (places, lives): (Vec<_>, Vec<_>) =
+            going().map(|(index, stale)| (NodeIndex::new(index), &*stale.live)).unzip();
+        let mut declared = needs.clone();
+        declared
+            .extend_with_edges(change_rules::deletions(&lives).into_iter().map(|(a, b)| (places[a], places[b], true)));
+        // They give way to what keeps a deletion safe.
+        let components = component_of(&declared);
+        let added = declared.raw_edges()[needs.edge_count()..].iter().map(|edge| (edge.source(), edge.target(), true));
+        needs.extend_with_edges(added.filter(|(a, b, _)| components[a.index()] != components[b.index()]));
     }
     // Live annotations can be edited into a cycle, which must not block a prune.
     let components = component_of(&needs);

@@ -162,7 +162,7 @@ impl Scene {
         let mut hints = Hints::empty(&rules.set.parent);
         labelled.iter().for_each(|live| hints.cover(&live.reference));
         self.unread.iter().for_each(|unread| hints.add(&unread.kind, None));
-        let record = Record { hints: Some(hints), keep_deprecated: false, tooling: Tooling::Auto };
+        let record = Record::new(hints, false, Tooling::Auto);
         let parent = record.body(&rules.parent.resource, &rules.set.parent, None);
         let parent = Live::of(parent.with("/metadata/namespace", "home").with("/metadata/uid", "parent"));
         let stored = StoredHints::read(&parent.reference, &parent.meta);

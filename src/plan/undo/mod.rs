@@ -5,20 +5,25 @@
 
 pub(crate) mod restoration;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use serde_json::Value;
 
 use super::{
-    Change, Desired, Plan, Rules,
+    Change, Desired, Plan, Prepared, Rules,
     apply::{ceded, handover::Ledger, merge, scaling::Scaling, writers::Role},
-    input::{body, restored},
+    input::{body, hook::Phase, restored},
     prune::guards::{Reason, Verdict},
 };
 use crate::{
-    Adopt, ApplyOptions, DeletionOptions, DryRun, ObjectResult, Outcome, RolloutOptions, Wait,
+    Adopt, ApplyOptions, DeletionOptions, DryRun, Hooks, ObjectResult, Outcome, RolloutOptions, Wait,
     manifest::Origin,
     object::{Live, ObjectRef},
+    spec::{Deploy, keys},
 };
 
 /// What a run may have done to one object of its input.
@@ -32,9 +37,10 @@ pub(crate) struct Sent {
 }
 
 /// What a run has done, as far as an undo needs to know.
+#[derive(Default)]
 pub(crate) struct Trail {
     pub sent: Vec<Sent>,
-    /// The stale members that were deleted to make way.
+    /// The stale members, and the old objects of hooks, that were deleted to make way.
     pub replaced: Vec<Arc<Live>>,
 }
 
@@ -53,17 +59,32 @@ pub(crate) struct Undo {
     created: HashMap<ObjectRef, Option<String>>,
     /// The place of its first result, after all of the run's own.
     first_position: usize,
+    pub phase: Phase,
+    /// Whether it takes back the mark that the run is unfinished.
+    pub finishes: bool,
 }
 
-/// The rules for the undo of `plan`, unless it has written nothing, and what cannot be undone.
+/// The rules for the undo of `plan`, unless there is nothing to do, and what cannot be undone. After a run that is not
+/// atomic, there are only the hooks for its failure.
 pub(crate) fn rules(plan: &Plan, trail: Trail) -> (Option<Rules>, Vec<String>) {
     let (mut created, mut objects, mut obstacles) = (HashMap::new(), Vec::new(), Vec::new());
-    for Sent { change, after, is_recreated } in trail.sent {
+    let phase = if plan.rules.options.atomic { Phase::Rollback } else { Phase::Failure };
+    let hooks = plan.hooks_for(phase);
+    let is_run_again = |object: &ObjectRef| hooks.iter().any(|hook| hook.reference == *object);
+    let mut met = HashSet::new();
+    for Sent { change, after, is_recreated } in
+        trail.sent.into_iter().filter(|sent| !is_run_again(&sent.change.desired.reference))
+    {
         let (object, manager) = (&change.desired.reference, plan.rules.set.manager_of(&change.desired));
+        let is_first = met.insert(object.clone());
         let Some(before) = change.before.clone() else {
             created.insert(object.clone(), after.map(|after| after.meta.uid.clone()));
             continue;
         };
+        // A hook may be written twice.
+        if !is_first {
+            continue;
+        }
         if is_recreated && (object.group_kind.holds_data() || object.group_kind.runs_once()) {
             let harm = if object.group_kind.runs_once() { "run the old one again" } else { "lose data" };
             obstacles.push(format!("{object} was recreated, and is not undone: that would {harm}"));
@@ -77,14 +98,18 @@ pub(crate) fn rules(plan: &Plan, trail: Trail) -> (Option<Rules>, Vec<String>) {
         let written = Written { before, after: content, reply: after, is_replaced: is_recreated };
         objects.push(desired(written, Some(&change.desired), manager));
     }
-    for before in trail.replaced {
+    for before in trail.replaced.into_iter().filter(|before| !is_run_again(&before.reference)) {
         let written = Written { before, after: Value::Null, reply: None, is_replaced: true };
         objects.push(desired(written, None, &plan.rules.set.manager));
     }
-    let (run, is_needed) = (&plan.rules, !objects.is_empty() || !created.is_empty());
+    let (run, is_needed) = (&plan.rules, !objects.is_empty() || !created.is_empty() || !hooks.is_empty());
+    let finishes = run.options.atomic
+        && Deploy::of(plan.basis.parent.as_deref()) == Some(Deploy::Upgrade)
+        && plan.basis.parent.as_ref().is_some_and(|parent| parent.annotation(keys::UNFINISHED).is_none());
     let rollout = RolloutOptions { stable_for: Duration::ZERO, fail_fast: false, ..run.options.rollout.clone() };
     let options = ApplyOptions {
         adopt: Adopt::None,
+        hooks: if hooks.is_empty() { Hooks::Plain } else { Hooks::Run },
         wait: Wait::All,
         timeout: run.options.timeout,
         deletion: DeletionOptions { grace_period: run.options.deletion.grace_period, ..DeletionOptions::default() },
@@ -92,10 +117,15 @@ pub(crate) fn rules(plan: &Plan, trail: Trail) -> (Option<Rules>, Vec<String>) {
         ..ApplyOptions::default()
     };
     let rules = Rules {
-        prepared: Arc::new(restored(objects, &run.namespace)),
+        prepared: Arc::new(Prepared { hooks, ..restored(objects, &run.namespace) }),
         options,
         namespace: run.namespace.clone(),
-        undo: Some(Undo { created, first_position: plan.size.map_or(0, |(objects, stale)| objects + stale) }),
+        undo: Some(Undo {
+            created,
+            phase,
+            finishes,
+            first_position: plan.size.map_or(0, |(objects, stale)| objects + stale),
+        }),
         ..Rules::new(run.set.clone(), &run.parent, DryRun::None)
     };
     (is_needed.then_some(rules), obstacles)
@@ -140,6 +170,7 @@ impl Undo {
     pub(super) fn restate(&self, result: ObjectResult) -> ObjectResult {
         let result = ObjectResult { position: self.first_position + result.position, origin: None, ..result };
         let detail = match result.outcome {
+            _ if result.hook.is_some() => return result,
             Outcome::Configured => result.detail.clone(),
             Outcome::Created | Outcome::Recreated => Some("created again".into()),
             Outcome::Pruned => Some("deleted".into()),

@@ -70,8 +70,9 @@ fn restore(written: &Written, now: &Live) -> Way {
     }
     if let Some(object) = &mut object {
         let bookkeeping = body::SERVER_METADATA.iter().map(|key| format!("/metadata/{key}"));
-        let lock = format!("/metadata/annotations/{}", keys::LOCK.replace('/', "~1"));
-        for path in bookkeeping.chain([lock]).map(|pointer| Path::plain(&pointer)) {
+        let notes = keys::NOTES.iter().chain(&[keys::LOCK]);
+        let notes = notes.map(|key| format!("/metadata/annotations/{}", key.replace('/', "~1")));
+        for path in bookkeeping.chain(notes).map(|pointer| Path::plain(&pointer)) {
             path.get(&whole).into_iter().for_each(|value| path.set(object, value.clone()));
         }
     }

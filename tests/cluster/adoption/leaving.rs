@@ -1,10 +1,12 @@
 //! Members that another tool has taken, marked to keep, or stripped of their label.
 
 use super::{INVENTORY, tracked};
-use crate::fsck::damage::fully_visible;
-use crate::promises::{is_alive, is_labelled};
-use crate::rig::*;
-use crate::settling::*;
+use crate::{
+    fsck::damage::fully_visible,
+    promises::{is_alive, is_labelled},
+    rig::*,
+    settling::*,
+};
 
 /// `take` has another tool apply the manifest that it is given.
 #[track_caller]

@@ -3,9 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::write_as;
-use crate::backends::validating_webhook;
-use crate::rig::*;
-use crate::settling::*;
+use crate::{backends::validating_webhook, rig::*, settling::*};
 
 /// Nothing, and a newline.
 const PLACEHOLDERS: [&str; 2] = ["", "Cg=="];

@@ -8,6 +8,7 @@ use std::{
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sha2::{Digest, Sha256};
 
 use crate::rig::*;
 
@@ -56,6 +57,21 @@ pub fn serve_json(reply: impl Fn(&str) -> Value + Send + 'static) -> (String, Re
         write!(client, "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n{body}")
     });
     (format!("http://{address}"), requests)
+}
+
+/// Serves the files under `root`, with the headers that an OCI registry would send.
+pub fn serve_files(root: std::path::PathBuf) -> SocketAddr {
+    listen(move |mut client| {
+        let head = read_head(&mut client)?;
+        let path = head.split([' ', '?']).nth(1).unwrap_or_default().trim_start_matches('/');
+        let (status, body) =
+            std::fs::read(root.join(path)).map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
+        let digest = String::from_iter(Sha256::digest(&body).iter().map(|byte| format!("{byte:02x}")));
+        let kind = if path.contains("/manifests/") { "vnd.oci.image.manifest.v1+json" } else { "octet-stream" };
+        write!(client, "HTTP/1.1 {status}\r\nContent-Length: {}\r\nContent-Type: application/{kind}\r\n", body.len())?;
+        write!(client, "Docker-Content-Digest: sha256:{digest}\r\nConnection: close\r\n\r\n")?;
+        client.write_all(if head.starts_with("HEAD") { &[] } else { &body })
+    })
 }
 
 fn listen(handle: impl Fn(TcpStream) -> io::Result<()> + Send + 'static) -> SocketAddr {

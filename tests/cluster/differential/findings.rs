@@ -1,10 +1,8 @@
 //! Differences, grouped so that each group is one thing to mend.
 
-use std::collections::BTreeMap;
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
-use super::meaning::Edit;
-use super::stored::differences;
+use super::{meaning::Edit, stored::differences};
 use crate::rig::*;
 
 #[derive(Default)]

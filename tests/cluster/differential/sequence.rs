@@ -8,8 +8,7 @@
 //! | `$many: [X, Y]` | The same, never empty |
 //! | `$merge…: X` | The keys of X, in the map around it |
 
-use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use fastrand::Rng;
 use serde_json::Map;

@@ -8,11 +8,13 @@ use kubectl_applyset::{
 };
 
 use super::{apply, defaults, input, set};
-use crate::order::after;
-use crate::recreate::{frozen, uid};
-use crate::rig::*;
-use crate::skipping::{changed, value};
-use crate::waiting::{await_default_account, held, pod, roll_out};
+use crate::{
+    order::after,
+    recreate::{frozen, uid},
+    rig::*,
+    skipping::{changed, value},
+    waiting::{await_default_account, held, pod, roll_out},
+};
 
 /// A sandbox whose set holds `docs`, and its engine.
 async fn start(label: &str, docs: &[Doc]) -> (Sandbox, Engine) {

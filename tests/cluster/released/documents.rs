@@ -1,11 +1,13 @@
 //! Provokes each released key and word in the documents of the commands that read.
 
 use super::shapes::Printed;
-use crate::fsck::damage::{
-    ID, IS_PARENT_TYPE, KINDS, NAMESPACES, PART_OF, RESOURCES, TOOLING, annotate, fully_visible, id_of, label,
+use crate::{
+    fsck::damage::{
+        ID, IS_PARENT_TYPE, KINDS, NAMESPACES, PART_OF, RESOURCES, TOOLING, annotate, fully_visible, id_of, label,
+    },
+    promises::{held, owner_references},
+    rig::*,
 };
-use crate::promises::{held, owner_references};
-use crate::rig::*;
 
 fn blind_to_configmaps(s: &Sandbox) -> Proxy {
     Proxy::start(s, |seen| if seen.is("GET", "/configmaps") { Action::status(403, "not you") } else { Action::Pass })

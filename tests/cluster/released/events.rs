@@ -1,9 +1,11 @@
 //! Provokes each released event, outcome, guard and kind of error.
 
 use super::shapes::Printed;
-use crate::fsck::damage::{annotate, fully_visible, label};
-use crate::promises::{LOCK, PART_OF, held, owner_references, set_id};
-use crate::rig::*;
+use crate::{
+    fsck::damage::{annotate, fully_visible, label},
+    promises::{LOCK, PART_OF, held, owner_references, set_id},
+    rig::*,
+};
 
 #[test]
 fn outcomes_are_printed_as_released() {

@@ -1,7 +1,9 @@
 //! What 0, 1 and 2 mean for each command.
 
-use crate::fsck::damage::{KINDS, annotate, fully_visible};
-use crate::rig::*;
+use crate::{
+    fsck::damage::{KINDS, annotate, fully_visible},
+    rig::*,
+};
 
 /// Each command that needs a cluster, and its exit code when the cluster turns it away.
 const COMMANDS: [(&str, i32); 10] = [

@@ -1,7 +1,6 @@
 //! Compares JSON with the shapes that a release printed: its keys, the types of their values, and its fixed words.
 
-use std::collections::BTreeSet;
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
 use super::fixture;
 use crate::rig::*;

@@ -1,9 +1,11 @@
 //! Sets as a release stored them, restored on a real server.
 
 use super::fixture;
-use crate::fsck::damage::{TOOLING, fully_visible};
-use crate::promises::lock_of;
-use crate::rig::*;
+use crate::{
+    fsck::damage::{TOOLING, fully_visible},
+    promises::lock_of,
+    rig::*,
+};
 
 /// A set of format version 1. Its id depends on its namespace, so each has a fixed one.
 struct Restored {

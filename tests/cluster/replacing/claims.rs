@@ -1,9 +1,11 @@
 //! Claims that are not members, but hold a member's data.
 
-use crate::promises::{is_alive, owner_references, uid};
-use crate::rig::*;
-use crate::settling::*;
-use crate::waiting::claim;
+use crate::{
+    promises::{is_alive, owner_references, uid},
+    rig::*,
+    settling::*,
+    waiting::claim,
+};
 
 const CLAIM: &str = "pvc/data-db-0";
 

@@ -1,8 +1,10 @@
 //! Removals that must not leave a set that can be neither applied nor deleted.
 
-use crate::promises::{is_alive, is_labelled};
-use crate::rig::*;
-use crate::settling::*;
+use crate::{
+    promises::{is_alive, is_labelled},
+    rig::*,
+    settling::*,
+};
 
 #[test]
 fn a_stale_namespace_that_the_server_never_deletes_is_released() {

@@ -1,13 +1,8 @@
 //! Setting up a program to run in a sandbox, where it can reach no cluster but the rig's.
 
-use std::env::join_paths;
-use std::ffi::OsStr;
-use std::path::Path;
-use std::process::Command;
+use std::{env::join_paths, ffi::OsStr, path::Path, process::Command};
 
-use super::control_plane::TOOLS;
-use super::proxy::Route;
-use super::{Input, Output, Proxy, Running, Sandbox, User};
+use super::{Input, Output, Proxy, Running, Sandbox, User, control_plane::TOOLS, proxy::Route};
 
 const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-applyset");
 

@@ -1,11 +1,15 @@
 //! Control planes, started by `scripts/control-plane`.
 
-use std::fs;
-use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, LazyLock, Mutex};
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::{
+        Arc, Condvar, LazyLock, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -63,7 +67,7 @@ impl ControlPlane {
         // The script removes it, because a static is never dropped.
         let dir = tempfile::Builder::new().prefix("applyset-plane-").tempdir().unwrap().keep();
         let mut script = Command::new(SCRIPT)
-            .args(["run", "--remove"])
+            .args(["run", "--remove", "--audit", super::audit::AUDITED])
             .arg(&dir)
             .args(options)
             .env("APPLYSET_TOOLS", &*TOOLS)

@@ -1,16 +1,22 @@
 //! The rig's own connection to an API server, which shares no code with the client under test.
 
-use std::path::Path;
-use std::sync::{Arc, LazyLock, mpsc};
+use std::{
+    path::Path,
+    sync::{Arc, LazyLock, mpsc},
+};
 
 use bytes::Bytes;
 use http::Request;
 use http_body_util::{BodyExt, Full};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::{Client, connect::HttpConnector};
-use hyper_util::rt::TokioExecutor;
-use rustls::pki_types::{CertificateDer, pem::PemObject};
-use rustls::{ClientConfig, RootCertStore};
+use hyper_util::{
+    client::legacy::{Client, connect::HttpConnector},
+    rt::TokioExecutor,
+};
+use rustls::{
+    ClientConfig, RootCertStore,
+    pki_types::{CertificateDer, pem::PemObject},
+};
 use tokio::runtime::Runtime;
 
 use super::waiting::DEADLINE;

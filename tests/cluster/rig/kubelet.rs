@@ -1,14 +1,19 @@
 //! Stands in for a kubelet, with the statuses and events that a real one wrote. `scripts/test --node` records them.
 
-use std::collections::HashSet;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::time::Duration;
-use std::{fs, thread};
+use std::{
+    collections::HashSet,
+    fs,
+    sync::mpsc::{self, RecvTimeoutError, Sender},
+    thread,
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 
-use super::Sandbox;
-use super::resources::{items, text};
+use super::{
+    Sandbox,
+    resources::{items, text},
+};
 
 fn recording(name: &str) -> Option<Value> {
     let bytes = fs::read(format!("{}/tests/cluster/pods/{name}.json", env!("CARGO_MANIFEST_DIR"))).ok()?;

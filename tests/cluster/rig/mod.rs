@@ -28,7 +28,7 @@
 //! `s.get`, `object`, `exists`, `names`, `hints`, `create`, `server_apply`, `patch`, `patch_status` and `delete` talk
 //! to the server directly. They take references of the form `[NAMESPACE/]KIND[.GROUP]/NAME`: `configmap/a`,
 //! `widget.example.com/w`, `other/deployment/web`. [`eventually`] waits for a controller. `s.user_with(rules)` makes a
-//! [`User`] with few rights, and `s.client()` a `kube::Client`.
+//! [`User`] with few rights, `s.audit(…)` reads the server's log of one, and `s.client()` a `kube::Client`.
 //!
 //! # Faults and races
 //! A [`Proxy`] asks a rule for an [`Action`] on each request, and keeps a log. A [`Webhook`] can deny writes.
@@ -42,6 +42,7 @@
 //! assert!(proxy.writes().iter().any(|write| write.code == Some(409)));
 //! ```
 
+mod audit;
 mod command;
 mod control_plane;
 mod fixtures;

@@ -3,9 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::resources::{Resource, items, text};
-use super::waiting::poll;
-use super::{Input, Sandbox};
+use super::{
+    Input, Sandbox,
+    resources::{Resource, items, text},
+    waiting::poll,
+};
 
 impl Sandbox {
     /// The object, unless it or its CRD is absent.

@@ -1,14 +1,15 @@
 //! A program while it runs, and what it leaves.
 
-use std::fmt;
-use std::io::{Read, Write};
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
+use std::{
+    fmt,
+    io::{Read, Write},
+    os::unix::process::ExitStatusExt,
+    process::{Child, Command, Stdio},
+    sync::{Arc, Mutex},
+    thread::{self, JoinHandle},
+};
 
-use super::Sandbox;
-use super::waiting::poll;
+use super::{Sandbox, waiting::poll};
 
 /// A started program. It is killed on drop.
 pub struct Running {

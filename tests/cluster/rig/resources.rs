@@ -1,7 +1,6 @@
 //! From a kind's name to its place in the API.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::{collections::BTreeMap, sync::Mutex};
 
 use serde_json::Value;
 

@@ -1,7 +1,9 @@
 //! Waiting with a deadline, so that a hang fails its test instead of blocking the run.
 
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::{
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 /// Far above anything that a working run needs, even on a loaded machine.
 pub const DEADLINE: Duration = Duration::from_secs(180);

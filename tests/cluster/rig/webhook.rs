@@ -6,18 +6,21 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo};
-use hyper_util::server::conn::auto;
+use hyper::{body::Incoming, service::service_fn};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto,
+};
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::http::{BoxError, RUNTIME};
-use super::proxy::acceptor;
-use super::{Doc, Sandbox};
+use super::{
+    Doc, Sandbox,
+    http::{BoxError, RUNTIME},
+    proxy::acceptor,
+};
 
 type Judge = Arc<dyn Fn(&Value) -> Option<String> + Send + Sync>;
 

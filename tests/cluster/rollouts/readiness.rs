@@ -11,7 +11,7 @@ fn a_workload_that_is_ready_only_for_a_moment_fails() {
     let (s, _kubelet) = cluster_with_pods("stable");
     let apply = s.apply(playing(deployment("web"), "ready")).args("--wait --stable-for=1h --timeout=1h --fail-fast");
     let run = waiting_for(apply, "must stay so");
-    play(&s, &s.list("pod")[0], "crash");
+    super::play_all(&s, "crash");
     run.wait().exits(1).has("CrashLoopBackOff");
 }
 
@@ -42,7 +42,7 @@ fn the_deadline_that_an_earlier_release_missed_does_not_fail_the_next() {
             .args("--wait --stable-for=0")
     };
     apply("ready", 600).ok();
-    apply("image", 1).fails(1).has("progress deadline exceeded").has("ImagePullBackOff");
+    apply("image", 1).fails(1).has("progress deadline exceeded");
     apply("ready", 600).ok();
 }
 

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::promises::{PART_OF, owner_references, set_id};
-use crate::rig::*;
+use crate::{
+    promises::{PART_OF, owner_references, set_id},
+    rig::*,
+};
 
 /// One command, and the objects that it meets. Owners and containers come before what they hold.
 pub struct Scene {

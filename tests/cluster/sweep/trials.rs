@@ -1,12 +1,15 @@
 //! Runs a scene once cleanly, and then once for each request of that run and each way for it to fail.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use super::scene::{Scene, Stage};
-use crate::promises::rounds;
-use crate::rig::*;
+use crate::{promises::rounds, rig::*};
 
 /// Picks the trials of a quick run.
 const SEED: u64 = 1;

@@ -1,13 +1,14 @@
 //! Each verb of the engine, on a cluster.
 
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use kubectl_applyset::manifest::Input;
 use kubectl_applyset::{
     ApplyOptions, CancellationToken, DeleteOptions, DryRun, Engine, Error, ErrorKind, Event, FsckOptions, FsckReport,
     GroupKind, Health, Listing, MigrateOptions, Outcome, Report, Secrets, SetRef, Sets, SkipPredicate, Status, Tooling,
-    View,
+    View, manifest::Input,
 };
 use serde_json::json;
 

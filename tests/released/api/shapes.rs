@@ -1,14 +1,13 @@
 //! Each public field, variant and signature, with its exact types. Compiling is the check.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use kubectl_applyset::manifest::{Input, Origin, Problem, Walk};
 use kubectl_applyset::{
     Adopt, ApplyOptions, CancellationToken, Cascade, DeleteOptions, DeletionOptions, Diff, DryRun, Engine, Error,
     ErrorKind, Event, Finding, FsckOptions, FsckReport, GroupKind, Health, Invalid, KeyChange, Listing, Member,
     MemberStatus, MigrateOptions, ObjectName, ObjectRef, ObjectResult, Outcome, PruneLimit, Repair, Report, Secrets,
     Selector, SetRef, SetSummary, Sets, Severity, SkipPredicate, Status, Tooling, Validation, View, Wait,
+    manifest::{Input, Origin, Problem, Walk},
 };
 use serde_json::Value;
 

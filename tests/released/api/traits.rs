@@ -1,16 +1,18 @@
 //! The traits of each public type. Compiling is the check.
 
-use std::fmt::{Debug, Display};
-use std::hash::Hash;
-use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::str::FromStr;
+use std::{
+    fmt::{Debug, Display},
+    hash::Hash,
+    panic::{RefUnwindSafe, UnwindSafe},
+    str::FromStr,
+};
 
-use kubectl_applyset::manifest::{Input, Origin, Problem, Walk};
 use kubectl_applyset::{
     Adopt, ApplyOptions, CancellationToken, Cascade, DeleteOptions, DeletionOptions, Diff, DryRun, Engine, Error,
     ErrorKind, Event, Finding, FsckOptions, FsckReport, GroupKind, Health, Invalid, KeyChange, Listing, Member,
     MemberStatus, MigrateOptions, ObjectName, ObjectRef, ObjectResult, Outcome, ParseError, PruneLimit, Repair, Report,
     Secrets, Selector, SetRef, SetSummary, Sets, Severity, SkipPredicate, Status, Tooling, Validation, View, Wait,
+    manifest::{Input, Origin, Problem, Walk},
 };
 use serde::Serialize;
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use kubectl_applyset::manifest::{Input, Walk};
 use kubectl_applyset::{
     Adopt, ApplyOptions, Cascade, DeleteOptions, DryRun, FsckOptions, GroupKind, Invalid, MigrateOptions, ObjectName,
     ObjectRef, Outcome, PruneLimit, Secrets, Selector, SetRef, Severity, Tooling, Validation, Wait,
+    manifest::{Input, Walk},
 };
 use serde_json::json;
 

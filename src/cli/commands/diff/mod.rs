@@ -4,14 +4,16 @@ mod external;
 mod markdown;
 
 use clap::{Args, ValueEnum};
-use kubectl_applyset::{Error, ErrorKind, ObjectResult, Outcome, Report};
+use kubectl_applyset::{ApplyOptions, DryRun, Error, ErrorKind, ObjectResult, Outcome, Report, SetRef};
 use serde_json::json;
 
-use super::{Connect, apply::PlanArgs};
+use super::{Connect, plan_args::PlanArgs};
 use crate::cli::{
     Exit,
     console::{self, BOLD, CYAN, GREEN, PLAIN, RED, paint},
     printer::{self, Format},
+    session::Session,
+    usage_error,
 };
 
 /// Show what apply would do, prunes included
@@ -24,46 +26,54 @@ Examples:
   kubectl applyset diff shop -n prod -R -f manifests/
 
   # As a comment for a pull request
-  kubectl applyset diff shop -n prod -k overlays/prod -o markdown > comment.md")]
+  kubectl applyset diff shop -n prod -k overlays/prod --read-only -o markdown --max-bytes 65000 > comment.md")]
 pub struct Diff {
     #[command(flatten)]
-    plan: PlanArgs,
+    preview: Preview,
+}
+
+/// What `diff` and `plan` share.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub(super) struct Preview {
+    #[command(flatten)]
+    pub args: PlanArgs,
+    /// Merge here instead of asking the server, which needs only the rights to get and to list
+    #[arg(long)]
+    read_only: bool,
     /// Print a JSON document, or Markdown for a pull request
     #[arg(long, short, value_name = "FORMAT", help_heading = "Output")]
     output: Option<Output>,
-    /// Do not mask the values of Secrets
-    #[arg(long, help_heading = "Output")]
-    show_secrets: bool,
+    /// The most Markdown to print: the summary and the deletions first, then what fits
+    #[arg(long, value_name = "N", help_heading = "Output", value_parser = clap::value_parser!(u32).range(500..))]
+    max_bytes: Option<u32>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Output {
     Json,
     Markdown,
 }
 
-impl Diff {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
-        let (set, mut options) = (self.plan.set.required(), self.plan.options());
-        options.show_secrets = self.show_secrets;
-        let input = self.plan.sources.start();
-        let session = connect.await?;
-        let shown = session.show(Format::Own);
-        let result = self.plan.configure(&shown.engine).diff(&set, input, &options).await;
-        shown.finish(&result);
+impl Preview {
+    pub fn options(&self) -> ApplyOptions {
+        if self.max_bytes.is_some() && self.output != Some(Output::Markdown) {
+            usage_error("--max-bytes is for Markdown, so add -o markdown").exit();
+        }
+        let mut options = self.args.options();
+        options.dry_run = if self.read_only { DryRun::Client } else { DryRun::Server };
+        options
+    }
 
+    /// `None` if that has failed.
+    pub fn print(&self, session: &Session<'_>, set: &SetRef, result: &Result<Report, Error>) -> Option<()> {
         let (report, error) = (result.as_ref().map_or_else(Error::report, Some), result.as_ref().err());
-        let failures =
-            report.iter().flat_map(|report| &report.objects).filter(|result| result.outcome == Outcome::Failed);
-        failures.for_each(|result| console::error(&printer::failure(result)));
-        match (
-            self.output,
-            report,
-            std::env::var("KUBECTL_EXTERNAL_DIFF").ok().filter(|program| !program.trim().is_empty()),
-        ) {
+        let program = std::env::var("KUBECTL_EXTERNAL_DIFF").ok().filter(|program| !program.trim().is_empty());
+        match (self.output, report, program) {
             (Some(Output::Json), ..) => print_json(report, error),
             (Some(Output::Markdown), ..) => {
-                console::document(&markdown::render(&set, session.namespace(), report, error))
+                let limit = self.max_bytes.and_then(|bytes| bytes.try_into().ok()).unwrap_or(usize::MAX);
+                console::document(&markdown::render(set, session.namespace(), report, error, limit));
             }
             (None, Some(report), Some(program)) => {
                 external::compare(&program, report).inspect_err(|why| console::error(why)).ok()?
@@ -71,9 +81,24 @@ impl Diff {
             (None, Some(report), None) => print_unified(report, session.namespace(), session.is_quiet()),
             (None, None, _) => {}
         }
-        match (report, error) {
+        Some(())
+    }
+}
+
+impl Diff {
+    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+        let (args, options) = (&self.preview.args, self.preview.options());
+        let (set, reading) = (args.set.required(), args.sources.start());
+        let session = connect.await?;
+        let shown = session.show(Format::Own);
+        let engine = args.configure(&shown.engine);
+        let result =
+            reading.feed(&session, &engine, &set, async |input| engine.diff(&set, input, &options).await).await;
+        shown.finish_preview(&result);
+        self.preview.print(&session, &set, &result)?;
+        match (result.as_ref().map_or_else(Error::report, Some), result.as_ref().err()) {
             (Some(report), None) if !report.has_changes() => Some(Exit::Success),
-            (Some(report), _) if error.is_none_or(|error| is_only_refusals(report, error)) => Some(Exit::Failure),
+            (Some(report), error) if error.is_none_or(|error| is_only_refusals(report, error)) => Some(Exit::Failure),
             _ => None,
         }
     }
@@ -105,7 +130,7 @@ fn unified(result: &ObjectResult) -> String {
     format!("--- {}\n+++ {}\n{}", side(&diff.before, "live"), side(&diff.after, "merged"), diff.hunks())
 }
 
-fn print_unified(report: &Report, home: &str, quiet: bool) {
+pub(super) fn print_unified(report: &Report, home: &str, quiet: bool) {
     hand_edits(report).for_each(|edit| console::warning(&edit));
     for result in noteworthy(report) {
         let text = unified(result);

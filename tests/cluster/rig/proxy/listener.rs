@@ -1,15 +1,16 @@
 //! The proxy's side towards clients: TLS, connections, and dropping them.
 
-use std::convert::Infallible;
-use std::future::pending;
-use std::path::Path;
-use std::sync::Arc;
+use std::{convert::Infallible, future::pending, path::Path, sync::Arc};
 
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo};
-use hyper_util::server::conn::auto;
-use rustls::ServerConfig;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto,
+};
+use rustls::{
+    ServerConfig,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;

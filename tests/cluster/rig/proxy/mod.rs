@@ -14,8 +14,7 @@ pub(super) use listener::acceptor;
 use relay::Relay;
 pub use seen::Seen;
 
-use super::process::Process;
-use super::{Sandbox, eventually};
+use super::{Sandbox, eventually, process::Process};
 
 /// Speaks HTTP/1.1 and HTTP/2 over TLS, and passes tokens on (but not client certificates). It ends on drop.
 pub struct Proxy {

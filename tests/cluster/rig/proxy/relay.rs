@@ -1,24 +1,27 @@
 //! The proxy's work on one request: log it, ask the rule, and act.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, RETRY_AFTER, TRANSFER_ENCODING};
-use http::request::Parts;
-use http::{Request, Response, StatusCode, Version};
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full, StreamBody};
+use http::{
+    Request, Response, StatusCode, Version,
+    header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, RETRY_AFTER, TRANSFER_ENCODING},
+    request::Parts,
+};
+use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::{Frame, Incoming};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::{Action, Seen};
-use crate::rig::Sandbox;
-use crate::rig::http::BoxError;
-use crate::rig::process::Process;
+use crate::rig::{Sandbox, http::BoxError, process::Process};
 
 type Body = UnsyncBoxBody<Bytes, BoxError>;
 type Rule = Box<dyn FnMut(&Seen) -> Action + Send>;

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use http::HeaderMap;
-use http::request::Parts;
+use http::{HeaderMap, request::Parts};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 

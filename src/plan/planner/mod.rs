@@ -2,42 +2,40 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+mod finish;
+
 use super::{
-    Applied, Basis, Change, Decision, Desired, Edge, Goal, Narrowing, Need, Plan, Question, Rules, Setback, State,
-    Step, Upstream,
+    Applied, Change, Decision, Desired, Edge, Goal, Need, Question, Rules, Setback, State, Step, Upstream,
     apply::{
         decide::{Case, decide},
         listable, outcome,
-        ownership::{self, Claim, Standing},
-        recreation::{self, Bystanders},
+        ownership::{Claim, Standing},
         scaling::{self, Scaling},
     },
-    converge,
-    diff::Differ,
-    ending,
     hints::PlannedHints,
+    hooks,
+    input::hook::Phase,
     inquiry,
-    operation::Graph,
-    parent,
     prune::{
-        self, Stale, containers,
+        self, Stale,
         guards::{self, Verdict},
         in_use,
         limit::Limit,
-        needs, replace, waves,
+        needs, replace,
     },
+    saved,
 };
 use crate::{
-    DryRun, Error, ErrorKind,
-    manifest::Problem,
+    DryRun,
     object::{Live, ObjectRef, Snapshot, Unread},
-    spec::{Hints, Recorded, SetId},
+    spec::Recorded,
 };
 
 /// A plan in the making. Ask it for a [`question`](Self::question) until it has none, then [`finish`](Self::finish).
 pub(crate) struct Planner {
     pub rules: Rules,
     recorded: Recorded,
+    phase: Phase,
     /// Where members may be that were not seen.
     unread: Vec<Unread>,
     unlistable: HashMap<ObjectRef, Setback>,
@@ -71,6 +69,7 @@ impl Planner {
         };
         let steps = rules.prepared.objects.iter().map(undecided).collect();
         let mut planner = Self {
+            phase: hooks::phase(&rules, snapshot),
             rules,
             recorded,
             unread,
@@ -89,18 +88,19 @@ impl Planner {
     /// Decides on the steps that `is_open`, each after its sources.
     fn decide_each(&mut self, snapshot: &Snapshot, is_open: impl Fn(usize, &Step) -> bool) {
         let prepared = self.rules.prepared.clone();
-        let mut position = 0;
+
         for &index in &prepared.order.sequence {
             if is_open(index, &self.steps[index]) {
                 self.steps[index].decision = self.decide_one(index, snapshot);
             }
-            self.steps[index].position = position;
-            position += usize::from(!matches!(self.steps[index].decision, Decision::Ignore));
         }
     }
 
     fn decide_one(&self, index: usize, snapshot: &Snapshot) -> Decision {
         let Step { desired, seen, .. } = &self.steps[index];
+        if hooks::is_dormant(&self.steps[index], self.phase, &self.rules) {
+            return Decision::Ignore;
+        }
         if let Some(setback) = self.unlistable.get(&desired.reference).filter(|_| desired.exclusion.is_none()) {
             return Decision::Leave(setback.clone());
         }
@@ -114,18 +114,8 @@ impl Planner {
             }
         }
         let rehearsed = snapshot.rehearsals.get(&desired.reference).and_then(|answer| answer.as_deref().ok());
-        decide(
-            &Case {
-                desired,
-                seen,
-                upstream: &upstream,
-                rehearsed,
-                earlier: None,
-                leftovers: Default::default(),
-                attempts: 0,
-            },
-            &self.rules,
-        )
+        let decision = decide(&Case { rehearsed, ..Case::first(desired, seen, &upstream) }, &self.rules);
+        saved::hold::decision(&self.steps[index], decision, &self.rules)
     }
 
     /// Like [`question`](Self::question), for what decides the bodies to send.
@@ -270,21 +260,27 @@ impl Planner {
         Some(Limit { limit, members: snapshot.labelled.iter().filter(|live| self.rules.set.has_member(live)).count() })
     }
 
-    /// The applies to rehearse because they might be recreations, and too many.
+    /// The applies to rehearse because they might be recreations, and too many or of a protected kind.
     fn to_count(&self, stale: &[Stale], snapshot: &Snapshot) -> Vec<Change> {
         let doomed = stale.iter().filter(|stale| stale.is_doomed()).count();
         let is_tight = |limit: Limit| doomed + self.recreatable().count() > limit.allowance();
-        if self.rules.options.dry_run == DryRun::Client || !self.limit(snapshot).is_some_and(is_tight) {
+        let is_tight = self.limit(snapshot).is_some_and(is_tight);
+        let matters =
+            |change: &Change| is_tight || self.rules.prepared.protected.contains(&change.desired.reference.group_kind);
+        if self.rules.options.dry_run == DryRun::Client || !self.recreatable().any(matters) {
             return Vec::new();
         }
         // The server cannot say yet what it will make of an object once its CRD or a dependency has changed.
         let awaits_change = |link: &Edge| link.need != Need::After && self.steps[link.to].change().is_some();
         let steps = self.steps.iter().zip(&self.rules.prepared.order.links);
         let changes = steps.filter(|(_, links)| !links.iter().any(awaits_change)).filter_map(|(step, _)| step.change());
-        changes.filter(|change| self.may_recreate(change) && can_be_asked(change, snapshot)).cloned().collect()
+        changes
+            .filter(|change| self.may_recreate(change) && matters(change) && can_be_asked(change, snapshot))
+            .cloned()
+            .collect()
     }
 
-    /// The applies to rehearse because, if none of them changes anything, the run needs no write and so no lock.
+    /// The applies to rehearse because, if none of them changes anything, the run needs no lock and runs no hook.
     fn to_settle(&self, stale: &[Stale], snapshot: &Snapshot) -> Vec<Change> {
         let is_certain = |change: &Change| {
             change.standing != Standing::Member
@@ -293,11 +289,13 @@ impl Planner {
                 || change.restoration.is_some()
                 || snapshot.rehearsals.contains_key(&change.desired.reference)
         };
-        if self.rules.is_dry()
-            || self.rules.options.resend
+        let decides_hooks = self.rules.options.dry_run != DryRun::Client
+            && hooks::are_in_doubt(&self.steps, stale, snapshot, &self.rules);
+        if self.rules.options.resend
+            || self.rules.reviewed.is_some()
             || self.changes().next().is_none()
             || self.changes().any(is_certain)
-            || self.writes_besides_applies(stale, snapshot)
+            || (!decides_hooks && (self.rules.is_dry() || self.writes_besides_applies(stale, snapshot)))
         {
             return Vec::new();
         }
@@ -320,101 +318,6 @@ impl Planner {
     fn hints(&self, stale: &[Stale], snapshot: &Snapshot) -> PlannedHints {
         let listable = self.steps.iter().filter(|step| !self.unlistable.contains_key(&step.desired.reference));
         PlannedHints::new(listable, stale, snapshot, &self.recorded.hints, &self.rules)
-    }
-
-    /// The plan, or why the run must not start. A dry run goes on, to show what it can.
-    pub fn finish(mut self, mut snapshot: Snapshot) -> Result<Plan, Error> {
-        let mut stale = self.take_stale(&snapshot);
-        let mut contents = snapshot.contents.take().unwrap_or_default();
-        let is_refused =
-            self.rules.goal != Goal::Apply && containers::refuse_up_front(&mut stale, &mut contents, &self.rules);
-        let successors = replace::settle(&mut self.steps, &stale, &snapshot);
-        let lineage = snapshot.lineage.take().unwrap_or_default();
-        self.refuse_claimed(&snapshot)?;
-        let mut bystanders = Bystanders::default();
-        if self.recreatable().next().is_some() {
-            let unseen = prune::unseen(&snapshot, &self.unread, &self.steps, &lineage, &self.rules);
-            bystanders = Bystanders::new(&self.ours(&snapshot), &self.steps, &lineage, unseen);
-        }
-        for step in &mut self.steps {
-            if let Decision::Apply(change) = &mut step.decision {
-                change.on_immutable = recreation::branch(change, &bystanders, &self.rules);
-            }
-        }
-        let excess = self.limit(&snapshot).and_then(|limit| limit.enforce(&stale, &mut self.steps, &snapshot));
-        let refusal = excess.map(Error::refused);
-        if let Some(refusal) = refusal.clone().filter(|_| !self.rules.is_dry()) {
-            return Err(refusal);
-        }
-
-        let hints = self.hints(&stale, &snapshot);
-        let widened = self.recorded.record.with(hints.wide.clone());
-        let founding = match snapshot.parent {
-            None => Some(parent::founding(&self.steps, widened.clone(), &self.rules)?),
-            Some(_) => None,
-        };
-        let mut written = Hints::default();
-        self.changes()
-            .filter(|change| !change.desired.is_parent)
-            .for_each(|change| written.cover(&change.desired.reference));
-        let needs_lock =
-            !is_refused && (self.changes().next().is_some() || self.writes_besides_applies(&stale, &snapshot));
-        let objects = self.steps.iter().filter(|step| !matches!(step.decision, Decision::Ignore)).count();
-        let mut waves = waves::arrange(&stale, &self.steps, &lineage, objects, &self.rules);
-        for removal in waves.iter_mut().flatten() {
-            removal.successor =
-                successors.get(&removal.index).map(|&place| self.steps[place].desired.reference.clone());
-        }
-        let size = (objects, waves.iter().map(Vec::len).sum());
-        let size = self.rules.undo.is_none().then_some(size);
-        let mut warnings = converge::warnings(&self.steps, &stale, &self.unread, &self.recorded, &self.rules);
-        warnings.append(&mut self.warnings);
-        warnings.extend(parent::borrowed(snapshot.parent.as_deref(), &self.steps));
-
-        let Self { rules, recorded, unread, steps, .. } = self;
-        let (mut graph, mut gate) = (Graph::default(), None);
-        if let Some(parent) = snapshot.parent.as_ref().filter(|_| rules.goal != Goal::Apply) {
-            ending::add_deletion(&mut graph, waves, parent, &unread, &recorded, &rules);
-        } else {
-            let narrow = Narrowing { record: recorded.record, wide: hints.wide, needed: hints.needed };
-            let narrow = (needs_lock && !rules.is_dry()).then_some(narrow);
-            gate = Some(converge::add(&mut graph, steps, &stale, waves, narrow, &unread, &rules));
-        }
-        let differ = rules.diffs.then(|| Differ::new(&rules, &snapshot));
-        let basis = Basis { parent: snapshot.parent, stale, lineage, bystanders, differ };
-        let widened = (rules.goal == Goal::Apply).then_some(widened);
-        Ok(Plan {
-            founding,
-            needs_lock,
-            widened,
-            written,
-            warnings,
-            size,
-            refusal,
-            gate,
-            basis,
-            ..Plan::new(rules, graph)
-        })
-    }
-
-    /// Names the owners of what the run may not take, and refuses it for that.
-    fn refuse_claimed(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
-        let parents = snapshot.other_parents.iter().flatten().map(|parent| &parent.reference);
-        let parents: HashMap<SetId, &ObjectRef> = parents.map(|parent| (SetId::of(parent), parent)).collect();
-        let mut problems = Vec::new();
-        for Step { desired, decision, .. } in &mut self.steps {
-            let Decision::Refuse(claim) = decision else { continue };
-            if let Some(Claim::Set(id, parent)) = claim {
-                *parent = parents.get(id).map(|&parent| parent.clone());
-            }
-            let (cause, next_step) = ownership::refusal(claim.as_ref());
-            problems.push(Problem::new(desired.origin.clone(), format!("{} {cause}", desired.reference), next_step));
-        }
-        if problems.is_empty() || self.rules.is_dry() {
-            Ok(())
-        } else {
-            Err(Error::with_problems(ErrorKind::Refused, problems))
-        }
     }
 }
 

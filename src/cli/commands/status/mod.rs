@@ -1,28 +1,49 @@
 //! `status`: its arguments and its output.
 
+mod all;
+mod drift;
+
 use clap::{Args, ValueEnum};
-use kubectl_applyset::{Health, MemberStatus, StatusOptions};
+use kubectl_applyset::{Health, IgnoredField, MemberStatus, StatusOptions};
 
 use super::Connect;
 use crate::cli::{
     Exit,
-    args::{ManagerArg, RolloutArgs, SetArg, TimeoutArg},
+    args::{HooksArg, ManagerArg, RolloutArgs, SetArg, TimeoutArg},
     console::{self, BOLD, GREEN, PLAIN, RED, YELLOW, paint},
     printer::Format,
+    sources::Sources,
     table::{self, Cell, plain},
 };
 
 /// Show the health of each member
 ///
-/// Exits with 1 unless all are ready.
+/// Exits with 1 unless all are ready. Given the manifests, it also shows what is missing, stale or has drifted, and
+/// exits with 1 if anything is. It only reads.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   kubectl applyset status shop -n prod
-  kubectl applyset status shop -n prod --wait --timeout=10m -o json")]
+  kubectl applyset status shop -n prod --wait --timeout=10m -o json
+
+  # Drift
+  kubectl applyset status shop -n prod -R -f manifests/
+
+  # A line for each set
+  kubectl applyset status -A")]
 pub struct Status {
     #[command(flatten)]
     set: SetArg,
+    /// Show a line for each set of the cluster
+    #[arg(long, short = 'A', conflicts_with_all = ["set", "applyset", "source", "wait"])]
+    all_namespaces: bool,
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    hooks: HooksArg,
+    /// This field has not drifted, whatever it is. NAME may be *. Can be repeated
+    #[arg(long, value_name = "KIND/NAME:JSONPATH", requires = "source")]
+    ignore_field: Vec<IgnoredField>,
     /// First wait until all are ready, or one fails
     #[arg(long)]
     wait: bool,
@@ -44,14 +65,32 @@ enum Output {
 
 impl Status {
     pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
-        let set = self.set.required();
-        let session = connect.await?;
-        let (shown, mut options) = (session.show(Format::Own), StatusOptions::default());
+        let mut options = StatusOptions::default();
         (options.wait, options.rollout) = (self.wait.then_some(self.timeout.timeout), self.rollout.options());
-        let status = shown.engine.clone().field_manager(self.manager.field_manager).status_with(&set, &options).await;
-        let status = shown.conclude(status)?;
+        let set = (!self.all_namespaces).then(|| self.set.required());
+        let reading = self.sources.are_given().then(|| self.sources.start());
+        let session = connect.await?;
+        let shown = session.show(Format::Own);
+        let engine = shown.engine.clone().field_manager(&self.manager.field_manager);
+        let Some(set) = set else {
+            let all = shown.conclude(all::find(&engine, &options).await)?;
+            return all.print(self.output.is_some(), session.is_quiet());
+        };
+        let found = async {
+            let status = engine.status_with(&set, &options).await?;
+            let Some(reading) = reading else { return Ok((status, None)) };
+            let options = drift::options(self.hooks.get(&self.sources), &self.ignore_field);
+            // What a diff would warn of is beside the point here.
+            let engine = engine.clone().on_event(|_| {});
+            let diff =
+                reading.feed(&session, &engine, &set, async |input| engine.diff(&set, input, &options).await).await;
+            Ok((status, Some(drift::of(diff)?)))
+        };
+        let (status, drift) = shown.conclude(found.await)?;
         if self.output.is_some() {
-            console::json(&status);
+            let mut document = serde_json::json!(status);
+            drift.iter().for_each(|drift| document["drift"] = serde_json::json!(drift));
+            console::json(&document);
         } else if !session.is_quiet() {
             table::print(&["NAMESPACE", "NAME", "STATUS", "REASON"], status.members.iter().map(row).collect());
             for member in &status.members {
@@ -64,11 +103,13 @@ impl Status {
                     .iter()
                     .for_each(|edit| console::out(&paint(YELLOW, &format!("{}: {edit}", member.object))));
             }
+            drift.iter().flatten().for_each(drift::Drift::print);
             let ready = status.members.iter().filter(|member| member.health == Health::Ready).count();
             console::out(&paint(BOLD, &format!("{ready} of {} ready", status.members.len())));
+            drift.iter().for_each(|drift| console::out(&paint(BOLD, &drift::summary(drift))));
         }
         status.unseen.iter().for_each(|unseen| console::error(&format!("members may be missing: {unseen}")));
-        status.ready.then_some(Exit::Success)
+        (status.ready && drift.is_none_or(|drift| drift.is_empty())).then_some(Exit::Success)
     }
 }
 

@@ -1,0 +1,93 @@
+//! Reads what `helm` prints.
+
+use kubectl_applyset::manifest::Input;
+use serde::Deserialize;
+
+use super::helm::Trouble;
+
+#[derive(Deserialize)]
+struct Release {
+    info: Info,
+    #[serde(default)]
+    manifest: String,
+    #[serde(default)]
+    hooks: Vec<Hook>,
+}
+
+#[derive(Deserialize)]
+struct Info {
+    notes: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Hook {
+    path: String,
+    manifest: String,
+}
+
+fn cut_short() -> Trouble {
+    Trouble::new("what helm printed is not a whole rendering", "check that `helm` is Helm itself, and run again")
+}
+
+/// Each file's path, and what was rendered of it.
+fn files(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let parts = text.strip_prefix("---\n# Source: ").unwrap_or(text).split("\n---\n# Source: ");
+    parts.filter_map(|part| part.split_once('\n'))
+}
+
+/// Whether `path` is like `shop/crds/a.yaml` or `shop/charts/db/crds/a.yaml`. A subchart may be called `crds` too.
+fn is_definition(path: &str) -> bool {
+    path.split('/').skip(1).step_by(2).find(|folder| *folder != "charts") == Some("crds")
+}
+
+/// Adds the files of `crds/` from the output of `helm template`.
+pub fn add_definitions(input: &mut Input, text: &str) -> Result<(), Trouble> {
+    if !text.ends_with('\n') {
+        return Err(cut_short());
+    }
+    for (path, content) in files(text).filter(|(path, content)| is_definition(path) && !content.is_empty()) {
+        input.add_definitions(path, content.as_bytes());
+    }
+    Ok(())
+}
+
+/// Adds the manifests, the hooks and the notes of a release.
+pub fn add(input: &mut Input, json: &str) -> Result<(), Trouble> {
+    let Release { info, manifest, hooks } = serde_json::from_str(json).map_err(|_| cut_short())?;
+    let hooks = hooks.iter().map(|hook| (hook.path.as_str(), hook.manifest.as_str()));
+    for (path, content) in files(&manifest).chain(hooks).filter(|(_, content)| !content.is_empty()) {
+        input.add_reader(&format!("rendered {path}"), content.as_bytes());
+    }
+    if let Some(notes) = info.notes.filter(|notes| !notes.trim().is_empty()) {
+        input.set_notes(notes);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_charts_own_folder_holds_definitions() {
+        for path in ["shop/crds/a.yaml", "shop/charts/crds/crds/a.yaml", "crds/crds/templates/a.yaml"] {
+            assert!(is_definition(path), "{path}");
+        }
+        for path in ["shop/templates/crds/a.yaml", "shop/charts/crds/templates/a.yaml", "crds/templates/x/crds/a.yaml"]
+        {
+            assert!(!is_definition(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn no_part_of_a_release_passes_for_the_whole() {
+        let manifest = "---\n# Source: a/templates/a.yaml\napiVersion: v1\nkind: Secret\nmetadata: {name: a}\n";
+        let (json, mut input) = (serde_json::json!({"info": {}, "manifest": manifest}).to_string(), Input::new());
+        assert!((0..json.len()).all(|end| add(&mut input, &json[..end]).is_err()));
+        assert!(add(&mut input, &json).is_ok());
+        assert_eq!(
+            Vec::from_iter(input.objects().map(|(_, origin)| origin.to_string())),
+            ["rendered a/templates/a.yaml:1"]
+        );
+    }
+}

@@ -1,0 +1,199 @@
+//! The values that single options take.
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use serde_json::Value;
+
+use crate::object::{FieldPattern, ObjectName, ObjectRef, ParseError};
+
+/// What becomes of the objects that a deleted one owns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+#[non_exhaustive]
+pub enum Cascade {
+    /// They are deleted afterwards.
+    #[default]
+    Background,
+    /// They are deleted first.
+    Foreground,
+    /// They stay.
+    Orphan,
+}
+
+/// Which objects that exist outside the set may be taken into it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Adopt {
+    /// None.
+    None,
+    /// Those that no other set or tool claims.
+    #[default]
+    Unowned,
+    /// Also those of another set, Helm, Argo CD, Flux, kapp or kpt.
+    All,
+}
+
+/// What to do about fields that a person has changed, with kubectl or a dashboard.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum HandEdits {
+    /// Fail an object whose manifest says otherwise. Fields that they added stay.
+    #[default]
+    Fail,
+    /// The manifest wins, and fields that they added go.
+    Revert,
+    /// Their values stay, with a warning.
+    Keep,
+}
+
+/// Fields of some objects. Parsed from `[NAMESPACE/]KIND/NAME:JSONPATH`, where `NAME` may be `*`.
+#[derive(Clone, Debug)]
+pub struct IgnoredField {
+    pub(crate) objects: ObjectName,
+    pub(crate) pattern: FieldPattern,
+}
+
+impl FromStr for IgnoredField {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        // The name of a role may have colons too.
+        let marked = [":$", ":.", ":{"].iter().filter_map(|start| text.find(start)).min();
+        let at = marked
+            .or(text.rfind(':'))
+            .ok_or_else(|| ParseError("expected KIND/NAME:JSONPATH, such as deployment/web:.spec.replicas".into()))?;
+        Ok(Self { objects: text[..at].parse()?, pattern: text[at + 1..].parse()? })
+    }
+}
+
+impl fmt::Display for IgnoredField {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.objects, self.pattern)
+    }
+}
+
+/// What to do about fields that a kind does not have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Validation {
+    /// Refuse the object.
+    #[default]
+    Strict,
+    /// Leave them out, with a warning.
+    Warn,
+    /// Leave them out.
+    Ignore,
+}
+
+/// What to do with the hooks of Helm and Argo CD, with sync waves and with kapp's change rules.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Hooks {
+    /// Hooks are ordinary objects, and those that no install or upgrade would run are skipped. Waves mean nothing.
+    #[default]
+    Plain,
+    /// Hooks run in their turn if the run changes something. Waves and change rules order the rest.
+    Run,
+    /// The same, even if nothing changes.
+    Always,
+    /// Hooks are skipped. Waves and change rules order the rest.
+    Skip,
+}
+
+impl Hooks {
+    pub(crate) fn are_run(self) -> bool {
+        matches!(self, Self::Run | Self::Always)
+    }
+}
+
+/// What a run waits for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Wait {
+    /// Only CRDs.
+    None,
+    /// What the order needs.
+    #[default]
+    Dependencies,
+    /// Every member to be ready before the prune, and every pruned one to be gone.
+    All,
+}
+
+/// What to do with an object that can be identified but fails our checks or the server's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Invalid {
+    /// Fail the run, and prune nothing.
+    #[default]
+    Fail,
+    /// Neither apply nor prune it, and carry on.
+    Skip,
+}
+
+/// Whether a run only says what it would do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum DryRun {
+    /// It writes.
+    #[default]
+    None,
+    /// It only reads.
+    Client,
+    /// It has the server check each write without storing it.
+    Server,
+}
+
+/// The most that a run may delete. Parsed from `N` or `N%`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PruneLimit {
+    /// A number of objects.
+    Count(usize),
+    /// A share of the members that the set has before the run.
+    Percent(u8),
+}
+
+impl FromStr for PruneLimit {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let limit = match text.strip_suffix('%') {
+            Some(percent) => percent.parse().ok().filter(|&percent| percent <= 100).map(Self::Percent),
+            None => text.parse().ok().map(Self::Count),
+        };
+        limit.ok_or_else(|| ParseError("expected a whole number such as 10, or a share from 0% to 100%".into()))
+    }
+}
+
+impl fmt::Display for PruneLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Count(count) => write!(f, "{count}"),
+            Self::Percent(percent) => write!(f, "{percent}%"),
+        }
+    }
+}
+
+type Predicate = dyn Fn(&ObjectRef, &Value) -> bool + Send + Sync;
+
+/// Says whether to skip an object.
+#[derive(Clone)]
+pub struct SkipPredicate(pub(crate) Arc<Predicate>);
+
+impl SkipPredicate {
+    /// `skip` is called with each manifest, and with each stale member as the cluster has it.
+    pub fn new(skip: impl Fn(&ObjectRef, &Value) -> bool + Send + Sync + 'static) -> Self {
+        Self(Arc::new(skip))
+    }
+}
+
+impl fmt::Debug for SkipPredicate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("SkipPredicate")
+    }
+}

@@ -1,0 +1,122 @@
+//! The fields that an apply or a deletion changes. Status and other writers' fields are not among them.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{Change, handover::Ledger, merge, stored::is_stored_as};
+use crate::{
+    object::{
+        Live, Path,
+        fields::{Fields, ItemKey, Manager, named_by},
+        path::{Segment, Share},
+        remove,
+    },
+    plan::input::body,
+    spec::keys,
+};
+
+/// One value that changes. `None` is absent.
+pub(crate) struct Effect {
+    pub path: Path,
+    pub before: Option<Value>,
+    pub after: Option<Value>,
+}
+
+impl Effect {
+    /// The other writers that own the field.
+    pub fn holders<'a>(&'a self, live: &'a Live, manager: &'a str) -> impl Iterator<Item = &'a Manager> {
+        let others = live
+            .meta
+            .managed_fields
+            .iter()
+            .filter(move |entry| !entry.is_apply_of(manager) && entry.subresource != "status");
+        others.filter(|entry| match self.path.share_of(&entry.fields()) {
+            Share::At(_) => true,
+            // To own a map that was empty is not to own what is added to it.
+            Share::Above => self.before.is_some(),
+            Share::None => false,
+        })
+    }
+}
+
+fn essence(content: Value, live: &Live) -> Value {
+    let mut content = body::essence(content, live.resource.has_status);
+    remove(&mut content, "/metadata/annotations", keys::LAST_APPLIED);
+    content
+}
+
+/// What `change` does to the object that it has seen, but for the server's defaults and its webhooks.
+pub(crate) fn of_change(change: &Change, manager: &str) -> Vec<Effect> {
+    let Some(live) = &change.live else { return Vec::new() };
+    let (body, ledger) = (
+        change.body.value(),
+        change.handover.as_ref().map_or_else(|| Ledger::of(live, manager), |it| it.ledger.clone()),
+    );
+    let (before, after) = (essence(live.value(), live), essence(merge::merged(live, body, &ledger), live));
+    let mut comparison = Comparison {
+        is_built_in: live.reference.group_kind.is_built_in() && !live.reference.group_kind.is_crd(),
+        found: Vec::new(),
+    };
+    comparison.compare([Some(&before), Some(&after)], &Path::default(), "", &ledger.known());
+    comparison.found
+}
+
+/// The fields of the set that go with `live`.
+pub(crate) fn of_deletion(live: &Live, manager: &str) -> Vec<Effect> {
+    let content = essence(live.value(), live);
+    let owned = Path::all_in(&Ledger::of(live, manager).ours, &|_| false).into_iter();
+    owned
+        .filter_map(|path| {
+            Some(Effect { before: Some(path.get(&content).filter(|it| !it.is_null())?.clone()), after: None, path })
+        })
+        .collect()
+}
+
+struct Comparison {
+    is_built_in: bool,
+    found: Vec<Effect>,
+}
+
+impl Comparison {
+    /// Goes down to single values, so that it makes no difference whether others have put something beside them.
+    /// `holder` names the map that has the field, and `known` shows how the lists below are keyed.
+    fn compare(&mut self, versions: [Option<&Value>; 2], path: &Path, holder: &str, known: &Fields) {
+        let versions @ [before, after] = versions.map(|version| version.filter(|value| !value.is_null()));
+        let field = path
+            .0
+            .iter()
+            .rev()
+            .find_map(|segment| if let Segment::Field(field) = segment { Some(field.as_str()) } else { None })
+            .unwrap_or_default();
+        let is_stored = |after| self.is_built_in && is_stored_as(holder, field, after, before.unwrap_or(&Value::Null));
+        if before == after || after.is_some_and(is_stored) {
+            return;
+        }
+        let present = || versions.into_iter().flatten();
+        let by_name = || ItemKey::sample(&named_by(after.filter(|after| before.is_none() && after.is_array())?));
+        let parts: Vec<Segment> = match ItemKey::sample(known).or_else(by_name) {
+            _ if present().all(Value::is_object) => {
+                let fields = BTreeSet::from_iter(present().filter_map(Value::as_object).flat_map(|map| map.keys()));
+                fields.into_iter().map(|field| Segment::Field(field.clone())).collect()
+            }
+            Some(sample) if present().all(Value::is_array) => {
+                let keys = BTreeSet::from_iter(
+                    present().filter_map(Value::as_array).flatten().map(|item| sample.like(item).encode()),
+                );
+                keys.iter().filter_map(|key| ItemKey::parse(key)).map(Segment::Item).collect()
+            }
+            _ => Vec::new(),
+        };
+        if parts.is_empty() {
+            self.found.push(Effect { path: path.clone(), before: before.cloned(), after: after.cloned() });
+        }
+        let nothing = Fields::new();
+        for part in parts {
+            let holder = if matches!(part, Segment::Field(_)) { field } else { holder };
+            let step = Path(vec![part.clone()]);
+            let known = if let Share::At(node) = step.share_of(known) { node } else { &nothing };
+            self.compare(versions.map(|version| step.get(version?)), &path.then(part), holder, known);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Stands in for a server dry run, for a user who may only read.
+
+use serde_json::Value;
+
+use super::{
+    Change,
+    effect::{self, Effect},
+    handover::Ledger,
+    merge, ownership,
+    reaction::Written,
+    stored::is_stored_as,
+};
+use crate::{
+    object::{Failure, Live, remove},
+    plan::Rules,
+};
+
+/// The fields that cannot change, of the kinds where that is often met.
+const IMMUTABLE: [(&str, &[&str]); 13] = [
+    ("Deployment.apps", &[".spec.selector"]),
+    ("DaemonSet.apps", &[".spec.selector"]),
+    ("ReplicaSet.apps", &[".spec.selector"]),
+    (
+        "StatefulSet.apps",
+        &[".spec.selector", ".spec.serviceName", ".spec.podManagementPolicy", ".spec.volumeClaimTemplates"],
+    ),
+    ("Job.batch", &[".spec.selector", ".spec.template", ".spec.completionMode"]),
+    ("Secret", &[".type"]),
+    ("Service", &[".spec.clusterIP"]),
+    ("PersistentVolumeClaim", &[".spec.accessModes", ".spec.storageClassName", ".spec.volumeMode", ".spec.selector"]),
+    ("RoleBinding.rbac.authorization.k8s.io", &[".roleRef"]),
+    ("ClusterRoleBinding.rbac.authorization.k8s.io", &[".roleRef"]),
+    ("PriorityClass.scheduling.k8s.io", &[".value"]),
+    ("StorageClass.storage.k8s.io", &[".provisioner", ".parameters", ".reclaimPolicy", ".volumeBindingMode"]),
+    ("IngressClass.networking.k8s.io", &[".spec.controller"]),
+];
+
+/// What the server would answer to `change`, but for its defaults, its validation and its webhooks.
+pub(crate) fn foresee(change: &Change, rules: &Rules) -> Result<Written, Failure> {
+    change.objection.clone().map_or(Ok(()), Err)?;
+    let (Some(live), manager) = (&change.live, rules.set.manager_of(&change.desired)) else {
+        return Ok(Written::Unchecked);
+    };
+    let (effects, content) = (effect::of_change(change, manager), live.value());
+    let mut conflicts = Vec::new();
+    for effect in effects.iter().filter(|effect| effect.after.is_some() && !rules.options.force_conflicts) {
+        let mut holders = effect.holders(live, manager);
+        let firm = holders.find(|holder| !change.yielding.iter().any(|entry| entry.is_same(holder)));
+        conflicts.extend(firm.map(|holder| (effect.path.to_string(), holder.name.clone())));
+    }
+    if !conflicts.is_empty() {
+        return Err(Failure::conflict(&conflicts));
+    } else if let Some(effect) = effects.iter().find(|effect| is_immutable(effect, live, &content)) {
+        return Err(Failure::immutable(
+            effect.path.to_string().trim_start_matches('.'),
+            "the server would refuse the change",
+        ));
+    }
+    let ledger = change.handover.as_ref().map_or_else(|| Ledger::of(live, manager), |it| it.ledger.clone());
+    let mut after = merge::merged(live, change.body.value(), &ledger);
+    if live.reference.group_kind.is_built_in() && !live.reference.group_kind.is_crd() {
+        keep_stored_forms("", "", &mut after, &content);
+    }
+    for (section, key) in
+        ownership::leftover_marks(live, &change.desired).into_iter().filter(|_| change.standing.claim().is_some())
+    {
+        remove(&mut after["metadata"], &format!("/{}", section.name()), key);
+    }
+    Ok(Written::Foreseen(after))
+}
+
+fn is_immutable(effect: &Effect, live: &Live, content: &Value) -> bool {
+    let (path, kind) = (effect.path.to_string(), live.reference.group_kind.to_string());
+    let is_within =
+        |field: &&str| path.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+    let is_frozen = matches!(&*kind, "ConfigMap" | "Secret") && content["immutable"] == true;
+    // A single field that is dropped may come back as a default.
+    let is_certain = |field: &&&str| path != **field || (effect.before.is_some() && effect.after.is_some());
+    let mut fields =
+        IMMUTABLE.iter().filter(|(other, _)| *other == kind).flat_map(|(_, fields)| *fields).filter(is_certain);
+    fields.any(is_within) || (is_frozen && [".data", ".binaryData", ".immutable"].iter().any(is_within))
+}
+
+/// Takes from `live` each value that the server would store in place of the one in `after`.
+fn keep_stored_forms(holder: &str, field: &str, after: &mut Value, live: &Value) {
+    if is_stored_as(holder, field, after, live) {
+        return after.clone_from(live);
+    }
+    match after {
+        Value::Object(map) => map.retain(|key, value| {
+            keep_stored_forms(field, key, value, &live[key]);
+            !value.is_null()
+        }),
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                let namesake = live
+                    .as_array()
+                    .and_then(|old| old.iter().find(|old| item["name"].is_string() && old["name"] == item["name"]));
+                if item.as_object().is_some_and(|map| !map.is_empty()) {
+                    keep_stored_forms(holder, field, item, namesake.unwrap_or(&live[index]));
+                }
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,171 @@
+//! Which hooks a plan runs, and in which order.
+//!
+//! A hook of the input is a step that nothing is done to, so that its object is not stale. Each time that it runs is
+//! another step, which a [`Clearing`] may come before and after.
+
+mod clearing;
+pub(super) mod graph;
+
+use std::{collections::HashSet, sync::Arc};
+
+pub(crate) use clearing::{Clearing, Due};
+
+use super::{
+    Decision, Desired, Goal, Rules, Setback, Step, Upstream,
+    apply::{
+        decide::{Case, decide},
+        ownership,
+    },
+    input::{
+        hook::{Deleted, Phase},
+        order::Turn,
+    },
+    prune::Stale,
+};
+use crate::{
+    Hooks, ObjectRef,
+    object::{Lookup, Snapshot},
+    spec::{Deploy, keys},
+};
+
+/// One time that a hook runs.
+pub(crate) struct Run {
+    pub step: Step,
+    /// Its place among the objects of the input, if it is there.
+    pub object: Option<usize>,
+    pub turn: Turn,
+    pub is_argos: bool,
+    weight: i64,
+    pub deleted: Deleted,
+    /// Whether what has its name is deleted first.
+    pub clears_first: bool,
+}
+
+impl Run {
+    /// Runs with equal ranks go at once. Helm runs one hook at a time, and Argo CD a whole wave. Either way, a Job
+    /// goes after the account or the configuration that it may need.
+    fn rank(&self) -> (Turn, i64, bool, &str, bool) {
+        let object = &self.step.desired.reference;
+        (
+            self.turn,
+            self.weight,
+            self.is_argos,
+            if self.is_argos { "" } else { &object.name },
+            object.group_kind.runs_once(),
+        )
+    }
+
+    fn goes_with(&self, other: &Self) -> bool {
+        self.is_argos && self.rank() == other.rank()
+    }
+}
+
+pub(super) fn phase(rules: &Rules, snapshot: &Snapshot) -> Phase {
+    if let Some(undo) = &rules.undo {
+        return undo.phase;
+    } else if rules.goal != Goal::Apply {
+        return Phase::Delete;
+    } else if let Some(reviewed) = &rules.reviewed {
+        return Phase::Deploy(reviewed.deploy);
+    }
+    let is_taken_over =
+        || snapshot.named.values().filter_map(Lookup::alive).any(|live| ownership::is_marked_by_a_tool(live));
+    let known = rules.prepared.deploy.or(Deploy::of(snapshot.parent.as_deref()));
+    Phase::Deploy(known.unwrap_or_else(|| if is_taken_over() { Deploy::Upgrade } else { Deploy::Install }))
+}
+
+/// Whether `step` is a hook that is not even compared with its manifest. One is only if it has survived an earlier run
+/// and would run again, since then a difference is a reason to run.
+pub(super) fn is_dormant(step: &Step, phase: Phase, rules: &Rules) -> bool {
+    let Some(hook) = step.desired.hook.as_ref().filter(|_| step.desired.exclusion.is_none()) else { return false };
+    !hook.is_for(phase) || !step.seen.alive().is_some_and(|live| rules.set.has_member(live))
+}
+
+/// Whether the hooks run whatever the objects of the input turn out to be.
+fn run_anyway(stale: &[Stale], snapshot: &Snapshot, rules: &Rules) -> bool {
+    let parent = snapshot.parent.as_deref();
+    rules.options.hooks == Hooks::Always
+        || Deploy::of(parent).is_none()
+        || parent.is_some_and(|parent| parent.annotation(keys::UNFINISHED).is_some())
+        || stale.iter().any(|stale| stale.verdict.leaves_the_set())
+}
+
+/// Whether it depends on the applies, if any hook runs. Then even a dry run must find out whether they change anything.
+pub(super) fn are_in_doubt(steps: &[Step], stale: &[Stale], snapshot: &Snapshot, rules: &Rules) -> bool {
+    steps.iter().any(|step| step.desired.hook.is_some()) && !run_anyway(stale, snapshot, rules)
+}
+
+pub(super) fn are_due(steps: &[Step], stale: &[Stale], snapshot: &Snapshot, rules: &Rules) -> bool {
+    let is_sent = |step: &Step| step.change().is_some();
+    match rules.goal {
+        _ if !rules.options.hooks.are_run() => false,
+        _ if rules.reviewed.is_some() => rules.reviewed.as_ref().is_some_and(|reviewed| reviewed.has_hooks),
+        Goal::Apply => rules.undo.is_some() || run_anyway(stale, snapshot, rules) || steps.iter().any(is_sent),
+        Goal::Delete | Goal::DeleteMembers => true,
+    }
+}
+
+/// The runs of `phase`, in their order. `unlistable` says why an object must not become a member.
+pub(super) fn runs(
+    steps: &[Step],
+    snapshot: &Snapshot,
+    phase: Phase,
+    unlistable: impl Fn(&ObjectRef) -> Option<Setback>,
+    rules: &Rules,
+) -> Vec<Run> {
+    let named = steps.iter().enumerate().map(|(index, step)| (Some(index), &step.desired, step.seen.clone()));
+    let seen = |desired: &Desired| snapshot.hooks.get(&desired.reference).cloned().unwrap_or(Lookup::Absent);
+    let others = rules.prepared.hooks.iter().map(|desired| (None, desired, seen(desired)));
+    let mut runs = Vec::new();
+    for (object, desired, seen) in named.chain(others) {
+        let Some(hook) = desired.hook.as_ref().filter(|_| desired.exclusion.is_none()) else { continue };
+        for (trigger, turn) in hook.runs_in(phase) {
+            let desired = Arc::new(Desired { trigger: Some(trigger), ..Desired::clone(desired) });
+            let step =
+                Step { desired, seen: seen.clone(), decision: Decision::Ignore, position: 0, is_read_back: true };
+            let (is_argos, weight, deleted) = (hook.is_argos, hook.weight, hook.deleted);
+            runs.push(Run { step, object, turn, is_argos, weight, deleted, clears_first: false });
+        }
+    }
+    runs.sort_by(|a, b| a.rank().cmp(&b.rank()));
+    let mut made = HashSet::new();
+    for run in &mut runs {
+        match unlistable(&run.step.desired.reference) {
+            Some(setback) => run.step.decision = Decision::Leave(setback),
+            None => decide_on(run, !made.insert(run.step.desired.reference.clone()), rules),
+        }
+    }
+    runs
+}
+
+/// `has_run` says that this plan has made an object of its name already.
+fn decide_on(run: &mut Run, has_run: bool, rules: &Rules) {
+    let (step, upstream) = (&mut run.step, Upstream { is_partial: true, ..Upstream::default() });
+    step.decision = decide(&Case::first(&step.desired, &step.seen, &upstream), rules);
+    let old = step.seen.alive();
+    // An object that runs once must be made anew, or it would not run.
+    let is_renewed = run.deleted.before_creation
+        || step.desired.reference.group_kind.runs_once()
+        || (has_run && run.deleted.on_success);
+    run.clears_first = step.is_applied()
+        && is_renewed
+        && (has_run || old.is_some())
+        && !clearing::is_precious(&step.desired, old.map(Arc::as_ref), rules);
+    if run.clears_first && old.is_some() {
+        step.seen = Lookup::Absent;
+        step.decision = decide(&Case::first(&step.desired, &step.seen, &upstream), rules);
+        if let Decision::Apply(change) = &mut step.decision {
+            change.follows_deletion = true;
+        }
+    }
+}
+
+/// What the parent must say until the run has got through its hooks, if anything.
+pub(super) fn unfinished(steps: &[Step], runs: &[Run], phase: Phase, rules: &Rules) -> Option<Deploy> {
+    let Phase::Deploy(deploy) = phase else { return None };
+    // Otherwise the run after a failed install would be an upgrade.
+    let tells_them_apart = rules.prepared.deploy.is_some() || steps.iter().any(|step| step.desired.hook.is_some());
+    let is_needed =
+        !runs.is_empty() || (deploy == Deploy::Install && tells_them_apart && rules.options.hooks.are_run());
+    is_needed.then_some(deploy)
+}

@@ -1,0 +1,60 @@
+//! The kinds of which a run may delete no object, by any way.
+
+use super::Stale;
+use crate::{
+    Cascade, GroupKind,
+    object::{Live, Snapshot},
+    plan::{Decision, Rules, Step, apply::recreation::OnImmutable, hooks::Run},
+    report::listed,
+};
+
+/// Whether deleting `live` deletes an object of a protected kind, or may.
+fn covers(live: &Live, rules: &Rules) -> bool {
+    let (kind, deletion) = (&live.reference.group_kind, rules.options.deletion);
+    rules.prepared.protected.iter().any(|protected: &GroupKind| {
+        let deletes_claims = || live.value()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
+        // With force, nothing looks into a Namespace or a CRD.
+        let may_hold =
+            kind.is_namespace() || (kind.is_crd() && live.meta.name.ends_with(&format!(".{}", protected.group)));
+        protected == kind
+            || (deletion.force && may_hold)
+            || (protected.kind == "PersistentVolumeClaim"
+                && kind.kind == "StatefulSet"
+                && deletion.cascade != Cascade::Orphan
+                && deletes_claims())
+    })
+}
+
+/// Why the run must not start, if it would delete what is protected. Otherwise no such object keeps its branch to be
+/// recreated.
+pub(in crate::plan) fn enforce(
+    stale: &[Stale],
+    steps: &mut [Step],
+    runs: &[Run],
+    snapshot: &Snapshot,
+    rules: &Rules,
+) -> Option<String> {
+    let protected = &rules.prepared.protected;
+    let doomed = stale.iter().filter(|stale| stale.is_doomed() && covers(&stale.live, rules));
+    let mut victims = Vec::from_iter(doomed.map(|stale| stale.live.reference.short()));
+    let renewed = runs.iter().filter(|run| run.clears_first).map(|run| &run.step.desired.reference);
+    victims.extend(renewed.filter(|hook| protected.contains(&hook.group_kind)).map(|hook| hook.short()));
+    for step in steps.iter_mut().filter(|step| protected.contains(&step.desired.reference.group_kind)) {
+        if let Decision::Apply(change) = &mut step.decision
+            && matches!(change.on_immutable, OnImmutable::Recreate(_))
+        {
+            change.on_immutable = OnImmutable::Fail("`protect` names its kind".into());
+            let rehearsal = snapshot.rehearsals.get(&step.desired.reference);
+            if rehearsal.is_some_and(|answer| answer.as_ref().is_err_and(|failure| failure.is_immutable())) {
+                victims.push(step.desired.reference.short());
+            }
+        }
+    }
+    (!victims.is_empty()).then(|| {
+        format!(
+            "the run would delete {}, and `protect` names {}; nothing was written; put that back in the input, or release it",
+            listed(victims),
+            listed(protected)
+        )
+    })
+}
