@@ -7,8 +7,8 @@ use crate::{
 
 const WIDTH: usize = 760;
 const MARGIN: usize = 16;
-const BARS_START: usize = 220;
-const LONGEST_BAR: f64 = 470.0;
+const BARS_START: usize = 230;
+const LONGEST_BAR: f64 = 460.0;
 const ROW: usize = 20;
 const GAP: usize = 10;
 
@@ -53,9 +53,10 @@ impl Chart {
 
     fn bar(&mut self, tool: Tool, length: usize, label: &str) {
         let colour = match tool {
-            Tool::Applyset => "#0969da",
-            Tool::Kubectl => "#8c959f",
+            Tool::Bare => "#1a7f37",
+            Tool::Baseline | Tool::Kubectl => "#8c959f",
             Tool::Helm => "#c6ccd2",
+            Tool::Applyset | Tool::Atomic | Tool::Plan | Tool::Chart => "#0969da",
         };
         self.text(BARS_START - 8, r#" text-anchor="end""#, &tool.to_string());
         let top = self.y - 12;

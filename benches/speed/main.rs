@@ -1,5 +1,6 @@
 //! The benchmark behind `scripts/bench`, which builds and fetches the programs, and documents the options.
 
+mod bare;
 mod chart;
 mod link;
 mod options;

@@ -31,7 +31,13 @@ pub struct Options {
     #[arg(long)]
     pub from: Vec<PathBuf>,
     #[arg(long)]
+    pub folder: Option<PathBuf>,
+    #[arg(long)]
     binary: Option<PathBuf>,
+    #[arg(long)]
+    baseline: Option<PathBuf>,
+    #[arg(long)]
+    curl: Option<PathBuf>,
     #[arg(long)]
     kubectl: Option<PathBuf>,
     #[arg(long)]
@@ -61,17 +67,23 @@ impl Options {
     }
 
     fn suits(&self, trial: Trial) -> bool {
-        match trial.scenario {
-            Scenario::Fsck | Scenario::Chain => trial.tool == Tool::Applyset,
-            // The others would take most of an hour.
-            Scenario::Large => trial.tool == Tool::Applyset || !self.tools.is_empty(),
-            Scenario::Standard | Scenario::Small | Scenario::Crowded => true,
+        match (trial.scenario, trial.tool) {
+            (Scenario::Folder, _) if self.folder.is_none() => false,
+            (_, Tool::Applyset) => true,
+            (_, Tool::Baseline) => self.baseline.is_some(),
+            (Scenario::Fsck | Scenario::Chain | Scenario::Folder, _) => false,
+            (Scenario::Standard, _)
+            | (Scenario::Small | Scenario::Crowded, Tool::Bare | Tool::Kubectl | Tool::Helm) => true,
+            // kubectl and Helm would take most of an hour over the large set.
+            _ => !self.tools.is_empty(),
         }
     }
 
     pub fn program(&self, tool: Tool) -> Result<PathBuf> {
         let given = match tool {
-            Tool::Applyset => &self.binary,
+            Tool::Applyset | Tool::Atomic | Tool::Plan | Tool::Chart => &self.binary,
+            Tool::Baseline => &self.baseline,
+            Tool::Bare => &self.curl,
             Tool::Kubectl => &self.kubectl,
             Tool::Helm => &self.helm,
         };

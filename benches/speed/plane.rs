@@ -11,7 +11,7 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream};
 use http::Request;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 use crate::{Result, link::Link};
@@ -34,6 +34,11 @@ impl Drop for Script {
     }
 }
 
+fn token(dir: &Path, user: &str) -> Result<String> {
+    let (tokens, column) = (fs::read_to_string(dir.join("tokens.csv"))?, format!(",{user},"));
+    Ok(tokens.lines().find_map(|line| line.split_once(&column)).ok_or(format!("no token for {user}"))?.0.into())
+}
+
 impl Plane {
     pub fn start() -> Result<Self> {
         let dir = tempfile::Builder::new().prefix("applyset-bench-").tempdir()?.keep();
@@ -45,11 +50,9 @@ impl Plane {
         let address =
             line.trim_end().strip_prefix("ready https://").ok_or("the control plane did not start")?.parse()?;
 
-        let tokens = fs::read_to_string(dir.join("tokens.csv"))?;
-        let token = tokens.lines().find_map(|line| line.split_once(",system,")).ok_or("no system token")?.0;
         let mut config = kube::Config::new(format!("https://{address}").parse()?);
         config.root_cert = Some(vec![CertificateDer::from_pem_file(dir.join("ca.crt"))?.to_vec()]);
-        config.auth_info.token = Some(token.into());
+        config.auth_info.token = Some(token(&dir, "system")?.into());
         let runtime = Runtime::new()?;
         let client = runtime.block_on(async { kube::Client::try_from(config) })?;
         Ok(Self { dir, address, client, runtime, _script: script })
@@ -60,10 +63,16 @@ impl Plane {
         &self.dir
     }
 
-    /// The admin's kubeconfig, over this link.
-    pub fn kubeconfig(&self, link: Link) -> Result<String> {
-        let direct = fs::read_to_string(self.dir.join("kubeconfig"))?;
-        Ok(direct.replace(&self.address.to_string(), &link.to(self.address)?.to_string()))
+    /// The server's URL over this link, and the admin's kubeconfig for it.
+    pub fn kubeconfig(&self, link: Link) -> Result<(String, String)> {
+        let (direct, address) = (fs::read_to_string(self.dir.join("kubeconfig"))?, link.to(self.address)?);
+        Ok((format!("https://{address}"), direct.replace(&self.address.to_string(), &address.to_string())))
+    }
+
+    /// The admin's credentials, as lines of curl's configuration.
+    pub fn curl_access(&self) -> Result<String> {
+        let header = format!("Authorization: Bearer {}", token(&self.dir, "admin")?);
+        Ok(format!("cacert = {}\nheader = {}\n", json!(self.dir.join("ca.crt")), json!(header)))
     }
 
     /// How many requests the admin has made. The server logs each before it handles it.

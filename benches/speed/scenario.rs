@@ -1,6 +1,6 @@
 //! The situations that are measured.
 
-use std::{fmt, iter, thread, time::Duration};
+use std::{fmt, iter, path::Path, thread, time::Duration};
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,7 @@ pub enum Scenario {
     Crowded,
     Fsck,
     Chain,
+    Folder,
 }
 
 /// One tool in one scenario over one link, on a control plane of its own.
@@ -43,10 +44,9 @@ type Outcome = (String, Vec<(Step, Cost)>);
 
 impl Trial {
     pub fn run(self, options: &Options) -> Result<Vec<Measurement>> {
-        let program = options.program(self.tool)?;
         eprintln!("{self}");
         let plane = Plane::start()?;
-        let runner = Runner::new(self.tool, program.clone(), &plane, self.link)?;
+        let runner = Runner::new(self.tool, options, &plane, self.link)?;
         let services = usize::from(options.services);
         let small = Workload::new(4);
         let (size, costs) = match self.scenario {
@@ -55,8 +55,9 @@ impl Trial {
             Scenario::Small => life(&plane, &runner, small, 0)?,
             Scenario::Crowded => life(&plane, &runner, small, services * 100)?,
             Scenario::Chain => chain(&plane, &runner, services * 50)?,
+            Scenario::Folder => folder(&plane, &runner, options.folder.as_deref().ok_or("give --folder")?)?,
             Scenario::Fsck => {
-                let seeder = Runner::new(self.tool, program, &plane, Link::Loopback)?;
+                let seeder = Runner::new(self.tool, options, &plane, Link::Loopback)?;
                 fsck(&plane, &seeder, &runner, services / 2)?
             }
         };
@@ -137,6 +138,21 @@ fn chain(plane: &Plane, runner: &Runner, objects: usize) -> Result<Outcome> {
     settle();
     let cost = runner.run(&format!("apply {SET} -n {NAMESPACE} -f all.yaml --dry-run=client"), 0)?;
     Ok((format!("{objects} objects in a chain of dependencies"), vec![(Step::Plan, cost)]))
+}
+
+/// Somebody's real manifests.
+fn folder(plane: &Plane, runner: &Runner, path: &Path) -> Result<Outcome> {
+    create_namespace(plane, NAMESPACE)?;
+    let path = path.canonicalize()?;
+    runner.link_input(&path)?;
+    settle();
+    let mut costs = Vec::new();
+    for step in [Step::Create, Step::NoChange] {
+        costs.push((step, runner.run(&format!("apply {SET} -n {NAMESPACE} -R -f folder/"), 0)?));
+        runner.run(&format!("diff {SET} -n {NAMESPACE} -R -f folder/"), 0)?;
+        settle();
+    }
+    Ok((format!("the folder {}", path.file_name().unwrap_or_default().display()), costs))
 }
 
 fn create_namespace(plane: &Plane, name: &str) -> Result<()> {

@@ -5,8 +5,7 @@ use crate::{
     tool::Tool,
 };
 
-const HEAD: &str =
-    "| step | tool | time | times as fast as kubectl | requests | peak memory |\n|---|---|--:|--:|--:|--:|";
+const HEAD: &str = "| step | tool | time | times bare | requests | peak memory |\n|---|---|--:|--:|--:|--:|";
 
 pub fn markdown(sections: &[Section]) -> String {
     sections.iter().map(table).collect::<Vec<_>>().join("\n")
@@ -17,8 +16,8 @@ fn table(section: &Section) -> String {
     for (&(step, tool), runs) in &section.rows {
         let cost = runs.median();
         let range = runs.range().map(|(fastest, slowest)| format!(" ({} to {})", time(fastest), time(slowest)));
-        let kubectl = section.rows.get(&(step, Tool::Kubectl));
-        let ratio = kubectl.map(|kubectl| format!("{:.1}", kubectl.median().seconds / cost.seconds));
+        let bare = section.rows.get(&(step, Tool::Bare));
+        let ratio = bare.map(|bare| format!("{:.2}", cost.seconds / bare.median().seconds));
         text += &format!(
             "| {step} | {tool} | {}{} | {} | {} | {:.0} MB |\n",
             time(cost.seconds),

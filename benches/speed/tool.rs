@@ -1,8 +1,9 @@
 //! Running the tools under measurement.
 
 use std::{
+    cell::Cell,
     fmt, fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Instant,
 };
@@ -11,7 +12,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::{Result, link::Link, plane::Plane, results::Cost, workload::Workload};
+use crate::{Result, bare, link::Link, options::Options, plane::Plane, results::Cost, workload::Workload};
 
 /// The name of the set, or of the Helm release.
 pub const SET: &str = "bench";
@@ -19,7 +20,12 @@ pub const SET: &str = "bench";
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tool {
+    Bare,
     Applyset,
+    Atomic,
+    Plan,
+    Chart,
+    Baseline,
     Kubectl,
     Helm,
 }
@@ -27,7 +33,12 @@ pub enum Tool {
 impl fmt::Display for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Bare => "bare",
             Self::Applyset => "kubectl applyset",
+            Self::Atomic => "with --atomic",
+            Self::Plan => "with --plan",
+            Self::Chart => "with --chart",
+            Self::Baseline => "baseline",
             Self::Kubectl => "kubectl apply",
             Self::Helm => "Helm",
         })
@@ -38,27 +49,51 @@ impl fmt::Display for Tool {
 pub struct Runner<'a> {
     tool: Tool,
     program: PathBuf,
+    /// The folder that holds `helm`.
+    path: PathBuf,
     plane: &'a Plane,
+    server: String,
     home: TempDir,
+    applied: Cell<Workload>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(tool: Tool, program: PathBuf, plane: &'a Plane, link: Link) -> Result<Self> {
-        let home = tempfile::tempdir_in(plane.dir())?;
-        fs::write(home.path().join("kubeconfig"), plane.kubeconfig(link)?)?;
-        Ok(Self { tool, program, plane, home })
+    pub fn new(tool: Tool, options: &Options, plane: &'a Plane, link: Link) -> Result<Self> {
+        let (home, (server, kubeconfig)) = (tempfile::tempdir_in(plane.dir())?, plane.kubeconfig(link)?);
+        fs::write(home.path().join("kubeconfig"), kubeconfig)?;
+        let path = if tool == Tool::Chart { options.program(Tool::Helm)?.with_file_name("") } else { PathBuf::new() };
+        Ok(Self {
+            tool,
+            program: options.program(tool)?,
+            path,
+            plane,
+            server,
+            home,
+            applied: Cell::new(Workload::new(0)),
+        })
     }
 
     /// Makes the namespace match the workload, and checks that it does.
     pub fn apply(&self, workload: Workload, namespace: &str) -> Result<Cost> {
         let manifests = workload.manifests()?;
-        if self.tool == Tool::Helm {
-            self.write_chart(&manifests)?;
-        } else {
-            self.write_input(&manifests)?;
+        match self.tool {
+            Tool::Helm | Tool::Chart => self.write_chart(&manifests)?,
+            _ => self.write_input(&manifests)?,
         }
         let command = match self.tool {
-            Tool::Applyset => format!("apply {SET} -n {namespace} -f all.yaml"),
+            Tool::Bare => {
+                let (before, access) = (self.applied.replace(workload), self.plane.curl_access()?);
+                let requests = bare::requests(&self.server, &access, namespace, before, workload)?;
+                fs::write(self.home.path().join("requests"), requests)?;
+                bare::ARGUMENTS.into()
+            }
+            Tool::Applyset | Tool::Baseline => format!("apply {SET} -n {namespace} -f all.yaml"),
+            Tool::Atomic => format!("apply {SET} -n {namespace} -f all.yaml --atomic"),
+            Tool::Plan => {
+                self.run(&format!("plan {SET} -n {namespace} -f all.yaml --out saved"), 0)?;
+                format!("apply {SET} -n {namespace} --plan saved")
+            }
+            Tool::Chart => format!("apply {SET} -n {namespace} --chart ./chart"),
             Tool::Kubectl => format!("apply --server-side --prune --applyset={SET} -n {namespace} -f all.yaml"),
             Tool::Helm => format!("upgrade --install {SET} ./chart -n {namespace}"),
         };
@@ -74,6 +109,7 @@ impl<'a> Runner<'a> {
         let mut command = Command::new("/usr/bin/time");
         command.args(["--format=%M", "--output=peak"]).arg(&self.program).args(arguments.split(' '));
         command.env_clear().env("HOME", home).env("KUBECONFIG", home.join("kubeconfig"));
+        command.env("PATH", &self.path).env("KUBECTL_APPLYSET_PLAN_KEY", "bench");
         command.env("KUBECTL_APPLYSET", "true").current_dir(home).stdin(Stdio::null());
 
         let requests_before = self.plane.requests()?;
@@ -90,6 +126,10 @@ impl<'a> Runner<'a> {
 
     pub fn write_input(&self, manifests: &[String]) -> Result<()> {
         Ok(fs::write(self.home.path().join("all.yaml"), manifests.concat())?)
+    }
+
+    pub fn link_input(&self, folder: &Path) -> Result<()> {
+        Ok(std::os::unix::fs::symlink(folder, self.home.path().join("folder"))?)
     }
 
     /// A file for each service, because Helm limits the size of one.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{Result, plane::Plane};
 
 /// The API root and resource of each object of a service, in the order of [`Workload::service`].
-const RESOURCES: [(&str, &str); 5] = [
+pub const RESOURCES: [(&str, &str); 5] = [
     ("/api/v1", "configmaps"),
     ("/api/v1", "secrets"),
     ("/api/v1", "serviceaccounts"),
@@ -37,6 +37,11 @@ impl Workload {
 
     pub fn halved(self) -> Self {
         Self { services: self.services / 2, ..self }
+    }
+
+    /// Every object, service by service.
+    pub fn all(self) -> Vec<Value> {
+        (0..self.services).flat_map(|index| self.service(index)).collect()
     }
 
     /// Each service's objects as block YAML, which is what people feed these tools.
@@ -82,12 +87,15 @@ impl Workload {
         let pod =
             json!({"metadata": {"labels": labels}, "spec": {"serviceAccountName": name, "containers": [container]}});
         let deployment = json!({"replicas": 2, "selector": {"matchLabels": labels}, "template": pod});
+        let mut deployment = object("apps/v1", "Deployment", json!({"spec": deployment}));
+        // No controller runs, so it never becomes ready.
+        deployment["metadata"]["annotations"] = json!({"config.kubernetes.io/skip-waiting-for-reconciliation": "true"});
         [
             object("v1", "ConfigMap", json!({"data": {"LOG_LEVEL": level, "SERVICE_NAME": name}})),
             object("v1", "Secret", json!({"data": {"PASSWORD": "aHVudGVyMg=="}})),
             object("v1", "ServiceAccount", json!({})),
             object("v1", "Service", json!({"spec": {"clusterIP": "None", "selector": labels, "ports": ports}})),
-            object("apps/v1", "Deployment", json!({"spec": deployment})),
+            deployment,
         ]
     }
 }

@@ -1,5 +1,6 @@
 //! All traffic with the API server: requests, their retries, discovery, lists and watches.
 
+mod ahead;
 mod discovery;
 mod limiter;
 mod read;
@@ -17,6 +18,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+pub(crate) use ahead::Ahead;
 use bytes::Bytes;
 pub(crate) use discovery::{discover, open_api};
 use futures::{StreamExt, stream::FuturesUnordered};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::Ahead;
 use super::{Class, Cluster, parse, request::Request};
 use crate::{
     health::LogSource,
@@ -29,12 +30,26 @@ pub(crate) struct Query {
     /// A field selector, unless there is a name.
     pub fields: &'static str,
     pub detail: Detail,
+    /// Where its first page may be already.
+    pub ahead: Option<Arc<Ahead>>,
 }
 
 impl Query {
     pub fn new(resource: &Arc<Resource>, namespace: Option<&str>, labels: &str, detail: Detail) -> Self {
         let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
-        Self { resource: resource.clone(), namespace, labels: labels.into(), name: None, fields: "", detail }
+        Self {
+            resource: resource.clone(),
+            namespace,
+            labels: labels.into(),
+            name: None,
+            fields: "",
+            detail,
+            ahead: None,
+        }
+    }
+
+    pub(super) fn page(&self, most: usize, token: &str) -> Request {
+        self.request().with("limit", most.min(PAGE).to_string()).with("continue", token)
     }
 
     pub(super) fn request(&self) -> Request {
@@ -60,17 +75,17 @@ pub(crate) struct Listing {
     pub complete: bool,
 }
 
-#[derive(Deserialize)]
-struct Page {
-    metadata: PageMetadata,
-    items: Option<Vec<Box<RawValue>>>,
+#[derive(Debug, Deserialize)]
+pub(super) struct Page {
+    pub metadata: PageMetadata,
+    pub items: Option<Vec<Box<RawValue>>>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct PageMetadata {
-    resource_version: String,
-    r#continue: String,
+pub(super) struct PageMetadata {
+    pub resource_version: String,
+    pub r#continue: String,
 }
 
 const PAGE: usize = 500;
@@ -106,6 +121,10 @@ impl Cluster {
         Ok(self.list_some(query, usize::MAX, |_| true).await?.objects)
     }
 
+    pub(super) async fn page(&self, request: &Request) -> Result<Page, Failure> {
+        Ok(serde_json::from_slice(&self.send(request).await?.body)?)
+    }
+
     /// Reads about `most` objects, and keeps those that are `wanted`.
     pub async fn list_some(
         &self,
@@ -115,9 +134,13 @@ impl Cluster {
     ) -> Result<Listing, Failure> {
         let (mut listing, mut token, mut read, mut restarts) = (Listing::default(), String::new(), 0, 0);
         while !listing.complete && read < most {
-            let request = query.request().with("limit", most.min(PAGE).to_string()).with("continue", &token);
-            let page: Page = match self.send(&request).await {
-                Ok(reply) => serde_json::from_slice(&reply.body)?,
+            let request = query.page(most, &token);
+            let early = match &query.ahead {
+                Some(ahead) => ahead.take(&request).await,
+                None => None,
+            };
+            let page = match if let Some(page) = early { page } else { self.page(&request).await } {
+                Ok(page) => page,
                 // The snapshot that the pages come from has expired. Going on from a newer one could skip objects.
                 Err(failure) if failure.code() == Some(410) && restarts < RESTARTS => {
                     (listing, token, read, restarts) = (Listing::default(), String::new(), 0, restarts + 1);

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::waiter::Unmet;
+use crate::object::revision;
 use crate::{
     Cause, Event, Health, RolloutOptions,
     cluster::Cluster,
@@ -24,7 +25,7 @@ use crate::{
     object::{Catalog, Failure, Live, secret},
     observe::{
         surroundings::{self, Owners, Surroundings},
-        watches::{Latest, Watches, revision},
+        watches::{Latest, Watches},
     },
 };
 

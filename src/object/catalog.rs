@@ -36,11 +36,33 @@ impl Resource {
         Arc::new(Self {
             group_kind: GroupKind::new(group, kind),
             version: "v1".into(),
-            plural: format!("{}{}", kind.to_lowercase(), if kind.ends_with('s') { "es" } else { "s" }),
+            plural: format!("{}s", kind.to_lowercase()).replace("sss", "sses").replace("policys", "policies"),
             aliases: aliases.iter().map(|&alias| alias.into()).collect(),
             namespaced,
             has_status: false,
             verbs: Verbs::Stored,
+        })
+    }
+
+    /// One of the kinds that most sets are made of, as every supported server has it.
+    pub fn common(api_version: &str, kind: &str) -> Option<Arc<Self>> {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let namespaced = match (group, kind) {
+            ("", "ConfigMap" | "PersistentVolumeClaim" | "Secret" | "Service" | "ServiceAccount")
+            | ("apps", "DaemonSet" | "Deployment" | "StatefulSet")
+            | ("autoscaling", "HorizontalPodAutoscaler")
+            | ("batch", "CronJob" | "Job")
+            | ("networking.k8s.io", "Ingress" | "NetworkPolicy")
+            | ("policy", "PodDisruptionBudget")
+            | ("rbac.authorization.k8s.io", "Role" | "RoleBinding") => true,
+            ("", "Namespace")
+            | ("apiextensions.k8s.io", "CustomResourceDefinition")
+            | ("rbac.authorization.k8s.io", "ClusterRole" | "ClusterRoleBinding") => false,
+            _ => return None,
+        };
+        let served = if group == "autoscaling" { "v2" } else { "v1" };
+        (version == served).then(|| {
+            Arc::new(Self { version: served.into(), ..Self::clone(&Self::built_in(group, kind, &[], namespaced)) })
         })
     }
 

@@ -55,6 +55,11 @@ impl Section {
     }
 }
 
+/// A resourceVersion as a number, which is 0 for one of another form.
+pub(crate) fn revision(resource_version: &str) -> u64 {
+    resource_version.parse().unwrap_or_default()
+}
+
 /// A live object. Its content stays as the server's text until it is needed, since parsed it is ten times the size.
 pub(crate) struct Live {
     pub reference: ObjectRef,

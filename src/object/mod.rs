@@ -26,7 +26,7 @@ pub use failure::ServerStatus;
 pub(crate) use failure::{Failure, Trouble};
 pub use identity::{GroupKind, ObjectName, ObjectRef, ParseError};
 pub(crate) use identity::{is_namespace_name, is_path_segment};
-pub(crate) use live::{Live, Metadata, OwnerReference, Section};
+pub(crate) use live::{Live, Metadata, OwnerReference, Section, revision};
 pub(crate) use path::Path;
 pub(crate) use pattern::FieldPattern;
 pub(crate) use schema::Schema;

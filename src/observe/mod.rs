@@ -2,6 +2,7 @@
 //!
 //! A read that fails is recorded as such. It is an error only where no plan could be made without it.
 
+pub(crate) mod ahead;
 pub(crate) mod census;
 pub(crate) mod contents;
 pub(crate) mod hints;

@@ -50,7 +50,8 @@ async fn first_read(cluster: &Cluster, target: Target) -> Result<(Target, Option
     Ok((target, live))
 }
 
-fn plain_target(set: &SetRef, namespace: &str) -> Option<Target> {
+/// The parent, if it is of a kind that needs no discovery.
+pub(crate) fn plain_target(set: &SetRef, namespace: &str) -> Option<Target> {
     let plain =
         [Resource::secrets(), Resource::config_maps()].into_iter().find(|plain| plain.answers_to(&set.resource));
     Some(Target::named(plain?, Some(namespace), &set.name))

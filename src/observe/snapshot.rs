@@ -15,6 +15,7 @@ use super::{
     survey::{Reading, survey},
     users::users,
 };
+use crate::cluster::Ahead;
 use crate::{
     Error, Tooling,
     cluster::{Class, Cluster, Detail, Query},
@@ -33,9 +34,11 @@ pub(crate) async fn plan(
     parent: Option<Arc<Live>>,
     rules: Rules,
     tooling: &Tooling,
+    ahead: Ahead,
 ) -> Result<Plan, Error> {
+    let ahead = ahead.after(parent.as_deref());
     let recorded = hints::recorded(cluster, catalog, &rules.set, parent.as_ref(), tooling).await?;
-    let mut snapshot = Snapshot { parent, ..take(cluster, catalog, &recorded.hints, &rules).await? };
+    let mut snapshot = Snapshot { parent, ..take(cluster, catalog, &recorded.hints, &rules, ahead).await? };
     if rules.options.create_namespace && snapshot.parent.is_none() {
         let home = Target::named(Resource::namespaces(), None, &rules.namespace);
         snapshot.home = Some(cluster.get(&home, Class::Read).await.into());
@@ -78,10 +81,17 @@ pub(crate) async fn plan(
 }
 
 /// `recorded` is where the parent says that members may be.
-async fn take(cluster: &Cluster, catalog: &Catalog, recorded: &Hints, rules: &Rules) -> Result<Snapshot, Error> {
+async fn take(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    recorded: &Hints,
+    rules: &Rules,
+    ahead: Ahead,
+) -> Result<Snapshot, Error> {
     let needs_all = rules.diffs || rules.options.skip_if.is_some();
     let mut reading =
         if needs_all { Reading::whole() } else { Reading { is_whole: prune::reads_content, ..Reading::metadata() } };
+    reading.ahead = Some(Arc::new(ahead));
     let mut scope = recorded.clone();
     let can_exist = |desired: &&Arc<Desired>| {
         let ObjectRef { group_kind, namespace, .. } = &desired.reference;

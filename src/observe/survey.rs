@@ -9,6 +9,7 @@ use std::{
 };
 
 use super::kinds;
+use crate::cluster::Ahead;
 use crate::{
     Error, Event,
     cluster::{Cluster, Detail, Query},
@@ -17,7 +18,7 @@ use crate::{
 };
 
 /// Above this many namespaces, one list of the whole cluster is tried first.
-const MANY_NAMESPACES: usize = 8;
+pub(super) const MANY_NAMESPACES: usize = 8;
 
 /// How to read each kind.
 pub(crate) struct Reading {
@@ -27,11 +28,13 @@ pub(crate) struct Reading {
     pub is_whole: fn(&GroupKind) -> bool,
     /// Whether to tell how far it has got.
     pub is_scan: bool,
+    /// The lists that are on their way.
+    pub ahead: Option<Arc<Ahead>>,
 }
 
 impl Reading {
     pub fn metadata() -> Self {
-        Self { versions: HashMap::new(), is_whole: |_| false, is_scan: false }
+        Self { versions: HashMap::new(), is_whole: |_| false, is_scan: false, ahead: None }
     }
 
     pub fn whole() -> Self {
@@ -69,12 +72,8 @@ pub(crate) async fn survey(
     }
     let read = |resource: Arc<Resource>| async move {
         let is_whole = reading.versions.contains_key(&resource.group_kind) || (reading.is_whole)(&resource.group_kind);
-        in_scope(
-            cluster,
-            Query::new(&resource, None, labels, if is_whole { Detail::Whole } else { Detail::Metadata }),
-            scope,
-        )
-        .await
+        let query = Query::new(&resource, None, labels, if is_whole { Detail::Whole } else { Detail::Metadata });
+        in_scope(cluster, Query { ahead: reading.ahead.clone(), ..query }, scope).await
     };
     let unlisted = async {
         let (definitions, mut found) = (kinds::definitions(cluster, catalog, &missing).await, Survey::default());

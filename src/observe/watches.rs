@@ -12,6 +12,7 @@ use tokio::{
 };
 
 use super::kinds;
+use crate::object::revision;
 use crate::{
     Event,
     cluster::{self, Cluster, Detail, Query, Update},
@@ -137,10 +138,6 @@ struct ScopeState {
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub(crate) fn revision(resource_version: &str) -> u64 {
-    resource_version.parse().unwrap_or_default()
 }
 
 impl ScopeState {

@@ -1,11 +1,13 @@
 //! `apply` and `diff`: make the cluster match the input, or show what that would do.
 
+use std::sync::{Mutex, PoisonError};
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::future::join;
 use tokio::time::Instant;
 
 use super::{call::Call, preflight, saved, transaction::transact};
+use crate::cluster::Ahead;
 use crate::{
     ApplyOptions, DryRun, Error, ErrorKind, Event, Note, SetRef,
     cluster::Cluster,
@@ -44,7 +46,8 @@ pub(super) async fn apply(
 ) -> Result<Plan, Error> {
     let (cluster, tooling) = (&call.cluster, &call.engine.tooling);
     let options = &options.completed();
-    let (mut input, declared, opened) = open(call, set, input).await?;
+    let (mut input, declared, opened, ahead) = open(call, set, input).await?;
+    let ahead = &Mutex::new(ahead);
     input.occasion.iter().for_each(|occasion| drop(call.occasion.set(occasion.clone())));
     let notes = input.notes.take();
     let opened @ Opened { catalog, target, live } = &opened;
@@ -73,7 +76,8 @@ pub(super) async fn apply(
             note: options.note.clone().map(|text| Note { text, by, at }),
             ..call.rules(target, parent.as_ref(), dry_run)?
         };
-        observe::plan(&cluster, catalog, parent, rules, tooling).await
+        let ahead = std::mem::take(&mut *ahead.lock().unwrap_or_else(PoisonError::into_inner));
+        observe::plan(&cluster, catalog, parent, rules, tooling, ahead).await
     };
     let plan = |parent: Option<Arc<Live>>| async move {
         let plan = plan_for(cluster.clone(), parent.clone(), options.dry_run).await?;
@@ -108,18 +112,23 @@ pub(super) async fn diff(
     Ok(plan)
 }
 
-/// Finds the parent while the input is read. Returns too the kinds that the input defines.
+/// Finds the parent while the input is read. Returns too the kinds that the input defines, and the lists that are on
+/// their way.
 async fn open(
     call: &Call<'_>,
     set: &SetRef,
     input: impl Future<Output = Input>,
-) -> Result<(Input, Catalog, Opened), Error> {
+) -> Result<(Input, Catalog, Opened, Ahead), Error> {
     let (cluster, namespace) = (&call.cluster, call.namespace_of(set)?);
     let prefetch = || observe::parent::prefetch(cluster, set, namespace);
     let timed = async { (prefetch().await, Instant::now()) };
-    let ((mut fetched, fetched_at), input) = join(timed, cluster.stop().run_until_cancelled(input)).await;
+    let input = async {
+        let input = cluster.stop().run_until_cancelled(input).await.unwrap_or_default();
+        let parent = observe::parent::plain_target(set, namespace);
+        (parent.map(|parent| observe::ahead::members(cluster, &parent.object, &input)).unwrap_or_default(), input)
+    };
+    let ((mut fetched, fetched_at), (ahead, input)) = join(timed, input).await;
     cluster.go_on()?;
-    let input = input.unwrap_or_default();
     if fetched.is_ok() && fetched_at.elapsed() > FRESH {
         fetched = prefetch().await;
     }
@@ -134,7 +143,7 @@ async fn open(
     let undeclared = used.into_iter().filter(|kind| declared.preferred(kind).is_none()).collect();
     observe::kinds::catch_up(cluster, &mut fetched.catalog, undeclared).await;
     let opened = observe::parent::locate(cluster, set, namespace, fetched, &declared).await?;
-    Ok((input, declared, opened))
+    Ok((input, declared, opened, ahead))
 }
 
 impl IntoFuture for Input {

@@ -44,7 +44,7 @@ pub(super) async fn delete(
             namespace: namespace.into(),
             ..call.rules(&opened.target, parent.as_ref(), dry_run)?
         };
-        observe::plan(&call.cluster, &opened.catalog, parent, rules, &call.engine.tooling).await
+        observe::plan(&call.cluster, &opened.catalog, parent, rules, &call.engine.tooling, Default::default()).await
     };
     transact(call, opened, dry_run, plan).await.map(drop)
 }

@@ -56,7 +56,9 @@ async fn carry_out(
         futures::try_join!(observe::parent::read(cluster, &opened.target), observe::parent::discover(cluster))?;
     let parent = existing(&opened.target, parent.as_ref())?;
     let (set, catalog) = (Set::new(&opened.target.object, Some(parent), &rules.set.manager), Arc::new(catalog));
-    let plan = observe::plan(cluster, &catalog, Some(parent.clone()), Rules { set, ..rules }, tooling).await?;
+    let plan =
+        observe::plan(cluster, &catalog, Some(parent.clone()), Rules { set, ..rules }, tooling, Default::default())
+            .await?;
     let waiter = Waiter::of(cluster, &catalog, &plan.rules);
     exec::execute(&plan, cluster, &catalog, &writer.then(cluster, &plan).await?, &waiter).await.result
 }

@@ -8,6 +8,7 @@ use crate::object::{FieldPattern, ObjectName, ObjectRef, ParseError};
 
 /// What becomes of the objects that a deleted one owns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Cascade {
     /// They are deleted afterwards.

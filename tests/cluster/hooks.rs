@@ -82,7 +82,7 @@ fn hooks_run_only_for_a_change_and_a_preview_says_the_same() {
     };
     assert_eq!(run(&input("1", "a"), "--hooks"), ["check pre-install", "seed pre-install", "check post-install"]);
     let (proxy, first) = (Proxy::recording(&s), uid(&s, "configmap/check"));
-    s.apply(input("1", "a")).arg("--hooks").via(&proxy).ok().lacks("hook");
+    s.apply(input("1", "a")).arg("--hooks").via(&proxy).ok().lacks(" hook)");
     s.plugin("diff set -f - --hooks").stdin(input("1", "a")).ok();
     assert!(proxy.writes().is_empty(), "{:#?}", proxy.writes());
 

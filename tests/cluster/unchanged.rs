@@ -56,7 +56,7 @@ fn an_unchanged_set_costs_one_list_a_kind_and_a_change_one_apply() {
 fn what_cannot_be_proved_is_still_unchanged_and_not_written() {
     let s = Sandbox::new("doubt");
     let group = s.group();
-    let limits = json!({"limits": {"cpu": 0.5, "memory": "1024Mi"}});
+    let limits = json!({"limits": {"cpu": "0.0005", "memory": "1024Mi"}});
     let policy = json!({"podSelector": {}, "ingress": [], "egress": [{"ports": [{"port": 53}]}]});
     let mut input = vec![
         Doc::new("networking.k8s.io/v1", "NetworkPolicy", "n").set("/spec", policy),

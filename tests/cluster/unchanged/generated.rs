@@ -31,6 +31,7 @@ fn choices(kind: &str) -> Vec<(&'static str, Value)> {
     let lists = json!([[], [a], [a, b], [b, a], [{"name": "A"}], [{"name": "A", "value": ""}], [a, field]]);
     let maps = json!([{}, {"a": "YQ=="}, {"a": "Yg=="}, {"a": "YQ==", "b": ""}]);
     let (http, dns) = (json!({"name": "http", "port": 80}), json!({"name": "dns", "port": 53, "protocol": "UDP"}));
+    let probe = |delay: u8| json!({"exec": {"command": ["true"]}, "initialDelaySeconds": delay});
     match kind {
         "Deployment" => vec![
             ("/spec/paused", json!([true, false])),
@@ -41,7 +42,12 @@ fn choices(kind: &str) -> Vec<(&'static str, Value)> {
             ("/spec/template/spec/securityContext", json!([{}, {"runAsUser": 0}])),
             ("/spec/template/spec/containers/0/env", lists),
             ("/spec/template/spec/containers/0/args", json!([[], ["a", "b"], ["b", "a"]])),
-            ("/spec/template/spec/containers/0/resources", json!([{}, {"limits": {"cpu": "1"}}])),
+            (
+                "/spec/template/spec/containers/0/resources/limits",
+                json!([{}, {"cpu": "1"}, {"cpu": 0.5}, {"cpu": "500m"}, {"memory": 1024}, {"memory": "1Ki"}, {"memory": "0.5Gi"}]),
+            ),
+            ("/spec/minReadySeconds", json!([0, 1])),
+            ("/spec/template/spec/containers/0/readinessProbe", json!([probe(0), probe(3)])),
         ],
         "Service" => vec![
             ("/spec/ports", json!([[http], [http, dns], [dns, http]])),
