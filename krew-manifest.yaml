@@ -4,7 +4,7 @@ kind: Plugin
 metadata:
   name: applyset
 spec:
-  version: v0.1.0
+  version: v0.2.0
   shortDescription: Apply manifests and safely prune what is gone
   description: |
     Makes a cluster match a set of manifests, deletions included, by the
@@ -19,26 +19,26 @@ spec:
   platforms:
     - selector:
         matchLabels: {os: linux, arch: amd64}
-      uri: https://unpublished.invalid/v0.1.0/kubectl-applyset_v0.1.0_linux_amd64.tar.gz
+      uri: https://unpublished.invalid/v0.2.0/kubectl-applyset_v0.2.0_linux_amd64.tar.gz
       sha256: "0000000000000000000000000000000000000000000000000000000000000000"
       bin: kubectl-applyset
     - selector:
         matchLabels: {os: linux, arch: arm64}
-      uri: https://unpublished.invalid/v0.1.0/kubectl-applyset_v0.1.0_linux_arm64.tar.gz
+      uri: https://unpublished.invalid/v0.2.0/kubectl-applyset_v0.2.0_linux_arm64.tar.gz
       sha256: "0000000000000000000000000000000000000000000000000000000000000000"
       bin: kubectl-applyset
     - selector:
         matchLabels: {os: darwin, arch: amd64}
-      uri: https://unpublished.invalid/v0.1.0/kubectl-applyset_v0.1.0_darwin_amd64.tar.gz
+      uri: https://unpublished.invalid/v0.2.0/kubectl-applyset_v0.2.0_darwin_amd64.tar.gz
       sha256: "0000000000000000000000000000000000000000000000000000000000000000"
       bin: kubectl-applyset
     - selector:
         matchLabels: {os: darwin, arch: arm64}
-      uri: https://unpublished.invalid/v0.1.0/kubectl-applyset_v0.1.0_darwin_arm64.tar.gz
+      uri: https://unpublished.invalid/v0.2.0/kubectl-applyset_v0.2.0_darwin_arm64.tar.gz
       sha256: "0000000000000000000000000000000000000000000000000000000000000000"
       bin: kubectl-applyset
     - selector:
         matchLabels: {os: windows, arch: amd64}
-      uri: https://unpublished.invalid/v0.1.0/kubectl-applyset_v0.1.0_windows_amd64.zip
+      uri: https://unpublished.invalid/v0.2.0/kubectl-applyset_v0.2.0_windows_amd64.zip
       sha256: "0000000000000000000000000000000000000000000000000000000000000000"
       bin: kubectl-applyset.exe

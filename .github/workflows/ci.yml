@@ -13,7 +13,7 @@ jobs:
   check:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
       - run: .ci/run
 
   older-servers:
@@ -23,5 +23,5 @@ jobs:
       matrix:
         kubernetes: ["1.29", "1.25"]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
       - run: scripts/test --kubernetes ${{ matrix.kubernetes }}

@@ -33,7 +33,7 @@ jobs:
       # So that Windows users need no Visual C++ runtime.
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
       - if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install -y musl-tools
       - run: rustup update stable --no-self-update && rustup target add --toolchain stable "$TRIPLE"
@@ -44,7 +44,7 @@ jobs:
       - name: Check that it is static
         if: runner.os == 'Linux'
         run: file "$PROGRAM" | grep -E 'static(ally|-pie) linked'
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
           path: ${{ env.PROGRAM }}
@@ -58,8 +58,8 @@ jobs:
     env:
       APPLYSET_RELEASE_URL: ${{ github.server_url }}/${{ github.repository }}/releases/download
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/download-artifact@v5
+      - uses: actions/checkout@v6
+      - uses: actions/download-artifact@v8
         with:
           path: built
       - name: Pack the archives and fill in the krew manifest

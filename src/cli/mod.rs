@@ -71,6 +71,11 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()
 }
 
+/// The kubectl that has started this plugin, or else the one on the `PATH`.
+fn kubectl() -> std::ffi::OsString {
+    std::env::var_os("KUBECTL_PATH").filter(|path| !path.is_empty()).unwrap_or("kubectl".into())
+}
+
 fn usage_error(message: &str) -> clap::Error {
     Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message)
 }

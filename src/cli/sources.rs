@@ -167,8 +167,7 @@ pub fn without_credentials(text: &str) -> String {
 fn download(url: &str, input: &mut Input) {
     let name = without_credentials(url);
 
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds for every platform without cmake")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(super::connection::PROVIDER.clone());
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(provider)
@@ -188,9 +187,7 @@ const QUOTATIONS: [&str; 6] = ["literal sources", "env source files", "unknown a
 
 fn kustomize(folder: &Path, input: &mut Input) {
     let name = format!("kustomize {}", folder.display());
-    // kubectl tells its plugins where it is.
-    let kubectl = std::env::var_os("KUBECTL_PATH").unwrap_or("kubectl".into());
-    match Command::new(kubectl).args(["kustomize", "--"]).arg(folder).stdin(Stdio::null()).output() {
+    match Command::new(super::kubectl()).args(["kustomize", "--"]).arg(folder).stdin(Stdio::null()).output() {
         Ok(output) if output.status.success() => {
             String::from_utf8_lossy(&output.stderr).lines().for_each(super::console::warning);
             input.add_reader(&name, &output.stdout[..])

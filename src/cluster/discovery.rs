@@ -20,9 +20,19 @@ pub(crate) async fn discover(cluster: &Cluster) -> Result<Catalog, Failure> {
         request.accept = AGGREGATED;
         document(cluster, request)
     };
-    let (core, named) = try_join(root("/api"), root("/apis")).await?;
+    let core = async {
+        match root("/api").await {
+            Err(failure) if failure.is_not_found() => Ok(None),
+            core => core.map(Some),
+        }
+    };
+    let (core, named) = try_join(core, root("/apis")).await?;
     let mut catalog = Catalog::default();
-    for root in [core, named] {
+    if core.is_none() {
+        // Some gateways hide the list of the core versions, of which there is only this one.
+        add_one_by_one(cluster, &mut catalog, &serde_json::json!({"versions": ["v1"]})).await?;
+    }
+    for root in core.into_iter().chain([named]) {
         match text(&root, "/kind") {
             "APIGroupDiscoveryList" => add_aggregated(&mut catalog, &root),
             "APIVersions" | "APIGroupList" => add_one_by_one(cluster, &mut catalog, &root).await?,

@@ -7,6 +7,7 @@ mod read;
 mod request;
 mod retry;
 mod transport;
+mod warning;
 mod watch;
 mod write;
 
@@ -60,8 +61,7 @@ struct Shared {
     lease: tokio::sync::watch::Sender<Option<Lease>>,
     /// The server has answered at least once, so it is worth waiting for.
     answered: AtomicBool,
-    /// When a webhook first failed to answer. All requests share one stretch of patience from then.
-    webhook_down: OnceLock<Instant>,
+    webhook_down: retry::Outage,
 }
 
 /// How long the lock is certain to be ours. Both clocks count, since the monotonic one stops while a laptop sleeps.
@@ -197,15 +197,16 @@ impl Cluster {
         let writes_parent =
             matches!(request.class, Class::Parent | Class::Cleanup) && request.method != http::Method::GET;
         let latency = Duration::from_millis(self.shared.parent_latency.load(Ordering::Relaxed));
-        let mut patience = retry::Patience::new(request.class, writes_parent.then_some(latency));
+        let mut patience =
+            retry::Patience::new(request.class, self.shared.request_timeout, writes_parent.then_some(latency));
         loop {
             let sent = Instant::now();
-            let mut result =
-                self.send_once(request, patience.timeout(self.shared.request_timeout, self.answered())).await;
+            let mut result = self.send_once(request, patience.timeout(self.answered())).await;
             self.redact(request, &mut result).await;
             let failure = match result {
                 Ok(reply) => {
                     self.shared.limiter.speed_up();
+                    patience.succeed(&self.shared.webhook_down);
                     if writes_parent {
                         self.shared.parent_latency.store(milliseconds(sent.elapsed()).max(1), Ordering::Relaxed);
                     }
@@ -217,8 +218,10 @@ impl Cluster {
             if failure.is_overload() {
                 self.shared.limiter.slow_down();
             }
-            let webhook_down = || self.shared.webhook_down.get_or_init(Instant::now).elapsed();
-            let Some(delay) = patience.delay(&failure, self.answered(), webhook_down) else { return Err(failure) };
+
+            let Some(delay) = patience.delay(&failure, self.answered(), &self.shared.webhook_down) else {
+                return Err(failure);
+            };
             self.recorder.emit(Event::Retrying {
                 set: None,
                 request: request.about.clone(),
@@ -276,7 +279,10 @@ impl Cluster {
         // A read warns only that its kind is deprecated, and scans read every kind.
         let warnings =
             head.headers.get_all(http::header::WARNING).iter().filter(|_| request.method != http::Method::GET);
-        Ok(Reply { body: bytes.into(), warnings: warnings.map(|header| warning_text(header.as_bytes())).collect() })
+        Ok(Reply {
+            body: bytes.into(),
+            warnings: warnings.flat_map(|header| warning::texts(header.as_bytes())).collect(),
+        })
     }
 
     async fn open(&self, request: &Request, limit: Duration) -> Result<http::Response<Body>, Failure> {
@@ -328,11 +334,4 @@ async fn next_chunk(body: &mut Body, limit: Duration) -> Result<Option<Bytes>, F
 
 fn parse(target: &Target, body: &[u8]) -> Result<Arc<Live>, Failure> {
     Ok(Live::parse(&target.resource, serde_json::from_slice(body)?)?)
-}
-
-/// The header is `299 - "text"`.
-fn warning_text(header: &[u8]) -> String {
-    let header = String::from_utf8_lossy(header);
-    let quoted = header.find('"').map(|start| &header[start..]);
-    quoted.and_then(|quoted| serde_json::from_str(quoted).ok()).unwrap_or_else(|| header.to_string())
 }

@@ -182,7 +182,13 @@ impl Catalog {
         if position == self.kinds.len() {
             self.kinds.push(Vec::new());
         }
-        self.kinds[position].push(Arc::new(resource));
+        // A kind may have a second resource that stores nothing, as OpenShift's `processedtemplates`.
+        let versions = &mut self.kinds[position];
+        let first_virtual = versions.iter().position(|other| other.verbs == Verbs::Virtual);
+        versions.insert(
+            first_virtual.filter(|_| resource.verbs == Verbs::Stored).unwrap_or(versions.len()),
+            Arc::new(resource),
+        );
     }
 
     pub fn versions(&self, kind: &GroupKind) -> &[Arc<Resource>] {

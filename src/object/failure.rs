@@ -226,7 +226,13 @@ impl Failure {
     pub fn is_invalid(&self) -> bool {
         matches!(self.code(), Some(400 | 413 | 422))
             || self.says("failed to create typed patch object")
+            || self.is_too_large()
             || self.is_denial()
+    }
+
+    /// etcd takes less than the API server does, and its refusal arrives as a 500.
+    fn is_too_large(&self) -> bool {
+        self.says("etcdserver: request is too large") || self.says("message larger than max")
     }
 
     pub fn is_overload(&self) -> bool {
@@ -249,6 +255,7 @@ impl Failure {
     pub fn explain(&self) -> String {
         let next_step = match (self, self.code()) {
             _ if self.says("failed calling webhook") => "check that the webhook's backend runs, then run again",
+            _ if self.is_too_large() => "split the object, or keep its data outside the cluster",
             _ if self.is_invalid() => "correct the manifest",
             (_, Some(401)) => "log in again, or check the kubeconfig's credentials",
             (_, Some(403)) if self.says(" cannot ") => "ask for that right, or use another user",

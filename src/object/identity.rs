@@ -41,6 +41,8 @@ const BUILT_IN_GROUPS: [&str; 17] = [
     "storage.k8s.io",
 ];
 
+const NAMESPACE_KINDS: [(&str, &str); 2] = [("", "Namespace"), ("project.openshift.io", "Project")];
+
 impl GroupKind {
     /// Names a kind. The core group is `""`.
     pub fn new(group: impl Into<String>, kind: impl Into<String>) -> Self {
@@ -67,8 +69,19 @@ impl GroupKind {
         self.parts() == ("", "Secret")
     }
 
+    /// To delete an OpenShift Project is to delete its Namespace.
     pub(crate) fn is_namespace(&self) -> bool {
-        self.parts() == ("", "Namespace")
+        NAMESPACE_KINDS.contains(&self.parts())
+    }
+
+    /// Whether its objects are OpenShift's views of those of another kind, with their labels.
+    pub(crate) fn is_mirror(&self) -> bool {
+        matches!(
+            self.parts(),
+            ("project.openshift.io", "Project")
+                | ("image.openshift.io", "ImageStreamTag" | "ImageTag")
+                | ("authorization.openshift.io", "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding")
+        )
     }
 
     pub(crate) fn is_crd(&self) -> bool {
@@ -147,8 +160,14 @@ impl ObjectRef {
         format!("{}/{}", self.group_kind.to_string().to_lowercase(), self.name)
     }
 
-    pub(crate) fn of_namespace(name: &str) -> Self {
-        Self::new(GroupKind::new("", "Namespace"), None, name)
+    /// Whether it stands for the namespace that `object` is in.
+    pub(crate) fn is_home_of(&self, object: &Self) -> bool {
+        self.group_kind.is_namespace() && object.namespace.as_ref() == Some(&self.name)
+    }
+
+    /// The objects that stand for the namespace `name`.
+    pub(crate) fn of_namespace(name: &str) -> [Self; 2] {
+        NAMESPACE_KINDS.map(|(group, kind)| Self::new(GroupKind::new(group, kind), None, name))
     }
 
     /// The object as arguments of a kubectl command that is safe to paste into a shell.

@@ -95,7 +95,8 @@ pub(crate) struct Survey {
 impl Survey {
     /// Sorts the objects, and keeps one of those that two API groups serve.
     pub fn sort(&mut self) {
-        self.objects.sort_by(|a, b| a.reference.cmp(&b.reference));
+        let is_mirror = |live: &Live| live.reference.group_kind.is_mirror();
+        self.objects.sort_by(|a, b| (is_mirror(a), &a.reference).cmp(&(is_mirror(b), &b.reference)));
         let mut seen = HashSet::new();
         self.objects.retain(|live| seen.insert(live.meta.uid.clone()));
     }

@@ -12,6 +12,7 @@ use super::{
     scan::{self, Reach},
     survey::{Reading, survey},
 };
+use crate::plan::fsck::census::keep_hinted_names;
 use crate::{
     Error, ErrorKind, Suspect,
     cluster::{Cluster, Detail, Query},
@@ -80,6 +81,7 @@ pub(crate) async fn take(
     };
     let (members, definitions) = scan::everything(cluster, catalog, &labels, &namespaces, &concerns_us).await?;
     seen.absorb(members);
+    keep_hinted_names(&mut seen.objects, &parents);
     seen.sort();
     let labelled = by_id(std::mem::take(&mut seen.objects), &parents, manager);
 

@@ -67,8 +67,8 @@ pub(crate) async fn search(
 ) -> Result<(Hints, Vec<String>), Error> {
     // An object that only the parent owns may be a member of another tool's set.
     let counts = |live: &Live| {
-        set.membership(live) != Membership::Copy
-            || (set.foreign_owner(live).is_none() && !live.meta.owner_references.is_empty())
+        let is_the_parents = set.foreign_owner(live).is_none() && !live.meta.owner_references.is_empty();
+        !live.reference.group_kind.is_mirror() && (set.membership(live) != Membership::Copy || is_the_parents)
     };
     let (found, _) = scan::everything(cluster, catalog, &set.id.selector(), &hints.namespaces, &counts).await?;
     found.objects.iter().for_each(|live| hints.cover(&live.reference));

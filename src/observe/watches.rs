@@ -47,7 +47,11 @@ impl Watches {
             Detail::Whole,
         );
         query.name = labels.is_none().then(|| live.meta.name.clone());
-        self.scope(query, |state| state.latest(&live.meta.name).subscribe()).1
+        let subscribe = |state: &mut ScopeState| {
+            state.known = state.known.max(revision(&live.meta.resource_version));
+            state.latest(&live.meta.name).subscribe()
+        };
+        self.scope(query, subscribe).1
     }
 
     /// Follows all that `query` finds. Whoever asks for the same shares one watch.
@@ -131,6 +135,8 @@ struct Scope(Mutex<ScopeState>);
 struct ScopeState {
     names: HashMap<String, watch::Sender<Latest>>,
     listed_at: Option<u64>,
+    /// The latest revision that a subscriber has seen.
+    known: u64,
     ended: bool,
     failure: Option<Failure>,
     changes: watch::Sender<()>,
@@ -166,6 +172,8 @@ impl ScopeState {
 async fn follow(cluster: Cluster, query: Query, scope: Arc<Scope>, watches: Arc<Semaphore>) {
     let (mut permit, mut setbacks) = (watches.try_acquire().ok(), 0);
     loop {
+        // Not every aggregated API dates its lists, but none is older than what was seen before it began.
+        let known = locked(&scope.0).known;
         let listing = match cluster.list_some(&query, usize::MAX, |_| true).await {
             Ok(listing) => listing,
             Err(failure) => {
@@ -181,12 +189,12 @@ async fn follow(cluster: Cluster, query: Query, scope: Arc<Scope>, watches: Arc<
                 return state.names.values().for_each(|latest| latest.send_modify(fail));
             }
         };
-        locked(&scope.0).see_all(listing.objects, revision(&listing.resource_version));
+        locked(&scope.0).see_all(listing.objects, revision(&listing.resource_version).max(known));
         let report = |change| match change {
             Update::Seen(live) => locked(&scope.0).see(live, true),
             Update::Gone(live) => locked(&scope.0).see(live, false),
         };
-        let watched = if permit.is_some() {
+        let watched = if permit.is_some() && !listing.resource_version.is_empty() {
             Some(cluster::watch(&cluster, &query, &listing.resource_version, report).await)
         } else {
             None

@@ -128,7 +128,7 @@ pub(super) fn unread_warnings(unread: &[Unread]) -> Vec<String> {
 }
 
 fn is_home(live: &Live, rules: &Rules) -> bool {
-    live.reference.group_kind.is_namespace() && Some(&live.meta.name) == rules.set.parent.namespace.as_ref()
+    live.reference.is_home_of(&rules.set.parent)
 }
 
 fn still_has<'a>(members: impl Iterator<Item = &'a Arc<Live>>) -> Option<String> {

@@ -91,9 +91,9 @@ impl Founding {
 
 /// The namespace to create for a new set, if that is asked for and the input does not have it.
 pub(super) fn new_home(steps: &[Step], snapshot: &Snapshot, rules: &Rules) -> Option<String> {
-    let home = ObjectRef::of_namespace(&rules.namespace);
-    let is_applied = steps.iter().any(|step| step.desired.reference == home && step.is_applied());
-    (matches!(snapshot.home, Some(Lookup::Absent)) && !is_applied).then_some(home.name)
+    let homes = ObjectRef::of_namespace(&rules.namespace);
+    let is_applied = steps.iter().any(|step| homes.contains(&step.desired.reference) && step.is_applied());
+    (matches!(snapshot.home, Some(Lookup::Absent)) && !is_applied).then(|| rules.namespace.clone())
 }
 
 pub(super) fn founding(

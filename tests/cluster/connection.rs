@@ -1,6 +1,8 @@
 //! Reaching the cluster. Wherever it can, a test gives kubectl and the plugin the same settings and expects the same.
 
+mod certificates;
 mod credentials;
+mod gateways;
 pub mod peers;
 
 use self::peers::Tunnel;
@@ -142,6 +144,7 @@ fn impersonation_changes_who_is_asking() {
     configure(&s, &[]);
     both_fail(&s, "--as nobody").has("nobody");
     both_connect(&s, "--as nobody --as-uid 7 --as-group system:masters --as-group other");
+    both_fail(&s, "--as józef").has("józef");
     both_fail(&s, "--as-group system:masters").has("--as");
     configure(&s, &[("/users/0/user/as", json!("nobody")), ("/users/0/user/as-groups", json!(["system:masters"]))]);
     both_connect(&s, "");
@@ -176,4 +179,35 @@ fn the_environments_proxy_serves_every_host_but_loopback() {
         finds_the_set(command(&s, "-s https://cluster.invalid --tls-server-name localhost").env("https_proxy", &proxy));
         assert_eq!(tunnel.destinations()[0], "cluster.invalid:443");
     }
+}
+
+/// kubectl has the flag from 1.35, and the kubeconfig's field before.
+#[test]
+fn extra_fields_of_an_impersonated_user_are_sent_as_kubectl_sends_them() {
+    let s = sandbox("user-extra");
+    let proxy = Proxy::recording(&s);
+    let extra = json!({"acme.io/tëam": ["a", "b=c"]});
+    let (server, who) = (("/clusters/0/cluster/server", json!(proxy.url())), "--as józef --as-group system:masters");
+    let sent = |command: Cmd| {
+        finds_the_set(command);
+        let headers = proxy.seen().pop().unwrap().headers;
+        let ours = headers.iter().filter(|(name, _)| name.as_str().starts_with("impersonate-"));
+        std::collections::BTreeSet::from_iter(ours.map(|(name, value)| format!("{name}: {value:?}")))
+    };
+    configure(&s, std::slice::from_ref(&server));
+    let ours = sent(list(&s, who).args("--as-user-extra acme.io/tëam=a --as-user-extra acme.io/tëam=b=c"));
+    configure(&s, &[server, ("/users/0/user/as-user-extra", extra), ("/users/0/user/as", json!("józef"))]);
+    assert_eq!((ours.len(), ours), (4, sent(kubectl_list(&s, who))));
+}
+
+#[test]
+fn an_odd_entry_of_a_kubeconfig_matters_only_to_whoever_selects_it() {
+    let s = sandbox("odd-entry");
+    let mut config = s.kubeconfig();
+    let exec = json!({"command": "login", "interactiveMode": "Sometimes"});
+    config["users"].as_array_mut().unwrap().push(json!({"name": "odd", "user": {"exec": exec}}));
+    config["clusters"].as_array_mut().unwrap().push(json!({"name": "odd", "cluster": {"extensions": [{}]}}));
+    s.file("kube/config", config.to_string());
+    both_connect(&s, "");
+    both_fail(&s, "--user odd").has(r#"its user "odd" is malformed"#);
 }

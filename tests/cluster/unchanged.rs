@@ -164,3 +164,23 @@ fn a_small_set_does_not_read_a_crowded_namespace() {
     let read: usize = others.map(|list| list.param("limit").unwrap().parse::<usize>().unwrap()).sum();
     assert!(read <= 100, "{:#?}", proxy.seen());
 }
+
+#[test]
+fn a_list_that_is_older_than_the_parent_is_made_again() {
+    let s = Sandbox::new("ahead");
+    let (ours, theirs) = (configmap("a"), configmap("a").set("/data/key", "theirs"));
+    s.apply(&ours).ok();
+    // The parent is answered only once the list has been, and another run has come and gone in between.
+    let (listed, wait) = std::sync::mpsc::channel();
+    let mut list = Some(Action::then(move |_| listed.send(())));
+    let mut parent = Some(Action::before(move |s| {
+        wait.recv_timeout(std::time::Duration::from_secs(30)).unwrap();
+        s.apply(&theirs).ok()
+    }));
+    let proxy = Proxy::start(&s, move |seen| {
+        let staged = list.take_if(|_| seen.is("GET", "/configmaps"));
+        staged.or(parent.take_if(|_| seen.is("GET", "/secrets/set"))).unwrap_or(Action::Pass)
+    });
+    s.apply(&ours).via(&proxy).ok().has("configmap/a configured");
+    assert_eq!(s.object("configmap/a")["data"]["key"], "value");
+}

@@ -18,6 +18,7 @@ use super::{
     target::Target,
     tls::{self, Identity},
 };
+use super::{environment::Environment, given, kuberc};
 
 /// The kubelet replaces a pod's token well before it expires, so once a minute is enough.
 const TOKEN_FILE_LIFE: Duration = Duration::from_secs(60);
@@ -55,7 +56,12 @@ enum Source {
 
 impl Source {
     /// kubectl's order: whatever is written down comes before whatever has to be run.
-    fn choose(args: &ConnectionArgs, target: &Target, has_certificate: bool) -> Result<Self, String> {
+    fn choose(
+        args: &ConnectionArgs,
+        target: &Target,
+        environment: &Environment,
+        has_certificate: bool,
+    ) -> Result<Self, String> {
         let user = &target.user;
         let token = user.token.as_ref().map(|token| Credential::bearer(token.expose_secret())).transpose()?;
         Ok(if let Some(path) = user.token_file.clone() {
@@ -68,6 +74,7 @@ impl Source {
         } else if let Some(provider) = &user.auth_provider {
             Self::Oidc(Oidc::new(provider, args, target)?)
         } else if let Some(exec) = user.exec.as_ref().filter(|_| !has_certificate) {
+            kuberc::check(given(&exec.command).unwrap_or_default(), args, environment)?;
             Self::Plugin(Box::new(Plugin::new(exec, &target.cluster)?))
         } else {
             Self::Fixed(Credential::default())
@@ -104,10 +111,10 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    pub fn new(args: &ConnectionArgs, target: &Target) -> Result<Self, String> {
+    pub fn new(args: &ConnectionArgs, target: &Target, environment: &Environment) -> Result<Self, String> {
         let (source, configured_identity) = if target.uses_tls() {
             let identity = tls::configured_identity(&target.user)?;
-            (Source::choose(args, target, identity.is_some())?, identity)
+            (Source::choose(args, target, environment, identity.is_some())?, identity)
         } else {
             // Like kubectl, never send a credential in the clear.
             (Source::Fixed(Credential::default()), None)

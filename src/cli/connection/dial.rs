@@ -33,7 +33,8 @@ use super::{
     tls::{self, Identity},
 };
 
-const TIMEOUT: Duration = Duration::from_secs(5);
+/// As long as kubectl waits.
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// Finds a dead peer where there are no HTTP/2 pings to do it.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(15);
 
@@ -129,7 +130,12 @@ impl Dialer {
             _ => "check the address, the network and that the cluster is running",
         };
         let cause = causes().last().unwrap_or(error);
-        Failure { kind, message: format!("cannot connect to {}: {cause}; {next}", self.description) }
+        let explanation = match cause.downcast_ref() {
+            // The verifier's own words.
+            Some(rustls::Error::General(explanation)) => explanation.clone(),
+            _ => format!("{cause}; {next}"),
+        };
+        Failure { kind, message: format!("cannot connect to {}: {explanation}", self.description) }
     }
 }
 

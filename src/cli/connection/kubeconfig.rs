@@ -1,5 +1,6 @@
 //! Finds, reads and merges kubeconfig files.
 
+use std::collections::HashMap;
 use std::{
     collections::HashSet,
     env, fs, io,
@@ -7,6 +8,7 @@ use std::{
 };
 
 use kube::config::{Kubeconfig, KubeconfigError};
+use serde_json::{Value, json};
 
 use super::{ConnectError, ConnectionArgs, environment::Environment, given};
 
@@ -16,6 +18,26 @@ pub struct Files {
     paths: Vec<PathBuf>,
     /// Whether the user named them. One who did has a cluster in mind, and it is not the pod's own.
     pub named: bool,
+}
+
+/// What the files say together.
+#[derive(Default)]
+pub struct Loaded {
+    pub config: Kubeconfig,
+    /// The entries that are left out of it, by their sort and name, each with the error for whoever selects it.
+    pub malformed: HashMap<(String, String), String>,
+}
+
+impl Loaded {
+    /// Adds what no earlier file defines, whether well or not.
+    fn merge(mut self, mut next: Self) -> Result<Self, KubeconfigError> {
+        let is_free = |sort: &str, name: &String| !self.malformed.contains_key(&(sort.into(), name.clone()));
+        next.config.clusters.retain(|entry| is_free("cluster", &entry.name));
+        next.config.auth_infos.retain(|entry| is_free("user", &entry.name));
+        next.config.contexts.retain(|entry| is_free("context", &entry.name));
+        next.malformed.extend(self.malformed.drain());
+        Ok(Self { config: self.config.merge(next.config)?, ..next })
+    }
 }
 
 impl Files {
@@ -32,8 +54,8 @@ impl Files {
         })
     }
 
-    pub fn load(&self) -> Result<Kubeconfig, ConnectError> {
-        let mut merged = Kubeconfig::default();
+    pub fn load(&self) -> Result<Loaded, ConnectError> {
+        let mut merged = Loaded::default();
         for path in &self.paths {
             let next = match fs::read(path) {
                 Ok(bytes) => parse(path, &bytes)?,
@@ -53,17 +75,42 @@ impl Files {
     }
 }
 
-fn parse(path: &Path, bytes: &[u8]) -> Result<Kubeconfig, ConnectError> {
+/// `text` without the entries that cannot be read, so that they spoil nothing else, and the sort and name of each.
+fn without_malformed(text: &str) -> Option<(Kubeconfig, Vec<(String, String)>)> {
+    let (mut document, mut malformed): (Value, _) = (serde_yaml::from_str(text).ok()?, Vec::new());
+    for sort in ["cluster", "user", "context"] {
+        let list = format!("{sort}s");
+        if let Some(entries) = document.get_mut(&list).and_then(Value::as_array_mut) {
+            let odd =
+                entries.extract_if(.., |entry| Kubeconfig::from_yaml(&json!({&list: [entry]}).to_string()).is_err());
+            malformed.extend(odd.map(|entry| (sort.into(), entry["name"].as_str().unwrap_or_default().into())));
+        }
+    }
+    Some((Kubeconfig::from_yaml(&document.to_string()).ok()?, malformed))
+}
+
+fn parse(path: &Path, bytes: &[u8]) -> Result<Loaded, ConnectError> {
     // A byte order mark overrides the encoding, and PowerShell writes UTF-16.
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    let mut config = Kubeconfig::from_yaml(&text).map_err(|error| {
-        // The parser's own message quotes the lines around the fault, and they may hold a credential.
-        let line = match error {
-            KubeconfigError::Parse(error) => error.location().map(|location| location.line()),
-            _ => None,
-        };
-        invalid(path, &line.map_or("it is malformed".to_owned(), |line| format!("it is malformed at line {line}")))
-    })?;
+    let (mut config, malformed) = match Kubeconfig::from_yaml(&text) {
+        Ok(config) => (config, HashMap::new()),
+        Err(error) => {
+            // The parser's own message quotes the lines around the fault, and they may hold a credential.
+            let line = match error {
+                KubeconfigError::Parse(error) => error.location().map(|location| location.line()),
+                _ => None,
+            };
+            let place = line.map(|line| format!(" at line {line}")).unwrap_or_default();
+            let (config, odd) =
+                without_malformed(&text).ok_or_else(|| invalid(path, &format!("it is malformed{place}")))?;
+            let place = if odd.len() == 1 { &place } else { "" };
+            let explained = |(sort, name): (String, String)| {
+                let error = invalid(path, &format!("its {sort} {name:?} is malformed{place}"));
+                ((sort, name), error.0)
+            };
+            (config, odd.into_iter().map(explained).collect())
+        }
+    };
     if given(&config.kind).is_some_and(|kind| kind != "Config") || given(&config.api_version).is_some_and(|v| v != "v1")
     {
         return Err(invalid(path, "it is not of kind Config and apiVersion v1"));
@@ -80,7 +127,7 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Kubeconfig, ConnectError> {
     }
     let file = path::absolute(path).map_err(|error| unreadable(path, &error))?;
     anchor_paths(&mut config, file.parent().unwrap_or(&file));
-    Ok(config)
+    Ok(Loaded { config, malformed })
 }
 
 fn first_repeat<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<&'a String> {

@@ -4,10 +4,12 @@
 //! `credentials` supplies over what `dial` opens.
 
 mod credentials;
+mod curves;
 mod dial;
 mod environment;
 mod exec;
 mod kubeconfig;
+mod kuberc;
 mod oidc;
 mod proxy;
 mod renewable;
@@ -16,10 +18,13 @@ mod target;
 mod tests;
 mod tls;
 mod transport;
+mod verifier;
 
 use std::{path::PathBuf, time::Duration};
 
 use self::{environment::Environment, target::Target};
+
+pub use curves::PROVIDER;
 
 /// kubectl's connection flags. As in kubectl, an empty value is the same as no flag.
 #[derive(clap::Args, Clone, Default)]
@@ -55,6 +60,10 @@ pub struct ConnectionArgs {
     /// The uid to impersonate
     #[arg(long, global = true, value_name = "UID")]
     pub as_uid: Option<String>,
+    /// An extra field of the impersonated user, as KEY=VALUE; can be repeated
+    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = parse_extra)]
+    pub as_user_extra: Vec<(String, String)>,
+
     /// The certificate authority that signed the server's certificate
     #[arg(long, global = true, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     pub certificate_authority: Option<String>,
@@ -78,6 +87,10 @@ pub struct ConnectionArgs {
     #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_parser = clap::builder::BoolishValueParser::new())]
     pub disable_compression: Option<bool>,
+    /// The file that says which credential plugins may run, instead of $KUBERC or ~/.kube/kuberc
+    #[arg(long, global = true, hide = true, value_name = "FILE")]
+    pub kuberc: Option<String>,
+
     /// The user name for basic authentication
     #[arg(long, global = true, hide = true)]
     pub username: Option<String>,
@@ -132,6 +145,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     parsed
         .filter(|duration| *duration <= LONGEST && text.contains(|c: char| c.is_ascii_digit()))
         .ok_or_else(|| "expected a duration such as 90s, 1h30m or 500ms".to_owned())
+}
+
+fn parse_extra(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("expected KEY=VALUE")?;
+    Ok((key.into(), value.into()))
 }
 
 /// A flag or a kubeconfig field that is set: kubectl cannot tell an empty one from an absent one.

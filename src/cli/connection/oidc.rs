@@ -58,7 +58,7 @@ impl Oidc {
             return Ok(token);
         }
         // Any request makes kubectl refresh the token first; whether the request then succeeds does not matter.
-        let mut kubectl = Command::new("kubectl");
+        let mut kubectl = Command::new(crate::cli::kubectl());
         kubectl.args(["get", "--raw=/version", "--request-timeout=30s"]).args(&self.flags);
         let output = kubectl.stdin(Stdio::null()).output().await;
         self.saved().filter(|token| !token.has_expired()).ok_or_else(|| match output {
@@ -69,7 +69,7 @@ impl Oidc {
     }
 
     fn saved(&self) -> Option<Credential> {
-        id_token(&find_user(&self.files.load().ok()?, &self.user)?.auth_provider?)
+        id_token(&find_user(&self.files.load().ok()?.config, &self.user)?.auth_provider?)
     }
 }
 

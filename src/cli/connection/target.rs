@@ -4,6 +4,7 @@ use http::Uri;
 use kube::config::{AuthInfo, Cluster, Context, Kubeconfig};
 use secrecy::ExposeSecret;
 
+use super::kubeconfig::Loaded;
 use super::{ConnectError, ConnectionArgs, environment::Environment, given, kubeconfig::Files};
 
 /// Where to connect and as whom, with the flags applied.
@@ -24,8 +25,11 @@ pub struct Target {
 impl Target {
     pub fn resolve(args: &ConnectionArgs, environment: &Environment) -> Result<Self, ConnectError> {
         let files = Files::find(args, environment)?;
-        let config = files.load()?;
+        let Loaded { config, malformed } = files.load()?;
         let unknown = |what: &str, name: &str| {
+            if let Some(error) = malformed.get(&(what.into(), name.into())) {
+                return ConnectError(error.clone());
+            }
             let files = files.describe();
             ConnectError(format!("there is no {what} {name:?} in {files}; `kubectl config get-{what}s` lists them"))
         };
@@ -47,8 +51,11 @@ impl Target {
         };
 
         // Any sign that another cluster was meant rules out the pod's own.
-        let unconfigured =
-            !files.named && config.clusters.is_empty() && user_name.is_none() && given(&args.server).is_none();
+        let unconfigured = !files.named
+            && config.clusters.is_empty()
+            && malformed.is_empty()
+            && user_name.is_none()
+            && given(&args.server).is_none();
         let pod_server = environment.pod_server().filter(|_| unconfigured);
         if pod_server.is_some() {
             let mounted = |name| Some(environment.service_account.join(name).to_string_lossy().into_owned());
@@ -158,6 +165,12 @@ fn override_user(user: &mut AuthInfo, args: &ConnectionArgs) {
     set(&mut user.password, &args.password);
     set(&mut user.impersonate, &args.as_user);
     set(&mut user.impersonate_uid, &args.as_uid);
+    if !args.as_user_extra.is_empty() {
+        let extra = user.impersonate_user_extra.insert(Default::default());
+        for (key, value) in &args.as_user_extra {
+            extra.entry(key.clone()).or_default().push(value.clone());
+        }
+    }
     if !args.as_group.is_empty() {
         user.impersonate_groups = Some(args.as_group.clone());
     }
@@ -168,7 +181,7 @@ fn check_user(user: &AuthInfo) -> Result<(), &'static str> {
         || user.impersonate_groups.as_ref().is_some_and(|groups| !groups.is_empty())
         || user.impersonate_user_extra.as_ref().is_some_and(|extra| !extra.is_empty());
     if impersonates_details && user.impersonate.is_none() {
-        return Err("a group or uid is impersonated without a user; add --as");
+        return Err("a group, uid or extra field is impersonated without a user; add --as");
     }
     if (user.token.is_some() || user.token_file.is_some()) && (user.username.is_some() || user.password.is_some()) {
         return Err("the user has both a token and a password; keep one");

@@ -16,6 +16,10 @@ use rustls::{
 };
 use secrecy::ExposeSecret;
 
+use super::{
+    curves::{PROVIDER, signing_key},
+    verifier::{Verifier, weakness},
+};
 use super::{given, target::Target};
 
 /// A client certificate and its key.
@@ -23,18 +27,25 @@ pub type Identity = Arc<CertifiedKey>;
 
 /// The TLS settings that do not depend on the user.
 pub fn trust(target: &Target) -> Result<ClientConfig, String> {
+    // kube builds on the process's provider. It is an error only if this has been done before.
+    PROVIDER.clone().install_default().ok();
     let mut config = kube::Config::new(target.server.clone());
     config.accept_invalid_certs = target.cluster.insecure_skip_tls_verify == Some(true);
-    // `None` loads the system's roots, which takes longer than all the rest of a connection.
-    config.root_cert = match authority(&target.cluster)? {
+    let verifier = match authority(&target.cluster)? {
         Some(_) if config.accept_invalid_certs => {
             return Err("a certificate authority cannot go with insecure-skip-tls-verify; keep one".to_owned());
         }
-        Some(pem) => Some(certificates("certificate-authority", &pem)?.iter().map(|der| der.to_vec()).collect()),
-        None if config.accept_invalid_certs || !target.uses_tls() => Some(Vec::new()),
+        Some(pem) => {
+            Some(Verifier::new(bundle(&pem)).ok_or("certificate-authority is not a PEM certificate; replace it")?)
+        }
         None => None,
     };
+    // `None` loads the system's roots, which takes longer than all the rest of a connection.
+    config.root_cert = (verifier.is_some() || config.accept_invalid_certs || !target.uses_tls()).then(Vec::new);
     let mut tls = config.rustls_client_config().map_err(|error| format!("{error}; check certificate-authority"))?;
+    if let Some(verifier) = verifier {
+        tls.dangerous().set_certificate_verifier(Arc::new(verifier));
+    }
     // A resumed session would keep the client certificate that a plugin has since replaced.
     tls.resumption = Resumption::disabled();
     Ok(tls)
@@ -55,11 +66,15 @@ pub fn configured_identity(user: &AuthInfo) -> Result<Option<Identity>, String> 
 }
 
 pub fn identity(chain: &[u8], key: &[u8]) -> Result<Identity, String> {
-    let key = PrivateKeyDer::from_pem_slice(key).ok().and_then(|key| any_supported_type(&key).ok());
-    let key = key.ok_or("the client key is not usable; it must be unencrypted PEM: RSA, P-256, P-384 or Ed25519")?;
-    let chain = certificates("client-certificate", chain)?;
+    let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<Vec<_>, _>>().unwrap_or_default();
+    let leaf = chain.first().ok_or("client-certificate is not a PEM certificate; replace it")?;
+    let key = PrivateKeyDer::from_pem_slice(key).ok();
+    let key = key.and_then(|key| any_supported_type(&key).ok().or_else(|| signing_key(&key))).ok_or_else(|| {
+        let usable = "RSA of 2048 to 4096 bits, P-256, P-384, P-521 or Ed25519";
+        weakness(leaf).unwrap_or(format!("the client key is not usable; it must be unencrypted PEM: {usable}"))
+    })?;
     // rustls's own check cannot parse the X.509 v1 certificates of `openssl x509 -req`, which the API server accepts.
-    if let (Some(leaf), Some(public)) = (chain.first(), key.public_key())
+    if let Some(public) = key.public_key()
         && !leaf.windows(public.len()).any(|bytes| bytes == public.as_ref())
     {
         return Err("the client key does not belong to the client certificate; use a matching pair".to_owned());
@@ -67,9 +82,12 @@ pub fn identity(chain: &[u8], key: &[u8]) -> Result<Identity, String> {
     Ok(Arc::new(CertifiedKey::new(chain, key)))
 }
 
-fn certificates(field: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, String> {
-    let all = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok();
-    all.filter(|all| !all.is_empty()).ok_or_else(|| format!("{field} is not a PEM certificate; replace it"))
+/// The certificates of `pem`. As in kubectl, a damaged one spoils only itself.
+fn bundle(pem: &[u8]) -> Vec<CertificateDer<'static>> {
+    let text = String::from_utf8_lossy(pem);
+    text.split("-----BEGIN")
+        .filter_map(|block| CertificateDer::from_pem_slice(format!("-----BEGIN{block}").as_bytes()).ok())
+        .collect()
 }
 
 /// Reads a field that is either a file's name or, as `<field>-data`, its content in base64.

@@ -1,6 +1,6 @@
 //! Sends requests: over one HTTP/2 connection where the server speaks it, else over a pool of HTTP/1.1 ones.
 //!
-//! Retries, timeouts and limits on concurrency are the library's. Only a 401 is answered here, with a new credential.
+//! Retries, timeouts and limits on concurrency are the library's. Only a 401 and a redirect are answered here.
 
 use std::{
     env::consts,
@@ -10,6 +10,7 @@ use std::{
 };
 
 use futures::FutureExt;
+use http::Method;
 use http::{HeaderValue, Request, Response, StatusCode, Uri, header};
 use hyper::{body::Incoming, client::conn::http2};
 use hyper_util::{
@@ -34,6 +35,7 @@ use super::{
 const STREAM_WINDOW: u32 = 16 << 20;
 /// Larger still, so that one unread reply does not hold up the others.
 const CONNECTION_WINDOW: u32 = 1 << 30;
+const REDIRECTS: usize = 10;
 const PING_AFTER: Duration = Duration::from_secs(5);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -45,7 +47,7 @@ pub async fn client(args: &ConnectionArgs, target: &Target, environment: &Enviro
         config.extra_headers_layer().map_err(|_| "an impersonated name holds a control character; mend it")?;
 
     let dialer = Arc::new(Dialer::new(target, environment)?);
-    let credentials = Credentials::new(args, target)?;
+    let credentials = Credentials::new(args, target, environment)?;
     credentials.get(None).await.map_err(|failure| failure.message)?;
 
     let transport = Arc::new(Transport { credentials, dialer, link: Renewable::new() });
@@ -53,7 +55,7 @@ pub async fn client(args: &ConnectionArgs, target: &Target, environment: &Enviro
         .layer(config.base_uri_layer())
         .layer(headers)
         .layer(DecompressionLayer::new().gzip(target.cluster.disable_compression != Some(true)))
-        .service_fn(move |request| Arc::clone(&transport).send(request).boxed());
+        .service_fn(move |request| Arc::clone(&transport).follow(request).boxed());
     Ok(kube::Client::new(service, &target.namespace))
 }
 
@@ -76,7 +78,36 @@ struct Transport {
 }
 
 impl Transport {
-    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
+    /// Follows the redirects that keep the method and stay on the server, so that the credential goes nowhere else.
+    async fn follow(self: Arc<Self>, mut request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
+        let refusal = |why: String| io::Error::new(io::ErrorKind::PermissionDenied, why).into();
+        for _ in 0..REDIRECTS {
+            let (mut head, body) = request.into_parts();
+            let spare = body.try_clone();
+            let response = self.send(Request::from_parts(head.clone(), body)).await?;
+            let is_followed = match response.status().as_u16() {
+                307 | 308 => true,
+                301..=303 => head.method == Method::GET,
+                _ => false,
+            };
+            let location = response.headers().get(header::LOCATION).and_then(|uri| Uri::try_from(uri.as_bytes()).ok());
+            let (Some(location), Some(body), true) = (location, spare, is_followed) else { return Ok(response) };
+            let mut target = head.uri.into_parts();
+            if let Some(host) = location.authority()
+                && (location.scheme(), Some(host)) != (target.scheme.as_ref(), target.authority.as_ref())
+            {
+                return Err(refusal(format!(
+                    "the server redirects to {host}; if you trust that with your credential, name it as the server"
+                )));
+            }
+            target.path_and_query = location.path_and_query().cloned();
+            head.uri = Uri::from_parts(target)?;
+            request = Request::from_parts(head, body);
+        }
+        Err(refusal("the server redirects without end; check its address".into()))
+    }
+
+    async fn send(&self, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
         let credential = self.credentials.get(None).await.map_err(io::Error::from)?;
         let (head, body) = request.into_parts();
         let spare =

@@ -141,6 +141,22 @@ impl Census {
     }
 }
 
+/// An object and its mirror are one. It counts under the mirror's name only where the hints have just that.
+pub(crate) fn keep_hinted_names(objects: &mut Vec<Arc<Live>>, parents: &[Arc<Live>]) {
+    let mut hinted = HashMap::new();
+    for parent in parents {
+        hinted.extend(ids_of(parent).map(|id| (id, StoredHints::read(&parent.reference, &parent.meta).hints.kinds)));
+    }
+    let is_hinted = |live: &Live| {
+        let id = SetId::from_label(live.label(keys::PART_OF).unwrap_or_default());
+        hinted.get(&id).is_some_and(|kinds| kinds.contains(&live.reference.group_kind))
+    };
+    objects.retain(|live| !live.reference.group_kind.is_mirror() || is_hinted(live));
+    let mirrors = objects.iter().filter(|live| live.reference.group_kind.is_mirror());
+    let mirrored: HashSet<String> = mirrors.map(|live| live.meta.uid.clone()).collect();
+    objects.retain(|live| !mirrored.contains(&live.meta.uid) || is_hinted(live));
+}
+
 /// Groups `objects` by the id that they carry, and drops the copies. One that the field manager of a member applied
 /// stays, and keeps its hint: to a run with that manager it is a member.
 pub(crate) fn by_id(objects: Vec<Arc<Live>>, parents: &[Arc<Live>], manager: &str) -> BTreeMap<SetId, Vec<Arc<Live>>> {

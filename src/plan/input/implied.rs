@@ -31,8 +31,9 @@ pub(super) fn links(
     let parent = objects.iter().position(|desired| desired.is_parent);
     for (index, desired) in objects.iter().enumerate() {
         let ObjectRef { group_kind: kind, namespace, .. } = &desired.reference;
-        let in_namespace = namespace.as_deref().and_then(|name| positions.get(&ObjectRef::of_namespace(name)));
-        in_namespace.into_iter().chain(crds.get(kind)).for_each(|&to| link(index, to, Need::Container));
+        let homes = namespace.as_deref().into_iter().flat_map(ObjectRef::of_namespace);
+        let in_namespace = homes.filter_map(|home| positions.get(&home));
+        in_namespace.chain(crds.get(kind)).for_each(|&to| link(index, to, Need::Container));
 
         let mut before: Vec<usize> = referenced(&desired.reference, &desired.body)
             .iter()

@@ -22,7 +22,7 @@ fn guard_name(container: &ObjectRef) -> &'static str {
 /// The Namespace and the CRD that an object would be deleted with.
 pub(crate) fn of(object: &ObjectRef, resource: Option<&Resource>) -> impl Iterator<Item = ObjectRef> {
     let crd = resource.map(|resource| ObjectRef::new(Resource::crds().group_kind.clone(), None, resource.qualified()));
-    object.namespace.as_deref().map(ObjectRef::of_namespace).into_iter().chain(crd)
+    object.namespace.as_deref().into_iter().flat_map(ObjectRef::of_namespace).chain(crd)
 }
 
 /// The refusal that nothing overrides.
@@ -153,15 +153,24 @@ pub(in crate::plan) fn judge(
     Some(Reason::new(guard_name(container), format!("{why}; release it, or delete all of it with `deletion.force`")))
 }
 
-/// What Kubernetes puts in a namespace by itself, and what belongs to another object.
+/// What Kubernetes, OpenShift and Istio put in a namespace by themselves, and what belongs to another object.
 fn comes_with_a_namespace(live: &Live) -> bool {
     let name = live.reference.name.as_str();
     !live.meta.owner_references.is_empty()
         || is_made_for_a_service(live)
+        || live.reference.group_kind.is_mirror()
         || match live.reference.group_kind.parts() {
             ("", "Event") | ("coordination.k8s.io", "Lease") => true,
-            ("", "ServiceAccount") => name == "default",
-            ("", "ConfigMap") => name == "kube-root-ca.crt",
+            ("", "ServiceAccount") => {
+                let is_openshifts = live.mentions("openshift.io/internal-registry-pull-secret-ref");
+                name == "default" || (is_openshifts && matches!(name, "builder" | "deployer"))
+            }
+            ("", "ConfigMap") => {
+                matches!(name, "kube-root-ca.crt" | "istio-ca-root-cert" | "istio-ca-crl" | "openshift-service-ca.crt")
+            }
+            ("rbac.authorization.k8s.io", "RoleBinding") => {
+                matches!(name, "system:deployers" | "system:image-builders" | "system:image-pullers")
+            }
             ("", "Secret") => {
                 name.starts_with("default-token-")
                     && live.annotation("kubernetes.io/service-account.name") == Some("default")

@@ -50,8 +50,8 @@ pub(in crate::plan) fn settle(steps: &mut [Step], stale: &[Stale], snapshot: &Sn
         let object = steps[place].desired.reference.clone();
         let failure = snapshot.trials.as_ref().and_then(|trials| trials.get(&object)?.as_ref().err());
         let is_new = |step: &Step| step.change().is_some_and(|change| change.live.is_none());
-        let home = object.namespace.as_deref().map(ObjectRef::of_namespace);
-        let has_new_home = steps.iter().any(|step| Some(&step.desired.reference) == home.as_ref() && is_new(step));
+
+        let has_new_home = steps.iter().any(|step| step.desired.reference.is_home_of(&object) && is_new(step));
         match failure.filter(|failure| !(has_new_home && failure.is_not_found())) {
             // Only a webhook makes a host exclusive.
             denial if is_ingress(&object) => {

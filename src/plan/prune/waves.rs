@@ -55,11 +55,12 @@ impl Stage {
     pub fn of(kind: &GroupKind) -> Self {
         match kind {
             _ if kind.is_admission() => Self::Admission,
+            _ if kind.is_namespace() => Self::Namespace,
             _ if !kind.is_built_in() => Self::Custom,
             _ if kind.is_api_service() => Self::ApiService,
             _ if kind.pod_template().is_some() => Self::Workload,
             _ if kind.is_crd() => Self::Crd,
-            _ if kind.is_namespace() => Self::Namespace,
+
             _ if kind.group == "rbac.authorization.k8s.io" || kind.parts() == ("", "ServiceAccount") => Self::Rights,
             _ => Self::Other,
         }
@@ -75,10 +76,9 @@ pub(in crate::plan) fn arrange(
     first_position: usize,
     rules: &Rules,
 ) -> Vec<Vec<Removal>> {
-    let home = rules.set.parent.namespace.as_deref().map(ObjectRef::of_namespace);
     let stage = |index: usize| {
         let object = &stale[index].live.reference;
-        if Some(object) == home.as_ref() { Stage::Home } else { Stage::of(&object.group_kind) }
+        if object.is_home_of(&rules.set.parent) { Stage::Home } else { Stage::of(&object.group_kind) }
     };
     let going = || stale.iter().enumerate().filter(|(_, stale)| stale.verdict.is_going());
     let by_name: HashMap<_, _> = going().map(|(index, stale)| (&stale.live.reference, index)).collect();

@@ -3,6 +3,7 @@
 mod decisions;
 mod edges;
 mod guards;
+mod hooks;
 mod reactions;
 mod reviews;
 mod scene;

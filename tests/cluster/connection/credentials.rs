@@ -177,8 +177,33 @@ fn an_expired_oidc_token_is_refreshed_and_the_new_refresh_token_is_saved() {
     configure(&s, &[(USER, json!({"auth-provider": {"name": "oidc", "config": config}}))]);
 
     list(&s, "").env("PATH", s.home()).fails(1).has("OIDC token has expired");
-    finds_the_set(list(&s, ""));
+    finds_the_set(list(&s, "").env("PATH", s.home()).env("KUBECTL_PATH", TOOLS.join("kubectl")));
     assert!(read(&s, "kube/config").contains("refresh-token: second"));
     finds_the_set(list(&s, "").env("PATH", s.home()));
     assert_eq!(requests.try_iter().filter(|request| request.starts_with("POST /token")).count(), 1);
+}
+
+/// kubectl has the policy from 1.35, so it cannot be the peer here.
+#[test]
+fn a_plugin_runs_only_if_the_users_preferences_allow_it() {
+    let s = sandbox("kuberc");
+    let head = "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n";
+    let allowing = |entry: &str| format!("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{{{entry}}}]");
+    for (policy, refusal) in [
+        ("aliases: []".to_owned(), ""),
+        ("credentialPluginPolicy: AllowAll".to_owned(), ""),
+        (allowing(&format!("name: {}/kube/login", s.dir().display())), ""),
+        (allowing("command: login"), "does not have it"),
+        ("credentialPluginPolicy: DenyAll".to_owned(), "DenyAll"),
+        ("credentialPluginPolicy: denyall".to_owned(), "no valid"),
+        ("credentialPluginPolicy: [".to_owned(), "malformed"),
+    ] {
+        configure(&s, &[(USER, plugin_user(&s, &[json!({"token": s.plane.token("admin")})]))]);
+        s.file(s.home().join(".kube/kuberc"), format!("{head}{policy}"));
+        list(&s, "").run().exits(i32::from(!refusal.is_empty())).has(refusal);
+        assert_eq!(read(&s, "runs").is_empty(), !refusal.is_empty(), "{policy}");
+    }
+    finds_the_set(list(&s, "").env("KUBERC", "off"));
+    s.file("other", format!("{head}{}", allowing("command: login")));
+    finds_the_set(list(&s, "").env("KUBERC", "other").env("PATH", format!("{}/kube:/usr/bin:/bin", s.dir().display())));
 }

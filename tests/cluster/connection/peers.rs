@@ -30,11 +30,7 @@ impl Tunnel {
             let granted = if first == [5] { socks5(&mut client)? } else { connect(&mut client)? };
             let Some(destination) = granted else { return Ok(()) };
             log.send(destination).ok();
-            let upstream = TcpStream::connect(&server)?;
-            for (mut from, mut to) in [(client.try_clone()?, upstream.try_clone()?), (upstream, client)] {
-                thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both)));
-            }
-            Ok(())
+            splice(client, &server)
         });
         Self { address, asked }
     }
@@ -43,6 +39,23 @@ impl Tunnel {
     pub fn destinations(&self) -> Vec<String> {
         self.asked.try_iter().collect()
     }
+}
+
+fn splice(client: TcpStream, server: &str) -> io::Result<()> {
+    let upstream = TcpStream::connect(server)?;
+    for (mut from, mut to) in [(client.try_clone()?, upstream.try_clone()?), (upstream, client)] {
+        thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both)));
+    }
+    Ok(())
+}
+
+/// Leads to the control plane, once a connection has been silent for `delay`.
+pub fn slow_to_connect(s: &Sandbox, delay: std::time::Duration) -> SocketAddr {
+    let server = s.plane.url().trim_start_matches("https://").to_owned();
+    listen(move |client| {
+        thread::sleep(delay);
+        splice(client, &server)
+    })
 }
 
 /// Answers every request with `reply(own URL)`. Returns the URL, and the head of each request.

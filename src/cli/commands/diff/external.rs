@@ -4,8 +4,15 @@ use std::{fs, io, path::Path, process::Command};
 
 use kubectl_applyset::Report;
 
+/// Quotes group words. A backslash is itself, as it is to kubectl and in a Windows path, unless a space follows.
+fn words(command: &str) -> Option<Vec<String>> {
+    // An environment variable holds no NUL.
+    let words = shlex::split(&command.replace('\\', "\0").replace("\0 ", "\\ "))?;
+    Some(words.iter().map(|word| word.replace('\0', "\\")).collect())
+}
+
 pub fn compare(program: &str, report: &Report) -> Result<(), String> {
-    let words = shlex::split(program).unwrap_or_default();
+    let words = words(program).unwrap_or_default();
     let trouble =
         |cause: &dyn std::fmt::Display| format!("KUBECTL_EXTERNAL_DIFF ({program}): {cause}; correct it or unset it");
     let (name, arguments) = words.split_first().ok_or_else(|| trouble(&"its quotes do not match"))?;
@@ -35,4 +42,13 @@ fn write_files(live: &Path, merged: &Path, report: &Report) -> io::Result<()> {
         fs::write(merged.join(&name), &diff.after)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_windows_path_keeps_its_backslashes() {
+        let words = super::words(r#"C:\bin\diff.exe "\\host\my files" -I '\d' a\ b"#).unwrap();
+        assert_eq!(words, [r"C:\bin\diff.exe", r"\\host\my files", "-I", r"\d", "a b"]);
+    }
 }

@@ -194,6 +194,15 @@ fn a_broken_kubeconfig_never_falls_back_to_the_pods_cluster() {
 
 #[test]
 fn a_syntax_error_gives_its_line_and_quotes_nothing() {
-    let error = Machine::new(&[]).with(".kube/config", "users:\n- name: me\n  user: hunter2\n").error("");
+    let error = Machine::new(&[]).with(".kube/config", "users:\n- name: me\n  user: hunter2\n").error("--user me");
     assert!(error.contains("line 3") && !error.contains("hunter2"), "{error}");
+}
+
+#[test]
+fn a_malformed_entry_spoils_only_itself_and_hides_a_later_one_of_its_name() {
+    let odd = CONFIG.replace("command: aws,", "command: aws, interactiveMode: Sometimes,");
+    let machine = laptop().with("odd", odd).listing(&["odd", ".kube/config"]);
+    assert_eq!(machine.target("").name, "dev");
+    assert!(machine.error("--context prod").contains(r#"its user "robot" is malformed"#));
+    assert_eq!(machine.listing(&[".kube/config", "odd"]).target("--context prod").name, "prod");
 }

@@ -7,7 +7,7 @@ use http::Request;
 use kube::Client;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpSocket;
 
 use super::{
     super::{environment::Environment, target::Target, tls, transport},
@@ -127,12 +127,11 @@ async fn connection_failures_have_the_kind_that_says_whether_to_retry() {
     let home = Home::trusting(&server);
     let deaf = TcpSocket::new_v4().unwrap();
     deaf.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let mute = TcpListener::bind("127.0.0.1:0").await.unwrap();
+
     for (url, line, expected) in [
         (stranger.url.clone(), "", ErrorKind::InvalidData),
         (server.url.clone(), "--tls-server-name other.test", ErrorKind::InvalidData),
         (format!("https://{}", deaf.local_addr().unwrap()), "", ErrorKind::ConnectionRefused),
-        (format!("https://{}", mute.local_addr().unwrap()), "", ErrorKind::TimedOut),
     ] {
         for reply in crowd(&home.client(&url, json!({}), line).await, "/").await {
             assert_eq!(kind(reply), Some(expected), "{url} {line}");

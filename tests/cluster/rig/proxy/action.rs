@@ -18,6 +18,8 @@ pub enum Action {
     Reply(u16, Value),
     /// Answer with 200 and this text. The server sees nothing.
     Text(String),
+    /// Answer with a 307 to this location. The server sees nothing.
+    Redirect(String),
     /// Like [`Action::Reply`], after this long. Other requests go on meanwhile.
     SlowReply(Duration, u16, Value),
     /// Drop the connection (with HTTP/2, all the requests on it). The server sees nothing.

@@ -90,6 +90,11 @@ impl Relay {
             Action::Text(text) => {
                 self.note(index, Response::new(Full::from(text).map_err(BoxError::from).boxed_unsync()))
             }
+            Action::Redirect(location) => {
+                let mut response = made_up(307, &serde_json::Value::Null);
+                response.headers_mut().insert("location", location.parse()?);
+                self.note(index, response)
+            }
             Action::SlowReply(duration, code, reply) => {
                 sleep(duration).await;
                 self.note(index, made_up(code, &reply))
