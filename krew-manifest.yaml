@@ -7,9 +7,10 @@ spec:
   version: v0.2.0
   shortDescription: Apply manifests and safely prune what is gone
   description: |
-    Makes a cluster match a set of manifests, deletions included, by the
-    ApplySet specification (KEP-3659). It applies concurrently, previews
-    prunes, never deletes what is not the set's, and checks and repairs sets.
+    Makes a cluster match a set of manifests or a Helm chart, deletions
+    included, by the ApplySet specification (KEP-3659). It applies reviewed
+    plans, explains and undoes a failed rollout, never deletes what is not the
+    set's, and checks and repairs sets.
     It works on the sets that `kubectl apply --prune --applyset` makes.
   caveats: |
     For tab completion of `kubectl applyset`, put its helper on your PATH
