@@ -81,7 +81,7 @@ fn each_layer_uses_only_those_before_it() {
 fn each_kind_of_effect_stays_in_its_layers() {
     let allowed: [(&str, &[&str]); 6] = [
         ("async ", &["cluster", "observe", "parent", "exec", "ops"]),
-        ("std::fs", &["manifest"]),
+        ("fs::", &["manifest"]),
         ("kube::", &["cluster", "ops"]),
         ("Writes::dry_run", &["observe", "parent"]),
         ("Writes::stored", &["parent"]),

@@ -44,6 +44,7 @@ pub struct Printer {
     turn: usize,
     retries: HashMap<String, Instant>,
     pub hides_unchanged: bool,
+    has_undone: bool,
     errors: Repeats,
     warnings: Repeats,
     causes: Repeats,
@@ -68,6 +69,7 @@ impl Printer {
             turn: 0,
             retries,
             hides_unchanged: false,
+            has_undone: false,
             errors,
             warnings,
             causes,
@@ -85,7 +87,7 @@ impl Printer {
             // The results that an interrupted run never got to would hold up those of its undo.
             Event::Undoing { .. } => {
                 std::mem::take(&mut self.early).values().for_each(|result| self.result(result));
-                self.turn = self.progress.total();
+                (self.turn, self.has_undone) = (self.progress.total(), true);
                 match self.format {
                     Format::Json => console::document(&json!(event).to_string()),
                     _ => self.aside("undoing the run"),
@@ -251,6 +253,7 @@ impl Printer {
             ErrorKind::Cluster => {
                 console::error(&format!("{} (context {}, server {})", error.message(), self.context, self.server))
             }
+            ErrorKind::Cancelled if self.has_undone => console::error("interrupted, and undone as shown"),
             ErrorKind::Cancelled => console::error("interrupted; run the command again to finish"),
             _ => console::error(error.message()),
         }

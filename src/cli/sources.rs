@@ -104,7 +104,7 @@ impl Sources {
     pub fn start(&self) -> Reading {
         if !self.are_given() {
             usage_error("name the manifests with --filename (-f), --kustomize (-k) or --chart").exit();
-        } else if [&self.filename, &self.chart.values].iter().all(|paths| paths.contains(&"-".into())) {
+        } else if self.filename.contains(&"-".into()) && self.chart.reads_stdin() {
             usage_error("stdin cannot be both manifests and values; put one of them in a file").exit();
         }
         let sources = self.clone();

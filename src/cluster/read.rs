@@ -5,8 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::Ahead;
-use super::{Class, Cluster, parse, request::Request};
+use super::{Ahead, Class, Cluster, parse, request::Request};
 use crate::{
     health::LogSource,
     object::{Failure, Live, Resource, Target},

@@ -172,6 +172,7 @@ pub(super) async fn await_ready(x: &Execution<'_>, of: Id) -> State {
         live: live.clone(),
         secrets: applied.secrets.clone(),
         is_changed: applied.outcome.is_change(),
+        may_recover: x.plan.needs_lock && !applied.outcome.is_change(),
         is_hook: step.desired.hook.is_some(),
     };
     match x.waiter.ready(&awaited).await {

@@ -24,7 +24,13 @@ pub(crate) async fn found(
         }
         let Some(created) = create(cluster, home, rules).await? else { return Ok(None) };
         waiter
-            .ready(&Awaited { live: created.clone(), secrets: Vec::new(), is_changed: true, is_hook: false })
+            .ready(&Awaited {
+                live: created.clone(),
+                secrets: Vec::new(),
+                is_changed: true,
+                may_recover: false,
+                is_hook: false,
+            })
             .await
             .map_err(|unmet| waiter.error(&created, "ready", &unmet))?;
     }

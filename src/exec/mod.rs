@@ -11,6 +11,7 @@ mod prune;
 mod rollout;
 mod schedule;
 mod set;
+mod stuck;
 mod waiter;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -123,6 +124,7 @@ async fn perform(x: &Execution<'_>, id: Id) -> Result<State, Error> {
         (Action::RemoveParent(removal), upstream) => set::remove_parent(x, removal, upstream.err()).boxed().await?,
         (_, Err(blocked)) => Blocked::state(&blocked),
         (Action::Clear(clearing), Ok(_)) => hook::clear(x, clearing).boxed().await,
+        (Action::Unstick { of }, Ok(_)) => stuck::unstick(x, *of).boxed().await,
         (Action::Join, Ok(_)) => State::Done,
         (Action::AwaitUnused(config), Ok(_)) => prune::await_unused(x, config).boxed().await,
         (Action::Review { inspect }, Ok(_)) => prune::review(x, inspect).boxed().await,

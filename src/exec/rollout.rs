@@ -13,7 +13,6 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::waiter::Unmet;
-use crate::object::revision;
 use crate::{
     Cause, Event, Health, RolloutOptions,
     cluster::Cluster,
@@ -22,7 +21,7 @@ use crate::{
         rollout::{Diagnosis, diagnose},
         vigil::{Verdict, Vigil},
     },
-    object::{Catalog, Failure, Live, secret},
+    object::{Catalog, Failure, Live, ObjectRef, revision, secret},
     observe::{
         surroundings::{self, Owners, Surroundings},
         watches::{Latest, Watches},
@@ -65,6 +64,8 @@ pub(crate) struct Awaited {
     pub secrets: Vec<String>,
     /// Whether this run has changed it.
     pub is_changed: bool,
+    /// The run has written other objects and not this one, so what ails it is older than a cure that may be on its way.
+    pub may_recover: bool,
     pub is_hook: bool,
 }
 
@@ -85,17 +86,29 @@ pub(super) struct Rollout<'a> {
     /// The last that there were. A container that crashes is also well from time to time.
     symptoms: Vec<Symptom>,
     told: HashSet<String>,
+    /// The Secrets that its ailing pods name, and their values.
+    named: (HashSet<ObjectRef>, Vec<String>),
 }
 
 impl<'a> Rollout<'a> {
     pub fn new(cluster: &'a Cluster, watches: &'a Watches, witness: &'a Witness, awaited: &'a Awaited) -> Self {
         let (surroundings, last) = (Surroundings::of(&awaited.live, watches), awaited.live.clone());
-        Self { cluster, watches, witness, awaited, surroundings, last, symptoms: Vec::new(), told: HashSet::new() }
+        Self {
+            cluster,
+            watches,
+            witness,
+            awaited,
+            surroundings,
+            last,
+            symptoms: Vec::new(),
+            told: HashSet::new(),
+            named: Default::default(),
+        }
     }
 
     fn secrets(&self) -> Vec<String> {
         let (find, known) = &self.witness.secrets;
-        [&known.get_or_init(find)[..], &self.awaited.secrets].concat()
+        [&known.get_or_init(find)[..], &self.awaited.secrets, &self.named.1].concat()
     }
 
     /// Looks at the pods, and tells each cause that is new.
@@ -104,6 +117,11 @@ impl<'a> Rollout<'a> {
         let content = self.last.value();
         let scene = surroundings.scene(self.cluster, &self.witness.owners, &self.last, &content).await;
         let diagnosis = diagnose(&self.last, &content, &scene);
+        // A container's last words and a probe's are its own text, like its log.
+        let speaking = Vec::from_iter(diagnosis.symptoms.iter().filter_map(Symptom::log).map(|source| source.pod));
+        for pod in scene.pods.iter().filter(|pod| speaking.iter().any(|name| pod["metadata"]["name"] == **name)) {
+            self.named.1.extend(surroundings::secrets_of(self.cluster, pod, &mut self.named.0).await);
+        }
         for symptom in &diagnosis.symptoms {
             if self.told.insert(symptom.key()) {
                 let (object, cause) = (self.last.reference.clone(), symptom.cause(&self.secrets()));
@@ -148,7 +166,7 @@ impl<'a> Rollout<'a> {
                 Err(why) => recorder.warn(format!("cannot read the log of pod/{pod}: {why}")),
             }
         }
-        causes.iter().take(3).fold(why, |text, cause| format!("{text}; {cause}"))
+        causes.iter().take(3).fold(secret::redact(&why, &self.named.1), |text, cause| format!("{text}; {cause}"))
     }
 
     /// The health of the object by its `latest` state, if that is later than our write.
@@ -182,6 +200,9 @@ impl<'a> Rollout<'a> {
         let must_hold = *is_changed && kind.pod_template().is_some() && kind.kind != "Job";
         let stable_for = if must_hold && health::note(live).is_none() { options.stable_for } else { Duration::ZERO };
         let (standard, mut vigil) = (self.awaited.standard(options), Vigil::new(stable_for, options.fail_fast));
+        if self.awaited.may_recover {
+            vigil.forgive_the_past();
+        }
         let (mut updates, started, mut said) = (self.watches.subscribe(live), Instant::now(), String::new());
         let mut verdict = Verdict::Lacking(lack, None);
         updates.mark_changed();

@@ -11,12 +11,11 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::rollout::{Awaited, Rollout, Witness};
-use crate::object::revision;
 use crate::{
     Cause, Error, ErrorKind, Event, Health, RolloutOptions,
     cluster::{Class, Cluster},
     health::{self},
-    object::{Catalog, Failure, Live, Resource, Target, secret, text},
+    object::{Catalog, Failure, Live, Resource, Target, revision, secret, text},
     observe::watches::Watches,
     plan::{Rules, input::hook::Hook},
 };

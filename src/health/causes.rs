@@ -86,6 +86,15 @@ impl Symptom {
         Self { reason: reason.into(), summary: summary.into(), detail: condition.detail().into(), ..Self::default() }
     }
 
+    /// An ailing pod of an earlier template, which its StatefulSet waits for instead of replacing it.
+    pub(super) fn of_stuck(pod: &Value) -> Self {
+        let (name, namespace) = (text(pod, "/metadata/name"), text(pod, "/metadata/namespace"));
+        let summary = format!(
+            "a pod of an earlier template is replaced only once it is ready; run `kubectl delete pod {name} -n {namespace}`"
+        );
+        Self { reason: "RolloutBlocked".into(), summary, pod: Some(name.into()), ..Self::default() }
+    }
+
     pub(super) fn of_event(event: &Value) -> Self {
         Self { reason: text(event, "/reason").into(), detail: text(event, "/message").into(), ..Self::default() }
     }
@@ -157,6 +166,7 @@ fn of_container(status: &Value, noun: &str, runs_on: bool) -> Option<Symptom> {
         _ if is_looping => (waiting, format!("keeps exiting with code {}", end["exitCode"])),
         reason => (if reason.is_empty() { "Error" } else { reason }, format!("exited with code {}", end["exitCode"])),
     };
-    let doom = (is_looping || count(&status["restartCount"]) >= 2).then_some(Duration::ZERO);
+    // One that runs may be on its way to ready, whatever it did before.
+    let doom = (is_looping || (!has_restarted && count(&status["restartCount"]) >= 2)).then_some(Duration::ZERO);
     Some(Symptom { has_restarted: Some(has_restarted), ..symptom(reason, what, text(end, "/message"), doom) })
 }

@@ -18,6 +18,8 @@ const REVISION: &str = "deployment.kubernetes.io/revision";
 pub(crate) struct Scene {
     /// Its pods, of the current template.
     pub pods: Vec<Value>,
+    /// A StatefulSet's pods of earlier templates.
+    pub outdated: Vec<Value>,
     pub replica_set: Option<Value>,
     /// The Warning events about it and about those.
     pub events: Vec<Value>,
@@ -74,6 +76,14 @@ pub(crate) fn diagnose(live: &Live, object: &Value, scene: &Scene) -> Diagnosis 
         let containers = ["initContainerStatuses", "containerStatuses"].map(|list| entries(&pod["status"][list]));
         diagnosis.restarts += containers.concat().iter().map(|status| count(&status["restartCount"])).sum::<u64>();
         diagnosis.symptoms.extend(symptoms);
+    }
+    let (spec, strategy) = (&object["spec"], &object["spec"]["updateStrategy"]);
+    if spec["podManagementPolicy"] != "Parallel"
+        && strategy["type"] != "OnDelete"
+        && count(&strategy["rollingUpdate"]["partition"]) == 0
+    {
+        let ailing = scene.outdated.iter().filter(|pod| !causes::of_pod(pod, about(pod)).is_empty());
+        diagnosis.symptoms.extend(ailing.map(Symptom::of_stuck));
     }
     // Only some of a custom resource's pods are known.
     if live.reference.group_kind.is_built_in() {

@@ -11,6 +11,10 @@ pub(crate) struct Vigil {
     ready: Option<(Duration, u64)>,
     doomed_since: Option<Duration>,
     has_relapsed: bool,
+    /// Whether doom counts only once its containers have restarted twice more.
+    forgives: bool,
+    /// Its restarts when it was first found doomed.
+    first_restarts: Option<u64>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -25,7 +29,19 @@ pub(crate) enum Verdict {
 
 impl Vigil {
     pub fn new(stable_for: Duration, fails_fast: bool) -> Self {
-        Self { stable_for, fails_fast, ready: None, doomed_since: None, has_relapsed: false }
+        Self {
+            stable_for,
+            fails_fast,
+            ready: None,
+            doomed_since: None,
+            has_relapsed: false,
+            forgives: false,
+            first_restarts: None,
+        }
+    }
+
+    pub fn forgive_the_past(&mut self) {
+        self.forgives = true;
     }
 
     /// Whether it was ready once, and did not stay so.
@@ -52,7 +68,8 @@ impl Vigil {
             let left = self.stable_for.saturating_sub(now - since);
             return if left.is_zero() { Verdict::Ready } else { Verdict::Settling(left) };
         };
-        let Some(grace) = diagnosis.doom.filter(|_| self.fails_fast) else {
+        let mut has_failed_anew = || diagnosis.restarts >= *self.first_restarts.get_or_insert(diagnosis.restarts) + 2;
+        let Some(grace) = diagnosis.doom.filter(|_| self.fails_fast && (!self.forgives || has_failed_anew())) else {
             self.doomed_since = None;
             return Verdict::Lacking(lack, None);
         };
@@ -80,6 +97,17 @@ mod tests {
         assert_eq!(vigil.judge(Health::Ready, &after(1), s(9)), Verdict::Settling(s(5)));
         assert_eq!(vigil.judge(Health::Ready, &after(1), s(14)), Verdict::Ready);
         assert!(vigil.has_relapsed());
+    }
+
+    #[test]
+    fn a_workload_that_may_recover_must_fail_anew() {
+        let mut vigil = Vigil::new(s(0), true);
+        vigil.forgive_the_past();
+        let verdicts = [7, 8, 9].map(|restarts| {
+            let doomed = Diagnosis { doom: Some(s(0)), restarts, ..Diagnosis::default() };
+            matches!(vigil.judge(Health::Progressing("no".into()), &doomed, s(1)), Verdict::Failed(_))
+        });
+        assert_eq!(verdicts, [false, false, true]);
     }
 
     #[test]

@@ -19,7 +19,7 @@ use super::{
     problem::{Fault, Origin, Problem},
     text,
 };
-use crate::spec::Occasion;
+use crate::{object::secret, spec::Occasion};
 
 /// An object whose `apiVersion`, `kind`, name and namespace can be relied on.
 #[derive(Clone)]
@@ -43,7 +43,11 @@ impl fmt::Debug for Manifest {
 
 /// What a chart has to tell its user.
 #[derive(Clone)]
-pub(crate) struct Notes(pub String);
+struct Notes {
+    text: String,
+    /// The values of Secrets outside the input that it may quote.
+    secrets: Vec<String>,
+}
 
 impl fmt::Debug for Notes {
     /// Leaves out the text, which may quote a Secret.
@@ -63,7 +67,7 @@ pub struct Input {
     /// The sources with not one byte in them, as a failed `command > file` leaves.
     empty_sources: Vec<String>,
     pub(crate) occasion: Option<Occasion>,
-    pub(crate) notes: Option<Notes>,
+    notes: Option<Notes>,
     pub(super) budget: Budget,
     walker: Walker,
     objects_added: usize,
@@ -133,9 +137,19 @@ impl Input {
 
     /// Sets a text for the user, such as a chart's `NOTES.txt`. A run that has changed something and succeeded sends it
     /// as [`Event::Notes`](crate::Event::Notes).
-    pub fn set_notes(&mut self, text: impl Into<String>) -> &mut Self {
-        self.notes = Some(Notes(text.into()));
+    ///
+    /// The values of the input's Secrets are masked in it, and so are those of the Secrets in `quoted`.
+    pub fn set_notes(&mut self, text: impl Into<String>, quoted: &[Value]) -> &mut Self {
+        self.notes = Some(Notes { text: text.into(), secrets: quoted.iter().flat_map(secret::values).collect() });
         self
+    }
+
+    /// The notes as they may be shown.
+    pub(crate) fn notes(&self, shows_secrets: bool) -> Option<String> {
+        let Notes { text, secrets } = self.notes.as_ref()?;
+        let own = self.manifests.iter().filter(|manifest| manifest.value["kind"] == "Secret");
+        let all = own.flat_map(|manifest| secret::values(&manifest.value)).chain(secrets.iter().cloned());
+        Some(secret::redact(text, &Vec::from_iter(all.filter(|_| !shows_secrets))))
     }
 
     /// Adds an object, or the items of a list, under the same checks as text. Messages call the Nth one `object N`.

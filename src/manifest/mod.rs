@@ -32,5 +32,5 @@ mod tests;
 
 pub use folder::Walk;
 pub use input::Input;
-pub(crate) use input::{Manifest, Notes};
+pub(crate) use input::Manifest;
 pub use problem::{Origin, Problem};

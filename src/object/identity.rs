@@ -65,6 +65,14 @@ impl GroupKind {
         Self::is_built_in_group(&self.group)
     }
 
+    pub(crate) fn sets_limits(&self) -> bool {
+        matches!(self.parts(), ("", "LimitRange" | "ResourceQuota"))
+    }
+
+    pub(crate) fn is_stateful_set(&self) -> bool {
+        self.parts() == ("apps", "StatefulSet")
+    }
+
     pub(crate) fn is_secret(&self) -> bool {
         self.parts() == ("", "Secret")
     }

@@ -77,6 +77,7 @@ fn spellings(value: &str) -> Vec<String> {
     let mut spellings = vec![
         value.to_owned(),
         STANDARD.encode(&bytes),
+        form_urlencoded::byte_serialize(&bytes).collect(),
         quoted[1..quoted.len() - 1].to_owned(),
         listed(u8::to_string, " "),
         listed(|byte| format!("{byte:#x}"), ", "),

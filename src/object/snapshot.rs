@@ -69,6 +69,8 @@ pub(crate) struct Snapshot {
     pub autoscalers: Option<Survey>,
     /// The pods that use stale configuration, and their owners.
     pub users: Option<(Survey, Lineage)>,
+    /// The claims that an undo might delete with their owners, and those.
+    pub claims: Option<(Survey, Lineage)>,
     /// What the Namespaces and CRDs that are to go hold, by their uid.
     pub contents: Option<HashMap<String, Survey>>,
     /// What the server answered to dry runs of the objects that may have to replace a stale member.

@@ -12,14 +12,13 @@ use super::{
     scan::{self, Reach},
     survey::{Reading, survey},
 };
-use crate::plan::fsck::census::keep_hinted_names;
 use crate::{
     Error, ErrorKind, Suspect,
     cluster::{Cluster, Detail, Query},
     object::{Catalog, Cause, Live, Resource, Survey, Target, Unread},
     plan::{
         fsck::{
-            census::{Census, Seen, by_id, ids_of},
+            census::{Census, Seen, by_id, ids_of, keep_hinted_names},
             clones, suspects,
         },
         parent::not_found,

@@ -2,10 +2,21 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use super::survey::in_places;
 use crate::{
-    cluster::{Class, Cluster},
-    object::{Catalog, Failure, GroupKind, Lineage, Live, Lookup, Target},
+    cluster::{Class, Cluster, Detail, Query},
+    object::{Catalog, Failure, GroupKind, Lineage, Live, Lookup, Survey, Target},
 };
+
+/// The claims in `places` that have owners, and those.
+pub(super) async fn of_claims(cluster: &Cluster, catalog: &Catalog, places: &[Option<String>]) -> (Survey, Lineage) {
+    let Some(kind) = catalog.preferred(&GroupKind::new("", "PersistentVolumeClaim")) else { return Default::default() };
+    let (query, places) =
+        (Query::new(kind, None, "", Detail::Metadata), Vec::from_iter(places.iter().map(Option::as_deref)));
+    let owned = in_places(cluster, &query, &places, &|claim| !claim.meta.owner_references.is_empty()).await;
+    let lineage = trace(cluster, catalog, owned.objects.clone()).await;
+    (owned, lineage)
+}
 
 /// Follows the owner references of `ours` upwards.
 pub(crate) async fn trace(cluster: &Cluster, catalog: &Catalog, ours: Vec<Arc<Live>>) -> Lineage {

@@ -4,11 +4,11 @@ use std::{collections::HashMap, sync::Arc};
 
 use serde_json::Value;
 
-use super::{lineage, survey::in_places};
+use super::lineage;
 use crate::{
     DryRun,
     cluster::{Apply, Cluster, Detail, Query, Writes},
-    object::{Catalog, Failure, GroupKind, Live, ObjectRef},
+    object::{Catalog, Failure, Live, ObjectRef},
     plan::{
         Change, Rules,
         apply::{
@@ -74,13 +74,8 @@ pub(crate) async fn check_recreation(
         contents = super::contents::contents(cluster, std::slice::from_ref(live), &[]).await.into_values().next();
     }
     let mut claims = None;
-    if let Some(kind) =
-        catalog.preferred(&GroupKind::new("", "PersistentVolumeClaim")).filter(|_| recreation.may_own_claims())
-    {
-        let (query, place) = (Query::new(kind, None, "", Detail::Metadata), live.reference.namespace.as_deref());
-        let owned = in_places(cluster, &query, &[place], &|claim| !claim.meta.owner_references.is_empty()).await;
-        let lineage = lineage::trace(cluster, catalog, owned.objects.clone()).await;
-        claims = Some((owned, lineage));
+    if recreation.may_own_claims() {
+        claims = Some(lineage::of_claims(cluster, catalog, std::slice::from_ref(&live.reference.namespace)).await);
     }
     let creation = match change.target() {
         _ if rules.options.dry_run == DryRun::Client => Ok(()),

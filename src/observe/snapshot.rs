@@ -15,10 +15,9 @@ use super::{
     survey::{Reading, survey},
     users::users,
 };
-use crate::cluster::Ahead;
 use crate::{
     Error, Tooling,
-    cluster::{Class, Cluster, Detail, Query},
+    cluster::{Ahead, Class, Cluster, Detail, Query},
     object::{Catalog, GroupKind, Live, Lookup, ObjectRef, Resource, Snapshot, Survey, Target, is_namespace_name},
     plan::{Desired, Plan, Planner, Question, Rules, Set, apply::scaling, prune},
     spec::{Hints, keys},
@@ -65,6 +64,7 @@ pub(crate) async fn plan(
                 snapshot.contents = Some(contents(cluster, &containers, &retired).await)
             }
             Question::Users(config) => snapshot.users = Some(users(cluster, catalog, &config).await),
+            Question::Claims(places) => snapshot.claims = Some(lineage::of_claims(cluster, catalog, &places).await),
             Question::Lineage(ours) => snapshot.lineage = Some(lineage::trace(cluster, catalog, ours).await),
             Question::OtherParents(namespaces) => {
                 let parents = scan::parents(cluster, catalog, Reach::Cluster(&namespaces), &[]).await?;
@@ -88,7 +88,7 @@ async fn take(
     rules: &Rules,
     ahead: Ahead,
 ) -> Result<Snapshot, Error> {
-    let needs_all = rules.diffs || rules.options.skip_if.is_some();
+    let needs_all = rules.diffs || rules.reviewed.is_some() || rules.undo.is_some() || rules.options.skip_if.is_some();
     let mut reading =
         if needs_all { Reading::whole() } else { Reading { is_whole: prune::reads_content, ..Reading::metadata() } };
     reading.ahead = Some(Arc::new(ahead));

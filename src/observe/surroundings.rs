@@ -1,6 +1,6 @@
 //! The pods, ReplicaSets and Warning events around an object. All objects of a namespace share three watches.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use futures::future::{join_all, select_all};
 use serde_json::Value;
@@ -16,7 +16,7 @@ use crate::{
         LogSource,
         rollout::{self, Scene},
     },
-    object::{Catalog, Lineage, Live, Resource, Target, secret},
+    object::{Catalog, Lineage, Live, ObjectRef, Resource, Target, secret},
     plan::input::implied,
 };
 
@@ -110,12 +110,20 @@ impl Surroundings {
             |event: &Live| pods.iter().chain([live]).any(|near| event.meta.name.starts_with(&near.meta.name));
         let events = self.events.select(|event| is_named(event) && is_near(event));
         let contents = |lives: &[Arc<Live>]| lives.iter().map(|live| live.value()).collect();
-        Scene { pods: contents(&pods), replica_set: replica_set.map(|set| set.value()), events: contents(&events) }
+        let is_outdated =
+            |pod: &Live| pod.is_owned_by(owner) && !pod.is_terminating() && !rollout::is_new_pod(content, pod);
+        let stateful = self.pods.as_ref().filter(|_| live.reference.group_kind.is_stateful_set());
+        let outdated = contents(&stateful.map(|pods| pods.select(is_outdated)).unwrap_or_default());
+        Scene {
+            pods: contents(&pods),
+            outdated,
+            replica_set: replica_set.map(|set| set.value()),
+            events: contents(&events),
+        }
     }
 }
 
-/// The last `count` lines of a log, fit to be shown, and the run that they are of. `secrets` are masked, and so are
-/// the values of the Secrets that the pod names.
+/// The last `count` lines of a log, fit to be shown, and the run that they are of. `secrets` are masked.
 pub(crate) async fn log(
     cluster: &Cluster,
     namespace: Option<&str>,
@@ -135,16 +143,22 @@ pub(crate) async fn log(
     let is_whole = |end: &usize| bytes.len() < LOG_BYTES || *end == 0 || bytes[end - 1] == b'\n';
     let text = String::from_utf8_lossy(&bytes[..(0..=bytes.len()).rfind(is_whole).unwrap_or_default()]);
 
-    let mut secrets = secrets.to_vec();
-    if let Ok(Some(pod)) = cluster.get(&Target::named(Resource::pods(), namespace, &source.pod), Class::Probe).await {
-        for used in implied::referenced(&pod.reference, &pod.value()).iter().filter(|used| used.group_kind.is_secret())
+    Ok((source, secret::redact(&text, secrets).lines().map(printable).collect()))
+}
+
+/// The values of the Secrets that `pod` names, but for those that were `read` before.
+pub(crate) async fn secrets_of(cluster: &Cluster, pod: &Value, read: &mut HashSet<ObjectRef>) -> Vec<String> {
+    let reference = ObjectRef::new(Resource::pods().group_kind.clone(), pod["metadata"]["namespace"].as_str(), "");
+    let mut values = Vec::new();
+    for used in implied::referenced(&reference, pod) {
+        if used.group_kind.is_secret()
+            && read.insert(used.clone())
+            && let Ok(Some(live)) = cluster.get(&Target::new(&Resource::secrets(), &used), Class::Probe).await
         {
-            if let Ok(Some(live)) = cluster.get(&Target::new(&Resource::secrets(), used), Class::Probe).await {
-                secrets.extend(secret::values(&live.value()));
-            }
+            values.extend(secret::values(&live.value()));
         }
     }
-    Ok((source, secret::redact(&text, &secrets).lines().map(printable).collect()))
+    values
 }
 
 fn printable(line: &str) -> String {

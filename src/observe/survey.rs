@@ -9,10 +9,9 @@ use std::{
 };
 
 use super::kinds;
-use crate::cluster::Ahead;
 use crate::{
     Error, Event,
-    cluster::{Cluster, Detail, Query},
+    cluster::{Ahead, Cluster, Detail, Query},
     object::{Absence, Catalog, Cause, Failure, GroupKind, Live, Place, Resource, Survey, Unread, Verbs},
     spec::Hints,
 };

@@ -1,7 +1,7 @@
 //! Follows objects as they change, with one list and watch for each kind and namespace.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -12,11 +12,10 @@ use tokio::{
 };
 
 use super::kinds;
-use crate::object::revision;
 use crate::{
     Event,
     cluster::{self, Cluster, Detail, Query, Update},
-    object::{Failure, Live},
+    object::{Failure, Live, revision},
     spec::{SetId, keys},
 };
 
@@ -161,10 +160,11 @@ impl ScopeState {
     fn see_all(&mut self, objects: Vec<Arc<Live>>, as_of: u64) {
         self.listed_at = Some(as_of);
         self.changes.send_replace(());
-        objects.into_iter().for_each(|live| self.see(live, true));
-        for latest in self.names.values().filter(|latest| latest.borrow().as_of < Some(as_of)) {
-            latest.send_modify(|latest| (latest.present, latest.as_of) = (false, Some(as_of)));
+        let listed: HashSet<&String> = objects.iter().map(|live| &live.meta.name).collect();
+        for (_, latest) in self.names.iter().filter(|(name, _)| !listed.contains(name)) {
+            latest.send_modify(|latest| (latest.present, latest.as_of) = (false, latest.as_of.max(Some(as_of))));
         }
+        objects.into_iter().for_each(|live| self.see(live, true));
     }
 }
 

@@ -1,18 +1,20 @@
 //! `apply` and `diff`: make the cluster match the input, or show what that would do.
 
-use std::sync::{Mutex, PoisonError};
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use futures::future::join;
 use tokio::time::Instant;
 
 use super::{call::Call, preflight, saved, transaction::transact};
-use crate::cluster::Ahead;
 use crate::{
     ApplyOptions, DryRun, Error, ErrorKind, Event, Note, SetRef,
-    cluster::Cluster,
+    cluster::{Ahead, Cluster},
     manifest::Input,
-    object::{Catalog, GroupKind, Live, secret},
+    object::{Catalog, GroupKind, Live},
     observe::{self, parent::Opened},
     parent::who_and_when,
     plan::{
@@ -46,10 +48,10 @@ pub(super) async fn apply(
 ) -> Result<Plan, Error> {
     let (cluster, tooling) = (&call.cluster, &call.engine.tooling);
     let options = &options.completed();
-    let (mut input, declared, opened, ahead) = open(call, set, input).await?;
+    let (input, declared, opened, ahead) = open(call, set, input).await?;
     let ahead = &Mutex::new(ahead);
     input.occasion.iter().for_each(|occasion| drop(call.occasion.set(occasion.clone())));
-    let notes = input.notes.take();
+    let notes = input.notes(options.show_secrets);
     let opened @ Opened { catalog, target, live } = &opened;
     call.announce(target, options.dry_run);
     let (kinds, mut namespace) = (Kinds { served: catalog, declared: &declared }, call.namespace_of(set)?);
@@ -87,9 +89,8 @@ pub(super) async fn apply(
         Ok(plan)
     };
     let plan = transact(call, opened, options.dry_run, plan).await?;
-    if let Some(notes) = notes.filter(|_| !plan.rules.is_dry() && cluster.recorder().has_changed_without_failure()) {
-        let secrets = if options.show_secrets { Vec::new() } else { prepared.secret_values() };
-        cluster.recorder().emit(Event::Notes { set: None, text: secret::redact(&notes.0, &secrets) });
+    if let Some(text) = notes.filter(|_| !plan.rules.is_dry() && cluster.recorder().has_changed_without_failure()) {
+        cluster.recorder().emit(Event::Notes { set: None, text });
     }
     Ok(plan)
 }

@@ -10,7 +10,7 @@ use crate::{
     ApplyOptions, DryRun, Engine, Error, Report, SavedPlan, SetRef,
     cluster::Class,
     manifest::Input,
-    object::{Live, Resource, Target, secret},
+    object::{Live, Resource, Target},
     parent::who_and_when,
     plan::{
         input::hook::Phase,
@@ -28,7 +28,7 @@ pub(super) async fn plan(
     let kept = OnceLock::new();
     let input = async {
         let input = input.await;
-        kept.get_or_init(|| (input.manifests.clone(), input.notes.clone()));
+        kept.get_or_init(|| (input.manifests.clone(), input.notes(options.show_secrets)));
         input
     };
     let (plan, cluster) = futures::join!(apply::diff(call, set, input, options), marks(call, call.namespace_of(set)?));
@@ -46,7 +46,7 @@ pub(super) async fn plan(
         runs_hooks: plan.has_hooks,
         options: SavedOptions::new(options, &call.engine.field_manager, &call.engine.tooling),
         operations: record(&plan, &manifests, &report),
-        notes: notes.map(|notes| secret::redact(&notes.0, &rules.prepared.secret_values())),
+        notes,
     };
     Ok(SavedPlan { content, report })
 }

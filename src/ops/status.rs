@@ -62,7 +62,7 @@ pub(super) async fn status(call: &Call<'_>, set: &SetRef, options: &StatusOption
     // What a member may have taken from the set's Secrets, its controller may repeat.
     let awaited = |live: &Arc<Live>| {
         let secrets = live.annotation(keys::APPLY_TIME_MUTATION).map(|_| secrets.clone()).unwrap_or_default();
-        Awaited { live: live.clone(), secrets, is_changed: false, is_hook: false }
+        Awaited { live: live.clone(), secrets, is_changed: false, may_recover: false, is_hook: false }
     };
     if options.wait.is_some() {
         let counted = lives.iter().filter(|live| !live.is_marked(keys::SKIP_WAITING, "true"));

@@ -7,8 +7,7 @@ use serde_json::Value;
 use crate::object::{FieldPattern, ObjectName, ObjectRef, ParseError};
 
 /// What becomes of the objects that a deleted one owns.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub enum Cascade {
     /// They are deleted afterwards.

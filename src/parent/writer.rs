@@ -13,7 +13,7 @@ use crate::{
     observe::rehearsal::{self, rehearse},
     plan::{
         Change, Deletion, Plan, Precondition, Rules,
-        apply::{local, ownership, reaction::Written, recreation::Recreation, unchanged},
+        apply::{decide::ATTEMPTS, local, ownership, reaction::Written, recreation::Recreation, unchanged},
         ending::{self, Fate, Removed},
         undo::restoration::Restoration,
     },
@@ -126,7 +126,26 @@ impl<'a> Writer<'a> {
         if let Some(metadata) = ownership::eviction(&after, change, plain.manager) {
             after = writes.patch_metadata(&after, metadata, plain.manager).await?;
         }
-        Ok(Written::Stored(after))
+        self.give_back(change, after).await.map(Written::Stored)
+    }
+
+    /// Gives the writers of an object that an undo has `created` again their fields back.
+    async fn give_back(&self, change: &Change, created: Arc<Live>) -> Result<Arc<Live>, Failure> {
+        let Some(entries) = change.desired.undoes.as_ref().and_then(|written| written.former_owners()) else {
+            return Ok(created);
+        };
+        let (writes, mut live) = (Writes::stored(self.cluster, Class::Owed), created.clone());
+        for _ in 1..ATTEMPTS {
+            match writes.patch_metadata(&live, json!({"managedFields": entries}), &self.rules.set.manager).await {
+                // Its controller has written to it already.
+                Err(failure) if failure.is_stale() => {
+                    let now = self.cluster.get(&Target::of(&live), Class::Read).await?;
+                    live = now.filter(|now| now.meta.uid == created.meta.uid).ok_or(failure)?;
+                }
+                patched => return patched,
+            }
+        }
+        writes.patch_metadata(&live, json!({"managedFields": entries}), &self.rules.set.manager).await
     }
 
     /// Creates an object that was deleted to be recreated, even if the run has been stopped since.
@@ -143,7 +162,8 @@ impl<'a> Writer<'a> {
         let target = change.target().ok_or_else(Change::no_kind)?;
         let (body, precondition) = (change.body.for_new_object(), Precondition::Absent);
         let create = Apply { body, precondition, ..Apply::of(change, &target, self.rules) };
-        Writes::stored(self.cluster, Class::Owed).apply(create).await.map(Written::Stored)
+        let created = Writes::stored(self.cluster, Class::Owed).apply(create).await?;
+        self.give_back(change, created).await.map(Written::Stored)
     }
 
     /// Like [`delete`](Self::delete), but once it is sent its answer is awaited, even if the run is stopped.

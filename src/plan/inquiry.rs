@@ -24,6 +24,8 @@ pub(crate) enum Question {
     OtherParents(BTreeSet<String>),
     /// The pods that use any of these.
     Users(HashSet<ObjectRef>),
+    /// The claims that have owners, in these namespaces or in all.
+    Claims(Vec<Option<String>>),
     /// What the server makes of these applies.
     Rehearsals(Vec<Change>),
     /// Likewise, for those that may have to replace a stale member.

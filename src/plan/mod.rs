@@ -27,7 +27,7 @@ pub(crate) mod saved;
 mod tests;
 pub(crate) mod undo;
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 pub(crate) use apply::{Change, Decision, Precondition, Step};
 pub(crate) use input::{Desired, Exclusion, Prepared};
@@ -79,6 +79,8 @@ struct Basis {
     stale: Vec<prune::Stale>,
     lineage: Lineage,
     bystanders: apply::recreation::Bystanders,
+    /// The objects from before the run that the policies of hooks delete.
+    cleared: HashSet<ObjectRef>,
     /// Present if results are to carry diffs.
     differ: Option<diff::Differ>,
 }

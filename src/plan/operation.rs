@@ -26,6 +26,10 @@ pub(crate) enum Action {
         of: Id,
         is_needed: bool,
     },
+    /// Deletes the pods that keep the StatefulSet, which the operation `of` has taken back, from following that.
+    Unstick {
+        of: Id,
+    },
     /// Deletes the object of a hook, and waits until it is gone.
     Clear(Clearing),
     /// Does nothing, and stands for all that its edges lead to.

@@ -92,6 +92,8 @@ pub(crate) struct Upstream {
     /// Its Namespace or CRD was created by this run, so nothing from before is left in it.
     pub container_is_new: bool,
     pub crd_changed: bool,
+    /// A quota or a limit range has.
+    pub limit_changed: bool,
     pub any_is_new: bool,
 }
 
@@ -130,6 +132,8 @@ impl Upstream {
                 (State::There(applied), need) => {
                     let is_crd = other.is_some_and(|other| other.group_kind.is_crd());
                     upstream.any_is_new |= applied.is_new();
+                    upstream.limit_changed |=
+                        other.is_some_and(|other| other.group_kind.sets_limits()) && applied.outcome.is_change();
                     upstream.container_is_new |= need == Need::Container && applied.is_new();
                     upstream.crd_changed |= need == Need::Container && is_crd && applied.outcome.is_change();
                     if let (Need::Ready, Some(other)) = (need, other) {

@@ -140,3 +140,38 @@ fn a_live_release_moves_here_and_back_with_its_pods_and_its_password() {
     s.helm("uninstall set").ok();
     assert!(!s.exists("deployment/web"));
 }
+
+#[test]
+fn a_file_of_one_value_may_be_a_pipe() {
+    let s = Sandbox::new("chart-pipe");
+    s.chart("shop", &[("templates/a.yaml", &data(r#"v: "{{ .Values.v }}""#))]);
+    for file in ["-", "/dev/stdin"] {
+        s.with_helm("apply set --chart shop --set-file").arg(format!("v={file}")).stdin(file).ok();
+        assert_eq!(s.object("configmap/facts")["data"]["v"], file);
+    }
+    s.plugin("apply set --plan any --set v=1").fails(2).has("--set");
+}
+
+#[test]
+fn a_second_release_leaves_the_definitions_to_the_first() {
+    let s = Sandbox::new("chart-twice");
+    let widget = custom(&s.group(), "Widget", "{{ .Release.Name }}").to_string();
+    s.chart("shop", &[("crds/a.yaml", &crd(&s.group(), "Widget").to_string()), ("templates/a.yaml", &widget)]);
+    s.with_helm("apply one --chart shop").ok();
+    s.with_helm("apply two --chart shop").ok().has("it is from crds/").has("/two created");
+    s.plugin("delete two --yes").ok();
+    assert_eq!(s.names(&format!("widget.{}", s.group())), ["one"]);
+}
+
+#[test]
+fn notes_show_no_secret_that_was_looked_up_and_a_plan_has_them_only_sealed() {
+    let s = Sandbox::new("chart-notes");
+    s.create(secret("outside"), "someone");
+    let notes = r#"Log in with {{ (lookup "v1" "Secret" .Release.Namespace "outside").data.password | b64dec }}."#;
+    s.chart("shop", &[("templates/a.yaml", &data("a: b")), ("templates/NOTES.txt", notes)]);
+    for key in ["", "key"] {
+        s.with_helm("plan set --chart shop --out set.plan").env(crate::review::KEY, key).ok();
+        assert!(!std::fs::read_to_string(s.dir().join("set.plan")).unwrap().contains("Log in"));
+    }
+    s.plugin("apply set --plan set.plan").env(crate::review::KEY, "key").ok().has("Log in with ***.");
+}

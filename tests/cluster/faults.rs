@@ -90,7 +90,8 @@ fn retry_after_is_honoured() {
 fn a_list_whose_token_expires_starts_again() {
     let s = Sandbox::new("expired");
     s.apply([configmap("a"), configmap("stale")]).ok();
-    let mut first_page = Some(Action::Reply(200, json!({"metadata": {"continue": "old"}, "items": []})));
+    let mut first_page =
+        Some(Action::Reply(200, json!({"metadata": {"continue": "old", "resourceVersion": "999999999"}, "items": []})));
     let proxy = Proxy::start(&s, move |seen| match seen.param("continue") {
         Some("old") => Action::status(410, "the continue token is too old"),
         _ => first_page.take_if(|_| seen.is("GET", "/configmaps")).unwrap_or(Action::Pass),
@@ -160,8 +161,8 @@ fn an_unreachable_server_fails_with_a_plain_message() {
     let server = format!("https://{}", socket.local_addr().unwrap());
     let output = s.apply(configmap("a")).args(&format!("--server={server} -o json")).fails(1);
     let output = output.has("cannot reach the server").has(&server).has("check the context");
-    // Three requests start together, and each is repeated twice at most.
-    assert!(output.stdout.matches("\"retrying\"").count() <= 6, "{output}");
+    // Four requests start together, and each is repeated twice at most.
+    assert!(output.stdout.matches("\"retrying\"").count() <= 8, "{output}");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `--hand-edits`: what a run does about fields that a person changed with kubectl.
 
+mod later;
+
 use crate::{rig::*, settling::*};
 
 const WEB: &str = "deployment/web";

@@ -1,5 +1,6 @@
 //! Hooks, whichever way the manifests come.
 
+mod leftovers;
 mod waves;
 
 use crate::{
@@ -155,20 +156,6 @@ fn a_hook_deletes_no_stranger_and_no_data() {
         [uid(&s, "pvc/data"), uid(&s, "secret/kept")]
     };
     assert_eq!(uids("1"), uids("2"));
-}
-
-#[test]
-fn a_secret_that_a_chart_renders_only_at_its_install_is_not_pruned() {
-    let s = Sandbox::new("hooks-install");
-    let once =
-        String::from_utf8([secret("key"), configmap("note")].map(|doc| hook(doc, "pre-install")).to_bytes()).unwrap();
-    s.chart(
-        "shop",
-        &[("templates/a.yaml", &format!("{}{{{{ if .Release.IsInstall }}}}\n{once}{{{{ end }}}}", app("1")))],
-    );
-    s.with_helm("apply set --chart shop").ok();
-    s.with_helm("apply set --chart shop").ok().has("secret/key skipped (an install hook").has("configmap/note pruned");
-    s.with_helm("apply set --chart shop --force-prune").ok().has("secret/key pruned");
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn bad_dependencies_are_input_errors_that_show_the_path() {
         .has("configmap/a -> configmap/b -> configmap/c -> configmap/a");
     refused(&[needs("a", "a")]).has("configmap/a -> configmap/a");
     refused(&[needs("a", "outside")]).has("configmap/outside").has("not in the input");
-    refused(&[configmap("a").annotate(DEPENDS_ON, "ConfigMap/b")]).has("\"ConfigMap/b\"").has("GROUP/KIND/NAME");
+    refused(&[configmap("a").annotate(DEPENDS_ON, "a/b/c/d")]).has("\"a/b/c/d\"").has("GROUP/KIND/NAME");
     refused(&[configmap("a").annotate(MUTATION, "sourceRef: 1")]).has(MUTATION);
 
     let mutated = |from, to| [configmap("a"), taking("ConfigMap/a", from, to, configmap("b"))];
@@ -243,7 +243,7 @@ fn the_old_value_from_a_secret_is_masked_when_the_server_quotes_it_after_a_rotat
     let rotated = secret("s").set("/data/password", "c3dvcmRmaXNo");
     for pod in [taker, pod] {
         let output = s.apply([rotated.clone(), account.clone(), pod]).fails(1);
-        output.has("pod/p failed").has("***").lacks("aHVudGVy").lacks("c3dvcmRm");
+        output.has("pod/p failed").has("may not change fields").lacks("aHVudGVy").lacks("c3dvcmRm");
     }
 }
 

@@ -291,3 +291,25 @@ fn an_edit_that_needs_repair_passes_through_no_other_pod_template() {
         assert!(old_template || state["spec"] == after["spec"], "{}", state["spec"]);
     }
 }
+
+#[test]
+fn an_empty_key_of_a_list_item_is_its_default() {
+    let s = Sandbox::new("plain-blank");
+    let web = deployment("web")
+        .set("/spec/template/spec/containers/0/ports", json!([{"containerPort": 80, "protocol": ""}]))
+        .set("/spec/template/spec/imagePullSecrets", json!([{}, {"name": ""}]));
+    let held = configmap("held").set("/metadata/finalizers", json!(["example.com/a", "example.com/a"]));
+    let input = [web, service("web").set("/spec/ports/0/protocol", ""), held];
+    s.apply(&input).ok();
+    s.apply(&input).ok().has("3 unchanged");
+}
+
+#[test]
+fn an_adopted_variable_can_take_its_value_from_elsewhere() {
+    let s = Sandbox::new("plain-value");
+    s.create(with_env(&[("A", "1")]), "kubectl-create");
+    let entry = json!({"name": "A", "valueFrom": {"secretKeyRef": {"name": "a", "key": "a"}}});
+    let pointer = "/spec/template/spec/containers/0/env/0";
+    s.apply(with_env(&[("A", "1")]).set(pointer, entry.clone())).ok().has("adopted");
+    assert_eq!(s.list("deployment")[0].pointer(pointer), Some(&entry));
+}

@@ -13,7 +13,7 @@ use crate::{
     waiting::roll_out,
 };
 
-const KEY: &str = "KUBECTL_APPLYSET_PLAN_KEY";
+pub const KEY: &str = "KUBECTL_APPLYSET_PLAN_KEY";
 
 fn plan(s: &Sandbox, input: impl Input) -> Cmd {
     s.plugin("plan set -f - --out set.plan").stdin(input)

@@ -83,9 +83,9 @@ fn every_kind_that_has_pods_is_explained_by_them() {
     let owner = s.patch_status(&widget, json!({"conditions": [{"type": "Ready", "status": "False"}]}));
     let child = playing(deployment("child"), "image");
     s.create(child.set("/metadata/ownerReferences", crate::promises::owner_references(&owner)), "operator");
-    let run = s.apply(&input).arg("--wait").spawn();
-    for object in ["statefulset.apps/db", "daemonset.apps/agent", "job.batch/task", "pod/bare", &widget] {
-        run.wait_for_output(&format!("{object} in namespace {}: ImagePullBackOff", s.ns));
+    let run = s.apply(&input).args("--wait -o json").spawn();
+    for name in ["db", "agent", "task", "bare", "w"] {
+        run.wait_for_output(&format!(r#""name":"{name}","namespace":"{}"}},"pod":"#, s.ns));
     }
 }
 
@@ -149,4 +149,18 @@ fn two_hundred_workloads_need_no_more_watches_than_two() {
         watches()
     });
     assert_eq!(watches, [4, 4]);
+}
+
+#[test]
+fn a_containers_last_words_show_no_secret_that_its_pod_names() {
+    let (s, _kubelet) = cluster_with_pods("cause-secret");
+    s.create(secret("outside"), "someone");
+    s.apply(pod("app").set("/spec/containers/0/envFrom", json!([{"secretRef": {"name": "outside"}}]))).ok();
+    play_all(&s, "crash");
+    let mut status = s.object("pod/app")["status"].clone();
+    status["containerStatuses"][0]["lastState"]["terminated"]["message"] = "postgres://u:hunter2@db".into();
+    s.patch_status("pod/app", status);
+    for command in ["status set", "status set --wait --log-lines=0"] {
+        s.plugin(command).fails(1).has("postgres://u:***@db").lacks("hunter2");
+    }
 }

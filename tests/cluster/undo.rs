@@ -1,5 +1,7 @@
 //! `--preflight` and `--atomic`.
 
+mod stateful;
+
 use crate::{
     promises::{is_labelled, lock_of, uid},
     rig::*,
@@ -163,4 +165,45 @@ fn a_run_whose_prune_has_begun_is_not_undone() {
     s.apply(configmap("new")).arg("--atomic").via(&proxy).fails(1).lacks("reverted");
     assert_eq!(s.names("configmap"), ["new", "old"]);
     s.apply(configmap("new")).args("--atomic --wait=none").fails(2);
+}
+
+#[test]
+fn what_is_created_again_has_what_others_had_written_and_that_stays_theirs() {
+    let s = Sandbox::new("undo-whole");
+    let login = secret("login").annotate("kubectl-applyset/ignore-fields", ".data.password");
+    let old = [login.clone(), deployment("web")];
+    s.apply(&old).ok();
+    let data =
+        s.patch("secret/login", json!({"stringData": {"password": "new", "more": "x"}}), "rotator")["data"].clone();
+    s.patch("deployment/web", json!({"spec": {"minReadySeconds": 7}}), "controller");
+    let web = deployment("web").set("/spec/selector/matchLabels/x", "y").set("/spec/template/metadata/labels/x", "y");
+    let output = s.apply([login.set("/type", "example.com/other"), web, doomed()]).args("--atomic --recreate").fails(1);
+    output.has("secret/login reverted (created again)").has("deployment.apps/web reverted (created again)");
+    s.apply(&old).ok().has("2 unchanged");
+    assert_eq!(
+        (&s.object("secret/login")["data"], &s.object("deployment/web")["spec"]["minReadySeconds"]),
+        (&data, &json!(7))
+    );
+}
+
+#[test]
+fn preflight_lets_a_run_raise_the_quota_that_it_needs() {
+    let s = Sandbox::on(ControlPlane::with_workloads(), "preflight-quota");
+    let quota = |most: &str| Doc::new("v1", "ResourceQuota", "q").set("/spec/hard/services", most);
+    s.apply(quota("0")).ok();
+    eventually("the quota counts", || s.object("resourcequota/q")["status"]["used"].is_object());
+    let counted = quota("5").annotate("kubectl-applyset/ready-when", "jsonpath={.status.hard.services}=5");
+    let needy = service("web").annotate("config.kubernetes.io/depends-on", "ResourceQuota/q");
+    s.apply([counted, needy]).arg("--preflight").ok().has("could not check").has("service/web created");
+}
+
+#[test]
+fn a_workload_that_crashed_before_gets_its_chance_with_new_configuration() {
+    let (s, _kubelet) = cluster_with_pods("undo-cure");
+    let web = playing(deployment("web"), "crash");
+    s.apply([web.clone(), configmap("settings")]).args("--wait --fail-fast").fails(1);
+    let cure = s.apply([web, configmap("settings").set("/data/key", "mended")]).arg("--atomic");
+    let run = waiting_for(cure, "CrashLoopBackOff");
+    crate::rollouts::play_all(&s, "ready");
+    run.wait().exits(0);
 }

@@ -152,8 +152,8 @@ fn a_bad_release_is_undone_while_the_old_one_serves_and_a_good_one_prunes_after_
 
     s.apply(version("config-3", serve)).arg("--atomic").ok().has("configmap/config-1 pruned");
     // One that has ended needs nothing any more, and may take a moment to go.
-let has_ended = |pod: &Value| pod["status"]["phase"] == "Failed" || pod["status"]["phase"] == "Succeeded";
-assert_eq!(s.list("pod").iter().filter(|pod| !has_ended(pod)).count(), 1);
+    let has_ended = |pod: &Value| pod["status"]["phase"] == "Failed" || pod["status"]["phase"] == "Succeeded";
+    assert_eq!(s.list("pod").iter().filter(|pod| !has_ended(pod)).count(), 1);
 }
 
 #[test]

@@ -101,7 +101,8 @@ impl Helm {
     /// `file`, or a copy of it if it is a pipe.
     pub async fn readable_twice(&self, file: &Path) -> Result<PathBuf, Trouble> {
         let (is_stdin, path) = (file == Path::new("-"), file.to_owned());
-        if !is_stdin && (file.is_file() || !file.exists()) {
+        // /dev/stdin is a file if ours is one, and `helm` has another.
+        if !is_stdin && !file.starts_with("/dev") && (file.is_file() || !file.exists()) {
             return Ok(path);
         }
         let read = move || {
@@ -111,7 +112,7 @@ impl Helm {
         let bytes = tokio::task::spawn_blocking(read).await.unwrap_or_else(|error| Err(error.into()));
         self.write(
             &bytes
-                .map_err(|error| Trouble::new(format!("cannot read {}: {error}", file.display()), "check --values"))?,
+                .map_err(|error| Trouble::new(format!("cannot read {}: {error}", file.display()), "check its path"))?,
         )
     }
 

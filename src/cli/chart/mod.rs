@@ -37,7 +37,7 @@ pub struct ChartArgs {
     plain_http: bool,
     /// A file of values, a URL, or - for stdin. Can be repeated, like the next five
     #[arg(long, requires = "chart", help_heading = "Chart", value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub values: Vec<PathBuf>,
+    values: Vec<PathBuf>,
     /// As in Helm
     #[arg(long = "set", requires = "chart", help_heading = "Chart", value_name = "KEY=VALUE")]
     set_value: Vec<String>,
@@ -77,6 +77,11 @@ fn flag(name: &str, value: impl AsRef<std::ffi::OsStr>) -> OsString {
 }
 
 impl ChartArgs {
+    pub fn reads_stdin(&self) -> bool {
+        let mut files = self.set_file.iter().flat_map(|setting| setting.split(','));
+        self.values.contains(&"-".into()) || files.any(|part| part.ends_with("=-"))
+    }
+
     /// Does all that needs no cluster.
     pub async fn fetch(self) -> Option<Chart> {
         let chart = self.chart.as_deref()?;
@@ -104,13 +109,31 @@ impl ChartArgs {
             ("set-string", &self.set_string),
             ("set-literal", &self.set_literal),
             ("set-json", &self.set_json),
-            ("set-file", &self.set_file),
         ];
         for (name, settings) in settings {
             values.extend(settings.iter().map(|setting| flag(name, setting)));
         }
+        for setting in &self.set_file {
+            values.push(flag("set-file", with_lasting_files(&helm, setting).await?));
+        }
         Ok(Fetched { definitions: helm.definitions(&path).await?, helm, path, values })
     }
+}
+
+/// `KEY=FILE,KEY=FILE`, with a copy in place of each pipe.
+async fn with_lasting_files(helm: &Helm, setting: &str) -> Result<String, Trouble> {
+    let mut parts = Vec::new();
+    for part in setting.split(',') {
+        parts.push(match part.rsplit_once('=') {
+            Some((key, file)) => match helm.readable_twice(Path::new(file)).await? {
+                same if same == Path::new(file) => part.into(),
+                // To Helm a backslash is an escape.
+                copy => format!("{key}={}", copy.to_string_lossy().replace('\\', "/")),
+            },
+            None => part.into(),
+        });
+    }
+    Ok(parts.join(","))
 }
 
 impl Chart {
@@ -146,7 +169,8 @@ impl Fetched {
             release::add_definitions(input, &rendering.template().await?)?;
         }
         window.announce(crds(input));
-        release::add(input, &rendering.release().await?)
+        let release = rendering.release().await?;
+        release::add(input, &release, &window.secrets())
     }
 }
 

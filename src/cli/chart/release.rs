@@ -51,15 +51,15 @@ pub fn add_definitions(input: &mut Input, text: &str) -> Result<(), Trouble> {
     Ok(())
 }
 
-/// Adds the manifests, the hooks and the notes of a release.
-pub fn add(input: &mut Input, json: &str) -> Result<(), Trouble> {
+/// Adds the manifests, the hooks and the notes of a release, whose chart has `looked_up` these Secrets.
+pub fn add(input: &mut Input, json: &str, looked_up: &[serde_json::Value]) -> Result<(), Trouble> {
     let Release { info, manifest, hooks } = serde_json::from_str(json).map_err(|_| cut_short())?;
     let hooks = hooks.iter().map(|hook| (hook.path.as_str(), hook.manifest.as_str()));
     for (path, content) in files(&manifest).chain(hooks).filter(|(_, content)| !content.is_empty()) {
         input.add_reader(&format!("rendered {path}"), content.as_bytes());
     }
     if let Some(notes) = info.notes.filter(|notes| !notes.trim().is_empty()) {
-        input.set_notes(notes);
+        input.set_notes(notes, looked_up);
     }
     Ok(())
 }
@@ -83,8 +83,8 @@ mod tests {
     fn no_part_of_a_release_passes_for_the_whole() {
         let manifest = "---\n# Source: a/templates/a.yaml\napiVersion: v1\nkind: Secret\nmetadata: {name: a}\n";
         let (json, mut input) = (serde_json::json!({"info": {}, "manifest": manifest}).to_string(), Input::new());
-        assert!((0..json.len()).all(|end| add(&mut input, &json[..end]).is_err()));
-        assert!(add(&mut input, &json).is_ok());
+        assert!((0..json.len()).all(|end| add(&mut input, &json[..end], &[]).is_err()));
+        assert!(add(&mut input, &json, &[]).is_ok());
         assert_eq!(
             Vec::from_iter(input.objects().map(|(_, origin)| origin.to_string())),
             ["rendered a/templates/a.yaml:1"]

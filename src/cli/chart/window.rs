@@ -63,6 +63,8 @@ struct Relay {
     /// What each path starts with. Other users of the machine can reach the port, and cannot guess this.
     secret: String,
     coming: Mutex<Vec<Coming>>,
+    /// The Secrets that have been looked up.
+    looked_up: Mutex<Vec<Value>>,
 }
 
 impl Window {
@@ -73,7 +75,13 @@ impl Window {
             (format!("/{}", BASE64_URL_SAFE_NO_PAD.encode(random)), connection.request_timeout.unwrap_or(PATIENCE));
         let socket = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}{secret}", socket.local_addr()?);
-        let relay = Arc::new(Relay { client: connection.client.clone(), patience, secret, coming: Mutex::default() });
+        let relay = Arc::new(Relay {
+            client: connection.client.clone(),
+            patience,
+            secret,
+            coming: Mutex::default(),
+            looked_up: Mutex::default(),
+        });
         let (mut listener, shared) = (JoinSet::new(), relay.clone());
         listener.spawn(async move {
             let mut connections = JoinSet::new();
@@ -101,6 +109,11 @@ impl Window {
     /// From now on, discovery has these kinds too.
     pub fn announce(&self, coming: Vec<Coming>) {
         *self.relay.coming.lock().unwrap_or_else(PoisonError::into_inner) = coming;
+    }
+
+    /// The Secrets that the chart has looked up.
+    pub fn secrets(&self) -> Vec<Value> {
+        self.relay.looked_up.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// A message of Helm's, with the real server's address.
@@ -138,6 +151,11 @@ impl Relay {
         let path = Vec::from_iter(target.split('?').next().unwrap_or_default().split('/').skip(1));
         let is_missing = head.status == StatusCode::NOT_FOUND;
         let parsed = || serde_json::from_slice::<Value>(&body).unwrap_or_default();
+        if let ["api", "v1", "namespaces", _, "secrets", _] = path[..]
+            && head.status.is_success()
+        {
+            self.looked_up.lock().unwrap_or_else(PoisonError::into_inner).push(parsed());
+        }
         let is_coming = |group, version| coming.iter().any(|kind| kind.is_in(group, version));
         Ok(match path[..] {
             ["apis"] if head.status.is_success() && !coming.is_empty() => {

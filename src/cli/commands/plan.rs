@@ -9,7 +9,7 @@ use clap::{Args, ValueHint};
 use kubectl_applyset::{Error, SavedPlan};
 
 use super::{Connect, diff::Preview};
-use crate::cli::{Exit, console, printer::Format};
+use crate::cli::{Exit, console, printer::Format, usage_error};
 
 const KEY: &str = "KUBECTL_APPLYSET_PLAN_KEY";
 
@@ -35,17 +35,25 @@ pub struct Plan {
 
 impl Plan {
     pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+        if self.out == Path::new("-") {
+            usage_error("stdout is for the diff; give --out a file").exit();
+        }
         let (args, options) = (&self.preview.args, self.preview.options());
         let (set, reading) = (args.set.required(), args.sources.start());
         let session = connect.await?;
         let shown = session.show(Format::Own);
         let engine = args.configure(&shown.engine);
         let plan = reading.feed(&session, &engine, &set, async |input| engine.plan(&set, input, &options).await).await;
-        let report = plan.as_ref().map(|plan| plan.report().clone()).map_err(Clone::clone);
+        let mut report = plan.as_ref().map(|plan| plan.report().clone()).map_err(Clone::clone);
         shown.finish_preview(&report);
+        let saved =
+            plan.ok().map(|plan| write(&plan, &self.out).map_err(|why| format!("{}: {why}", self.out.display())));
+        // Whoever reads the preview must learn that there is no file.
+        if let (Ok(report), Some(Err(why))) = (&mut report, &saved) {
+            report.errors.push(why.clone());
+        }
         self.preview.print(&session, &set, &report)?;
-        let saved = write(&plan.ok()?, &self.out);
-        saved.inspect_err(|why| console::error(&format!("{}: {why}", self.out.display()))).ok()?;
+        saved?.inspect_err(|why| console::error(why)).ok()?;
         if !session.is_quiet() {
             console::err(&console::paint(console::DIM, &format!("saved the plan as {}", self.out.display())));
         }
@@ -63,6 +71,10 @@ fn explain(error: Error) -> String {
 
 fn write(plan: &SavedPlan, path: &Path) -> Result<(), String> {
     let json = plan.to_json(key().as_deref()).map_err(explain)?;
+    let is_other = |old: String| !old.trim().is_empty() && !old.contains("kubectl-applyset/plan");
+    if path.is_file() && fs::read_to_string(path).is_ok_and(is_other) {
+        return Err("this file is not a plan, so it is not overwritten; check --out".into());
+    }
     fs::write(path, json).map_err(|error| format!("cannot write the plan: {error}; check --out"))
 }
 

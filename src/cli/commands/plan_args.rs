@@ -124,8 +124,17 @@ pub struct PlanArgs {
 }
 
 /// The arguments that choose what is done, which a saved plan has settled.
-pub const CHOICES: [&str; 23] = [
+pub const CHOICES: [&str; 32] = [
     "source",
+    "chart_version",
+    "repo",
+    "plain_http",
+    "values",
+    "set_value",
+    "set_string",
+    "set_literal",
+    "set_json",
+    "set_file",
     "prune",
     "prune_allowlist",
     "selector",

@@ -12,13 +12,14 @@ use secrecy::ExposeSecret;
 
 use super::{
     ConnectionArgs,
+    environment::Environment,
     exec::Plugin,
+    given, kuberc,
     oidc::Oidc,
     renewable::{Failure, Renewable},
     target::Target,
     tls::{self, Identity},
 };
-use super::{environment::Environment, given, kuberc};
 
 /// The kubelet replaces a pod's token well before it expires, so once a minute is enough.
 const TOKEN_FILE_LIFE: Duration = Duration::from_secs(60);

@@ -7,8 +7,8 @@ use p521::{
     pkcs8::DecodePrivateKey,
 };
 use rustls::{
-    SignatureAlgorithm, SignatureScheme,
-    crypto::{CryptoProvider, WebPkiSupportedAlgorithms},
+    NamedGroup, PeerMisbehaved, SignatureAlgorithm, SignatureScheme,
+    crypto::{ActiveKeyExchange, CryptoProvider, SharedSecret, SupportedKxGroup, WebPkiSupportedAlgorithms},
     pki_types::{
         AlgorithmIdentifier, InvalidSignature, PrivateKeyDer, SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer,
         alg_id::{ECDSA_P256, ECDSA_P384, ECDSA_P521, ECDSA_SHA256, ECDSA_SHA384, ECDSA_SHA512},
@@ -33,9 +33,55 @@ pub static PROVIDER: LazyLock<CryptoProvider> = LazyLock::new(|| {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds for every platform without cmake")]
     let ring = rustls::crypto::ring::default_provider();
     let WebPkiSupportedAlgorithms { all, mapping } = ring.signature_verification_algorithms;
-    let (all, mapping) = ([all, &ADDED].concat().leak(), [mapping, &[(SCHEME, &ADDED[..3])]].concat().leak());
-    CryptoProvider { signature_verification_algorithms: WebPkiSupportedAlgorithms { all, mapping }, ..ring }
+    // In TLS 1.2 a scheme names only the hash, and goes with any curve.
+    let widened = mapping.iter().map(|&(scheme, known)| match scheme {
+        SignatureScheme::ECDSA_NISTP384_SHA384 => (scheme, &*[known, &ADDED[3..4]].concat().leak()),
+        SignatureScheme::ECDSA_NISTP256_SHA256 => (scheme, &*[known, &ADDED[4..]].concat().leak()),
+        _ => (scheme, known),
+    });
+    let (all, mapping) = ([all, &ADDED].concat().leak(), Vec::from_iter(widened.chain([(SCHEME, &ADDED[..3])])).leak());
+    let kx_groups = [&ring.kx_groups[..], &[&Group]].concat();
+    CryptoProvider { signature_verification_algorithms: WebPkiSupportedAlgorithms { all, mapping }, kx_groups, ..ring }
 });
+
+/// In TLS 1.2, a server shows a certificate on P-521 only to a client that offers that curve for the key exchange.
+#[derive(Debug)]
+struct Group;
+
+struct Exchange {
+    secret: p521::SecretKey,
+    public: Box<[u8]>,
+}
+
+impl SupportedKxGroup for Group {
+    fn start(&self) -> Result<Box<dyn ActiveKeyExchange>, rustls::Error> {
+        let mut bytes = [0; 66];
+        getrandom::fill(&mut bytes).map_err(|_| rustls::Error::FailedToGetRandomBytes)?;
+        // 521 bits. The few such numbers that are no key are refused below.
+        bytes[0] &= 1;
+        let secret = p521::SecretKey::from_slice(&bytes).map_err(|_| rustls::Error::FailedToGetRandomBytes)?;
+        Ok(Box::new(Exchange { public: secret.public_key().to_sec1_bytes(), secret }))
+    }
+
+    fn name(&self) -> NamedGroup {
+        NamedGroup::secp521r1
+    }
+}
+
+impl ActiveKeyExchange for Exchange {
+    fn complete(self: Box<Self>, theirs: &[u8]) -> Result<SharedSecret, rustls::Error> {
+        let theirs = p521::PublicKey::from_sec1_bytes(theirs).map_err(|_| PeerMisbehaved::InvalidKeyShare)?;
+        Ok(self.secret.diffie_hellman(&theirs).raw_secret_bytes().as_slice().into())
+    }
+
+    fn pub_key(&self) -> &[u8] {
+        &self.public
+    }
+
+    fn group(&self) -> NamedGroup {
+        NamedGroup::secp521r1
+    }
+}
 
 #[derive(Debug)]
 struct Ecdsa {

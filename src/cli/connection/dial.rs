@@ -125,15 +125,16 @@ impl Dialer {
         } else {
             ErrorKind::NotConnected
         };
+        // The library gives the next step for the other kinds.
         let next = match kind {
-            ErrorKind::InvalidData => "check the cluster's address, certificate-authority and tls-server-name",
-            _ => "check the address, the network and that the cluster is running",
+            ErrorKind::InvalidData => "; check the cluster's address, certificate-authority and tls-server-name",
+            _ => "",
         };
         let cause = causes().last().unwrap_or(error);
         let explanation = match cause.downcast_ref() {
             // The verifier's own words.
             Some(rustls::Error::General(explanation)) => explanation.clone(),
-            _ => format!("{cause}; {next}"),
+            _ => format!("{cause}{next}"),
         };
         Failure { kind, message: format!("cannot connect to {}: {explanation}", self.description) }
     }

@@ -1,8 +1,7 @@
 //! Finds, reads and merges kubeconfig files.
 
-use std::collections::HashMap;
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     env, fs, io,
     path::{self, Path, PathBuf},
 };

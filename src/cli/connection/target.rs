@@ -4,8 +4,12 @@ use http::Uri;
 use kube::config::{AuthInfo, Cluster, Context, Kubeconfig};
 use secrecy::ExposeSecret;
 
-use super::kubeconfig::Loaded;
-use super::{ConnectError, ConnectionArgs, environment::Environment, given, kubeconfig::Files};
+use super::{
+    ConnectError, ConnectionArgs,
+    environment::Environment,
+    given,
+    kubeconfig::{Files, Loaded},
+};
 
 /// Where to connect and as whom, with the flags applied.
 pub struct Target {

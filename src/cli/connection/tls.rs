@@ -18,9 +18,10 @@ use secrecy::ExposeSecret;
 
 use super::{
     curves::{PROVIDER, signing_key},
+    given,
+    target::Target,
     verifier::{Verifier, weakness},
 };
-use super::{given, target::Target};
 
 /// A client certificate and its key.
 pub type Identity = Arc<CertifiedKey>;

@@ -10,14 +10,17 @@ use std::{
 };
 
 use futures::FutureExt;
-use http::Method;
-use http::{HeaderValue, Request, Response, StatusCode, Uri, header};
+use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
 use hyper::{body::Incoming, client::conn::http2};
 use hyper_util::{
     client::legacy::{self, connect::Connection},
     rt::{TokioExecutor, TokioTimer},
 };
-use kube::client::{Body, ConfigExt};
+use kube::{
+    client::{Body, ConfigExt},
+    config::AuthInfo,
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tower::{BoxError, ServiceBuilder, service_fn, util::BoxCloneSyncService};
 use tower_http::decompression::DecompressionLayer;
 
@@ -41,10 +44,9 @@ const PING_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub async fn client(args: &ConnectionArgs, target: &Target, environment: &Environment) -> Result<kube::Client, String> {
     let mut config = kube::Config::new(target.server.clone());
-    config.auth_info = target.user.clone();
+    config.headers = impersonation(&target.user).ok_or("an impersonated name holds a control character; mend it")?;
     config.headers.extend(user_agent().map(|agent| (header::USER_AGENT, agent)));
-    let headers =
-        config.extra_headers_layer().map_err(|_| "an impersonated name holds a control character; mend it")?;
+    let headers = config.extra_headers_layer().map_err(|error| error.to_string())?;
 
     let dialer = Arc::new(Dialer::new(target, environment)?);
     let credentials = Credentials::new(args, target, environment)?;
@@ -57,6 +59,23 @@ pub async fn client(args: &ConnectionArgs, target: &Target, environment: &Enviro
         .layer(DecompressionLayer::new().gzip(target.cluster.disable_compression != Some(true)))
         .service_fn(move |request| Arc::clone(&transport).follow(request).boxed());
     Ok(kube::Client::new(service, &target.namespace))
+}
+
+/// kube's own headers take only ASCII, and names need not be that.
+fn impersonation(user: &AuthInfo) -> Option<Vec<(HeaderName, HeaderValue)>> {
+    let mut headers = Vec::new();
+    headers.extend(user.impersonate.iter().map(|name| ("user".to_owned(), name)));
+    headers.extend(user.impersonate_uid.iter().map(|uid| ("uid".to_owned(), uid)));
+    headers.extend(user.impersonate_groups.iter().flatten().map(|group| ("group".to_owned(), group)));
+    for (key, values) in user.impersonate_user_extra.iter().flatten() {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+        let key = utf8_percent_encode(key, ESCAPED);
+        headers.extend(values.iter().map(|value| (format!("extra-{key}"), value)));
+    }
+    let header = |(name, value): (String, &String)| {
+        Some((format!("impersonate-{name}").try_into().ok()?, HeaderValue::from_bytes(value.as_bytes()).ok()?))
+    };
+    headers.into_iter().map(header).collect()
 }
 
 /// In Go's words for platforms, as audit logs have them from every other client.

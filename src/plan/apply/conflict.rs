@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Change, writers::Role};
+use super::{Change, hand_edits::Edit, handover::Ledger, leftovers::invalid_paths, merge, writers::Role};
 use crate::{
     HandEdits,
-    object::{Failure, Live, Path, fields::Manager},
+    object::{Failure, Live, Path, fields::Manager, path::Segment},
     plan::Rules,
     report::listed,
     spec::keys,
@@ -59,6 +59,27 @@ pub(super) fn explain(failure: &Failure, change: &Change, rules: &Rules) -> Stri
     } else {
         format!("conflict: {causes}; remove the field from the manifest, or take it over with `force_conflicts`")
     }
+}
+
+/// The edits by hand that may be why the server finds the object invalid: another arm of a union, or an item under
+/// another key. What such an edit has removed of ours leaves no trace, so the server sees no conflict.
+pub(super) fn behind_invalidity(failure: &Failure, change: &Change, manager: &str) -> Option<String> {
+    let live = change.live.as_deref().filter(|_| !change.hand_edits.is_empty())?;
+    let ledger = Ledger::of(live, manager);
+    let invalid = invalid_paths(failure, &merge::merged(live, change.body.value(), &ledger), &ledger.known());
+    let is_near = |edit: &Path, path: &Path| match edit.0.last() {
+        Some(Segment::Item(_)) => edit.parent().covers(path) && (edit.covers(path) || failure.says("Duplicate value")),
+        _ => path.covers(edit) || (failure.says("may not") && path.0.len() > 2 && path.parent().covers(edit)),
+    };
+    let suspects =
+        change.hand_edits.iter().filter(|edit| !edit.overrides && invalid.iter().any(|path| is_near(&edit.path, path)));
+    let suspects = listed(suspects.map(Edit::report));
+    (!suspects.is_empty()).then(|| {
+        format!(
+            "conflict with an edit by hand: {suspects}, and with that {failure}; make the same edit in the manifest, or \
+             undo it with `hand_edits = Revert`"
+        )
+    })
 }
 
 fn describe(conflict: &Conflict<'_>, live: &Live, content: &Value, change: &Change) -> String {

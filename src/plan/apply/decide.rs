@@ -5,18 +5,18 @@ use std::sync::Arc;
 use super::{
     Change, Decision, Step,
     leftovers::{self, Leftovers},
-    ownership::{self, Standing},
+    ownership::{self, Claim, Standing},
     recreation::{self, OnImmutable},
     render::render,
     scaling::Scaling,
     sharing, unchanged,
 };
 use crate::{
-    HandEdits, Wait,
+    Wait,
     object::{Failure, Live, Lookup, Section},
     plan::{
         Desired, Exclusion, Plan, Rules, Set, Setback, Upstream,
-        input::hook::Hook,
+        input::{hook::Hook, order::Turn},
         saved,
         undo::restoration::{self, Way},
     },
@@ -85,13 +85,13 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
     let (mut body, lack) = render(desired, live.map(Arc::as_ref), upstream, set);
     let applied_over = live.filter(|_| restoration.is_none());
     let rerun = live.and_then(|live| leftovers::failed_run(desired, live, rules));
-    let hand_edits = applied_over.map(|live| sharing::fit(desired, &mut body, live, rules)).unwrap_or_default();
-    let reverted = if rules.options.hand_edits == HandEdits::Revert { &hand_edits[..] } else { &[] };
+    let sharing::Fit { hand_edits, taken, objection: in_the_way } =
+        applied_over.map(|live| sharing::fit(desired, &mut body, live, rules)).unwrap_or_default();
     if let Some(live) = live
         && standing == Standing::Member
         && attempts == 0
         && lack.is_none()
-        && reverted.is_empty()
+        && taken.is_empty()
         && restoration.is_none()
         && rerun.is_none()
         && !rules.options.resend
@@ -105,6 +105,10 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
         return skip("it is create-only, and exists".into());
     }
     if !standing.is_allowed_by(rules.options.adopt) {
+        // As under Helm, a chart can be installed twice.
+        if let (Turn::Early, Some(claim @ Claim::Set(..))) = (desired.turn, standing.claim()) {
+            return skip(format!("it is from crds/, and belongs to {claim}"));
+        }
         let (cause, next_step) = ownership::refusal(standing.claim());
         let refusal = Decision::Refuse(standing.claim().cloned());
         return earlier.map_or(refusal, |_| fail(format!("it now {cause}; {next_step}")));
@@ -133,7 +137,7 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
     }
     let has_merged = earlier.and_then(|earlier| earlier.handover.as_ref()).is_some_and(|handover| handover.is_merge);
     let approach =
-        applied_over.map(|live| sharing::approach(body.value(), live, reverted, &case.leftovers, has_merged, manager));
+        applied_over.map(|live| sharing::approach(body.value(), live, &taken, &case.leftovers, has_merged, manager));
     let sharing::Approach { handover, mut yielding, objection } = approach.unwrap_or_default();
     yielding.extend_from_slice(&claimants);
     let has_landed = |earlier: &&Change| attempts > 0 && may_have_landed(earlier, live.map(Arc::as_ref), manager);
@@ -154,7 +158,7 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
         restoration,
         claimants,
         yielding,
-        objection: objection.or(rerun),
+        objection: in_the_way.or(objection).or(rerun),
         on_immutable: OnImmutable::NotAsked,
         attempts,
     }))

@@ -14,7 +14,7 @@ use crate::{
         layout::Layout,
         operation::Graph,
         prune::Removal,
-        undo::Written,
+        undo::{Written, stuck},
     },
     spec::keys,
 };
@@ -70,8 +70,10 @@ fn add_object(layout: &mut Layout<'_>, index: usize, mut step: Step, replaced: V
         let gone = Action::AwaitGone { of: vec![removed], wait: layout.rules.options.wait != Wait::None };
         needs.extend(Need::Gone.of([removed, layout.graph.add(gone, Need::After.of([removed]))]));
     }
+    let may_be_stuck = stuck::is_possible(&step);
     let of = layout.add_apply(step, needs);
-    let ready = wait.map(|is_needed| layout.graph.add(Action::AwaitReady { of, is_needed }, Need::After.of([of])));
+    let last = if may_be_stuck { layout.graph.add(Action::Unstick { of }, Need::After.of([of])) } else { of };
+    let ready = wait.map(|is_needed| layout.graph.add(Action::AwaitReady { of, is_needed }, Need::After.of([last])));
     layout.note_end(index, of, ready.filter(|_| wait == Some(true)).unwrap_or(of));
 }
 

@@ -32,7 +32,7 @@ impl Edit {
 fn steers(path: &Path) -> bool {
     let key = path.name();
     ["labels", "annotations"].contains(&path.parent().name())
-        && (["kubectl.kubernetes.io/restartedAt", keys::SKIP, keys::SKIP_WAITING].contains(&key)
+        && (["kubectl.kubernetes.io/restartedAt", keys::LAST_APPLIED, keys::SKIP, keys::SKIP_WAITING].contains(&key)
             || key.starts_with(keys::PREFIX)
             || guards::is_keep_key(key))
 }
@@ -45,6 +45,33 @@ pub(super) fn differs(value: &Value, path: &Path, content: &Value, ours: &Fields
     !is_granular && path.get(content).is_some_and(|live| live != value && !is_empty(live))
 }
 
+/// Whether we own the value at `path` too, which means that a manifest has agreed with it.
+fn is_shared(path: &Path, ours: &Fields) -> bool {
+    matches!(path.share_of(ours), Share::At(node) if children(node).next().is_none())
+}
+
+fn is_open(path: &Path, ceded: &[Path]) -> bool {
+    !steers(path) && !ceded.iter().any(|it| it.covers(path))
+}
+
+/// What a person wrote, an earlier manifest has agreed with, and `manifest` changes or drops. It is no longer theirs.
+pub(super) fn settled(live: &Live, content: &Value, manifest: &Value, ceded: &[Path], manager: &str) -> Vec<Edit> {
+    let ours = live.applied_by(manager).map(Manager::fields).unwrap_or_default();
+    let is_dropped = |item: &Path| item.get(manifest).is_none() && item.is_in(&ours);
+    let mut settled = Vec::new();
+    for entry in Role::Person.among(live, manager) {
+        for path in Path::all_in(&entry.fields(), &is_dropped) {
+            let overrides =
+                is_shared(&path, &ours) && path.get(manifest).is_some_and(|it| differs(it, &path, content, &ours));
+            let holds_ceded = ceded.iter().any(|it| path.covers(it));
+            if (overrides || is_dropped(&path)) && !path.is_key() && is_open(&path, ceded) && !holds_ceded {
+                settled.push(Edit { path, by: entry.clone(), overrides });
+            }
+        }
+    }
+    settled
+}
+
 /// The edits to `live`, whose content is `content`, that `manifest` does not agree with and are not `ceded`.
 pub(super) fn find(live: &Live, content: &Value, manifest: &Value, ceded: &[Path], manager: &str) -> Vec<Edit> {
     let ours = live.applied_by(manager).map(Manager::fields).unwrap_or_default();
@@ -52,8 +79,8 @@ pub(super) fn find(live: &Live, content: &Value, manifest: &Value, ceded: &[Path
     for entry in Role::Person.among(live, manager) {
         for path in Path::all_in(&entry.fields(), &|item| item.get(manifest).is_none() && !item.is_in(&ours)) {
             let overrides = path.get(manifest).map(|wanted| differs(wanted, &path, content, &ours));
-            let is_added = overrides.is_none() && !path.is_key() && !(manifest.is_null() && path.is_in(&ours));
-            if (is_added || overrides == Some(true)) && !steers(&path) && !ceded.iter().any(|it| it.covers(&path)) {
+            let is_added = overrides.is_none() && !path.is_key();
+            if (is_added || overrides == Some(true)) && !is_shared(&path, &ours) && is_open(&path, ceded) {
                 edits.push(Edit { path, by: entry.clone(), overrides: !is_added });
             }
         }

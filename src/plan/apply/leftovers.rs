@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Change, handover::Ledger, merge};
 use crate::{
     Health, health,
-    object::{Failure, Live, Path, path::Segment, text},
+    object::{Failure, Live, Path, fields::Fields, path::Segment, text},
     plan::{Desired, Rules},
 };
 
@@ -31,12 +31,17 @@ pub(super) fn behind(failure: &Failure, change: &Change, manager: &str) -> Optio
     let ledger = change.handover.as_ref().map_or_else(|| Ledger::of(live, manager), |it| it.ledger.clone());
     let (body, known, spared) = (change.body.value(), ledger.known(), ledger.spared());
     let (refused, content) = (merge::merged(live, body, &ledger), live.value());
-    for field in failure.invalid_fields() {
-        let path = Path::locate(&format!("/{}", field.replace(['.', '['], "/").replace(']', "")), &refused, &known);
+    for path in invalid_paths(failure, &refused, &known) {
         let suspects = suspects(&path, body, &content).into_iter();
         leftovers.defaults.extend(suspects.filter(|path| !path.is_in(&spared) && !path.is_in(&ledger.ours)));
     }
     (leftovers.defaults.len() > change.leftovers.defaults.len()).then_some(leftovers)
+}
+
+/// The places in the `refused` object that `failure` objects to.
+pub(super) fn invalid_paths(failure: &Failure, refused: &Value, known: &Fields) -> Vec<Path> {
+    let pointer = |field: &str| format!("/{}", field.replace(['.', '['], "/").replace(']', ""));
+    failure.invalid_fields().map(|field| Path::locate(&pointer(field), refused, known)).collect()
 }
 
 /// The fields of `content` that `body` does not have, and that may be why `path` is invalid.
@@ -49,7 +54,8 @@ fn suspects(path: &Path, body: &Value, content: &Value) -> Vec<Path> {
             let unions = [path.clone(), path.parent()].into_iter().filter(|union| union.0.len() > 1);
             let arms = |union: Path| {
                 let fields = union.get(content).and_then(Value::as_object).into_iter().flatten();
-                let arms = fields.filter(|(_, arm)| arm.is_object());
+                let arms =
+                    fields.filter(|(field, arm)| arm.is_object() || (*field == "value" && path.name() == "valueFrom"));
                 Vec::from_iter(arms.map(|(field, _)| union.then(Segment::Field(field.clone()))))
             };
             unions.flat_map(arms).collect()

@@ -12,7 +12,7 @@ use super::{
     unchanged,
 };
 use crate::{
-    Invalid, Outcome,
+    HandEdits, Invalid, Outcome,
     object::{Failure, Live, remove},
     plan::{Applied, Rules, Setback, Upstream},
 };
@@ -78,14 +78,24 @@ pub(crate) fn react<'a>(
         OnImmutable::NotAsked => {}
     }
     // The server lacks a new version or schema of a CRD: in a run for a moment, in a dry run for good.
-    let lags = upstream.crd_changed && (failure.is_not_found() || failure.is_invalid());
+    // The same goes for a new quota or limit.
+    let is_limited = failure.is_forbidden() && ["quota", " usage per "].iter().any(|words| failure.says(words));
+    let lags = (upstream.crd_changed && (failure.is_not_found() || failure.is_invalid()))
+        || (upstream.limit_changed && is_limited);
+    let edits = || {
+        conflict::behind_invalidity(&failure, change, manager).filter(|_| rules.options.hand_edits != HandEdits::Revert)
+    };
     let lacks = upstream.any_is_new && matches!(failure.code(), Some(403 | 404)) && failure.says("not found");
     if rules.is_dry() && (lags || lacks) {
         Next::Done(Box::new(applied(change, Written::Unchecked, manager)))
     } else if lags && change.attempts < 4 {
         Next::Retry(Duration::from_millis(125 << change.attempts))
+    } else if failure.is_immutable() && change.restoration.is_some() {
+        invalid(format!("{failure}; apply the old manifests with `recreate`"))
     } else if failure.is_immutable() {
         invalid(format!("{failure}; undo that change, or delete and create the object with `recreate`"))
+    } else if let Some(why) = edits() {
+        Next::GiveUp(Setback::Failed(why, failure.server_status()))
     } else if failure.is_invalid() {
         invalid(failure.explain())
     } else {

@@ -21,6 +21,7 @@ use crate::{
         Deletion, Desired, Plan, Rules, Setback,
         prune::{containers, guards, needs},
         saved,
+        undo::claims,
     },
     spec::keys,
 };
@@ -129,9 +130,12 @@ fn recreation(change: &Change, live: &Arc<Live>, bystanders: &Bystanders, rules:
         return Err("it holds the set's parent".into());
     }
     // The new StatefulSet takes in the pods and the claims that the old one leaves.
-    let deletes_claims = || live.value()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
-    let cascade =
-        if deleting.cascade == Cascade::Orphan || deletes_claims() { Cascade::Orphan } else { Cascade::Background };
+
+    let cascade = if deleting.cascade == Cascade::Orphan || claims::go_with(live) {
+        Cascade::Orphan
+    } else {
+        Cascade::Background
+    };
     let inspect = kind.is_container() && !deleting.force;
     Ok(Recreation { deletion, options: DeletionOptions { cascade, ..deleting }, addresses: wanted, inspect })
 }
@@ -163,16 +167,12 @@ impl Recreation {
     /// Whether the garbage collector may delete claims after the old object.
     pub fn may_own_claims(&self) -> bool {
         let kind = &self.deletion.object().reference.group_kind;
-        self.options.cascade != Cascade::Orphan && (!kind.is_built_in() || kind.parts() == ("apps", "StatefulSet"))
+        self.options.cascade != Cascade::Orphan && (!kind.is_built_in() || kind.is_stateful_set())
     }
 
     /// How to delete the old object so that no claim goes with it.
     fn sparing_claims(&self, claims: Option<&(Survey, Lineage)>) -> DeletionOptions {
-        let uid = self.deletion.object().meta.uid.as_str();
-        let is_at_risk = |(claims, lineage): &(Survey, Lineage)| {
-            let mut owners = claims.objects.iter().map(|claim| lineage.of(claim));
-            !claims.unread.is_empty() || owners.any(|owners| owners.uids.contains(uid) || owners.unknown.is_some())
-        };
+        let is_at_risk = |found| claims::may_follow(self.deletion.object(), found);
         let cascade = if claims.is_some_and(is_at_risk) { Cascade::Orphan } else { self.options.cascade };
         DeletionOptions { cascade, ..self.options }
     }

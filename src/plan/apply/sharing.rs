@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     HandEdits,
-    object::{Failure, Live, Path, fields::Manager, text},
+    object::{Failure, Live, Path, Section, fields::Manager, text},
     plan::{Desired, Rules},
     spec::keys,
 };
@@ -39,22 +39,45 @@ impl Handover {
     }
 }
 
-/// Makes `body` leave alone what is the cluster's, or a person's to keep. Returns the edits by hand.
-pub(super) fn fit(desired: &Desired, body: &mut Body, live: &Live, rules: &Rules) -> Vec<Edit> {
-    let manager = rules.set.manager_of(desired);
+/// How an apply stands to what people have written.
+#[derive(Default)]
+pub(super) struct Fit {
+    pub hand_edits: Vec<Edit>,
+    /// The fields to take from them: the edits to undo, and those that an earlier manifest has made its own.
+    pub taken: Vec<Edit>,
+    /// A conflict that the server would not see.
+    pub objection: Option<Failure>,
+}
+
+/// Makes `body` leave alone what is the cluster's, or a person's to keep.
+pub(super) fn fit(desired: &Desired, body: &mut Body, live: &Live, rules: &Rules) -> Fit {
+    let (manager, options) = (rules.set.manager_of(desired), &rules.options);
     if !ceded::is_possible(desired, live) && Role::Person.among(live, manager).next().is_none() {
-        return Vec::new();
+        return Fit::default();
     }
     let (content, ledger) = (live.value(), Ledger::of(live, manager));
     let mut ceded = ceded::paths(desired, body.value(), live, &content, &ledger);
     let edits = hand_edits::find(live, &content, body.value(), &ceded, manager);
-    if rules.options.hand_edits == HandEdits::Keep {
-        ceded.extend(edits.iter().filter(|edit| edit.overrides).map(|edit| edit.path.clone()));
+    let mut taken = hand_edits::settled(live, &content, body.value(), &ceded, manager);
+    let (mut overriding, mut objection) = (edits.iter().filter(|edit| edit.overrides), None);
+    match options.hand_edits {
+        HandEdits::Keep => ceded.extend(overriding.map(|edit| edit.path.clone())),
+        HandEdits::Revert => taken.extend_from_slice(&edits),
+        HandEdits::Fail if options.force_conflicts => {}
+        HandEdits::Fail => {
+            // To take one field from a writer is to force all of its others.
+            taken.retain(|settled| !overriding.clone().any(|edit| edit.by.is_same(&settled.by)));
+            // The server lets kubectl's manager overwrite whatever the last-applied annotation says.
+            let is_hidden = |edit: &Edit| edit.by.owns(Section::Annotations, keys::LAST_APPLIED);
+            let conflicts =
+                Vec::from_iter(overriding.clone().map(|edit| (edit.path.to_string(), edit.by.name.clone())));
+            objection = overriding.any(is_hidden).then(|| Failure::conflict(&conflicts));
+        }
     }
     if !ceded.is_empty() {
         ceded::leave(body.edit(), &ceded, &content, &ledger);
     }
-    edits
+    Fit { hand_edits: edits, taken, objection }
 }
 
 /// How an apply gets its way with the fields that are not yet ours.
@@ -65,11 +88,11 @@ pub(super) struct Approach {
     pub objection: Option<Failure>,
 }
 
-/// `reverted` are the edits by hand to undo. `has_merged` says that this run has tried a merge already.
+/// `taken` are the fields to take from people. `has_merged` says that this run has tried a merge already.
 pub(super) fn approach(
     body: &Value,
     live: &Live,
-    reverted: &[Edit],
+    taken: &[Edit],
     leftovers: &Leftovers,
     has_merged: bool,
     manager: &str,
@@ -80,7 +103,7 @@ pub(super) fn approach(
         ledger = ledger.confined_to(body);
     }
     let is_person = |entry: &Manager| Role::of(entry, live, manager) == Role::Person;
-    reverted.iter().for_each(|edit| ledger.take(&edit.path, is_person));
+    taken.iter().for_each(|edit| ledger.take(&edit.path, is_person));
     let aliases = leftovers::account_aliases(body, live, &content, &ledger);
     let stale: Vec<&Path> = aliases.iter().chain(&leftovers.defaults).collect();
     stale.iter().for_each(|path| ledger.take(path, |_| false));
@@ -88,7 +111,7 @@ pub(super) fn approach(
 
     let yields = |entry: &&Manager| match Role::of(entry, live, manager) {
         Role::Merge | Role::ClientSide | Role::Deployer => true,
-        Role::Person => reverted.iter().any(|edit| edit.by.is_same(entry)),
+        Role::Person => taken.iter().any(|edit| edit.by.is_same(entry)),
         Role::Ours | Role::Controller => false,
     };
     let entries = live.meta.managed_fields.iter().filter(yields).chain(scaling::scalers(live));
@@ -100,7 +123,7 @@ pub(super) fn approach(
     let is_merge = merge::empties(body, live, &ledger.ours);
     // What a merge removes may come back as a default, which is not ours.
     let entries = if is_merge { ledger.confined_to(body).entries() } else { ledger.entries() };
-    let needs_rehearsal = is_merge || !stale.is_empty() || !reverted.is_empty();
+    let needs_rehearsal = is_merge || !stale.is_empty() || !taken.is_empty();
     let handover = entries.map(|entries| Box::new(Handover { ledger, entries, is_merge, needs_rehearsal }));
     Approach { handover, yielding, objection }
 }

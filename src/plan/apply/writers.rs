@@ -49,6 +49,8 @@ impl Role {
     pub fn of(entry: &Manager, live: &Live, manager: &str) -> Self {
         let name = entry.name.as_str();
         let is_bookkeeping = name == keys::LAST_APPLIED_MANAGER || name.starts_with(keys::PARENT_MANAGER);
+        // These keep the annotation up to date, and on an object that we have applied they are edits all the same.
+        let is_edit = || ["kubectl-edit", "kubectl-replace"].contains(&name) && live.applied_by(manager).is_some();
         let wrote_annotation =
             || live.annotation(keys::LAST_APPLIED).is_some() && entry.owns(Section::Annotations, keys::LAST_APPLIED);
         if entry.is_apply_of(manager) {
@@ -57,7 +59,7 @@ impl Role {
             Self::Merge
         } else if is_bookkeeping || entry.subresource == "status" {
             Self::Controller
-        } else if !entry.is_apply() && wrote_annotation() {
+        } else if !entry.is_apply() && wrote_annotation() && !is_edit() {
             Self::ClientSide
         } else if DEPLOYERS.contains(&name) {
             Self::Deployer

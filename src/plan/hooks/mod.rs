@@ -17,14 +17,14 @@ use super::{
         ownership,
     },
     input::{
-        hook::{Deleted, Phase},
+        hook::{Deleted, Hook, Phase},
         order::Turn,
     },
-    prune::Stale,
+    prune::{Stale, containers},
 };
 use crate::{
     Hooks, ObjectRef,
-    object::{Lookup, Snapshot},
+    object::{Live, Lookup, Snapshot},
     spec::{Deploy, keys},
 };
 
@@ -39,6 +39,8 @@ pub(crate) struct Run {
     pub deleted: Deleted,
     /// Whether what has its name is deleted first.
     pub clears_first: bool,
+    /// The object from before the run that its policy deletes, sooner or later.
+    pub deletes: Option<Arc<Live>>,
 }
 
 impl Run {
@@ -53,6 +55,11 @@ impl Run {
             if self.is_argos { "" } else { &object.name },
             object.group_kind.runs_once(),
         )
+    }
+
+    /// The member that it deletes, if that was an ordinary one until now.
+    pub fn converts(&self) -> Option<&Arc<Live>> {
+        self.deletes.as_ref().filter(|old| !Hook::marks(old))
     }
 
     fn goes_with(&self, other: &Self) -> bool {
@@ -87,7 +94,8 @@ fn run_anyway(stale: &[Stale], snapshot: &Snapshot, rules: &Rules) -> bool {
     rules.options.hooks == Hooks::Always
         || Deploy::of(parent).is_none()
         || parent.is_some_and(|parent| parent.annotation(keys::UNFINISHED).is_some())
-        || stale.iter().any(|stale| stale.verdict.leaves_the_set())
+        // What an install's hook has left is no change to the release.
+|| stale.iter().any(|stale| stale.verdict.leaves_the_set() && !Hook::is_only_for_install(&stale.live))
 }
 
 /// Whether it depends on the applies, if any hook runs. Then even a dry run must find out whether they change anything.
@@ -124,7 +132,7 @@ pub(super) fn runs(
             let step =
                 Step { desired, seen: seen.clone(), decision: Decision::Ignore, position: 0, is_read_back: true };
             let (is_argos, weight, deleted) = (hook.is_argos, hook.weight, hook.deleted);
-            runs.push(Run { step, object, turn, is_argos, weight, deleted, clears_first: false });
+            runs.push(Run { step, object, turn, is_argos, weight, deleted, clears_first: false, deletes: None });
         }
     }
     runs.sort_by(|a, b| a.rank().cmp(&b.rank()));
@@ -147,10 +155,9 @@ fn decide_on(run: &mut Run, has_run: bool, rules: &Rules) {
     let is_renewed = run.deleted.before_creation
         || step.desired.reference.group_kind.runs_once()
         || (has_run && run.deleted.on_success);
-    run.clears_first = step.is_applied()
-        && is_renewed
-        && (has_run || old.is_some())
-        && !clearing::is_precious(&step.desired, old.map(Arc::as_ref), rules);
+    let may_go = step.is_applied() && !clearing::is_precious(&step.desired, old.map(Arc::as_ref), rules);
+    run.clears_first = may_go && is_renewed && (has_run || old.is_some());
+    run.deletes = old.filter(|_| may_go && (is_renewed || run.deleted.on_success || run.deleted.on_failure)).cloned();
     if run.clears_first && old.is_some() {
         step.seen = Lookup::Absent;
         step.decision = decide(&Case::first(&step.desired, &step.seen, &upstream), rules);
@@ -158,6 +165,32 @@ fn decide_on(run: &mut Run, has_run: bool, rules: &Rules) {
             change.follows_deletion = true;
         }
     }
+}
+
+/// Takes out the hooks that would run after a deletion has taken their Namespace or CRD, and says so.
+pub(super) fn drop_homeless(runs: &mut Vec<Run>, stale: &[Stale], rules: &Rules) -> Vec<String> {
+    let going = stale.iter().filter(|stale| stale.verdict.is_going()).map(|stale| &stale.live.reference);
+    let going: HashSet<_> = going.filter(|object| !object.is_home_of(&rules.set.parent)).collect();
+    let mut warnings = Vec::new();
+    runs.retain(|Run { step: Step { desired, .. }, turn, .. }| {
+        let mut homes = containers::of(&desired.reference, desired.resource.as_deref());
+        let Some(home) = homes.find(|home| *turn == Turn::After && going.contains(home)) else { return true };
+        warnings.push(format!("the hook {} does not run, since {home} goes before it", desired.reference));
+        false
+    });
+    warnings
+}
+
+/// Why the run must not start, if its input has nothing but hooks and it would prune more than those.
+pub(super) fn refuse_hollow(steps: &[Step], stale: &[Stale], rules: &Rules) -> Option<String> {
+    let is_hollow = !steps.is_empty() && steps.iter().all(|step| step.desired.is_annotated_as_hook());
+    let prunes = stale.iter().any(|stale| stale.is_doomed() && !Hook::marks(&stale.live));
+    (is_hollow && prunes && rules.options.hooks != Hooks::Plain && rules.undo.is_none() && !rules.options.allow_empty)
+        .then(|| {
+            "the input holds nothing but hooks; nothing was written; check what produces it, or pass `allow_empty` to \
+         prune every other member"
+                .into()
+        })
 }
 
 /// What the parent must say until the run has got through its hooks, if anything.

@@ -23,7 +23,7 @@ pub(super) fn links(
         let ObjectRef { group_kind: kind, namespace, .. } = &desired.reference;
         if kind.is_crd() {
             crds.insert(Resource::kind_of_crd(&desired.body), index);
-        } else if matches!(kind.parts(), ("", "LimitRange" | "ResourceQuota")) {
+        } else if kind.sets_limits() {
             limits.entry(namespace).or_default().push(index);
         }
     }
@@ -83,10 +83,13 @@ pub(crate) fn referenced(object: &ObjectRef, body: &Value) -> Vec<ObjectRef> {
                     .find_map(Value::as_str);
                 found.extend(name.and_then(|name| match field {
                     "configMap" | "configMapRef" | "configMapKeyRef" => Some(named("", "ConfigMap", namespace, name)),
-                    "secret" | "secretRef" | "secretKeyRef" | "imagePullSecrets" => {
-                        Some(named("", "Secret", namespace, name))
-                    }
-                    "serviceAccountName" => Some(named("", "ServiceAccount", namespace, name)),
+                    "secret"
+                    | "secretRef"
+                    | "secretKeyRef"
+                    | "imagePullSecrets"
+                    | "nodePublishSecretRef"
+                    | "azureFile" => Some(named("", "Secret", namespace, name)),
+                    "serviceAccount" | "serviceAccountName" => Some(named("", "ServiceAccount", namespace, name)),
                     "persistentVolumeClaim" => Some(named("", "PersistentVolumeClaim", namespace, name)),
                     "priorityClassName" => Some(named("scheduling.k8s.io", "PriorityClass", None, name)),
                     "runtimeClassName" => Some(named("node.k8s.io", "RuntimeClass", None, name)),

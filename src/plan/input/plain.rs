@@ -74,8 +74,10 @@ pub(super) fn drop_placeholders(body: &mut Value, kind: &GroupKind, spared: &imp
 ///
 /// These are the keyed lists in which the server's validation lets a key repeat. No schema tells which they are.
 pub(super) fn drop_repeats(body: &mut Value, kind: &GroupKind) -> Result<Vec<String>, String> {
-    let mut lists = Vec::new();
-    if kind.parts() == ("", "ServiceAccount") {
+    let mut lists = vec!["/metadata/finalizers".to_owned()];
+    if kind.parts() == ("", "Service") {
+        drop_blank_protocols(body.pointer_mut("/spec/ports"));
+    } else if kind.parts() == ("", "ServiceAccount") {
         lists.push("/secrets".to_owned());
     }
     if let Some(pod) = kind.pod_template().map(|template| format!("{template}/spec")) {
@@ -88,6 +90,7 @@ pub(super) fn drop_repeats(body: &mut Value, kind: &GroupKind) -> Result<Vec<Str
     let mut repeated = Vec::new();
     for pointer in lists {
         let name = pointer.rsplit('/').next().unwrap_or_default();
+        drop_blank_protocols(body.pointer_mut(&pointer).filter(|_| name == "ports"));
         let Some(Value::Array(list)) = body.pointer_mut(&pointer) else { continue };
         let mut at = 0;
         while at < list.len() {
@@ -112,11 +115,20 @@ pub(super) fn drop_repeats(body: &mut Value, kind: &GroupKind) -> Result<Vec<Str
     Ok(repeated)
 }
 
+/// The server stores an empty protocol as TCP, and would then take the port of each apply for a new one.
+fn drop_blank_protocols(ports: Option<&mut Value>) {
+    for port in ports.and_then(Value::as_array_mut).into_iter().flatten().filter(|port| port["protocol"] == "") {
+        crate::object::remove(port, "", "protocol");
+    }
+}
+
 fn key_of(list: &str, item: &Value) -> Value {
     match (list, item["containerPort"].as_u64()) {
         ("ports", Some(port)) => format!("{port}/{}", item["protocol"].as_str().unwrap_or("TCP")).into(),
         ("ports", None) => Value::Null,
         ("hostAliases", _) => item["ip"].clone(),
+        ("finalizers", _) => item.clone(),
+        ("imagePullSecrets" | "secrets", _) => item["name"].as_str().unwrap_or_default().into(),
         _ => item["name"].clone(),
     }
 }

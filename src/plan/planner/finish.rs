@@ -40,8 +40,9 @@ impl Planner {
         saved::hold::check(&self.steps, &runs, &stale, &self.rules)?;
         self.refuse_claimed(&mut runs, &snapshot)?;
         let bystanders = self.add_branches(&snapshot, &lineage);
-        let excess = protect::enforce(&stale, &mut self.steps, &runs, &snapshot, &self.rules);
-        let excess = excess.or_else(|| self.limit(&snapshot)?.enforce(&stale, &mut self.steps, &snapshot));
+        let excess = hooks::refuse_hollow(&self.steps, &stale, &self.rules)
+            .or_else(|| protect::enforce(&stale, &mut self.steps, &runs, &snapshot, &self.rules))
+            .or_else(|| self.limit(&snapshot)?.enforce(&stale, &mut self.steps, &runs, &snapshot));
         let refusal = excess.map(Error::refused);
         if let Some(refusal) = refusal.clone().filter(|_| !self.rules.is_dry()) {
             return Err(refusal);
@@ -86,6 +87,7 @@ impl Planner {
         warnings.extend(parent::borrowed(snapshot.parent.as_deref(), &self.steps));
 
         let Self { rules, mut recorded, unread, steps, phase, .. } = self;
+        let cleared = runs.iter().filter_map(|run| Some(run.deletes.as_ref()?.reference.clone())).collect();
         let (mut graph, mut gate) = (Graph::default(), None);
         let widened = (rules.goal == Goal::Apply || !runs.is_empty()).then_some(widened);
         if let Some(parent) = snapshot.parent.as_ref().filter(|_| rules.goal != Goal::Apply) {
@@ -97,7 +99,7 @@ impl Planner {
             gate = Some(converge::add(&mut graph, (steps, runs), &stale, waves, narrow, &unread, &rules));
         }
         let differ = rules.diffs.then(|| Differ::new(&rules, &snapshot));
-        let basis = Basis { parent: snapshot.parent, stale, lineage, bystanders, differ };
+        let basis = Basis { parent: snapshot.parent, stale, lineage, bystanders, cleared, differ };
         let plan = Plan::new(rules, graph);
         Ok(Plan {
             founding,
@@ -130,6 +132,12 @@ impl Planner {
         // An earlier deletion has got past them, and has deleted what they need.
         if self.rules.goal != Goal::Apply && !stale.iter().any(|stale| stale.is_doomed() && !Hook::marks(&stale.live)) {
             runs.retain(|run| run.turn != Turn::Before);
+        }
+        if self.rules.goal != Goal::Apply {
+            self.warnings.extend(hooks::drop_homeless(&mut runs, stale, &self.rules));
+        }
+        for old in runs.iter().filter_map(Run::converts) {
+            self.warnings.push(format!("{} has become a hook, so its delete policy deletes it", old.reference));
         }
         runs
     }

@@ -24,6 +24,7 @@ use super::{
         needs, replace,
     },
     saved,
+    undo::claims,
 };
 use crate::{
     DryRun,
@@ -160,6 +161,16 @@ impl Planner {
         None
     }
 
+    /// In an undo, spares what owns claims, or asks which those are.
+    fn spare_claims(&self, stale: &mut [Stale], snapshot: &Snapshot) -> Option<Question> {
+        let places = self.rules.undo.as_ref().map(|_| claims::in_doubt(stale)).filter(|places| !places.is_empty())?;
+        let Some(found) = &snapshot.claims else { return Some(Question::Claims(places.into_iter().collect())) };
+        claims::spare_owners(stale, found);
+        let (steps, lineage) = (Vec::from_iter(&self.steps), snapshot.lineage.as_ref()?);
+        needs::protect(stale, &steps, snapshot.parent.as_deref(), lineage, &self.rules);
+        None
+    }
+
     /// What the stale members make it necessary to know.
     fn question_on_prune(&self, stale: &[Stale], snapshot: &Snapshot) -> Option<Question> {
         let doomed = || stale.iter().filter(|stale| stale.is_doomed()).map(|stale| &stale.live);
@@ -197,7 +208,9 @@ impl Planner {
             });
         }
         let mut stale = self.take_stale(snapshot);
-        if let Some(question) = self.spare_used(&mut stale, snapshot) {
+        if let Some(question) =
+            self.spare_claims(&mut stale, snapshot).or_else(|| self.spare_used(&mut stale, snapshot))
+        {
             self.stale = Some(stale);
             return Some(question);
         }

@@ -45,7 +45,7 @@ pub(in crate::plan) fn refuse(
 ) -> bool {
     let going = stale.iter().filter(|stale| stale.verdict.is_going()).map(|stale| stale.live.meta.uid.as_str());
     let going = going.chain(rules.set.parent_uid.as_deref().filter(|_| rules.goal == Goal::Delete)).collect();
-    let is_stateful = |stale: &&Stale| stale.live.reference.group_kind.parts() == ("apps", "StatefulSet");
+    let is_stateful = |stale: &&Stale| stale.live.reference.group_kind.is_stateful_set();
     let stateful: Vec<&Live> = stale.iter().filter(is_stateful).map(|stale| &*stale.live).collect();
     let refusal = |index: usize| {
         let container = &stale[index].live;

@@ -42,6 +42,12 @@ impl Deletion {
         ((standing == Standing::Member || is_adopted) && !is_spared).then(|| Self(live.clone()))
     }
 
+    /// For a pod of the StatefulSet `owner` that an undo has taken back, if it has none of the `revisions` to be kept.
+    pub fn of_stuck_pod(pod: &Arc<Live>, owner: &Live, revisions: &[&str]) -> Option<Self> {
+        let is_undone = pod.label("controller-revision-hash").is_some_and(|revision| !revisions.contains(&revision));
+        (is_undone && pod.is_owned_by(&owner.meta.uid) && !pod.is_terminating()).then(|| Self(pod.clone()))
+    }
+
     /// For a parent that is nothing but the record of its set. `live` must be the whole object.
     pub fn of_parent(live: &Arc<Live>) -> Option<Self> {
         let content = live.value();
@@ -106,7 +112,7 @@ const GUARDS: [Guard; 14] = [
     unproven,
     kept,
     claimed,
-    installed,
+    made_once,
     built_in,
     home,
     nested,
@@ -250,12 +256,13 @@ fn claimed(live: &Live, rules: &Rules) -> Option<Verdict> {
         .map(|claim| Verdict::Release(Reason::new("claimed", format!("{claim} has taken it over"))))
 }
 
-/// A chart may render such a hook only at its install, and nothing could make its content again.
-fn installed(live: &Live, rules: &Rules) -> Option<Verdict> {
+/// A chart may render such a hook only at its install, or while `lookup` finds nothing, and could not make its content
+/// again.
+fn made_once(live: &Live, rules: &Rules) -> Option<Verdict> {
     let kind = &live.reference.group_kind;
     let is_upgrade = rules.prepared.deploy == Some(Deploy::Upgrade) && !rules.options.deletion.force;
-    (is_upgrade && (kind.is_secret() || kind.holds_data()) && Hook::is_only_for_install(live)).then(|| {
-        Verdict::Leave(Reason::new("hook", "an install hook made it, and it may hold data; `deletion.force` prunes it"))
+    (is_upgrade && (kind.is_secret() || kind.holds_data()) && Hook::marks(live)).then(|| {
+        Verdict::Leave(Reason::new("hook", "a hook made it, and it may hold data; `deletion.force` prunes it"))
     })
 }
 

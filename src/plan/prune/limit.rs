@@ -4,7 +4,7 @@ use super::Stale;
 use crate::{
     PruneLimit,
     object::Snapshot,
-    plan::{Change, Decision, Step, apply::recreation::OnImmutable},
+    plan::{Change, Decision, Step, apply::recreation::OnImmutable, hooks::Run},
     report::{counted, listed},
 };
 
@@ -24,7 +24,7 @@ impl Limit {
 
     /// Why the run must not start, if it would delete too much. Otherwise only as many of the applies that
     /// the server has not called immutable keep their branch to recreate as the limit leaves room for.
-    pub fn enforce(&self, stale: &[Stale], steps: &mut [Step], snapshot: &Snapshot) -> Option<String> {
+    pub fn enforce(&self, stale: &[Stale], steps: &mut [Step], runs: &[Run], snapshot: &Snapshot) -> Option<String> {
         let rehearsal = |change: &Change| snapshot.rehearsals.get(&change.desired.reference);
         let (mut certain, mut possible, mut doubt) = (Vec::new(), Vec::new(), String::new());
         for step in steps {
@@ -42,8 +42,9 @@ impl Limit {
                 _ => possible.push(change),
             }
         }
-        let doomed: Vec<_> =
-            stale.iter().filter(|stale| stale.is_doomed()).map(|stale| stale.live.reference.short()).collect();
+        let doomed = stale.iter().filter(|stale| stale.is_doomed()).map(|stale| &stale.live);
+        let doomed =
+            Vec::from_iter(doomed.chain(runs.iter().filter_map(Run::converts)).map(|live| live.reference.short()));
         let Some(room) = self.allowance().checked_sub(doomed.len() + certain.len()) else {
             return Some(self.refusal(&doomed, &certain) + &doubt);
         };

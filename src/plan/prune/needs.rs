@@ -136,7 +136,9 @@ impl Protector<'_> {
             });
         }
         self.spare_backends(user, self.backends.of_live(live));
-        if user.group_kind.pod_template().is_some() && !self.rules.options.deletion.force {
+        // Outside an undo, a claim is listed without its content.
+        let names_others = user.group_kind.pod_template().is_some() || self.rules.undo.is_some();
+        if names_others && !self.rules.options.deletion.force {
             for used in implied::referenced(user, &live.value()) {
                 self.spare(&used, || Verdict::Leave(Reason::new("dependency", format!("{user} stays and uses it"))));
             }

@@ -4,7 +4,7 @@ use super::Stale;
 use crate::{
     Cascade, GroupKind,
     object::{Live, Snapshot},
-    plan::{Decision, Rules, Step, apply::recreation::OnImmutable, hooks::Run},
+    plan::{Decision, Rules, Step, apply::recreation::OnImmutable, hooks::Run, undo::claims},
     report::listed,
 };
 
@@ -12,16 +12,14 @@ use crate::{
 fn covers(live: &Live, rules: &Rules) -> bool {
     let (kind, deletion) = (&live.reference.group_kind, rules.options.deletion);
     rules.prepared.protected.iter().any(|protected: &GroupKind| {
-        let deletes_claims = || live.value()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
         // With force, nothing looks into a Namespace or a CRD.
         let may_hold =
             kind.is_namespace() || (kind.is_crd() && live.meta.name.ends_with(&format!(".{}", protected.group)));
         protected == kind
             || (deletion.force && may_hold)
             || (protected.kind == "PersistentVolumeClaim"
-                && kind.kind == "StatefulSet"
                 && deletion.cascade != Cascade::Orphan
-                && deletes_claims())
+                && claims::go_with(live))
     })
 }
 
@@ -37,8 +35,8 @@ pub(in crate::plan) fn enforce(
     let protected = &rules.prepared.protected;
     let doomed = stale.iter().filter(|stale| stale.is_doomed() && covers(&stale.live, rules));
     let mut victims = Vec::from_iter(doomed.map(|stale| stale.live.reference.short()));
-    let renewed = runs.iter().filter(|run| run.clears_first).map(|run| &run.step.desired.reference);
-    victims.extend(renewed.filter(|hook| protected.contains(&hook.group_kind)).map(|hook| hook.short()));
+    let hooks = runs.iter().filter_map(|run| run.deletes.as_ref()).filter(|old| covers(old, rules));
+    let hooks = listed(hooks.map(|old| old.reference.short()));
     for step in steps.iter_mut().filter(|step| protected.contains(&step.desired.reference.group_kind)) {
         if let Decision::Apply(change) = &mut step.decision
             && matches!(change.on_immutable, OnImmutable::Recreate(_))
@@ -50,11 +48,15 @@ pub(in crate::plan) fn enforce(
             }
         }
     }
-    (!victims.is_empty()).then(|| {
-        format!(
-            "the run would delete {}, and `protect` names {}; nothing was written; put that back in the input, or release it",
-            listed(victims),
-            listed(protected)
-        )
-    })
+    let (victims, next_step) = match (listed(victims), hooks) {
+        (victims, _) if !victims.is_empty() => (victims, "put that back in the input, or release it"),
+        (_, hooks) if !hooks.is_empty() => {
+            (hooks, "that is a hook's delete policy, so give it a keep key or `skip` it")
+        }
+        _ => return None,
+    };
+    Some(format!(
+        "the run would delete {victims}, and `protect` names {}; nothing was written; {next_step}",
+        listed(protected)
+    ))
 }

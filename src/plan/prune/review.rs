@@ -82,7 +82,9 @@ pub(crate) fn review(
     let before = basis.stale.iter().enumerate().map(|(index, planned)| news.stale.get(&index).unwrap_or(planned));
     let before: Vec<&Stale> = before.collect();
     let mut stale: Vec<Stale> = before.iter().copied().cloned().collect();
-    let steps: Vec<&Step> = plan.steps().map(|(id, step)| news.unapplied.get(&id).unwrap_or(step)).collect();
+    // The hooks of a deletion go with the set.
+    let steps = plan.steps().filter(|_| rules.goal == Goal::Apply);
+    let steps: Vec<&Step> = steps.map(|(id, step)| news.unapplied.get(&id).unwrap_or(step)).collect();
     let protect = |stale: &mut [Stale]| needs::protect(stale, &steps, basis.parent.as_deref(), &basis.lineage, rules);
     needs::spare_namesakes(&mut stale, news.unapplied.values());
     protect(&mut stale);

@@ -13,7 +13,7 @@ use crate::{
 const FORMAT: &str = "kubectl-applyset/plan";
 const VERSION: u64 = 1;
 
-/// The manifest and the changes of one entry.
+/// The manifest and the changes of one entry. After those of the entries come the notes, if there are any.
 type Hidden = (Option<Value>, Option<Vec<FieldChange>>);
 
 fn unusable(cause: impl std::fmt::Display) -> Error {
@@ -55,7 +55,8 @@ pub(super) fn write(content: &Content, key: Option<&str>) -> Result<String, Erro
         )));
     }
     let secret = content.operations.iter_mut().filter(|entry| entry.secret);
-    let hidden = Vec::from_iter(secret.map(|entry| hide(entry, key.is_some())));
+    let mut hidden = Vec::from_iter(secret.map(|entry| hide(entry, key.is_some())));
+    hidden.extend(content.notes.take().map(|notes| (Some(notes.into()), None)));
     let mut document = json!(content);
     (document["format"], document["version"]) = (FORMAT.into(), VERSION.into());
     if let Some(key) = key.filter(|_| !hidden.is_empty()) {
@@ -105,6 +106,9 @@ pub(super) fn read(bytes: &[u8], key: Option<&str>) -> Result<Content, Error> {
             None if entry.manifest.is_some() => return Err(damaged("its sealed part is missing")),
             None => {}
         }
+    }
+    if let Some((Some(Value::String(notes)), _)) = hidden.next() {
+        content.notes = Some(notes);
     }
     Ok(content)
 }

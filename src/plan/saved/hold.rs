@@ -97,12 +97,17 @@ pub(in crate::plan) fn check(steps: &[Step], runs: &[Run], stale: &[Stale], rule
 
 /// `seen` is what has the object's name, even if that is deleted first.
 fn in_step(planned: &Entry, step: &Step, seen: &Lookup, rules: &Rules) -> Option<String> {
+    let has_hooks = rules.reviewed.as_ref().is_some_and(|reviewed| reviewed.has_hooks);
     let why = match (&planned.uid, seen.alive().map(|live| &live.meta.uid), &step.decision) {
         (.., Decision::Leave(Setback::Failed(why, _))) => why.clone(),
         (None, Some(_), _) => "it has been created since".into(),
         (Some(then), Some(now), _) if then != now => "it has been replaced since".into(),
         // A finished Job may go by itself.
         (Some(_), None, _) if planned.hook.is_none() => "it has been deleted since".into(),
+        // The hooks are for the release that was planned, and would run against another.
+        (.., Decision::Leave(_)) if planned.action == Deed::Unchanged && has_hooks => {
+            "it has changed since, and the plan runs hooks".into()
+        }
         _ if planned.action == Deed::Unchanged && planned.hook.is_none() => return None,
         (.., Decision::Leave(Setback::Skipped(why))) => format!("it would be skipped: {why}"),
         (.., Decision::Apply(change))
@@ -168,7 +173,10 @@ fn differences(planned: &Entry, now: &[FieldChange]) -> Option<String> {
         ),
         (None, Some(now)) => format!("{path} is now {}", brief(&now.before)),
         (then, None) => {
-            format!("{path} was {}, and somebody has written it", brief(&then.and_then(|then| then.before)))
+            format!(
+                "{path} was {}, and has been written since (by this plan, if it was applied before)",
+                brief(&then.and_then(|then| then.before))
+            )
         }
     };
     Some(listed(odd.map(describe))).filter(|text| !text.is_empty())

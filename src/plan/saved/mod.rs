@@ -21,7 +21,7 @@ pub(crate) use self::{options::SavedOptions, record::record};
 use super::apply::effect::Effect;
 use crate::{
     Error, ErrorKind, ObjectRef, Report,
-    manifest::{Input, Notes, Origin},
+    manifest::{Input, Origin},
     object::Live,
     spec::Deploy,
 };
@@ -51,7 +51,8 @@ pub(crate) struct Content {
     pub runs_hooks: bool,
     pub options: SavedOptions,
     pub operations: Vec<Entry>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// They may quote any Secret, so a file has them sealed or not at all.
+    #[serde(default, skip_serializing)]
     pub notes: Option<String>,
 }
 
@@ -97,6 +98,9 @@ pub(crate) struct Entry {
     /// `None` if it did not exist.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     uid: Option<String>,
+    /// It is a hook whose policy deletes the object with that uid.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    deletes: bool,
     /// For an object that is pruned and holds secrets. Without a key, it stands in for `changes`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     resource_version: Option<String>,
@@ -198,7 +202,9 @@ impl Content {
             }
             entries.insert((entry.object.clone(), entry.hook.clone()), entry);
         }
-        input.notes = self.notes.clone().map(Notes);
+        if let Some(notes) = &self.notes {
+            input.set_notes(notes, &[]);
+        }
         (input, Reviewed { deploy: self.deploy, has_hooks: self.runs_hooks, entries })
     }
 

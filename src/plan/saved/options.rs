@@ -22,6 +22,7 @@ pub(crate) struct SavedOptions {
     recreate: bool,
     hooks: Hooks,
     create_namespace: bool,
+    #[serde(with = "CascadeWord")]
     cascade: Cascade,
     grace_period: Option<u32>,
     force_prune: bool,
@@ -35,6 +36,15 @@ pub(crate) struct SavedOptions {
     preflight: bool,
     atomic: bool,
     note: Option<String>,
+}
+
+/// Spelt like the flag's values, as the other options are.
+#[derive(Deserialize, Serialize)]
+#[serde(remote = "Cascade", rename_all = "lowercase")]
+enum CascadeWord {
+    Background,
+    Foreground,
+    Orphan,
 }
 
 const TOOLINGS: [(&str, Tooling); 2] = [("kubectl", Tooling::Kubectl), ("kubectl-applyset", Tooling::KubectlApplyset)];

@@ -80,6 +80,7 @@ fn entry(object: &ObjectRef, result: Option<&ObjectResult>) -> Entry {
         hook: result.and_then(|result| result.hook).map(str::to_owned),
         detail: result.and_then(|result| result.detail.clone()),
         uid: None,
+        deletes: false,
         resource_version: None,
         changes: None,
         origin: None,
@@ -105,6 +106,7 @@ impl Recorder<'_> {
             .map(|live| live.meta.uid.as_str())
             .or(self.survivors.get(&desired.reference).copied())
             .map(str::to_owned);
+        entry.deletes = self.plan.basis.cleared.contains(&desired.reference);
         (entry.origin, entry.early) = (Some(desired.origin.clone()), manifest.is_early);
         (entry.secret, entry.abridged) = (is_secret && is_sent, is_left_out || (is_secret && !is_sent));
         entry.manifest = Some(if entry.abridged { abridged(&manifest.value) } else { manifest.value.clone() });

@@ -3,7 +3,11 @@
 use serde_json::Value;
 
 use super::scene::*;
-use crate::{Hooks, plan::Action, spec::keys};
+use crate::{
+    Hooks, PruneLimit,
+    plan::Action,
+    spec::{Deploy, keys},
+};
 
 fn helm(doc: Value, events: &str) -> Value {
     doc.marked(keys::HELM_HOOK, events)
@@ -35,6 +39,7 @@ fn hooks_run_in_their_turn_and_only_for_a_change() {
         (Scene::new(input(cm("app")), [app.clone(), member(cm("old"))]), Hooks::Run, "+pre +post xold"),
         (Scene::new(input(changed("app")), [app.clone(), survivor.clone()]), Hooks::Skip, "+app"),
         (Scene::new(input(cm("app")), [app.clone()]), Hooks::Plain, "+post +pre +install"),
+        (Scene::new([cm("app"), before.clone()], [app.clone(), member(others[0].clone())]), Hooks::Run, "xinstall"),
         (Scene::new([cm("app")], [app, survivor]), Hooks::Run, "xpre"),
     ] {
         assert_eq!(writes(scene, mode), expected, "{mode:?}");
@@ -51,7 +56,11 @@ fn weights_waves_and_policies_give_the_order() {
         (vec![hook("Job/b"), hook("Job/a"), hook("Job/c").marked("helm.sh/hook-weight", "-1")], vec![], "+c +a +b"),
         (vec![tidy("ConfigMap/a"), tidy("Job/b"), cm("app")], vec![], "+a +b -b -a +app"),
         (vec![wave(cm("late"), "2"), cm("plain"), wave(cm("early"), "-1")], vec![], "+early +plain +late"),
-        (vec![wave(cm("late"), "2"), wave(doc("Job/sync").marked(keys::ARGO_HOOK, "Sync"), "1")], vec![], "+sync +late"),
+        (
+            vec![wave(cm("late"), "2"), wave(doc("Job/sync").marked(keys::ARGO_HOOK, "Sync"), "1")],
+            vec![],
+            "+sync +late",
+        ),
         (vec![claim.clone(), cm("app")], vec![member(claim)], "+app"),
     ] {
         assert_eq!(writes(Scene::new(input, cluster), Hooks::Always), expected);
@@ -59,8 +68,9 @@ fn weights_waves_and_policies_give_the_order() {
 }
 
 #[test]
-fn a_secret_that_only_an_install_makes_outlives_the_rendering() {
-    let scene = Scene::new([], [member(helm(doc("Secret/seed"), "pre-install"))]).with(|o| o.hooks = Hooks::Run);
+fn a_secret_that_a_hook_has_made_outlives_the_rendering() {
+    let scene = Scene::new([], [member(helm(doc("Secret/seed"), "pre-install,pre-upgrade"))]);
+    let scene = Scene { deploy: Some(Deploy::Upgrade), ..scene }.with(|o| o.hooks = Hooks::Run);
     check([(scene.clone(), "seed leave(hook)"), (scene.with(|o| o.deletion.force = true), "seed delete")]);
 }
 
@@ -70,10 +80,27 @@ fn a_run_that_would_delete_a_protected_kind_is_refused() {
         let plan = scene.with(|o| o.protect = vec!["configmap".into()]).try_plan();
         plan.map_or(true, |plan| plan.refusal.is_some())
     };
-    let (frozen, space) = (Scene::new([changed("a")], [member(cm("a"))]), Scene::new([], [member(doc("Namespace/far"))]));
+    let (frozen, space) =
+        (Scene::new([changed("a")], [member(cm("a"))]), Scene::new([], [member(doc("Namespace/far"))]));
     assert!(is_refused(Scene::new([], [member(cm("a"))])));
     assert!(is_refused(Scene { frozen: vec!["a"], ..frozen.clone() }.with(|o| o.recreate = true)));
     assert!(is_refused(space.clone().with(|o| o.deletion.force = true)));
     assert!(!is_refused(space) && !is_refused(frozen.with(|o| o.recreate = true)));
     assert!(!is_refused(Scene::new([], [member(doc("Secret/a")), member(cm("a").marked(keys::KEEP, "true"))])));
+}
+
+#[test]
+fn a_hooks_deletions_count_and_hooks_alone_are_an_empty_input() {
+    let tidy = helm(cm("a"), "pre-upgrade").marked("helm.sh/hook-delete-policy", "hook-succeeded");
+    let scene = |old: Value| Scene::new([tidy.clone()], [member(old)]).with(|o| o.hooks = Hooks::Always);
+    for (scene, is_refused) in [
+        (scene(cm("a")).with(|o| o.protect = vec!["configmap".into()]), true),
+        (scene(cm("a")).with(|o| o.max_prune = Some(PruneLimit::Count(0))), true),
+        (scene(tidy.clone()).with(|o| o.max_prune = Some(PruneLimit::Count(0))), false),
+        (scene(cm("other")).with(|o| o.allow_empty = false), true),
+        (scene(cm("other")), false),
+        (scene(helm(cm("other"), "pre-upgrade")).with(|o| o.allow_empty = false), false),
+    ] {
+        assert_eq!(scene.try_plan().is_err(), is_refused, "{:?}", scene.options);
+    }
 }

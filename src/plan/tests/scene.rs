@@ -12,13 +12,13 @@ use crate::{
         Unread,
     },
     plan::{
-        Action, Decision, Goal, Id, Plan, Planner, Question, Rules, Set, Setback, Shown,
+        Action, Decision, Goal, Id, Plan, Planner, Prepared, Question, Rules, Set, Setback, Shown,
         apply::{ownership::Standing, recreation::OnImmutable},
         input::{Kinds, prepare},
         membership,
         prune::guards::Verdict,
     },
-    spec::{Hints, Record, Recorded, StoredHints, keys},
+    spec::{Deploy, Hints, Record, Recorded, StoredHints, keys},
 };
 
 const KINDS: [(&str, &str, bool); 13] = [
@@ -115,6 +115,8 @@ pub struct Scene {
     pub options: ApplyOptions,
     pub goal: Goal,
     pub shown: Option<Shown>,
+    /// What a chart was rendered for.
+    pub deploy: Option<Deploy>,
     pub unread: Vec<Unread>,
     pub pods_unread: Option<Unread>,
     /// The names and uids of the objects that a GET fails on.
@@ -131,6 +133,7 @@ impl Scene {
             options: ApplyOptions { allow_empty: true, ..ApplyOptions::default() },
             goal: Goal::Apply,
             shown: None,
+            deploy: None,
             unread: Vec::new(),
             pods_unread: None,
             unknown: Vec::new(),
@@ -188,6 +191,7 @@ impl Scene {
                     snapshot.users =
                         Some((Survey { objects: pods, unread, ..Survey::default() }, Lineage(owners.collect())));
                 }
+                Question::Claims(_) => snapshot.claims = Some(Default::default()),
                 Question::Schemas(_) => snapshot.schemas = Some(HashMap::new()),
                 Question::Autoscalers(_) => {
                     snapshot.autoscalers =
@@ -226,7 +230,8 @@ impl Scene {
             input.add_object(doc);
         }
         let kinds = Kinds { served: &catalog(), declared: &Catalog::default() };
-        let prepared = Arc::new(prepare(input, &kinds, &set, "home", &self.options).unwrap());
+        let prepared =
+            Arc::new(Prepared { deploy: self.deploy, ..prepare(input, &kinds, &set, "home", &self.options).unwrap() });
         let parent = Target::new(&Resource::secrets(), &set.parent);
         let (options, goal, shown) = (self.options.clone(), self.goal, self.shown.clone());
         Rules { prepared, options, goal, shown, ..Rules::new(set, &parent, self.options.dry_run) }

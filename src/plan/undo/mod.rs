@@ -3,7 +3,9 @@
 //! An object that the run changed is in that input as it was before. One that the run created is stale. All the rest
 //! is left alone.
 
+pub(super) mod claims;
 pub(crate) mod restoration;
+pub(crate) mod stuck;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -22,7 +24,7 @@ use super::{
 use crate::{
     Adopt, ApplyOptions, DeletionOptions, DryRun, Hooks, ObjectResult, Outcome, RolloutOptions, Wait,
     manifest::Origin,
-    object::{Live, ObjectRef},
+    object::{Live, ObjectRef, remove},
     spec::{Deploy, keys},
 };
 
@@ -52,6 +54,15 @@ pub(crate) struct Written {
     pub reply: Option<Arc<Live>>,
     /// `before` is gone, and must be created again.
     pub is_replaced: bool,
+}
+
+impl Written {
+    /// If the object is created again, the `managedFields` that give each of its writers their fields back.
+    pub fn former_owners(&self) -> Option<Value> {
+        let entries =
+            Vec::from_iter(self.before.meta.managed_fields.iter().filter(|entry| entry.subresource != "status"));
+        (self.is_replaced && !entries.is_empty()).then(|| serde_json::json!(entries))
+    }
 }
 
 pub(crate) struct Undo {
@@ -109,6 +120,8 @@ pub(crate) fn rules(plan: &Plan, trail: Trail) -> (Option<Rules>, Vec<String>) {
     let rollout = RolloutOptions { stable_for: Duration::ZERO, fail_fast: false, ..run.options.rollout.clone() };
     let options = ApplyOptions {
         adopt: Adopt::None,
+        // What is created again has its controllers' old values, which they have set anew on its successor.
+        force_conflicts: objects.iter().any(|desired| desired.undoes.as_ref().is_some_and(|it| it.is_replaced)),
         hooks: if hooks.is_empty() { Hooks::Plain } else { Hooks::Run },
         wait: Wait::All,
         timeout: run.options.timeout,
@@ -131,11 +144,14 @@ pub(crate) fn rules(plan: &Plan, trail: Trail) -> (Option<Rules>, Vec<String>) {
     (is_needed.then_some(rules), obstacles)
 }
 
-/// The manifest that the object had, as far as `manager` owned it.
+/// The object as it was. One that is created again lacks what the server had filled in, such as an address.
 fn desired(written: Written, later: Option<&Desired>, manager: &str) -> Desired {
     let (before, content) = (&written.before, written.before.value());
-    let owned = ceded::only_ours(&content, &Ledger::of(before, manager).ours, None).filter(|_| written.is_replaced);
+    let has_no_defaults = matches!(before.reference.group_kind.parts(), ("", "ConfigMap" | "Secret"));
+    let owned = ceded::only_ours(&content, &Ledger::of(before, manager).known(), None);
+    let owned = owned.filter(|_| written.is_replaced && !has_no_defaults);
     let mut body = body::essence(owned.unwrap_or(content), before.resource.has_status);
+    remove(&mut body, "/metadata/annotations", keys::LAST_APPLIED);
     (body["apiVersion"], body["kind"]) =
         (before.resource.api_version().into(), before.reference.group_kind.kind.clone().into());
     body["metadata"]["name"] = before.meta.name.as_str().into();
@@ -160,6 +176,8 @@ impl Undo {
     pub(super) fn spares(live: &Live, manager: &str) -> Option<Verdict> {
         let why = if live.reference.group_kind.holds_data() {
             "not undone: an undo deletes no object of this kind, since it may hold data".into()
+        } else if claims::go_with(live) {
+            "not undone: its claims would go with it, and may hold data".into()
         } else {
             format!("not undone: it has been edited with {} since", Role::Person.among(live, manager).next()?.name)
         };

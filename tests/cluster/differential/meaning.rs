@@ -31,6 +31,7 @@ pub const FLAWS: &[Flaw] = &[
         fields: on_delete,
         errors: &["only allowed for updateStrategy"],
     },
+    Flaw { name: "keeps the default partition of a strategy that was empty", fields: filled_strategy, errors: &[] },
     Flaw { name: "stores a null annotation as empty text", fields: null_annotations, errors: &[] },
     Flaw { name: "stores a null as empty text in a list, and never as a null", fields: nulls, errors: &[] },
 ];
@@ -82,6 +83,14 @@ fn service_account(Edit { previous, manifest }: Edit) -> Vec<String> {
 fn on_delete(Edit { previous, manifest }: Edit) -> Vec<String> {
     let on_delete = |version| at(version, "/spec/updateStrategy/type") == "OnDelete";
     let exposed = previous["kind"] == "StatefulSet" && !on_delete(previous) && on_delete(manifest);
+    Vec::from_iter(exposed.then(|| "/spec/updateStrategy".to_owned()))
+}
+
+fn filled_strategy(Edit { previous, manifest }: Edit) -> Vec<String> {
+    let strategy = |version| without_nulls(at(version, "/spec/updateStrategy"));
+    let exposed = previous["kind"] == "StatefulSet"
+        && strategy(previous) == json!({})
+        && strategy(manifest) == json!({"type": "RollingUpdate"});
     Vec::from_iter(exposed.then(|| "/spec/updateStrategy".to_owned()))
 }
 

@@ -10,6 +10,8 @@ use super::{
 };
 use crate::{promises::rounds, rig::*};
 
+const PARTITION: &str = "/spec/updateStrategy/rollingUpdate";
+
 fn after(result: &Value) -> Option<Value> {
     result["diff"]["after"].as_str().map(|text| content(serde_yaml::from_str(text).unwrap()))
 }
@@ -61,6 +63,10 @@ fn a_merge_on_our_side_differs_from_the_servers_only_by_defaults() {
                         Ok("a change where there is none")
                     }
                     Ok(filled) if filled == server => Ok("the same but for defaults"),
+                    // The server fills this in only together with a `type` that was dropped.
+                    Ok(filled) if differences(&filled, &server) == [PARTITION] && at(&filled, PARTITION).is_null() => {
+                        Ok("the same but for defaults")
+                    }
                     Ok(filled) => Err(Vec::from_iter(
                         differences(&filled, &server)
                             .iter()

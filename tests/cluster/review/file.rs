@@ -113,3 +113,21 @@ fn a_plan_of_format_1_opens_and_is_applied() {
     let refused = tokio::runtime::Runtime::new().unwrap().block_on(engine.apply_plan(&set, &plan, &Default::default()));
     assert!(refused.unwrap_err().message().contains("replaced since"));
 }
+
+#[test]
+fn a_plan_prunes_the_last_members_of_their_kinds() {
+    let s = Sandbox::new("plan-last");
+    s.apply([configmap("a"), secret("b"), service("c")]).ok();
+    plan(&s, Doc::new("v1", "ServiceAccount", "d")).env(KEY, "key").ok();
+    apply(&s).env(KEY, "key").ok().has("3 pruned");
+}
+
+#[test]
+fn a_plan_that_is_not_saved_says_so_in_its_comment_and_overwrites_nothing() {
+    let s = Sandbox::new("plan-unsaved");
+    assert!(plan(&s, secret("a")).arg("-omarkdown").fails(1).stdout.contains(KEY));
+    s.file("a.yaml", configmap("a"));
+    s.plugin("plan set -f a.yaml --out a.yaml").fails(1).has("not a plan");
+    s.plugin("plan set -f a.yaml --out -").fails(2);
+    s.plugin("apply set -f a.yaml").ok().has("configmap/a created");
+}

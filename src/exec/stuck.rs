@@ -1,0 +1,53 @@
+//! Deletes the pods that keep a StatefulSet from going back to its old template.
+
+use std::time::Duration;
+
+use super::Execution;
+use crate::{
+    DeletionOptions,
+    cluster::{Class, Detail, Query},
+    health::rollout::is_unseen,
+    object::{Failure, Live, Resource, Target},
+    plan::{Id, State, Step, undo::stuck},
+};
+
+/// The controller gets this many looks to see the undo. Before that it would make the same pod again.
+const LOOKS: usize = 40;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
+
+pub(super) async fn unstick(x: &Execution<'_>, of: Id) -> State {
+    let state = x.journal().states[of].clone();
+    if let (State::There(applied), Some(step)) = (state, x.plan.step(of))
+        && let Some(live) = &applied.live
+        && let Err(failure) = delete_pods(x, step, live).await
+    {
+        x.cluster.recorder().warn(format!(
+            "{} may keep a pod of the undone release: {}",
+            live.reference,
+            failure.explain()
+        ));
+    }
+    State::Done
+}
+
+async fn delete_pods(x: &Execution<'_>, step: &Step, restored: &Live) -> Result<(), Failure> {
+    let namespace = restored.reference.namespace.as_deref();
+    let query = Query::new(&Resource::pods(), namespace, "statefulset.kubernetes.io/pod-name", Detail::Whole);
+    for _ in 0..LOOKS {
+        let Some(now) = x.cluster.get(&Target::of(restored), Class::Read).await? else { break };
+        if !is_unseen(&now.value()) {
+            let mut has_moved = false;
+            for deletion in stuck::pods(step, &now, &x.cluster.list(&query).await?) {
+                match x.writer.delete(&deletion, DeletionOptions::default()).await {
+                    Err(failure) if failure.is_stale() => has_moved = true,
+                    deleted => drop(deleted?),
+                }
+            }
+            if !has_moved {
+                break;
+            }
+        }
+        x.cluster.pause(BETWEEN_LOOKS).await?;
+    }
+    Ok(())
+}
