@@ -95,6 +95,11 @@ pub(super) async fn apply(
     Ok(plan)
 }
 
+/// To free a large plan takes a while, which the caller need not wait for.
+pub(super) fn discard(plan: Plan) {
+    tokio::task::spawn_blocking(move || drop(plan));
+}
+
 /// Follows the plan as a dry run. With [`DryRun::Client`] it only reads.
 pub(super) async fn diff(
     call: &Call<'_>,

@@ -64,7 +64,7 @@ pub(super) async fn apply(
     let (call, (input, reviewed)) = (Call { is_atomic: options.atomic, ..Call::new(&engine) }, saved.unpack());
     let followed =
         apply::apply(&call, set, input.into_future(), &options, Purpose::Follow(saved, &Arc::new(reviewed))).await;
-    call.report(followed.map(drop))
+    call.report(followed.map(apply::discard))
 }
 
 /// Refuses a plan for another set or another cluster.

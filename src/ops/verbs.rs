@@ -29,7 +29,9 @@ impl Engine {
         options: &ApplyOptions,
     ) -> Result<Report, Error> {
         let call = Call { is_atomic: options.atomic, ..Call::new(self) };
-        call.report(apply::apply(&call, set, input.into_future(), options, apply::Purpose::Apply).await.map(drop))
+        call.report(
+            apply::apply(&call, set, input.into_future(), options, apply::Purpose::Apply).await.map(apply::discard),
+        )
     }
 
     /// Follows the plan of [`apply`](Self::apply) as a server dry run, and gives each change its

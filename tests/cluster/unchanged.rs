@@ -184,3 +184,19 @@ fn a_list_that_is_older_than_the_parent_is_made_again() {
     s.apply(&ours).via(&proxy).ok().has("configmap/a configured");
     assert_eq!(s.object("configmap/a")["data"]["key"], "value");
 }
+
+#[test]
+fn an_empty_keyed_list_takes_no_request_of_its_own() {
+    let s = Sandbox::new("empty-lists");
+    let list = json!({"type": "array", "items": {"type": "string"}, "x-kubernetes-list-type": "set"});
+    let schema = json!({"type": "object", "properties": {"size": {"type": "integer"}, "features": list}});
+    let input = [
+        crd(&s.group(), "Widget").set("/spec/versions/0/schema/openAPIV3Schema/properties/spec", schema),
+        custom(&s.group(), "Widget", "w").set("/spec/features", json!([])),
+        deployment("web").set("/spec/template/spec/containers/0/env", json!([])),
+    ];
+    s.apply(&input).ok();
+    let proxy = Proxy::recording(&s);
+    s.apply(&input).via(&proxy).ok().has("3 unchanged");
+    assert!(proxy.seen().iter().all(|seen| seen.method == "GET"), "{:#?}", proxy.seen());
+}

@@ -127,10 +127,24 @@ impl Proof {
                 }
                 (Place::Inside(holder), _, Some(child), _) => self.value(holder, field, wanted, &child, &live[field]),
                 (.., Some(child), _) => self.value("", field, wanted, &child, &live[field]),
+                (.., None, Value::Array(items)) if items.is_empty() => self.is_never_owned(field, node, &live[field]),
                 (.., None, _) => false,
             }
         });
         all_hold && matched == children(node.fields).count()
+    }
+
+    /// Whether an empty list in `field` is of the keyed kind, of which only items are owned. `node` holds it.
+    fn is_never_owned(&self, field: &str, node: &Node<'_>, live: &Value) -> bool {
+        const KEYED: [&str; 6] =
+            ["env", "hostAliases", "imagePullSecrets", "initContainers", "volumeMounts", "volumes"];
+        let is_theirs = node.others.iter().any(|fields| fields.contains_key(&format!("f:{field}")));
+        let is_stored = if self.built_in {
+            KEYED.contains(&field) && live.is_null()
+        } else {
+            live.as_array().is_some_and(Vec::is_empty)
+        };
+        is_stored && !is_theirs
     }
 
     /// Our items must be there once each and in our order. Other managers' items may stand between them.

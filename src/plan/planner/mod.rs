@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 mod finish;
+mod parallel;
 
 use super::{
     Applied, Change, Decision, Desired, Edge, Goal, Need, Question, Rules, Setback, State, Step, Upstream,
@@ -82,8 +83,19 @@ impl Planner {
             has_autoscalers: false,
             warnings: Vec::new(),
         };
-        planner.decide_each(snapshot, |_, _| true);
+        planner.decide_all(snapshot);
         planner
+    }
+
+    /// Most of an everyday run goes into proving objects unchanged, so a large input is shared among the cores.
+    fn decide_all(&mut self, snapshot: &Snapshot) {
+        let is_free = |step: &Step| step.desired.substitutions.is_empty();
+        let free = Vec::from_iter((0..self.steps.len()).filter(|&index| is_free(&self.steps[index])));
+        let decisions = parallel::map(&free, |&index| self.decide_one(index, snapshot));
+        for (index, decision) in free.into_iter().zip(decisions) {
+            self.steps[index].decision = decision;
+        }
+        self.decide_each(snapshot, |_, step| !is_free(step));
     }
 
     /// Decides on the steps that `is_open`, each after its sources.
