@@ -20,17 +20,17 @@ struct State {
     limit: usize,
     /// Permits to retire as they come back.
     excess: usize,
-    successes: usize,
-    slowed: Option<Instant>,
+    /// When the limit last fell, and when it last moved at all.
+    slowed: Instant,
+    moved: Instant,
 }
 
-/// Requests that were in flight together fail together, and count as one signal.
-const ONE_SIGNAL: Duration = Duration::from_millis(250);
-const SUCCESSES_PER_STEP: usize = 4;
+/// A server asks for ever longer pauses while it keeps refusing requests, so each try at more must be rare.
+const BETWEEN_STEPS: Duration = Duration::from_secs(1);
 
 impl Limiter {
     pub fn new(most: usize) -> Self {
-        let state = State { limit: most, excess: 0, successes: 0, slowed: None };
+        let state = State { limit: most, excess: 0, slowed: Instant::now(), moved: Instant::now() };
         Self { permits: Semaphore::new(most), most, state: Mutex::new(state) }
     }
 
@@ -50,25 +50,21 @@ impl Limiter {
         }
     }
 
-    pub fn slow_down(&self) {
-        let mut state = self.state();
-        if state.slowed.is_none_or(|slowed| slowed.elapsed() > ONE_SIGNAL) {
+    /// A request that was `admitted` before the limit last fell says nothing of the new limit.
+    pub fn slow_down(&self, admitted: Instant) {
+        let (mut state, now) = (self.state(), Instant::now());
+        if admitted >= state.slowed {
             let half = state.limit / 2;
-            *state = State {
-                limit: state.limit - half,
-                excess: state.excess + half,
-                successes: 0,
-                slowed: Some(Instant::now()),
-            };
+            *state = State { limit: state.limit - half, excess: state.excess + half, slowed: now, moved: now };
         }
     }
 
     pub fn speed_up(&self) {
         let mut state = self.state();
-        state.successes += 1;
-        if state.limit < self.most && state.successes.is_multiple_of(SUCCESSES_PER_STEP) {
-            state.limit += 1;
-            self.permits.add_permits(1);
+        if state.limit < self.most && state.moved.elapsed() >= BETWEEN_STEPS {
+            let step = state.limit.div_ceil(2).min(self.most - state.limit);
+            (state.limit, state.moved) = (state.limit + step, Instant::now());
+            self.permits.add_permits(step);
         }
     }
 }
@@ -84,11 +80,18 @@ mod tests {
     }
 
     #[test]
-    fn push_back_halves_the_bound_and_success_restores_it() {
+    fn push_back_halves_the_bound_once_for_all_in_flight_and_calm_restores_it() {
         let limiter = Limiter::new(8);
-        limiter.slow_down();
+        let earlier = Instant::now() - Duration::from_millis(1);
+        limiter.slow_down(Instant::now());
+        limiter.slow_down(earlier);
         assert_eq!(capacity(&limiter), 4);
-        (0..100).for_each(|_| limiter.speed_up());
-        assert_eq!(capacity(&limiter), 8);
+        limiter.slow_down(Instant::now());
+        let steps = [(); 5].map(|()| {
+            limiter.state().moved -= BETWEEN_STEPS;
+            limiter.speed_up();
+            capacity(&limiter)
+        });
+        assert_eq!(steps, [3, 5, 8, 8, 8]);
     }
 }

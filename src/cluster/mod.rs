@@ -84,6 +84,9 @@ impl Lease {
 /// How long a write that is already on its way may take once the run stops, so that its result can be reported.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// How long a request that was shed keeps its place among those in flight.
+const BREATHER: Duration = Duration::from_millis(100);
+
 struct Reply {
     body: Bytes,
     warnings: Vec<String>,
@@ -215,9 +218,6 @@ impl Cluster {
                 }
                 Err(failure) => failure,
             };
-            if failure.is_overload() {
-                self.shared.limiter.slow_down();
-            }
 
             let Some(delay) = patience.delay(&failure, self.answered(), &self.shared.webhook_down) else {
                 return Err(failure);
@@ -258,10 +258,19 @@ impl Cluster {
                 sleep(GRACE).await;
             }
         };
-        tokio::select! {
+        let admitted = Instant::now();
+        let result = tokio::select! {
             result = self.exchange(request, limit) => result,
             () = abandoned => Err(Failure::Stopped),
+        };
+        if result.as_ref().is_err_and(Failure::is_overload) {
+            self.shared.limiter.slow_down(admitted);
         }
+        // A refusal comes at once, so the next request would only meet the same crowd.
+        if result.as_ref().is_err_and(|failure| failure.code() == Some(429)) {
+            let _ = self.pause(BREATHER).await;
+        }
+        result
     }
 
     /// `limit` is on silence, not on the whole exchange, so that a large list can cross a slow link.

@@ -208,3 +208,28 @@ fn a_malformed_secret_fails_without_showing_its_values() {
     }
     assert!(shown.is_empty(), "{}", shown.join("\n"));
 }
+
+#[test]
+fn a_run_finishes_under_a_server_that_sheds_its_requests() {
+    let s = Sandbox::new("shed");
+    let user = s.user_with(json!([{"apiGroups": [""], "resources": ["*"], "verbs": ["*"]}]));
+    let (version, shares) = match s.plane.minor_version() {
+        ..29 => ("flowcontrol.apiserver.k8s.io/v1beta2", "assuredConcurrencyShares"),
+        _ => ("flowcontrol.apiserver.k8s.io/v1", "nominalConcurrencyShares"),
+    };
+    let mut limited = json!({shares: 1, "limitResponse": {"type": "Reject"}});
+    if s.plane.minor_version() >= 29 {
+        limited["borrowingLimitPercent"] = 0.into();
+    }
+    let level = Doc::new(version, "PriorityLevelConfiguration", &s.ns)
+        .set("/spec", json!({"type": "Limited", "limited": limited}));
+    let all = json!({"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"]});
+    let rule = json!({"subjects": [{"kind": "User", "user": {"name": user.name}}], "resourceRules": [all]});
+    let spec = json!({"matchingPrecedence": 2, "priorityLevelConfiguration": {"name": s.ns}, "rules": [rule]});
+    s.kubectl("create -f -").stdin([level, Doc::new(version, "FlowSchema", &s.ns).set("/spec", spec)]).ok();
+    s.kubectl("wait --for=condition=Dangling=false flowschema").arg(&s.ns).ok();
+
+    let input = Vec::from_iter((0..100).map(|number| configmap(&format!("c{number}"))));
+    s.apply(&input).user(&user).ok().has("retrying").has("100 created");
+    assert_eq!(s.names("configmap").len(), 100);
+}
