@@ -8,7 +8,7 @@ use crate::{
     cluster::{Class, Detail, Query},
     health::rollout::is_unseen,
     object::{Failure, Live, Resource, Target},
-    plan::{Id, State, Step, undo::stuck},
+    plan::{Id, State, undo::stuck},
 };
 
 /// The controller gets this many looks to see the undo. Before that it would make the same pod again.
@@ -18,8 +18,8 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 pub(super) async fn unstick(x: &Execution<'_>, of: Id) -> State {
     let state = x.journal().states[of].clone();
     if let (State::There(applied), Some(step)) = (state, x.plan.step(of))
-        && let Some(live) = &applied.live
-        && let Err(failure) = delete_pods(x, step, live).await
+        && let (Some(written), Some(live)) = (&step.desired.undoes, &applied.live)
+        && let Err(failure) = delete_pods(x, &written.before, live).await
     {
         x.cluster.recorder().warn(format!(
             "{} may keep a pod of the undone release: {}",
@@ -30,14 +30,14 @@ pub(super) async fn unstick(x: &Execution<'_>, of: Id) -> State {
     State::Done
 }
 
-async fn delete_pods(x: &Execution<'_>, step: &Step, restored: &Live) -> Result<(), Failure> {
+async fn delete_pods(x: &Execution<'_>, before: &Live, restored: &Live) -> Result<(), Failure> {
     let namespace = restored.reference.namespace.as_deref();
     let query = Query::new(&Resource::pods(), namespace, "statefulset.kubernetes.io/pod-name", Detail::Whole);
     for _ in 0..LOOKS {
         let Some(now) = x.cluster.get(&Target::of(restored), Class::Read).await? else { break };
         if !is_unseen(&now.value()) {
             let mut has_moved = false;
-            for deletion in stuck::pods(step, &now, &x.cluster.list(&query).await?) {
+            for deletion in stuck::pods(before, &now, &x.cluster.list(&query).await?) {
                 match x.writer.delete(&deletion, DeletionOptions::default()).await {
                     Err(failure) if failure.is_stale() => has_moved = true,
                     deleted => drop(deleted?),

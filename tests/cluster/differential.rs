@@ -29,6 +29,12 @@ struct Namespaces {
     empty: Sandbox,
 }
 
+/// Kubernetes 1.25 answers a dry run of an autoscaler with a mix of its old and new metrics, so it is no judge of those.
+fn sequences(s: &Sandbox, count: usize, rng: &mut Rng) -> Vec<Vec<Doc>> {
+    let all = (0..count).map(|number| sequence::versions(&s.group(), number, VERSIONS, rng));
+    all.filter(|versions| s.plane.minor_version() > 25 || versions[0].0["kind"] != "HorizontalPodAutoscaler").collect()
+}
+
 /// The result for each object of a run with `-o json`, by name.
 fn results(output: &Output) -> BTreeMap<String, Value> {
     let events = output.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
@@ -91,7 +97,13 @@ fn step(spaces: &Namespaces, input: &[Doc], edits: &[Edit], findings: &mut Findi
                 fresh.clone()
             }
         };
-        let expected = meaning::with_old_defaults(expected, ours.get(name), edit, refusals.contains_key(name));
+        let mut expected = meaning::with_old_defaults(expected, ours.get(name), edit, refusals.contains_key(name));
+        // Kubernetes 1.25 ignores an apply that only reorders a keyed list.
+        if let Some(ours) = ours.get(name).filter(|_| spaces.ours.plane.minor_version() == 25)
+            && meaning::unordered(ours) == meaning::unordered(&expected)
+        {
+            expected = ours.clone();
+        }
         if let Some(error) = failure(results.get(name), &output) {
             findings.add_error(edit, "we fail", &error);
         } else if ours[name] != expected {
@@ -193,7 +205,7 @@ fn any_sequence_of_edits_stores_what_client_side_apply_stores() {
 
     let (mut findings, mut exposed) = (Findings::default(), BTreeSet::new());
     for batch in 0..rounds(1, 18) as usize {
-        let sequences = Vec::from_iter((0..BATCH).map(|number| sequence::versions(&group, number, VERSIONS, &mut rng)));
+        let sequences = sequences(&s, BATCH, &mut rng);
         exposed.extend(run_batch(&sequences, (batch + 2) % VERSIONS, &mut findings));
     }
     assert!(findings.is_empty(), "with APPLYSET_TEST_SEED={seed}:\n\n{findings}");

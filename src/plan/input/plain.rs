@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::Desired;
 use crate::{
     Validation,
-    object::{GroupKind, Schema, items},
+    object::{GroupKind, Schema, items, text},
 };
 
 /// Removes each null that is the value of a field and is not `spared`. Returns their JSON pointers.
@@ -92,6 +92,8 @@ pub(super) fn drop_repeats(body: &mut Value, kind: &GroupKind) -> Result<Vec<Str
         let name = pointer.rsplit('/').next().unwrap_or_default();
         drop_blank_protocols(body.pointer_mut(&pointer).filter(|_| name == "ports"));
         let Some(Value::Array(list)) = body.pointer_mut(&pointer) else { continue };
+        // Such an entry means nothing, and before Kubernetes 1.30 no apply can follow it.
+        list.retain(|item| name != "imagePullSecrets" || !text(item, "/name").is_empty());
         let mut at = 0;
         while at < list.len() {
             let key = key_of(name, &list[at]);
@@ -128,7 +130,7 @@ fn key_of(list: &str, item: &Value) -> Value {
         ("ports", None) => Value::Null,
         ("hostAliases", _) => item["ip"].clone(),
         ("finalizers", _) => item.clone(),
-        ("imagePullSecrets" | "secrets", _) => item["name"].as_str().unwrap_or_default().into(),
+
         _ => item["name"].clone(),
     }
 }

@@ -8,6 +8,7 @@ mod reactions;
 mod reviews;
 mod scene;
 mod sharing;
+mod undo;
 
 use scene::*;
 use serde_json::{Value, json};

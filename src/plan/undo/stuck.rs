@@ -13,11 +13,10 @@ pub(in crate::plan) fn is_possible(step: &Step) -> bool {
     step.desired.reference.group_kind.is_stateful_set() && step.desired.undoes.is_some() && step.change().is_some()
 }
 
-/// Those of `pods` that the run has made and that are not ready. `now` is the StatefulSet of `step`, after its
-/// controller has seen the undo.
-pub(crate) fn pods(step: &Step, now: &Live, pods: &[Arc<Live>]) -> Vec<Deletion> {
-    let Some(written) = &step.desired.undoes else { return Vec::new() };
-    let versions = [written.before.value(), now.value()];
+/// Those of `pods` that the run has made and that are not ready. The StatefulSet is given as it was `before`, and
+/// `now` that its controller has seen the undo.
+pub(crate) fn pods(before: &Live, now: &Live, pods: &[Arc<Live>]) -> Vec<Deletion> {
+    let versions = [before.value(), now.value()];
     let kept = [(0, "/status/currentRevision"), (0, "/status/updateRevision"), (1, "/status/updateRevision")];
     let kept = kept.map(|(version, pointer)| text(&versions[version], pointer));
     let unready = pods.iter().filter(|pod| health::assess("", "Pod", &pod.value()) != Health::Ready);

@@ -31,7 +31,6 @@ pub const FLAWS: &[Flaw] = &[
         fields: on_delete,
         errors: &["only allowed for updateStrategy"],
     },
-    Flaw { name: "keeps the default partition of a strategy that was empty", fields: filled_strategy, errors: &[] },
     Flaw { name: "stores a null annotation as empty text", fields: null_annotations, errors: &[] },
     Flaw { name: "stores a null as empty text in a list, and never as a null", fields: nulls, errors: &[] },
 ];
@@ -86,14 +85,6 @@ fn on_delete(Edit { previous, manifest }: Edit) -> Vec<String> {
     Vec::from_iter(exposed.then(|| "/spec/updateStrategy".to_owned()))
 }
 
-fn filled_strategy(Edit { previous, manifest }: Edit) -> Vec<String> {
-    let strategy = |version| without_nulls(at(version, "/spec/updateStrategy"));
-    let exposed = previous["kind"] == "StatefulSet"
-        && strategy(previous) == json!({})
-        && strategy(manifest) == json!({"type": "RollingUpdate"});
-    Vec::from_iter(exposed.then(|| "/spec/updateStrategy".to_owned()))
-}
-
 fn null_annotations(Edit { previous, manifest }: Edit) -> Vec<String> {
     let mut annotations = [previous, manifest].into_iter().filter_map(|it| it["metadata"]["annotations"].as_object());
     let exposed = annotations.any(|annotations| annotations.values().any(Value::is_null));
@@ -111,18 +102,34 @@ fn nulls(Edit { manifest, .. }: Edit) -> Vec<String> {
 /// Defaults that depend on other fields. Once filled in they stay, with either tool, but not in a fresh create.
 const OLD_DEFAULTS: [&str; 3] = ["/imagePullPolicy", "/policyTypes", "/updateStrategy/rollingUpdate"];
 
-/// `expected` with those of `ours`, where kubectl has refused the edit, or has taken a null as an order to reset one.
+/// `expected` with those of `ours`, where kubectl has refused the edit, has taken a null as an order to reset one, or
+/// has kept one in a strategy that was empty.
 pub fn with_old_defaults(mut expected: Value, ours: Option<&Value>, edit: Edit, is_refused: bool) -> Value {
     let Some(ours) = ours else { return expected };
     for pointer in differences(ours, &expected) {
         let given = edit.manifest.pointer(&pointer);
         let was_null = edit.previous.pointer(&pointer).is_some_and(Value::is_null);
-        let is_open = given.map_or(is_refused || was_null, Value::is_null);
+        let was_empty = pointer.ends_with("/rollingUpdate")
+            && without_nulls(at(edit.previous, "/spec/updateStrategy")) == json!({});
+        let is_open = given.map_or(is_refused || was_null || was_empty, Value::is_null);
         if is_open && OLD_DEFAULTS.iter().any(|field| pointer.ends_with(field)) {
             put(&mut expected, &pointer, ours.pointer(&pointer));
         }
     }
     expected
+}
+
+/// `value` with each list sorted.
+pub fn unordered(value: &Value) -> Value {
+    match value {
+        Value::Object(map) => map.iter().map(|(key, value)| (key, unordered(value))).collect(),
+        Value::Array(list) => {
+            let mut list = Vec::from_iter(list.iter().map(unordered));
+            list.sort_by_key(Value::to_string);
+            list.into()
+        }
+        plain => plain.clone(),
+    }
 }
 
 /// What client-side apply stored, with the fields that its flaws reach taken from `fresh`.

@@ -32,8 +32,7 @@ fn a_merge_on_our_side_differs_from_the_servers_only_by_defaults() {
     for _ in 0..rounds(1, 10) {
         let s = Sandbox::new("read-only");
         let reader = s.user_with(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]));
-        let sequences =
-            Vec::from_iter((0..BATCH / 2).map(|number| sequence::versions(&group, number, VERSIONS, &mut rng)));
+        let sequences = super::sequences(&empty, BATCH / 2, &mut rng);
         for version in 0..VERSIONS {
             // Every other object stays as it is.
             let input =
