@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # tool_cache is set by tools.sh, and tools and server by control-plane.
 # A real node for scripts/control-plane: a kubelet, containerd and runc in an emulated machine, which needs no KVM and
 # no privileges. Its network has one way out, to the API server. Needs script.sh, tools.sh and credentials.sh.
 
