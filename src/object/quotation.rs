@@ -15,11 +15,10 @@ pub(super) fn abridge(message: &str) -> String {
         rest = &rest[end.unwrap_or(start) + 1..];
     }
     short.push_str(rest);
-    // The diff of a Pod's spec follows on further lines.
-    let end = short
-        .find("\n  core.")
-        .into_iter()
-        .chain(short.find("\n@@ "))
+    // The diff of a Pod's or a claim's spec follows on further lines. A server indents it with plain or no-break spaces.
+    let end = ["\n  core.", "\n\u{a0}\u{a0}core.", "\n@@ "]
+        .iter()
+        .filter_map(|mark| short.find(mark))
         .chain(short.char_indices().nth(LONGEST_MESSAGE).map(|(end, _)| end))
         .min();
     end.map_or(short.clone(), |end| format!("{}…", &short[..end]))
@@ -62,5 +61,12 @@ mod tests {
             assert_eq!(abridge(&message(&value)), message(short));
         }
         assert_eq!(abridge(&long.repeat(50)).chars().count(), LONGEST_MESSAGE + 1);
+    }
+
+    #[test]
+    fn a_diff_of_the_spec_goes_however_the_server_spaces_it() {
+        for diff in ["  core.PodSpec{\n}", "\u{a0}\u{a0}core.PodSpec{\n}", "@@ -1,2 +1,2 @@\n- a\n+ b"] {
+            assert_eq!(abridge(&format!("spec: Forbidden\n{diff}\n")), "spec: Forbidden…");
+        }
     }
 }
