@@ -25,21 +25,19 @@
 )]
 
 mod cluster;
+mod engine;
 mod exec;
 mod health;
 pub mod manifest;
 mod object;
 mod observe;
-mod ops;
 mod options;
 mod parent;
 mod plan;
 mod report;
 mod spec;
 
-pub use health::{Cause, Health};
-pub use object::{GroupKind, ObjectName, ObjectRef, ParseError, Selector, ServerStatus};
-pub use ops::{
+pub use engine::{
     Engine,
     fsck::{FsckOptions, FsckReport, KeyChange, Repair, Sets},
     list::{Listing, SetSummary},
@@ -47,11 +45,13 @@ pub use ops::{
     status::{MemberStatus, Status},
     view::{Member, Secrets, View},
 };
+pub use health::{Cause, Health};
+pub use object::{GroupKind, ObjectName, ObjectRef, ParseError, Selector, ServerStatus};
 pub use options::{
     Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, HandEdits, Hooks, IgnoredField, Invalid,
     KindCondition, MigrateOptions, PruneLimit, RolloutOptions, SkipPredicate, StatusOptions, Validation, Wait,
 };
 pub use plan::saved::SavedPlan;
 pub use report::{Diff, Error, ErrorKind, Event, Finding, HandEdit, ObjectResult, Outcome, Report, Severity, Suspect};
-pub use spec::{Note, Occasion, SetRef, Tooling};
+pub use spec::{Note, ReleaseContext, SetRef, Tooling};
 pub use tokio_util::sync::CancellationToken;

@@ -7,7 +7,8 @@ use std::{
 
 /// Each may use only those before it.
 const LAYERS: [&str; 12] = [
-    "object", "options", "spec", "manifest", "health", "report", "plan", "cluster", "observe", "parent", "exec", "ops",
+    "object", "options", "spec", "manifest", "health", "report", "plan", "cluster", "observe", "parent", "exec",
+    "engine",
 ];
 
 struct Source {
@@ -80,12 +81,12 @@ fn each_layer_uses_only_those_before_it() {
 #[test]
 fn each_kind_of_effect_stays_in_its_layers() {
     let allowed: [(&str, &[&str]); 6] = [
-        ("async ", &["cluster", "observe", "parent", "exec", "ops"]),
+        ("async ", &["cluster", "observe", "parent", "exec", "engine"]),
         ("fs::", &["manifest"]),
-        ("kube::", &["cluster", "ops"]),
+        ("kube::", &["cluster", "engine"]),
         ("Writes::dry_run", &["observe", "parent"]),
         ("Writes::stored", &["parent"]),
-        ("Writer::locked", &["ops"]),
+        ("Writer::locked", &["engine"]),
     ];
     for (effect, layers) in allowed {
         let users = Vec::from_iter(library().filter(|source| source.code.contains(effect)));

@@ -5,8 +5,8 @@ use futures::future::{join_all, try_join};
 use serde_json::Value;
 
 use super::{
-    Class, Cluster,
-    request::{Request, group_path},
+    Cluster,
+    request::{Class, Request, group_path},
 };
 use crate::object::{Catalog, Failure, GroupKind, Resource, Verbs, items, text};
 

@@ -1,14 +1,14 @@
 //! All traffic with the API server: requests, their retries, discovery, lists and watches.
 
-mod ahead;
 mod discovery;
 mod limiter;
+mod prefetch;
 mod read;
 mod request;
 mod retry;
 mod transport;
 mod warning;
-mod watch;
+pub(crate) mod watch;
 mod write;
 
 use std::{
@@ -19,25 +19,25 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-pub(crate) use ahead::Ahead;
 use bytes::Bytes;
-pub(crate) use discovery::{discover, open_api};
 use futures::{StreamExt, stream::FuturesUnordered};
 use http_body_util::BodyExt;
 use kube::client::Body;
-pub(crate) use read::{Detail, Query};
-pub(crate) use request::Class;
-use request::Request;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
+
+use self::request::Request;
+use crate::{
+    object::{Failure, Live, Target, secret},
+    report::{Error, Event, Recorder},
+};
+
+pub(crate) use discovery::{discover, open_api};
+pub(crate) use prefetch::Prefetch;
+pub(crate) use read::{Detail, Query};
+pub(crate) use request::Class;
 pub(crate) use watch::{Update, watch};
 pub(crate) use write::{Apply, Writes};
-
-use crate::{
-    Error, Event,
-    object::{Failure, Live, Target, secret},
-    report::Recorder,
-};
 
 /// One run's way to the server.
 #[derive(Clone)]
@@ -119,7 +119,7 @@ impl Cluster {
     }
 
     /// The same way, which the caller cannot stop. The loss of the lock still does.
-    pub fn steady(&self) -> Self {
+    pub fn ignoring_cancellation(&self) -> Self {
         Self { stop: self.shared.stops[1].clone(), ..self.clone() }
     }
 
@@ -150,7 +150,7 @@ impl Cluster {
     }
 
     /// An error if the run has been told to stop.
-    pub fn go_on(&self) -> Result<(), Error> {
+    pub fn check_stopped(&self) -> Result<(), Error> {
         if self.stop.is_cancelled() { Err(Failure::Stopped.while_trying_to("go on")) } else { Ok(()) }
     }
 
@@ -200,16 +200,16 @@ impl Cluster {
         let writes_parent =
             matches!(request.class, Class::Parent | Class::Cleanup) && request.method != http::Method::GET;
         let latency = Duration::from_millis(self.shared.parent_latency.load(Ordering::Relaxed));
-        let mut patience =
-            retry::Patience::new(request.class, self.shared.request_timeout, writes_parent.then_some(latency));
+        let mut policy =
+            retry::RetryPolicy::new(request.class, self.shared.request_timeout, writes_parent.then_some(latency));
         loop {
             let sent = Instant::now();
-            let mut result = self.send_once(request, patience.timeout(self.answered())).await;
+            let mut result = self.send_once(request, policy.timeout(self.answered())).await;
             self.redact(request, &mut result).await;
             let failure = match result {
                 Ok(reply) => {
                     self.shared.limiter.speed_up();
-                    patience.succeed(&self.shared.webhook_down);
+                    policy.succeed(&self.shared.webhook_down);
                     if writes_parent {
                         self.shared.parent_latency.store(milliseconds(sent.elapsed()).max(1), Ordering::Relaxed);
                     }
@@ -219,14 +219,14 @@ impl Cluster {
                 Err(failure) => failure,
             };
 
-            let Some(delay) = patience.delay(&failure, self.answered(), &self.shared.webhook_down) else {
+            let Some(delay) = policy.delay(&failure, self.answered(), &self.shared.webhook_down) else {
                 return Err(failure);
             };
             self.recorder.emit(Event::Retrying {
                 set: None,
                 request: request.about.clone(),
                 reason: failure.to_string(),
-                attempt: patience.attempts(),
+                attempt: policy.attempts(),
                 delay_ms: milliseconds(delay),
             });
             if request.class.outlives_the_run() { sleep(delay).await } else { self.pause(delay).await? }

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Ahead, Class, Cluster, parse, request::Request};
+use super::{
+    Cluster, parse,
+    prefetch::Prefetch,
+    request::{Class, Request},
+};
 use crate::{
     health::LogSource,
     object::{Failure, Live, Resource, Target},
@@ -30,7 +34,7 @@ pub(crate) struct Query {
     pub fields: &'static str,
     pub detail: Detail,
     /// Where its first page may be already.
-    pub ahead: Option<Arc<Ahead>>,
+    pub prefetch: Option<Arc<Prefetch>>,
 }
 
 impl Query {
@@ -43,7 +47,7 @@ impl Query {
             name: None,
             fields: "",
             detail,
-            ahead: None,
+            prefetch: None,
         }
     }
 
@@ -134,8 +138,8 @@ impl Cluster {
         let (mut listing, mut token, mut read, mut restarts) = (Listing::default(), String::new(), 0, 0);
         while !listing.complete && read < most {
             let request = query.page(most, &token);
-            let early = match &query.ahead {
-                Some(ahead) => ahead.take(&request).await,
+            let early = match &query.prefetch {
+                Some(prefetch) => prefetch.take(&request).await,
                 None => None,
             };
             let page = match if let Some(page) = early { page } else { self.page(&request).await } {

@@ -5,7 +5,7 @@ use http::{Method, header};
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::Detail;
+use super::read::Detail;
 use crate::object::{Failure, ObjectRef, Resource, Target};
 
 /// What holds a request back, and how long it is tried.

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::Class;
+use super::request::Class;
 use crate::object::Failure;
 
 const fn seconds(seconds: u64) -> Duration {
@@ -25,7 +25,7 @@ impl Outage {
 }
 
 /// One request's record of attempts.
-pub(super) struct Patience {
+pub(super) struct RetryPolicy {
     class: Class,
     /// The caller's limit on one attempt.
     chosen: Option<Duration>,
@@ -38,7 +38,7 @@ pub(super) struct Patience {
     has_met_outage: bool,
 }
 
-impl Patience {
+impl RetryPolicy {
     pub fn new(class: Class, chosen: Option<Duration>, parent_latency: Option<Duration>) -> Self {
         Self {
             class,
@@ -124,27 +124,27 @@ impl Patience {
 mod tests {
     use super::*;
 
-    fn is_retried(message: &str, patience: &mut Patience, outage: &Outage) -> bool {
+    fn is_retried(message: &str, policy: &mut RetryPolicy, outage: &Outage) -> bool {
         let body = serde_json::json!({"message": message}).to_string();
         let failure = Failure::from_reply(http::StatusCode::INTERNAL_SERVER_ERROR, None, body.as_bytes());
-        patience.delay(&failure, true, outage).is_some()
+        policy.delay(&failure, true, outage).is_some()
     }
 
     #[test]
     fn a_webhook_that_has_come_back_gets_all_the_patience_again() {
-        let (outage, mut patience) = (Outage::default(), Patience::new(Class::Write, None, None));
-        assert!(is_retried("failed calling webhook", &mut patience, &outage));
+        let (outage, mut policy) = (Outage::default(), RetryPolicy::new(Class::Write, None, None));
+        assert!(is_retried("failed calling webhook", &mut policy, &outage));
         *outage.since() = Some(Instant::now() - seconds(46));
-        Patience::new(Class::Write, None, None).succeed(&outage);
-        assert!(!is_retried("failed calling webhook", &mut patience, &outage));
-        patience.succeed(&outage);
-        assert!(is_retried("failed calling webhook", &mut patience, &outage));
+        RetryPolicy::new(Class::Write, None, None).succeed(&outage);
+        assert!(!is_retried("failed calling webhook", &mut policy, &outage));
+        policy.succeed(&outage);
+        assert!(is_retried("failed calling webhook", &mut policy, &outage));
     }
 
     #[test]
     fn an_object_too_large_for_etcd_is_not_sent_again() {
         let is_retried =
-            |message| is_retried(message, &mut Patience::new(Class::Write, None, None), &Outage::default());
+            |message| is_retried(message, &mut RetryPolicy::new(Class::Write, None, None), &Outage::default());
         assert!(!is_retried("etcdserver: request is too large"));
         assert!(!is_retried("rpc error: code = ResourceExhausted desc = trying to send message larger than max"));
         assert!(is_retried("etcdserver: leader changed"));

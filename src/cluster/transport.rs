@@ -2,7 +2,7 @@
 
 use std::{error::Error as StdError, io, iter};
 
-use crate::object::{Failure, Trouble};
+use crate::object::{ClientError, Failure};
 
 fn chain<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
     // `io::Error::source` skips the error that it wraps.
@@ -15,7 +15,7 @@ fn chain<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (d
 /// The connection broke while the reply was on its way.
 pub(super) fn broken(error: kube::Error) -> Failure {
     let innermost = chain(&error).last().map(ToString::to_string).unwrap_or_default();
-    Failure::Broken(Trouble::caused_by(innermost, error))
+    Failure::Broken(ClientError::caused_by(innermost, error))
 }
 
 /// No reply came.
@@ -24,10 +24,10 @@ pub(super) fn unanswered(error: kube::Error) -> Failure {
         ConnectionRefused, HostUnreachable, InvalidData, NetworkUnreachable, NotConnected, PermissionDenied, TimedOut,
     };
     if matches!(error, kube::Error::Auth(_)) {
-        return Failure::Permanent(Trouble::caused_by(error.to_string(), error));
+        return Failure::Permanent(ClientError::caused_by(error.to_string(), error));
     }
     let known = chain(&error).filter_map(|error| error.downcast_ref::<io::Error>()).find_map(|error| {
-        let class: fn(Trouble) -> Failure = match error.kind() {
+        let class: fn(ClientError) -> Failure = match error.kind() {
             PermissionDenied | InvalidData => Failure::Permanent,
             ConnectionRefused | HostUnreachable | NetworkUnreachable | NotConnected | TimedOut => Failure::Unreachable,
             _ => return None,
@@ -35,7 +35,7 @@ pub(super) fn unanswered(error: kube::Error) -> Failure {
         Some((class, error.to_string()))
     });
     match known {
-        Some((class, text)) => class(Trouble::caused_by(text, error)),
+        Some((class, text)) => class(ClientError::caused_by(text, error)),
         None => broken(error),
     }
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Cluster, Query, next_chunk, refusal};
+use super::{Cluster, next_chunk, read::Query, refusal};
 use crate::object::{Failure, Live};
 
 pub(crate) enum Update {

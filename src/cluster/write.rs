@@ -6,13 +6,14 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::{
-    Class, Cluster, Detail, parse,
-    request::{JSON, Request},
+    Cluster, parse,
+    read::Detail,
+    request::{Class, JSON, Request},
 };
 use crate::{
-    Cascade, DeletionOptions, Validation,
     object::{Failure, Live, Target, fields::Manager, secret, yaml},
-    plan::{Change, Deletion, Precondition, Rules},
+    options::{Cascade, DeletionOptions, Validation},
+    plan::{Deletion, Patch, Precondition, Rules},
 };
 
 /// One server-side apply.
@@ -31,16 +32,16 @@ pub(crate) struct Apply<'a> {
 
 impl<'a> Apply<'a> {
     /// With no precondition, and asking for the whole object back.
-    pub fn of(change: &'a Change, target: &'a Target, rules: &'a Rules) -> Self {
+    pub fn of(patch: &'a Patch, target: &'a Target, rules: &'a Rules) -> Self {
         Self {
             target,
-            body: change.body.value(),
-            manager: rules.set.manager_of(&change.desired),
+            body: patch.body.value(),
+            manager: rules.set.manager_of(&patch.desired),
             force: rules.options.force_conflicts,
             validation: rules.options.validation,
             precondition: Precondition::None,
             reply: Detail::Whole,
-            secrets: &change.body.secrets,
+            secrets: &patch.body.secrets,
         }
     }
 

@@ -4,14 +4,17 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 
-use super::{Awaited, Execution, Waiter, waiter::Unmet};
+use super::{
+    Execution,
+    rollout::Awaited,
+    waiter::{WaitError, Waiter},
+};
 use crate::{
-    Outcome,
     cluster::Class,
     object::{Live, Lookup, Target},
-    observe::rehearsal::check_recreation,
+    observe::dry_run::check_recreation,
     plan::{
-        Applied, Blocked, Change, Id, Setback, State, Step, Upstream,
+        Applied, Blocked, Id, Patch, State, Step, Upstream, WriteFailure,
         apply::{
             decide::{self, Prelude},
             outcome,
@@ -19,16 +22,17 @@ use crate::{
             recreation::Recreation,
         },
     },
+    report::Outcome,
 };
 
 /// How long a stopped run still waits for an object that it has deleted in order to create it again.
-const OWED_PATIENCE: Duration = Duration::from_secs(10);
+const WAIT_AFTER_STOP: Duration = Duration::from_secs(10);
 
 pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: Result<Upstream, Blocked>) -> State {
     let mut step = Cow::Borrowed(planned);
     let ended = match &upstream {
         Ok(upstream)
-            if planned.change().is_some() || decide::prelude(planned, upstream, &x.plan.rules) != Prelude::Nothing =>
+            if planned.patch().is_some() || decide::prelude(planned, upstream, &x.plan.rules) != Prelude::Nothing =>
         {
             let mut is_deleted = false;
             let sent = send(x, id, &mut step, upstream, &mut is_deleted).boxed().await;
@@ -36,16 +40,17 @@ pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: R
             match if is_deleted { outcome::after_deletion(&step, sent) } else { sent } {
                 Ok(Some(applied)) => outcome::applied(x.plan, &step, planned.seen.alive(), applied),
                 Ok(None) => outcome::unsent(&step, None),
-                Err(setback) => {
-                    outcome::set_back(&step, outcome::after_replacement(planned, &x.journal().news, setback))
-                }
+                Err(write_failure) => outcome::not_written(
+                    &step,
+                    outcome::after_replacement(planned, &x.journal().progress, write_failure),
+                ),
             }
         }
         _ => outcome::unsent(planned, upstream.as_ref().err()),
     };
     if let Some(result) = ended.result {
         if planned.is_applied() && matches!(result.outcome, Outcome::Skipped | Outcome::Failed) {
-            x.journal().news.note_skipped(id, step.into_owned());
+            x.journal().progress.note_skipped(id, step.into_owned());
         }
         x.report(outcome::with_hand_edits(x.plan, planned, result));
     }
@@ -60,7 +65,7 @@ async fn send(
     step: &mut Cow<'_, Step>,
     upstream: &Upstream,
     is_deleted: &mut bool,
-) -> Result<Option<Applied>, Setback> {
+) -> Result<Option<Applied>, WriteFailure> {
     let rules = &x.plan.rules;
     let seen = match decide::prelude(step, upstream, rules) {
         Prelude::Nothing => None,
@@ -76,20 +81,20 @@ async fn send(
     if let Some(seen) = seen {
         *step = Cow::Owned(decide::again(x.plan, step, seen, upstream, 0, None));
     }
-    while let Some(change) = step.change() {
-        let answer = if rules.is_dry() && !reaction::can_be_rehearsed(change, upstream) {
+    while let Some(patch) = step.patch() {
+        let answer = if rules.is_dry() && !reaction::server_can_check(patch, upstream) {
             Ok(Written::Unchecked)
         } else {
-            if let Some(old) = &change.predecessor {
+            if let Some(old) = &patch.predecessor {
                 await_predecessor(x.waiter, old).boxed().await?;
             }
-            x.journal().note_sending(id, change);
-            x.writer.apply(change, step.is_read_back).await
+            x.journal().note_sending(id, patch);
+            x.writer.apply(patch, step.is_read_back).await
         };
         let mut found = None;
-        let seen = match reaction::react(change, answer, upstream, rules) {
+        let seen = match reaction::react(patch, answer, upstream, rules) {
             Next::Done(applied) => return Ok(Some(*applied)),
-            Next::GiveUp(setback) => return Err(setback),
+            Next::GiveUp(write_failure) => return Err(write_failure),
             Next::LookAgain => look(x, step).await?,
             Next::Clear(leftovers) => {
                 found = Some(leftovers);
@@ -97,26 +102,26 @@ async fn send(
             }
             Next::Continue(live) => Lookup::Present(live),
             Next::Retry(pause) => x.cluster.pause(pause).await.map(|()| step.seen.clone())?,
-            Next::Recreate(recreation) => match recreate(x, change, recreation, is_deleted).boxed().await? {
+            Next::Recreate(recreation) => match recreate(x, patch, recreation, is_deleted).boxed().await? {
                 Some(applied) => return Ok(Some(applied)),
                 None => look(x, step).await?,
             },
         };
-        *step = Cow::Owned(decide::again(x.plan, step, seen, upstream, change.attempts + 1, found));
+        *step = Cow::Owned(decide::again(x.plan, step, seen, upstream, patch.attempts + 1, found));
     }
     Ok(None)
 }
 
-async fn look(x: &Execution<'_>, step: &Step) -> Result<Lookup, Setback> {
-    let resource = step.desired.resource.as_ref().ok_or_else(Change::no_kind)?;
+async fn look(x: &Execution<'_>, step: &Step) -> Result<Lookup, WriteFailure> {
+    let resource = step.desired.resource.as_ref().ok_or_else(Patch::no_kind)?;
     Ok(Ok(x.cluster.get(&Target::new(resource, &step.desired.reference), Class::Read).await?).into())
 }
 
-async fn await_predecessor(waiter: &Waiter, old: &Live) -> Result<(), Setback> {
-    waiter.gone(old, waiter.deadline()).await.map_err(|unmet| match unmet {
-        Unmet::Stopped => Setback::Stopped,
-        Unmet::Failed(why) | Unmet::TimedOut(why) => {
-            Setback::failed(format!("the old object is not gone: {why}; run again once it is, or raise `timeout`"))
+async fn await_predecessor(waiter: &Waiter, old: &Live) -> Result<(), WriteFailure> {
+    waiter.gone(old, waiter.deadline()).await.map_err(|error| match error {
+        WaitError::Stopped => WriteFailure::Stopped,
+        WaitError::Failed(why) | WaitError::TimedOut(why) => {
+            WriteFailure::failed(format!("the old object is not gone: {why}; run again once it is, or raise `timeout`"))
         }
     })
 }
@@ -124,16 +129,16 @@ async fn await_predecessor(waiter: &Waiter, old: &Live) -> Result<(), Setback> {
 /// `None` if the object changed meanwhile, and must be looked at again.
 async fn recreate(
     x: &Execution<'_>,
-    change: &Change,
+    patch: &Patch,
     recreation: &Recreation,
     is_deleted: &mut bool,
-) -> Result<Option<Applied>, Setback> {
+) -> Result<Option<Applied>, WriteFailure> {
     let options =
-        recreation.approve(check_recreation(x.cluster, x.catalog, change, recreation, &x.plan.rules).await, x.plan)?;
+        recreation.approve(check_recreation(x.cluster, x.catalog, patch, recreation, &x.plan.rules).await, x.plan)?;
     let lingering = match x.writer.delete_to_recreate(&recreation.deletion, options).await {
         Err(failure) if failure.is_stale() => return Ok(None),
         Err(failure) if failure.code().is_none_or(|code| code >= 500) => {
-            return Err(Setback::of(&failure, |failure| {
+            return Err(WriteFailure::of(&failure, |failure| {
                 format!("it may have been deleted to be recreated, and was not created: {}", failure.explain())
             }));
         }
@@ -143,21 +148,21 @@ async fn recreate(
     // From here the create is owed, even if the run is stopped.
     if let Some(lingering) = lingering {
         let waiter = Waiter::plain(&x.cluster.unstoppable(), x.plan.rules.options.timeout);
-        let patience = async {
+        let policy = async {
             x.cluster.stop().cancelled().await;
-            tokio::time::sleep(OWED_PATIENCE).await;
-            Err(Unmet::TimedOut(lingering.why_terminating()))
+            tokio::time::sleep(WAIT_AFTER_STOP).await;
+            Err(WaitError::TimedOut(lingering.why_terminating()))
         };
         let gone = tokio::select! {
             gone = waiter.gone(&lingering, x.waiter.deadline()) => gone,
-            late = patience => late,
+            late = policy => late,
         };
-        if let Err(Unmet::Failed(why) | Unmet::TimedOut(why)) = gone {
-            return Err(Setback::failed(format!("the old object is still {why}; run again to create it")));
+        if let Err(WaitError::Failed(why) | WaitError::TimedOut(why)) = gone {
+            return Err(WriteFailure::failed(format!("the old object is still {why}; run again to create it")));
         }
     }
-    match x.writer.create_again(change, recreation).await {
-        Ok(created) => Ok(Some(reaction::recreated(change, created))),
+    match x.writer.create_again(patch, recreation).await {
+        Ok(created) => Ok(Some(reaction::recreated(patch, created))),
         Err(failure) if failure.is_stale() => Ok(None),
         Err(failure) => Err(failure.into()),
     }
@@ -177,8 +182,8 @@ pub(super) async fn await_ready(x: &Execution<'_>, of: Id) -> State {
     };
     match x.waiter.ready(&awaited).await {
         Ok(ready) => State::There(Box::new(Applied { live: Some(ready), ..Applied::clone(applied) })),
-        Err(unmet) => {
-            x.journal().laggards.push((live.clone(), unmet));
+        Err(error) => {
+            x.journal().not_ready.push((live.clone(), error));
             State::NotReady
         }
     }

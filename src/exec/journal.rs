@@ -2,22 +2,22 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::waiter::Unmet;
+use super::waiter::WaitError;
 use crate::{
-    ObjectResult, Outcome,
     object::Live,
     plan::{
-        Action, Applied, Change, Id, Plan, State,
-        prune::review::News,
-        undo::{Sent, Trail},
+        Applied, Id, Patch, Plan, State, Task,
+        prune::review::ExecutionState,
+        undo::{Sent, UndoLog},
     },
+    report::{ObjectResult, Outcome},
     spec::Hints,
 };
 
 pub(super) struct Journal {
     /// By operation. One that has not ended counts as failed.
     pub states: Vec<State>,
-    pub news: News,
+    pub progress: ExecutionState,
     /// In an atomic run, the applies that may have changed something.
     sent: Option<BTreeMap<Id, Sent>>,
     /// What the hooks had left before this run, and it has deleted.
@@ -27,7 +27,7 @@ pub(super) struct Journal {
     /// The members that are deleted and still there. Each is reported once it is known whether it went.
     pub lingering: BTreeMap<Id, (Arc<Live>, ObjectResult)>,
     /// The objects that did not become ready. They are reported together, so that their order is stable.
-    pub laggards: Vec<(Arc<Live>, Unmet)>,
+    pub not_ready: Vec<(Arc<Live>, WaitError)>,
 }
 
 impl Journal {
@@ -35,24 +35,24 @@ impl Journal {
         let states = vec![State::Failed; plan.operations.len()];
         Self {
             states,
-            news: News::default(),
+            progress: ExecutionState::default(),
             sent: plan.rules.options.atomic.then(BTreeMap::new),
             cleared: Vec::new(),
             narrowed: None,
             lingering: BTreeMap::new(),
-            laggards: Vec::new(),
+            not_ready: Vec::new(),
         }
     }
 
-    pub fn note_sending(&mut self, id: Id, change: &Change) {
+    pub fn note_sending(&mut self, id: Id, patch: &Patch) {
         if let Some(sent) = &mut self.sent {
-            sent.insert(id, Sent { change: change.clone(), after: None, is_recreated: false });
+            sent.insert(id, Sent { patch: patch.clone(), after: None, is_recreated: false });
         }
     }
 
     pub fn note_cleared(&mut self, old: &Arc<Live>) {
         let is_older =
-            |sent: &BTreeMap<Id, Sent>| sent.values().all(|sent| sent.change.desired.reference != old.reference);
+            |sent: &BTreeMap<Id, Sent>| sent.values().all(|sent| sent.patch.desired.reference != old.reference);
         // To bring a Job back would run it again.
         if self.sent.as_ref().is_some_and(is_older) && !old.reference.group_kind.runs_once() {
             self.cleared.push(old.clone());
@@ -69,18 +69,18 @@ impl Journal {
     }
 
     /// What there is to undo, if the run has not got as far as its prune. That is nothing, unless it is atomic.
-    pub fn into_trail(self, plan: &Plan) -> Option<Trail> {
+    pub fn into_undo_log(self, plan: &Plan) -> Option<UndoLog> {
         plan.gate.filter(|&gate| !matches!(self.states[gate], State::Done))?;
-        let Some(sent) = self.sent else { return Some(Trail::default()) };
-        let replaced = plan.operations.iter().filter_map(|operation| match &operation.action {
-            Action::Remove(removal) if removal.successor.is_some() => Some(removal.stale.live.clone()),
+        let Some(sent) = self.sent else { return Some(UndoLog::default()) };
+        let replaced = plan.operations.iter().filter_map(|operation| match &operation.task {
+            Task::Remove(removal) if removal.successor.is_some() => Some(removal.stale.live.clone()),
             _ => None,
         });
-        let replaced = replaced.filter(|old| self.news.has_deleted(&old.reference)).chain(self.cleared).collect();
-        Some(Trail { sent: sent.into_values().collect(), replaced })
+        let replaced = replaced.filter(|old| self.progress.has_deleted(&old.reference)).chain(self.cleared).collect();
+        Some(UndoLog { sent: sent.into_values().collect(), replaced })
     }
 
-    pub fn take_laggards(&mut self) -> Vec<(Arc<Live>, Unmet)> {
-        std::mem::take(&mut self.laggards)
+    pub fn take_not_ready(&mut self) -> Vec<(Arc<Live>, WaitError)> {
+        std::mem::take(&mut self.not_ready)
     }
 }

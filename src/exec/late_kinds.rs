@@ -5,10 +5,10 @@ use std::{sync::Arc, time::Duration};
 use tokio::{sync::Mutex, time::Instant};
 
 use crate::{
-    Event,
     cluster::{Cluster, discover},
     object::{Catalog, Resource, text},
-    plan::{Desired, Setback},
+    plan::{Desired, WriteFailure},
+    report::Event,
 };
 
 const POLL: Duration = Duration::from_millis(500);
@@ -23,7 +23,7 @@ impl LateKinds {
         cluster: &Cluster,
         desired: &Desired,
         deadline: Instant,
-    ) -> Result<Arc<Resource>, Setback> {
+    ) -> Result<Arc<Resource>, WriteFailure> {
         let object = &desired.reference;
         let api_version = text(&desired.body, "/apiVersion");
         let reason = format!("the server does not have the kind {} in {api_version}", object.group_kind.kind);
@@ -31,7 +31,7 @@ impl LateKinds {
         let found = self.poll(cluster, desired, deadline).await;
         cluster.recorder().emit(Event::Waited { set: None, object: object.clone() });
         found?.ok_or_else(|| {
-            Setback::failed(format!(
+            WriteFailure::failed(format!(
                 "{reason}, although its dependencies are ready; check the spelling, or raise `timeout`"
             ))
         })
@@ -42,7 +42,7 @@ impl LateKinds {
         cluster: &Cluster,
         desired: &Desired,
         deadline: Instant,
-    ) -> Result<Option<Arc<Resource>>, Setback> {
+    ) -> Result<Option<Arc<Resource>>, WriteFailure> {
         loop {
             let mut latest = self.0.lock().await;
             if latest.as_ref().is_none_or(|(at, _)| at.elapsed() >= POLL) {

@@ -3,33 +3,33 @@
 //! It decides nothing. What the cluster answers goes to the planner, which says what follows.
 
 mod apply;
-mod founding;
 mod hook;
 mod journal;
 mod late_kinds;
+mod parent_creation;
 mod prune;
+mod queue;
 mod rollout;
-mod schedule;
-mod set;
+pub(crate) mod set;
 mod stuck;
 mod waiter;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(crate) use founding::found;
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
-pub(crate) use rollout::{Awaited, Witness};
-pub(crate) use waiter::Waiter;
 
+use self::{journal::Journal, queue::ReadyQueue};
 use crate::{
-    Error, Event, ObjectResult,
     cluster::Cluster,
     object::Catalog,
     parent::Writer,
-    plan::{Action, Blocked, Id, Plan, State, Upstream, undo::Trail},
+    plan::{Blocked, Id, Plan, State, Task, Upstream, undo::UndoLog},
+    report::{Error, Event, ObjectResult},
 };
-use journal::Journal;
-use schedule::Schedule;
+
+pub(crate) use parent_creation::found;
+pub(crate) use rollout::{Awaited, Diagnostics};
+pub(crate) use waiter::Waiter;
 
 /// What an operation has to work with.
 struct Execution<'a> {
@@ -56,7 +56,7 @@ impl Execution<'_> {
 pub(crate) struct Ending {
     pub result: Result<(), Error>,
     /// Present if it has failed before its prune.
-    pub trail: Option<Trail>,
+    pub undo_log: Option<UndoLog>,
 }
 
 /// Follows `plan`.
@@ -75,21 +75,24 @@ pub(crate) async fn execute(
     let execution = Execution { plan, cluster, catalog, writer, waiter, late_kinds: Default::default(), journal };
     let walked = walk(&execution).await;
     // A run that was stopped has not got to the operations that report these.
-    waiter.report_laggards(execution.journal().take_laggards());
+    waiter.report_not_ready(execution.journal().take_not_ready());
     prune::report_lingering(&execution);
-    let result = walked.and(cluster.go_on()).and(plan.refusal.clone().map_or(Ok(()), Err));
-    Ending { result, trail: execution.journal.into_inner().unwrap_or_else(PoisonError::into_inner).into_trail(plan) }
+    let result = walked.and(cluster.check_stopped()).and(plan.refusal.clone().map_or(Ok(()), Err));
+    Ending {
+        result,
+        undo_log: execution.journal.into_inner().unwrap_or_else(PoisonError::into_inner).into_undo_log(plan),
+    }
 }
 
 async fn walk(x: &Execution<'_>) -> Result<(), Error> {
-    let is_wait = |id: Id| matches!(x.plan.operations[id].action, Action::AwaitReady { .. });
-    let is_optional = |id: Id| matches!(x.plan.operations[id].action, Action::AwaitReady { is_needed: false, .. });
+    let is_wait = |id: Id| matches!(x.plan.operations[id].task, Task::AwaitReady { .. });
+    let is_optional = |id: Id| matches!(x.plan.operations[id].task, Task::AwaitReady { is_needed: false, .. });
     let mut waits_left = (0..x.plan.operations.len()).filter(|&id| is_wait(id)).count();
-    let (mut schedule, mut running) = (Schedule::new(&x.plan.operations), FuturesUnordered::new());
+    let (mut queue, mut running) = (ReadyQueue::new(&x.plan.operations), FuturesUnordered::new());
     let (mut busy, mut essential, mut has_failed) = (0, 0, false);
     loop {
-        while busy < x.cluster.width() && x.cluster.go_on().is_ok() {
-            let Some(id) = schedule.next() else { break };
+        while busy < x.cluster.width() && x.cluster.check_stopped().is_ok() {
+            let Some(id) = queue.next() else { break };
             busy += usize::from(!is_wait(id));
             essential += usize::from(!is_optional(id));
             running.push(perform(x, id).map(move |ended| (id, ended)).boxed());
@@ -104,10 +107,10 @@ async fn walk(x: &Execution<'_>) -> Result<(), Error> {
         essential -= usize::from(!is_optional(id));
         has_failed |= matches!(state, State::Failed) && x.plan.rules.undo.is_none();
         x.journal().states[id] = state;
-        schedule.end(id);
+        queue.end(id);
         waits_left -= usize::from(is_wait(id));
         if is_wait(id) && waits_left == 0 {
-            x.waiter.report_laggards(x.journal().take_laggards());
+            x.waiter.report_not_ready(x.journal().take_not_ready());
         }
     }
 }
@@ -116,27 +119,27 @@ async fn walk(x: &Execution<'_>) -> Result<(), Error> {
 async fn perform(x: &Execution<'_>, id: Id) -> Result<State, Error> {
     let upstream = Upstream::of(id, x.plan, &x.journal().states);
     let recorder = x.cluster.recorder();
-    Ok(match (&x.plan.operations[id].action, upstream) {
-        (Action::Apply(step), upstream) => apply::apply(x, id, step, upstream).await,
-        (Action::AwaitReady { of, .. }, _) => apply::await_ready(x, *of).boxed().await,
-        (Action::Remove(removal), upstream) => prune::remove(x, id, removal, upstream.err()).boxed().await,
-        (Action::AwaitGone { of, wait }, upstream) => prune::await_gone(x, of, *wait, upstream.err()).boxed().await,
-        (Action::RemoveParent(removal), upstream) => set::remove_parent(x, removal, upstream.err()).boxed().await?,
+    Ok(match (&x.plan.operations[id].task, upstream) {
+        (Task::Apply(step), upstream) => apply::apply(x, id, step, upstream).await,
+        (Task::AwaitReady { of, .. }, _) => apply::await_ready(x, *of).boxed().await,
+        (Task::Remove(removal), upstream) => prune::remove(x, id, removal, upstream.err()).boxed().await,
+        (Task::AwaitGone { of, wait }, upstream) => prune::await_gone(x, of, *wait, upstream.err()).boxed().await,
+        (Task::RemoveParent(removal), upstream) => set::remove_parent(x, removal, upstream.err()).boxed().await?,
         (_, Err(blocked)) => Blocked::state(&blocked),
-        (Action::Clear(clearing), Ok(_)) => hook::clear(x, clearing).boxed().await,
-        (Action::Unstick { of }, Ok(_)) => stuck::unstick(x, *of).boxed().await,
-        (Action::Join, Ok(_)) => State::Done,
-        (Action::AwaitUnused(config), Ok(_)) => prune::await_unused(x, config).boxed().await,
-        (Action::Review { inspect }, Ok(_)) => prune::review(x, inspect).boxed().await,
-        (Action::Relabel(relabel), Ok(_)) => set::relabel(x, relabel).boxed().await,
-        (Action::ConfirmLock, Ok(_)) => x.writer.confirm_lock().boxed().await.map(|()| State::Done)?,
-        (Action::Narrow(narrowing), Ok(_)) => set::narrow(x, narrowing).boxed().await?,
-        (Action::Repair { parent, record }, Ok(_)) => {
+        (Task::Clear(deletion), Ok(_)) => hook::clear(x, deletion).boxed().await,
+        (Task::Unstick { of }, Ok(_)) => stuck::unstick(x, *of).boxed().await,
+        (Task::Join, Ok(_)) => State::Done,
+        (Task::AwaitUnused(config), Ok(_)) => prune::await_unused(x, config).boxed().await,
+        (Task::Review { inspect }, Ok(_)) => prune::review(x, inspect).boxed().await,
+        (Task::Relabel(relabel), Ok(_)) => set::relabel(x, relabel).boxed().await,
+        (Task::ConfirmLock, Ok(_)) => x.writer.confirm_lock().boxed().await.map(|()| State::Done)?,
+        (Task::Narrow(narrowing), Ok(_)) => set::narrow(x, narrowing).boxed().await?,
+        (Task::Repair { parent, record }, Ok(_)) => {
             x.writer.repair(parent, record).boxed().await.map(|()| State::Done)?
         }
-        (Action::VerifyEmpty(hints), Ok(_)) => set::verify_empty(x, hints).boxed().await?,
-        (Action::Report(result), Ok(_)) => set::report(x, (**result).clone()),
-        (Action::Fail(message), Ok(_)) => {
+        (Task::VerifyEmpty(hints), Ok(_)) => set::verify_empty(x, hints).boxed().await?,
+        (Task::Report(result), Ok(_)) => set::report(x, (**result).clone()),
+        (Task::Fail(message), Ok(_)) => {
             recorder.error(message);
             State::Failed
         }

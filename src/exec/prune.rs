@@ -7,11 +7,10 @@ use tokio::time::Instant;
 
 use super::{Execution, set::report};
 use crate::{
-    Event, ObjectResult, Outcome,
     object::{Live, ObjectRef},
     observe::{contents::contents, kinds::reread, users::users},
     plan::{
-        Blocked, Id, Setback, State,
+        Blocked, Id, State, WriteFailure,
         apply::decide::ATTEMPTS,
         prune::{
             Removal, Stale,
@@ -19,6 +18,7 @@ use crate::{
             review::{self, Again},
         },
     },
+    report::{Event, ObjectResult, Outcome},
     spec::keys,
 };
 
@@ -33,7 +33,7 @@ pub(super) async fn await_unused(x: &Execution<'_>, config: &HashSet<ObjectRef>)
     let (recorder, started, deadline, mut awaited) = (x.cluster.recorder(), Instant::now(), x.waiter.deadline(), None);
     let spared = loop {
         let found = users(x.cluster, x.catalog, config).await;
-        let spared = review::still_used(x.plan, &x.journal().news, config, &found);
+        let spared = review::still_used(x.plan, &x.journal().progress, config, &found);
         let Some((pod, are_going)) = spared.pod.clone() else { break spared };
         if awaited.is_none() {
             let reason = "it uses configuration that is to be pruned".into();
@@ -45,31 +45,31 @@ pub(super) async fn await_unused(x: &Execution<'_>, config: &HashSet<ObjectRef>)
         }
     };
     awaited.into_iter().for_each(|object| recorder.emit(Event::Waited { set: None, object }));
-    x.journal().news.note_spared(x.plan, spared);
+    x.journal().progress.note_spared(x.plan, spared);
     State::Done
 }
 
 pub(super) async fn review(x: &Execution<'_>, inspect: &[Id]) -> State {
-    if !std::mem::take(&mut x.journal().news.needs_review) && inspect.is_empty() {
+    if !std::mem::take(&mut x.journal().progress.needs_review) && inspect.is_empty() {
         return State::Done;
     }
     let containers: Vec<_> = review::inspected(x.plan, inspect)
-        .filter(|removal| x.journal().news.latest(removal).is_doomed())
+        .filter(|removal| x.journal().progress.latest(removal).is_deleted())
         .map(|removal| removal.stale.live.clone())
         .collect();
-    let retired = review::retired_apis(x.plan, &x.journal().news);
+    let retired = review::retired_apis(x.plan, &x.journal().progress);
     let contents = contents(x.cluster, &containers, &retired).await;
-    let news = &mut x.journal().news;
-    let spared = review::review(x.plan, news, inspect, &contents);
-    news.stale.extend(spared);
+    let progress = &mut x.journal().progress;
+    let spared = review::review(x.plan, progress, inspect, &contents);
+    progress.stale.extend(spared);
     State::Done
 }
 
 pub(super) async fn remove(x: &Execution<'_>, id: Id, removal: &Removal, blocked: Option<Blocked>) -> State {
-    let mut stale = x.journal().news.latest(removal).clone();
+    let mut stale = x.journal().progress.latest(removal).clone();
     let plain = |outcome| ObjectResult::about(removal.position, &removal.stale.live, outcome);
     match blocked {
-        Some(Blocked::Held(obstacle)) if stale.is_doomed() => {
+        Some(Blocked::Held(obstacle)) if stale.is_deleted() => {
             stale.verdict = review::held_up(&obstacle);
             report(x, review::result(x.plan, removal.position, &stale));
             return State::Held(obstacle);
@@ -82,13 +82,15 @@ pub(super) async fn remove(x: &Execution<'_>, id: Id, removal: &Removal, blocked
     }
     let (result, lingers) = match carry_out(x, removal.position, &mut stale).await {
         Ok(carried_out) => carried_out,
-        Err(Setback::Stopped) => return State::Failed,
-        Err(Setback::Skipped(why)) => (plain(Outcome::Skipped).because(why), None),
-        Err(Setback::Failed(why, status)) => (ObjectResult { status, ..plain(Outcome::Failed).because(why) }, None),
+        Err(WriteFailure::Stopped) => return State::Failed,
+        Err(WriteFailure::Skipped(why)) => (plain(Outcome::Skipped).because(why), None),
+        Err(WriteFailure::Failed(why, status)) => {
+            (ObjectResult { status, ..plain(Outcome::Failed).because(why) }, None)
+        }
     };
     let result = review::naming_successor(removal, result);
     let mut journal = x.journal();
-    journal.news.note_removal(removal, stale, &result);
+    journal.progress.note_removal(removal, stale, &result);
     if let Some(live) = lingers {
         journal.lingering.insert(id, (live, result));
         return State::Done;
@@ -102,8 +104,8 @@ async fn carry_out(
     x: &Execution<'_>,
     position: usize,
     stale: &mut Stale,
-) -> Result<(ObjectResult, Option<Arc<Live>>), Setback> {
-    let mut last = Setback::Stopped;
+) -> Result<(ObjectResult, Option<Arc<Live>>), WriteFailure> {
+    let mut last = WriteFailure::Stopped;
     for attempt in 0..ATTEMPTS {
         let written = match &stale.verdict {
             Verdict::Delete(deletion) => x.writer.delete(deletion, x.plan.rules.options.deletion).await,
@@ -117,12 +119,12 @@ async fn carry_out(
         last = match written {
             Ok(lingers) => return Ok((review::result(x.plan, position, stale), lingers)),
             Err(failure) if failure.is_stale() => {
-                Setback::failed("it changes too fast to be removed; stop what writes to it, and run again")
+                WriteFailure::failed("it changes too fast to be removed; stop what writes to it, and run again")
             }
-            Err(failure) if failure.is_not_found() => review::setback(&failure),
-            Err(failure) => return Err(review::setback(&failure)),
+            Err(failure) if failure.is_not_found() => review::write_failure(&failure),
+            Err(failure) => return Err(review::write_failure(&failure)),
         };
-        let now = reread(x.cluster, &stale.live).await.map_err(|failure| review::setback(&failure))?;
+        let now = reread(x.cluster, &stale.live).await.map_err(|failure| review::write_failure(&failure))?;
         match review::judge_again(stale, now, &x.plan.rules) {
             Again::Judged(judged) => *stale = judged,
             Again::Gone => return Ok((ObjectResult::about(position, &stale.live, Outcome::Pruned), None)),
@@ -135,20 +137,22 @@ async fn carry_out(
 /// Reports the members that the operations `of` left lingering.
 pub(super) async fn await_gone(x: &Execution<'_>, of: &[Id], wait: bool, blocked: Option<Blocked>) -> State {
     let lingering: Vec<_> = of.iter().filter_map(|id| x.journal().lingering.remove(id)).collect();
-    let waits: Vec<_> =
-        lingering.into_iter().map(|(live, result)| see_off(x, live, result, wait && blocked.is_none())).collect();
+    let waits: Vec<_> = lingering
+        .into_iter()
+        .map(|(live, result)| await_one_gone(x, live, result, wait && blocked.is_none()))
+        .collect();
     let obstacle = join_all(waits).await.into_iter().flatten().next();
     blocked.map(|blocked| blocked.state()).or(obstacle.map(State::Held)).unwrap_or(State::Done)
 }
 
 /// Reports one member, and returns its name if it should have gone and has not.
-async fn see_off(x: &Execution<'_>, live: Arc<Live>, result: ObjectResult, wait: bool) -> Option<String> {
+async fn await_one_gone(x: &Execution<'_>, live: Arc<Live>, result: ObjectResult, wait: bool) -> Option<String> {
     let is_awaited = review::is_awaited(&live, &x.plan.rules);
     let is_gone = if !is_awaited {
         false
     } else if wait {
         let gone = x.waiter.gone(&live, x.waiter.deadline()).await;
-        gone.inspect_err(|unmet| x.waiter.report(&live, "gone", unmet)).is_ok()
+        gone.inspect_err(|error| x.waiter.report(&live, "gone", error)).is_ok()
     } else {
         let is_new_crd_deletion = live.reference.group_kind.is_crd() && result.outcome == Outcome::Pruned;
         is_new_crd_deletion && x.waiter.gone(&live, Instant::now() + CRD_MOMENT).await.is_ok()

@@ -12,20 +12,21 @@ use std::{
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::waiter::Unmet;
+use super::waiter::WaitError;
 use crate::{
-    Cause, Event, Health, RolloutOptions,
     cluster::Cluster,
     health::{
-        self, Standard, Symptom,
+        self, Cause, Health, ReadinessRule, Symptom,
         rollout::{Diagnosis, diagnose},
-        vigil::{Verdict, Vigil},
+        timer::{Readiness, ReadinessTimer},
     },
     object::{Catalog, Failure, Live, ObjectRef, revision, secret},
     observe::{
         surroundings::{self, Owners, Surroundings},
         watches::{Latest, Watches},
     },
+    options::RolloutOptions,
+    report::Event,
 };
 
 /// A rollout changes its pods many times a second, and each look goes through all of a namespace's.
@@ -38,7 +39,7 @@ const MOST_LOGS: usize = 10;
 type Secrets = Box<dyn Fn() -> Vec<String> + Send + Sync>;
 
 /// What all the waits of a run explain with.
-pub(crate) struct Witness {
+pub(crate) struct Diagnostics {
     pub options: RolloutOptions,
     owners: Owners,
     /// The values of the set's Secrets. Most runs never need them.
@@ -46,7 +47,7 @@ pub(crate) struct Witness {
     logs_shown: AtomicUsize,
 }
 
-impl Witness {
+impl Diagnostics {
     pub fn new(options: RolloutOptions, catalog: Arc<Catalog>, secrets: Secrets) -> Self {
         Self {
             options,
@@ -70,15 +71,15 @@ pub(crate) struct Awaited {
 }
 
 impl Awaited {
-    pub(super) fn standard(&self, options: &RolloutOptions) -> Standard {
-        Standard::of(&self.live, options).until_its_end(self.is_hook && self.live.reference.group_kind.runs_once())
+    pub(super) fn rule(&self, options: &RolloutOptions) -> ReadinessRule {
+        ReadinessRule::of(&self.live, options).until_its_end(self.is_hook && self.live.reference.group_kind.runs_once())
     }
 }
 
 pub(super) struct Rollout<'a> {
     cluster: &'a Cluster,
     watches: &'a Watches,
-    witness: &'a Witness,
+    diagnostics: &'a Diagnostics,
     awaited: &'a Awaited,
     surroundings: Option<Surroundings>,
     /// The object as last seen.
@@ -91,12 +92,12 @@ pub(super) struct Rollout<'a> {
 }
 
 impl<'a> Rollout<'a> {
-    pub fn new(cluster: &'a Cluster, watches: &'a Watches, witness: &'a Witness, awaited: &'a Awaited) -> Self {
+    pub fn new(cluster: &'a Cluster, watches: &'a Watches, diagnostics: &'a Diagnostics, awaited: &'a Awaited) -> Self {
         let (surroundings, last) = (Surroundings::of(&awaited.live, watches), awaited.live.clone());
         Self {
             cluster,
             watches,
-            witness,
+            diagnostics,
             awaited,
             surroundings,
             last,
@@ -107,7 +108,7 @@ impl<'a> Rollout<'a> {
     }
 
     fn secrets(&self) -> Vec<String> {
-        let (find, known) = &self.witness.secrets;
+        let (find, known) = &self.diagnostics.secrets;
         [&known.get_or_init(find)[..], &self.awaited.secrets, &self.named.1].concat()
     }
 
@@ -115,7 +116,7 @@ impl<'a> Rollout<'a> {
     async fn look(&mut self) -> Diagnosis {
         let Some(surroundings) = &self.surroundings else { return Diagnosis::default() };
         let content = self.last.value();
-        let scene = surroundings.scene(self.cluster, &self.witness.owners, &self.last, &content).await;
+        let scene = surroundings.scene(self.cluster, &self.diagnostics.owners, &self.last, &content).await;
         let diagnosis = diagnose(&self.last, &content, &scene);
         // A container's last words and a probe's are its own text, like its log.
         let speaking = Vec::from_iter(diagnosis.symptoms.iter().filter_map(Symptom::log).map(|source| source.pod));
@@ -150,11 +151,11 @@ impl<'a> Rollout<'a> {
         for gap in self.surroundings.iter_mut().flat_map(Surroundings::gaps) {
             recorder.warn(format!("some causes may be missing: {gap}"));
         }
-        let (lines, mut containers) = (self.witness.options.log_lines, HashSet::new());
+        let (lines, mut containers) = (self.diagnostics.options.log_lines, HashSet::new());
         let sources =
             self.symptoms.iter().filter_map(Symptom::log).filter(|it| containers.insert(it.container.clone()));
         for source in Vec::from_iter(sources) {
-            if lines == 0 || self.witness.logs_shown.fetch_add(1, Ordering::Relaxed) >= MOST_LOGS {
+            if lines == 0 || self.diagnostics.logs_shown.fetch_add(1, Ordering::Relaxed) >= MOST_LOGS {
                 break;
             }
             let pod = source.pod.clone();
@@ -170,17 +171,17 @@ impl<'a> Rollout<'a> {
     }
 
     /// The health of the object by its `latest` state, if that is later than our write.
-    fn health(&mut self, latest: &Latest, standard: &Standard) -> Result<Option<Health>, Unmet> {
+    fn health(&mut self, latest: &Latest, rule: &ReadinessRule) -> Result<Option<Health>, WaitError> {
         let live = &self.awaited.live;
         match &latest.failure {
-            Some(Failure::Stopped) => return Err(Unmet::Stopped),
-            Some(failure) => return Err(Unmet::Failed(format!("it cannot be watched: {}", failure.explain()))),
+            Some(Failure::Stopped) => return Err(WaitError::Stopped),
+            Some(failure) => return Err(WaitError::Failed(format!("it cannot be watched: {}", failure.explain()))),
             None if latest.as_of < Some(revision(&live.meta.resource_version)) => return Ok(None),
             None => {}
         }
         let last = latest.last.as_ref().filter(|last| latest.present || last.meta.uid == live.meta.uid);
         self.last = last.unwrap_or(live).clone();
-        Ok(Some(match standard.health(&self.last) {
+        Ok(Some(match rule.health(&self.last) {
             health if latest.present => health,
             failed @ Health::Failed(_) if health::expires(live) => failed,
             _ if health::expires(live) => Health::Ready,
@@ -194,30 +195,30 @@ impl<'a> Rollout<'a> {
         lack: String,
         deadline: Instant,
         stop: &CancellationToken,
-    ) -> Result<Arc<Live>, Unmet> {
-        let (Awaited { live, secrets, is_changed, .. }, options) = (self.awaited, &self.witness.options);
+    ) -> Result<Arc<Live>, WaitError> {
+        let (Awaited { live, secrets, is_changed, .. }, options) = (self.awaited, &self.diagnostics.options);
         let kind = &live.reference.group_kind;
         let must_hold = *is_changed && kind.pod_template().is_some() && kind.kind != "Job";
         let stable_for = if must_hold && health::note(live).is_none() { options.stable_for } else { Duration::ZERO };
-        let (standard, mut vigil) = (self.awaited.standard(options), Vigil::new(stable_for, options.fail_fast));
+        let (rule, mut timer) = (self.awaited.rule(options), ReadinessTimer::new(stable_for, options.fail_fast));
         if self.awaited.may_recover {
-            vigil.forgive_the_past();
+            timer.forgive_the_past();
         }
         let (mut updates, started, mut said) = (self.watches.subscribe(live), Instant::now(), String::new());
-        let mut verdict = Verdict::Lacking(lack, None);
+        let mut verdict = Readiness::Lacking(lack, None);
         updates.mark_changed();
         loop {
             // An object that is ready when the time is up gets its time to prove that, once.
             let (reason, wake, end) = match verdict {
-                Verdict::Ready => return Ok(self.last.clone()),
-                Verdict::Failed(why) => return Err(Unmet::Failed(secret::redact(&why, secrets))),
-                Verdict::Settling(left) if vigil.has_relapsed() => {
+                Readiness::Ready => return Ok(self.last.clone()),
+                Readiness::Failed(why) => return Err(WaitError::Failed(secret::redact(&why, secrets))),
+                Readiness::Settling(left) if timer.has_relapsed() => {
                     ("ready again, but not for long yet".into(), Some(left), deadline)
                 }
-                Verdict::Settling(left) => {
+                Readiness::Settling(left) => {
                     (format!("ready, and must stay so for {stable_for:?}"), Some(left), deadline + stable_for * 2)
                 }
-                Verdict::Lacking(ref lack, wake) => (secret::redact(lack, secrets), wake, deadline),
+                Readiness::Lacking(ref lack, wake) => (secret::redact(lack, secrets), wake, deadline),
             };
             if reason != said {
                 said.clone_from(&reason);
@@ -231,19 +232,22 @@ impl<'a> Rollout<'a> {
 
             tokio::select! {
                 biased;
-                () = stop.cancelled() => return Err(Unmet::Stopped),
-                () = sleep_until(end) => return Err(Unmet::TimedOut(said)),
-                changed = updates.changed() => changed.map_err(|_| Unmet::Failed("its kind is no longer served".into()))?,
+                () = stop.cancelled() => return Err(WaitError::Stopped),
+                () = sleep_until(end) => return Err(WaitError::TimedOut(said)),
+                changed = updates.changed() => changed.map_err(|_| WaitError::Failed("its kind is no longer served".into()))?,
                 () = sleep(wake.unwrap_or_default()), if wake.is_some() => {}
                 () = around => {}
             }
             let latest = updates.borrow_and_update().clone();
-            if let Some(health) = self.health(&latest, &standard)? {
+            if let Some(health) = self.health(&latest, &rule)? {
                 // A pod that has run to its end has nothing to prove.
                 let has_ended =
                     health == Health::Ready && kind.runs_once() && self.last.value()["status"]["phase"] == "Succeeded";
-                verdict =
-                    if has_ended { Verdict::Ready } else { vigil.judge(health, &self.look().await, started.elapsed()) };
+                verdict = if has_ended {
+                    Readiness::Ready
+                } else {
+                    timer.judge(health, &self.look().await, started.elapsed())
+                };
             }
         }
     }

@@ -2,19 +2,20 @@
 
 use super::Execution;
 use crate::{
-    Cascade, Error, ObjectResult, Outcome,
     object::GroupKind,
     observe::{
         self,
         kinds::reread,
-        survey::{Reading, survey},
+        listing::{Reading, list_in},
     },
+    options::Cascade,
     plan::{
         Blocked, Narrowing, State,
         apply::decide::ATTEMPTS,
         ending::{self, Fate, ParentRemoval, Removed},
         relabel::Relabel,
     },
+    report::{Error, ObjectResult, Outcome},
     spec::{Hints, StoredHints},
 };
 
@@ -85,7 +86,7 @@ pub(super) async fn remove_parent(
         let is_namespaced = |kind: &&GroupKind| x.catalog.preferred(kind).is_some_and(|resource| resource.namespaced);
         let kinds = removal.hints.kinds.iter().filter(is_namespaced).cloned().collect();
         let beside = Hints { kinds, ..Hints::empty(&parent.reference) };
-        cascade = ending::cascade(parent, &survey(x.cluster, x.catalog, "", &beside, &Reading::metadata()).await?);
+        cascade = ending::cascade(parent, &list_in(x.cluster, x.catalog, "", &beside, &Reading::metadata()).await?);
     }
     Ok(report(x, removal.result(&x.writer.remove_parent(parent, cascade).await?)))
 }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::Execution;
 use crate::{
-    DeletionOptions,
     cluster::{Class, Detail, Query},
     health::rollout::is_unseen,
     object::{Failure, Live, Resource, Target},
+    options::DeletionOptions,
     plan::{Id, State, undo::stuck},
 };
 

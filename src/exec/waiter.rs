@@ -10,14 +10,15 @@ use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::rollout::{Awaited, Rollout, Witness};
+use super::rollout::{Awaited, Diagnostics, Rollout};
 use crate::{
-    Cause, Error, ErrorKind, Event, Health, RolloutOptions,
     cluster::{Class, Cluster},
-    health::{self},
+    health::{self, Cause, Health},
     object::{Catalog, Failure, Live, Resource, Target, revision, secret, text},
     observe::watches::Watches,
+    options::RolloutOptions,
     plan::{Rules, input::hook::Hook},
+    report::{Error, ErrorKind, Event},
 };
 
 /// Even when the time is up, a wait gets this long for its first look.
@@ -25,7 +26,7 @@ const FIRST_LOOK: Duration = Duration::from_secs(1);
 
 /// Why a wait ended without what it waited for.
 #[derive(Debug)]
-pub(crate) enum Unmet {
+pub(crate) enum WaitError {
     Stopped,
     /// Waiting longer would not help.
     Failed(String),
@@ -37,7 +38,7 @@ pub(crate) struct Waiter {
     timeout: Duration,
     started: OnceLock<Instant>,
     watches: Watches,
-    witness: Witness,
+    diagnostics: Diagnostics,
     /// Ends the waits for readiness, once the run is stopped or one of them has failed.
     give_up: CancellationToken,
     /// For each storage class, whether it binds a claim only once a pod uses it.
@@ -52,24 +53,24 @@ impl Waiter {
         Self::new(
             cluster,
             rules.options.timeout,
-            Witness::new(rules.options.rollout.clone(), catalog.clone(), Box::new(secrets)),
+            Diagnostics::new(rules.options.rollout.clone(), catalog.clone(), Box::new(secrets)),
         )
     }
 
     /// For waiting until objects are gone.
     pub fn plain(cluster: &Cluster, timeout: Duration) -> Self {
-        Self::new(cluster, timeout, Witness::new(RolloutOptions::default(), Arc::default(), Box::new(Vec::new)))
+        Self::new(cluster, timeout, Diagnostics::new(RolloutOptions::default(), Arc::default(), Box::new(Vec::new)))
     }
 
     /// All waits together get `timeout`, from the first. Zero is no limit.
-    pub fn new(cluster: &Cluster, timeout: Duration, witness: Witness) -> Self {
+    pub fn new(cluster: &Cluster, timeout: Duration, diagnostics: Diagnostics) -> Self {
         const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
         Self {
             cluster: cluster.clone(),
             timeout: if timeout.is_zero() { YEAR } else { timeout.min(YEAR) },
             started: OnceLock::new(),
             watches: Watches::new(cluster),
-            witness,
+            diagnostics,
             give_up: cluster.stop().child_token(),
             late_binding: Default::default(),
         }
@@ -81,9 +82,9 @@ impl Waiter {
 
     /// The health of a whole object. A claim that waits for its first pod is as ready as it can be.
     pub async fn health(&self, awaited: &Awaited) -> Health {
-        let (live, standard) = (&awaited.live, awaited.standard(&self.witness.options));
-        let health = standard.health(live);
-        let is_unused_claim = !standard.is_stated()
+        let (live, rule) = (&awaited.live, awaited.rule(&self.diagnostics.options));
+        let health = rule.health(live);
+        let is_unused_claim = !rule.is_stated()
             && live.reference.group_kind.parts() == ("", "PersistentVolumeClaim")
             && matches!(health, Health::Progressing(_))
             && live.annotation("volume.kubernetes.io/selected-node").is_none();
@@ -113,12 +114,12 @@ impl Waiter {
 
     /// Why an object is not ready right now.
     pub async fn causes(&self, awaited: &Awaited) -> Vec<Cause> {
-        Rollout::new(&self.cluster, &self.watches, &self.witness, awaited).causes().await
+        Rollout::new(&self.cluster, &self.watches, &self.diagnostics, awaited).causes().await
     }
 
     /// Waits until an object is ready, and returns it as it then is. A failure ends the other such waits too, with
-    /// [`Unmet::Stopped`].
-    pub async fn ready(&self, awaited: &Awaited) -> Result<Arc<Live>, Unmet> {
+    /// [`WaitError::Stopped`].
+    pub async fn ready(&self, awaited: &Awaited) -> Result<Arc<Live>, WaitError> {
         let (live, recorder) = (&awaited.live, self.cluster.recorder());
         let noted = |live: Arc<Live>| {
             health::note(&live)
@@ -128,35 +129,35 @@ impl Waiter {
         };
         let first = match self.health(awaited).await {
             Health::Ready => return Ok(noted(live.clone())),
-            Health::Failed(why) => Err(Unmet::Failed(secret::redact(&why, &awaited.secrets))),
+            Health::Failed(why) => Err(WaitError::Failed(secret::redact(&why, &awaited.secrets))),
             Health::Progressing(lack) | Health::Terminating(lack) => Ok(lack),
         };
         // A CRD takes only a moment, and its instances should not pay for another object's failure. A hook's
         // end decides whether it is deleted.
         let stop =
             if live.reference.group_kind.is_crd() || awaited.is_hook { self.cluster.stop() } else { &self.give_up };
-        let mut rollout = Rollout::new(&self.cluster, &self.watches, &self.witness, awaited);
+        let mut rollout = Rollout::new(&self.cluster, &self.watches, &self.diagnostics, awaited);
         let result = match first {
             Ok(lack) => {
                 let result = rollout.follow(lack, self.deadline(), stop).await;
                 recorder.emit(Event::Waited { set: None, object: live.reference.clone() });
                 result
             }
-            Err(unmet) => Err(unmet),
+            Err(error) => Err(error),
         };
         match result {
             Ok(ready) => Ok(noted(ready)),
-            Err(Unmet::Stopped) => Err(Unmet::Stopped),
-            Err(Unmet::TimedOut(why)) => Err(Unmet::TimedOut(rollout.explain(why).await)),
-            Err(Unmet::Failed(why)) => {
+            Err(WaitError::Stopped) => Err(WaitError::Stopped),
+            Err(WaitError::TimedOut(why)) => Err(WaitError::TimedOut(rollout.explain(why).await)),
+            Err(WaitError::Failed(why)) => {
                 self.give_up.cancel();
-                Err(Unmet::Failed(rollout.explain(why).await))
+                Err(WaitError::Failed(rollout.explain(why).await))
             }
         }
     }
 
     /// Waits until `live` is gone, or another object has its name.
-    pub async fn gone(&self, live: &Live, deadline: Instant) -> Result<(), Unmet> {
+    pub async fn gone(&self, live: &Live, deadline: Instant) -> Result<(), WaitError> {
         let (recorder, object) = (self.cluster.recorder(), &live.reference);
         let (mut updates, mut reason) = (self.watches.subscribe(live), live.why_terminating());
         recorder.emit(Event::Waiting { set: None, object: object.clone(), reason: reason.clone() });
@@ -164,8 +165,10 @@ impl Waiter {
             let latest = updates.borrow_and_update().clone();
             let is_fresh = latest.as_of >= Some(revision(&live.meta.resource_version));
             match (&latest.failure, latest.last.filter(|last| latest.present && last.meta.uid == live.meta.uid)) {
-                (Some(Failure::Stopped), _) => break Err(Unmet::Stopped),
-                (Some(failure), _) => break Err(Unmet::Failed(format!("it cannot be watched: {}", failure.explain()))),
+                (Some(Failure::Stopped), _) => break Err(WaitError::Stopped),
+                (Some(failure), _) => {
+                    break Err(WaitError::Failed(format!("it cannot be watched: {}", failure.explain())));
+                }
                 (None, None) if is_fresh => break Ok(()),
                 (None, Some(last)) if is_fresh && last.why_terminating() != reason => {
                     reason = last.why_terminating();
@@ -175,9 +178,9 @@ impl Waiter {
             }
             match self.cluster.stop().run_until_cancelled(timeout_at(deadline, updates.changed())).await {
                 Some(Ok(Ok(()))) => {}
-                Some(Ok(Err(_))) => break Err(Unmet::Failed("its kind is no longer served".into())),
-                Some(Err(_)) => break Err(Unmet::TimedOut(reason)),
-                None => break Err(Unmet::Stopped),
+                Some(Ok(Err(_))) => break Err(WaitError::Failed("its kind is no longer served".into())),
+                Some(Err(_)) => break Err(WaitError::TimedOut(reason)),
+                None => break Err(WaitError::Stopped),
             }
         };
         recorder.emit(Event::Waited { set: None, object: object.clone() });
@@ -193,34 +196,34 @@ impl Waiter {
     pub async fn all_ready(&self, objects: Vec<Awaited>) {
         let wait = |index: usize| {
             let awaited = &objects[index];
-            async move { self.ready(awaited).await.err().map(|unmet| (awaited.live.clone(), unmet)) }
+            async move { self.ready(awaited).await.err().map(|error| (awaited.live.clone(), error)) }
         };
         let waits: Vec<_> = (0..objects.len()).map(wait).collect();
-        self.report_laggards(join_all(waits).await.into_iter().flatten().collect());
+        self.report_not_ready(join_all(waits).await.into_iter().flatten().collect());
     }
 
     /// Fails the run because these did not become ready.
-    pub fn report_laggards(&self, mut laggards: Vec<(Arc<Live>, Unmet)>) {
-        laggards.sort_by(|(a, _), (b, _)| a.reference.cmp(&b.reference));
-        laggards.iter().for_each(|(live, unmet)| self.report(live, "ready", unmet));
+    pub fn report_not_ready(&self, mut not_ready: Vec<(Arc<Live>, WaitError)>) {
+        not_ready.sort_by(|(a, _), (b, _)| a.reference.cmp(&b.reference));
+        not_ready.iter().for_each(|(live, error)| self.report(live, "ready", error));
     }
 
     /// Fails the run because `live` did not become `wanted`.
-    pub fn report(&self, live: &Live, wanted: &str, unmet: &Unmet) {
-        if !matches!(unmet, Unmet::Stopped) {
-            self.cluster.recorder().error(self.error(live, wanted, unmet).message());
+    pub fn report(&self, live: &Live, wanted: &str, error: &WaitError) {
+        if !matches!(error, WaitError::Stopped) {
+            self.cluster.recorder().error(self.error(live, wanted, error).message());
         }
     }
 
-    pub fn error(&self, live: &Live, wanted: &str, unmet: &Unmet) -> Error {
+    pub fn error(&self, live: &Live, wanted: &str, error: &WaitError) -> Error {
         let (object, timeout) = (&live.reference, self.timeout);
-        let message = match unmet {
-            Unmet::Stopped => return Failure::Stopped.while_trying_to("wait"),
-            Unmet::Failed(why) if wanted == "ready" && object.group_kind.runs_once() && Hook::marks(live) => {
+        let message = match error {
+            WaitError::Stopped => return Failure::Stopped.while_trying_to("wait"),
+            WaitError::Failed(why) if wanted == "ready" && object.group_kind.runs_once() && Hook::marks(live) => {
                 format!("the hook {object} did not succeed: {why}")
             }
-            Unmet::Failed(why) => format!("{object} will not be {wanted}: {why}"),
-            Unmet::TimedOut(why) => format!("{object} is not {wanted} after {timeout:?}: {why}"),
+            WaitError::Failed(why) => format!("{object} will not be {wanted}: {why}"),
+            WaitError::TimedOut(why) => format!("{object} is not {wanted} after {timeout:?}: {why}"),
         };
         Error::new(ErrorKind::Incomplete, format!("{message}; see `kubectl describe {}`", object.arguments()))
     }

@@ -9,15 +9,16 @@ mod gateway;
 mod infrastructure;
 mod pods;
 pub(crate) mod rollout;
-mod standard;
-pub(crate) mod vigil;
+mod rule;
+pub(crate) mod timer;
 mod workloads;
+
+use serde::Serialize;
+use serde_json::Value;
 
 pub use causes::Cause;
 pub(crate) use causes::{LogSource, Symptom};
-use serde::Serialize;
-use serde_json::Value;
-pub(crate) use standard::{Standard, expires, note};
+pub(crate) use rule::{ReadinessRule, expires, note};
 
 /// The state of a live object. Each state but `Ready` carries a short reason, such as `1 of 3 replicas ready`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

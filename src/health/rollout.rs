@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use serde_json::Value;
 
 use super::{
-    Symptom, causes,
+    causes::{self, Symptom},
     conditions::{Condition, behind},
     count, entries,
 };

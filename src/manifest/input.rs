@@ -19,7 +19,7 @@ use super::{
     problem::{Fault, Origin, Problem},
     text,
 };
-use crate::{object::secret, spec::Occasion};
+use crate::{object::secret, spec::ReleaseContext};
 
 /// An object whose `apiVersion`, `kind`, name and namespace can be relied on.
 #[derive(Clone)]
@@ -66,7 +66,7 @@ pub struct Input {
     pub(crate) problems: Vec<Problem>,
     /// The sources with not one byte in them, as a failed `command > file` leaves.
     empty_sources: Vec<String>,
-    pub(crate) occasion: Option<Occasion>,
+    pub(crate) occasion: Option<ReleaseContext>,
     notes: Option<Notes>,
     pub(super) budget: Budget,
     walker: Walker,
@@ -130,7 +130,7 @@ impl Input {
 
     /// Says that the objects were rendered for `occasion`, from what the cluster then held. If another run has written
     /// to the set since, they are refused with [`Outdated`](crate::ErrorKind::Outdated).
-    pub fn rendered_for(&mut self, occasion: Occasion) -> &mut Self {
+    pub fn rendered_for(&mut self, occasion: ReleaseContext) -> &mut Self {
         self.occasion = Some(occasion);
         self
     }

@@ -7,7 +7,12 @@ use std::{
 
 use serde_json::Value;
 
-use super::{GroupKind, Live, ObjectRef, items, text};
+use super::{
+    identity::{GroupKind, ObjectRef},
+    items,
+    live::Live,
+    text,
+};
 
 /// One version of a kind: all that it takes to address its objects.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde_json::Value;
 
-use super::{FieldPattern, ParseError, items};
+use super::{identity::ParseError, items, pattern::FieldPattern};
 
 /// `condition=TYPE[=STATUS]` or `jsonpath={PATH}[=VALUE]`.
 #[derive(Clone, Debug)]

@@ -2,7 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Catalog, Failure, GroupKind, Resource, items, text};
+use super::{
+    catalog::{Catalog, Resource},
+    failure::Failure,
+    identity::GroupKind,
+    items, text,
+};
 
 /// What became of a kind that discovery does not list.
 #[derive(Clone, Debug)]

@@ -11,13 +11,13 @@ pub(crate) enum Failure {
     /// The server said no.
     Status(Box<Status>),
     /// No connection could be made.
-    Unreachable(Trouble),
+    Unreachable(ClientError),
     /// The connection broke, or the reply made no sense. The request may have been carried out.
-    Broken(Trouble),
+    Broken(ClientError),
     /// Nothing came for this long.
     Silent(Duration),
     /// Credentials or certificates are wrong.
-    Permanent(Trouble),
+    Permanent(ClientError),
     /// The run stopped.
     Stopped,
 }
@@ -38,24 +38,24 @@ pub struct ServerStatus {
 
 /// What went wrong on our side of the wire.
 #[derive(Clone, Debug)]
-pub(crate) struct Trouble {
+pub(crate) struct ClientError {
     text: String,
     source: Option<Arc<AssertUnwindSafe<Box<dyn StdError + Send + Sync>>>>,
 }
 
-impl Trouble {
+impl ClientError {
     pub fn caused_by(text: String, source: impl StdError + Send + Sync + 'static) -> Self {
         Self { text, source: Some(Arc::new(AssertUnwindSafe(Box::new(source)))) }
     }
 }
 
-impl<T: Into<String>> From<T> for Trouble {
+impl<T: Into<String>> From<T> for ClientError {
     fn from(text: T) -> Self {
         Self { text: text.into(), source: None }
     }
 }
 
-impl fmt::Display for Trouble {
+impl fmt::Display for ClientError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
@@ -77,12 +77,12 @@ pub(crate) struct Status {
 #[serde(default)]
 struct Details {
     name: String,
-    causes: Vec<Cause>,
+    causes: Vec<StatusCause>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-struct Cause {
+struct StatusCause {
     reason: String,
     message: String,
     field: String,
@@ -102,7 +102,11 @@ impl Failure {
 
     /// What the server would say of a change to `field`, if it did not ignore that in silence.
     pub fn immutable(field: &str, change: &str) -> Self {
-        let cause = Cause { field: field.into(), message: format!("field is immutable: {change}"), ..Cause::default() };
+        let cause = StatusCause {
+            field: field.into(),
+            message: format!("field is immutable: {change}"),
+            ..StatusCause::default()
+        };
         let (message, details) =
             (format!("{field}: {}", cause.message), Details { causes: vec![cause], ..Details::default() });
         Self::Status(Box::new(Status { code: 422, reason: "Invalid".into(), message, details, retry_after: None }))
@@ -110,7 +114,7 @@ impl Failure {
 
     /// What the server would say of an apply that changes these fields, each owned by the manager beside it.
     pub fn conflict(fields: &[(String, String)]) -> Self {
-        let cause = |(field, manager): &(String, String)| Cause {
+        let cause = |(field, manager): &(String, String)| StatusCause {
             reason: "FieldManagerConflict".into(),
             message: format!("conflict with {}", serde_json::Value::from(manager.as_str())),
             field: field.clone(),
@@ -145,7 +149,7 @@ impl Failure {
         }
     }
 
-    fn causes(&self) -> &[Cause] {
+    fn causes(&self) -> &[StatusCause] {
         self.status().map_or(&[], |status| &status.details.causes)
     }
 
@@ -174,8 +178,8 @@ impl Failure {
     /// The client's own error, if the server did not answer.
     pub fn client_error(&self) -> Option<&(dyn StdError + 'static)> {
         match self {
-            Self::Unreachable(trouble) | Self::Broken(trouble) | Self::Permanent(trouble) => {
-                Some(trouble.source.as_ref()?.0.as_ref())
+            Self::Unreachable(error) | Self::Broken(error) | Self::Permanent(error) => {
+                Some(error.source.as_ref()?.0.as_ref())
             }
             _ => None,
         }

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, value::RawValue};
 
-use super::Section;
+use super::live::Section;
 
 pub(crate) type Fields = Map<String, Value>;
 
@@ -197,10 +197,10 @@ pub(crate) fn part_at<'a>(key: &str, value: &'a Value) -> Option<&'a Value> {
     }
 }
 
-/// Removes from `value` what `doomed` owns and `spared` does not, as the server does when a manager lets go.
-pub(crate) fn drop_owned(value: &mut Value, doomed: &Fields, spared: &Fields) {
+/// Removes from `value` what `released` owns and `spared` does not, as the server does when a manager lets go.
+pub(crate) fn drop_owned(value: &mut Value, released: &Fields, spared: &Fields) {
     let nothing = Fields::new();
-    for (key, node) in children(doomed) {
+    for (key, node) in children(released) {
         let spared = spared.get(key).and_then(Value::as_object);
         let whole = spared.is_none() && (key.starts_with("f:") || node.is_empty() || node.contains_key("."));
         let spared = spared.unwrap_or(&nothing);
@@ -227,13 +227,13 @@ mod tests {
     #[test]
     fn only_fields_that_nobody_else_owns_are_dropped() {
         let mut value = json!({"data": {"a": 1, "b": 2}, "env": [{"name": "x"}, {"name": "y"}], "extra": {"c": 3}});
-        let doomed = json!({
+        let released = json!({
             "f:data": {".": {}, "f:a": {}, "f:b": {}},
             "f:env": {".": {}, r#"k:{"name":"x"}"#: {".": {}}, r#"k:{"name":"y"}"#: {".": {}}},
             "f:extra": {".": {}, "f:c": {}},
         });
         let spared = json!({"f:data": {"f:a": {}}, "f:env": {r#"k:{"name":"y"}"#: {".": {}}}});
-        drop_owned(&mut value, doomed.as_object().unwrap(), spared.as_object().unwrap());
+        drop_owned(&mut value, released.as_object().unwrap(), spared.as_object().unwrap());
         assert_eq!(value, json!({"data": {"a": 1}, "env": [{"name": "y"}]}));
     }
 }

@@ -169,7 +169,7 @@ impl ObjectRef {
     }
 
     /// Whether it stands for the namespace that `object` is in.
-    pub(crate) fn is_home_of(&self, object: &Self) -> bool {
+    pub(crate) fn is_namespace_of(&self, object: &Self) -> bool {
         self.group_kind.is_namespace() && object.namespace.as_ref() == Some(&self.name)
     }
 

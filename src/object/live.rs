@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{ObjectRef, Resource, fields::Manager};
+use super::{catalog::Resource, fields::Manager, identity::ObjectRef};
 
 /// The part of `metadata` that decisions rest on.
 #[derive(Debug, Default, Deserialize)]

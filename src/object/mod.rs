@@ -8,6 +8,7 @@ mod failure;
 pub(crate) mod fields;
 mod identity;
 mod immutable;
+mod listing;
 mod live;
 pub(crate) mod path;
 mod pattern;
@@ -16,25 +17,24 @@ mod schema;
 pub(crate) mod secret;
 mod selector;
 mod snapshot;
-mod survey;
 pub(crate) mod yaml;
+
+use serde_json::Value;
 
 pub(crate) use catalog::{Catalog, Resource, Target, Verbs};
 pub(crate) use criterion::Criterion;
 pub(crate) use definitions::{Absence, Definitions};
 pub use failure::ServerStatus;
-pub(crate) use failure::{Failure, Trouble};
+pub(crate) use failure::{ClientError, Failure};
 pub use identity::{GroupKind, ObjectName, ObjectRef, ParseError};
 pub(crate) use identity::{is_namespace_name, is_path_segment};
+pub(crate) use listing::{ListResult, Place, Unread, UnreadCause};
 pub(crate) use live::{Live, Metadata, OwnerReference, Section, revision};
 pub(crate) use path::Path;
 pub(crate) use pattern::FieldPattern;
 pub(crate) use schema::Schema;
 pub use selector::Selector;
-pub(crate) use snapshot::{Ancestry, Lineage, Lookup, Snapshot};
-pub(crate) use survey::{Cause, Place, Survey, Unread};
-
-use serde_json::Value;
+pub(crate) use snapshot::{Ancestry, Lookup, OwnerGraph, Snapshot};
 
 /// The text at a JSON pointer, or nothing but an empty string.
 pub(crate) fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {

@@ -259,7 +259,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::object::FieldPattern;
+    use crate::object::pattern::FieldPattern;
 
     #[test]
     fn a_path_follows_its_item_to_another_place_and_through_a_defaulted_key() {

@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
-use super::ParseError;
+use super::identity::ParseError;
 
 /// A JSONPath. Beside the standard's form it takes kubectl's and kpt's: `{.data.app\.conf}`, `$.data.some-key`.
 #[derive(Clone, Debug)]
@@ -53,16 +53,16 @@ impl FromStr for FieldPattern {
             Some('.' | '[') => "$",
             _ => "$.",
         };
-        let path = JsonPath::parse(&standard(&format!("{start}{bare}")))
+        let path = JsonPath::parse(&rule(&format!("{start}{bare}")))
             .map_err(|error| ParseError(format!("{text} is not a JSONPath ({error})")))?;
         Ok(Self { path, text: text.into() })
     }
 }
 
 /// Puts in brackets each name that the standard does not take after a dot.
-fn standard(text: &str) -> String {
+fn rule(text: &str) -> String {
     let is_name = |c: char| c.is_alphanumeric() || "_-/".contains(c);
-    let (mut standard, mut rest, mut quote) = (String::new(), text, None);
+    let (mut rule, mut rest, mut quote) = (String::new(), text, None);
     while let Some(c) = rest.chars().next() {
         rest = &rest[c.len_utf8()..];
         let mut previous = c;
@@ -70,16 +70,16 @@ fn standard(text: &str) -> String {
         let name = &rest[..end.unwrap_or(rest.len())];
         let needs_brackets = name.contains(['-', '/', '\\']) || name.starts_with(|c: char| c.is_ascii_digit());
         // The dot of a number in a filter.
-        let is_fraction = standard.ends_with(|c: char| c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_digit());
+        let is_fraction = rule.ends_with(|c: char| c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_digit());
         match (quote, c) {
             (None, '.') if needs_brackets && !is_fraction => {
-                standard.extend(["['", &name.replace('\\', ""), "']"]);
+                rule.extend(["['", &name.replace('\\', ""), "']"]);
                 rest = &rest[name.len()..];
                 continue;
             }
             (Some(_), '\\') => {
                 let escaped = rest.chars().next().map_or(0, char::len_utf8);
-                standard.extend(["\\", &rest[..escaped]]);
+                rule.extend(["\\", &rest[..escaped]]);
                 rest = &rest[escaped..];
                 continue;
             }
@@ -87,9 +87,9 @@ fn standard(text: &str) -> String {
             _ if quote == Some(c) => quote = None,
             _ => {}
         }
-        standard.push(c);
+        rule.push(c);
     }
-    standard
+    rule
 }
 
 impl fmt::Display for FieldPattern {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Resource, items, text};
+use super::{catalog::Resource, items, text};
 
 /// The schema of one version of a kind.
 #[derive(Clone)]

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use super::ParseError;
+use super::identity::ParseError;
 
 /// A label selector: requirements such as `app=web`, `tier!=db`, `env in (a,b)` or `!legacy`, joined by commas.
 #[derive(Clone, Debug, PartialEq, Eq)]

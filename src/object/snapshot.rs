@@ -5,7 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use super::{Failure, GroupKind, Live, ObjectRef, OwnerReference, Schema, Survey, Unread};
+use super::{
+    failure::Failure,
+    identity::{GroupKind, ObjectRef},
+    listing::{ListResult, Unread},
+    live::{Live, OwnerReference},
+    schema::Schema,
+};
 
 /// The answer to a question about one object.
 #[derive(Clone)]
@@ -60,23 +66,23 @@ pub(crate) struct Snapshot {
     /// The namespace of a new set, if the run is to create it.
     pub home: Option<Lookup>,
     /// The rest is fetched only if the planner asks.
-    pub lineage: Option<Lineage>,
+    pub owner_graph: Option<OwnerGraph>,
     /// The parents of other sets.
     pub other_parents: Option<Vec<Arc<Live>>>,
     /// By kind and version. One that could not be read is left out.
     pub schemas: Option<HashMap<(GroupKind, String), Schema>>,
     /// The objects that scale workloads.
-    pub autoscalers: Option<Survey>,
+    pub autoscalers: Option<ListResult>,
     /// The pods that use stale configuration, and their owners.
-    pub users: Option<(Survey, Lineage)>,
+    pub users: Option<(ListResult, OwnerGraph)>,
     /// The claims that an undo might delete with their owners, and those.
-    pub claims: Option<(Survey, Lineage)>,
+    pub claims: Option<(ListResult, OwnerGraph)>,
     /// What the Namespaces and CRDs that are to go hold, by their uid.
-    pub contents: Option<HashMap<String, Survey>>,
+    pub contents: Option<HashMap<String, ListResult>>,
     /// What the server answered to dry runs of the objects that may have to replace a stale member.
     pub trials: Option<HashMap<ObjectRef, Result<Arc<Live>, Failure>>>,
     /// What the server answered to dry runs of applies.
-    pub rehearsals: HashMap<ObjectRef, Result<Arc<Live>, Failure>>,
+    pub dry_runs: HashMap<ObjectRef, Result<Arc<Live>, Failure>>,
 }
 
 impl Snapshot {
@@ -87,7 +93,7 @@ impl Snapshot {
 
 /// Owners by uid. The garbage collector deletes an object after any of its owners, however indirect.
 #[derive(Clone, Default)]
-pub(crate) struct Lineage(pub HashMap<String, Lookup>);
+pub(crate) struct OwnerGraph(pub HashMap<String, Lookup>);
 
 /// The owners of one object, their owners, and so on.
 #[derive(Default)]
@@ -97,7 +103,7 @@ pub(crate) struct Ancestry<'a> {
     pub unknown: Option<(&'a OwnerReference, Arc<Failure>)>,
 }
 
-impl Lineage {
+impl OwnerGraph {
     pub fn of<'a>(&'a self, live: &'a Live) -> Ancestry<'a> {
         let mut ancestry = Ancestry::default();
         let mut pending: Vec<_> = live.meta.owner_references.iter().collect();

@@ -2,10 +2,10 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::survey::{Reading, follow, in_places, survey};
+use super::listing::{Reading, follow, in_places, list_in};
 use crate::{
     cluster::{Class, Cluster, Detail, Query, discover},
-    object::{Absence, Cause, Failure, Live, Resource, Survey, Target, Unread},
+    object::{Absence, Failure, ListResult, Live, Resource, Target, Unread, UnreadCause},
     spec::Hints,
 };
 
@@ -14,7 +14,7 @@ pub(crate) async fn contents(
     cluster: &Cluster,
     containers: &[Arc<Live>],
     retired: &[String],
-) -> HashMap<String, Survey> {
+) -> HashMap<String, ListResult> {
     let (namespaces, crds): (Vec<_>, Vec<_>) =
         containers.iter().partition(|live| live.reference.group_kind.is_namespace());
     let instances = cluster.each(crds.len(), |index| instances(cluster, crds[index])).await;
@@ -31,11 +31,11 @@ pub(crate) async fn contents(
         let name = &namespace.meta.name;
         let concerns_it = |unread: &&Unread| unread.namespace().is_none_or(|place| place == name);
         let held = match &all {
-            Ok(all) => Survey {
+            Ok(all) => ListResult {
                 objects: objects.remove(&Some(name.clone())).unwrap_or_default(),
                 unread: all.unread.iter().filter(concerns_it).cloned().collect(),
                 silent_apis: all.silent_apis.clone(),
-                ..Survey::default()
+                ..ListResult::default()
             },
             Err(failure) => unread(namespace, failure.clone()),
         };
@@ -45,7 +45,11 @@ pub(crate) async fn contents(
 }
 
 /// One survey serves them all.
-async fn in_namespaces(cluster: &Cluster, namespaces: &[&Arc<Live>], retired: &[String]) -> Result<Survey, Failure> {
+async fn in_namespaces(
+    cluster: &Cluster,
+    namespaces: &[&Arc<Live>],
+    retired: &[String],
+) -> Result<ListResult, Failure> {
     let mut catalog = discover(cluster).await?;
     catalog.stale.retain(|(group, version)| !retired.contains(&format!("{version}.{group}")));
     let kinds = catalog.stored().filter(|resource| resource.namespaced && resource.group_kind.parts() != ("", "Event"));
@@ -53,7 +57,7 @@ async fn in_namespaces(cluster: &Cluster, namespaces: &[&Arc<Live>], retired: &[
         kinds: kinds.map(|resource| resource.group_kind.clone()).collect(),
         namespaces: namespaces.iter().map(|namespace| namespace.meta.name.clone()).collect(),
     };
-    let mut found = survey(cluster, &catalog, "", &scope, &Reading { is_scan: true, ..Reading::metadata() })
+    let mut found = list_in(cluster, &catalog, "", &scope, &Reading { is_scan: true, ..Reading::metadata() })
         .await
         .map_err(|_| Failure::Stopped)?;
     found.unread.retain(Unread::fails_a_run);
@@ -61,7 +65,7 @@ async fn in_namespaces(cluster: &Cluster, namespaces: &[&Arc<Live>], retired: &[
     Ok(found)
 }
 
-async fn instances(cluster: &Cluster, crd: &Live) -> Survey {
+async fn instances(cluster: &Cluster, crd: &Live) -> ListResult {
     let read = |resource: Arc<Resource>| async move {
         in_places(cluster, &Query::new(&resource, None, "", Detail::Metadata), &[None], &|_| true).await
     };
@@ -70,12 +74,12 @@ async fn instances(cluster: &Cluster, crd: &Live) -> Survey {
             let crd = crd.value();
             follow(&Resource::kind_of_crd(&crd), Absence::of_crd(&crd), &read).await
         }
-        Ok(None) => Survey::default(),
+        Ok(None) => ListResult::default(),
         Err(failure) => unread(crd, failure),
     }
 }
 
-fn unread(container: &Live, failure: Failure) -> Survey {
-    let unread = Unread::everywhere(&container.reference.group_kind, Cause::Failed(failure));
-    Survey { unread: vec![unread], ..Survey::default() }
+fn unread(container: &Live, failure: Failure) -> ListResult {
+    let unread = Unread::everywhere(&container.reference.group_kind, UnreadCause::Failed(failure));
+    ListResult { unread: vec![unread], ..ListResult::default() }
 }

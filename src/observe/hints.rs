@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use super::{
-    kinds, scan,
-    survey::{Reading, survey},
+    kinds,
+    listing::{Reading, list_in},
+    scan,
 };
 use crate::{
-    Error, Tooling,
     cluster::Cluster,
-    object::{Catalog, Live, ObjectRef, Survey},
+    object::{Catalog, ListResult, Live, ObjectRef},
     plan::{Membership, Set},
-    report::listed,
-    spec::{Hints, Record, Recorded, StoredHints, keys},
+    report::{Error, listed},
+    spec::{Hints, Record, Recorded, StoredHints, Tooling, keys},
 };
 
 /// Takes `stored` at its word.
@@ -24,7 +24,7 @@ pub(crate) async fn as_stored(
     tooling: &Tooling,
 ) -> Result<Recorded, Error> {
     let definitions = kinds::definitions(cluster, catalog, &Recorded::unlisted(stored, catalog)).await;
-    cluster.go_on().map(|()| Recorded::read(parent, stored, catalog, &definitions, tooling))
+    cluster.check_stopped().map(|()| Recorded::read(parent, stored, catalog, &definitions, tooling))
 }
 
 /// Where the members of `set` may be. Without usable hints, every kind is searched.
@@ -76,8 +76,13 @@ pub(crate) async fn search(
 }
 
 /// The metadata of the members and the unproven objects within `scope`, sorted.
-pub(crate) async fn members(cluster: &Cluster, catalog: &Catalog, set: &Set, scope: &Hints) -> Result<Survey, Error> {
-    let mut found = survey(cluster, catalog, &set.id.selector(), scope, &Reading::metadata()).await?;
+pub(crate) async fn members(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    set: &Set,
+    scope: &Hints,
+) -> Result<ListResult, Error> {
+    let mut found = list_in(cluster, catalog, &set.id.selector(), scope, &Reading::metadata()).await?;
     found.objects.retain(|live| set.membership(live) != Membership::Copy);
     found.sort();
     Ok(found)

@@ -2,19 +2,19 @@
 //!
 //! A read that fails is recorded as such. It is an error only where no plan could be made without it.
 
-pub(crate) mod ahead;
-pub(crate) mod census;
 pub(crate) mod contents;
+pub(crate) mod dry_run;
 pub(crate) mod hints;
 pub(crate) mod kinds;
-pub(crate) mod lineage;
+pub(crate) mod listing;
+pub(crate) mod owner_graph;
 pub(crate) mod parent;
-pub(crate) mod rehearsal;
+pub(crate) mod prefetch;
 pub(crate) mod scan;
 mod schemas;
+pub(crate) mod set_index;
 mod snapshot;
 pub(crate) mod surroundings;
-pub(crate) mod survey;
 pub(crate) mod users;
 pub(crate) mod watches;
 

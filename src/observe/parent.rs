@@ -6,11 +6,11 @@ use futures::future::try_join;
 
 use super::kinds;
 use crate::{
-    Error, ErrorKind, SetRef,
     cluster::{self, Class, Cluster},
     object::{Catalog, Live, Resource, Section, Target, is_namespace_name},
     plan::{Prepared, input::Kinds},
-    spec::{SetId, keys},
+    report::{Error, ErrorKind},
+    spec::{SetId, SetRef, keys},
 };
 
 /// A set's parent, which may not exist, and the kinds of its cluster.
@@ -45,7 +45,7 @@ pub(crate) async fn read(cluster: &Cluster, target: &Target) -> Result<Option<Ar
 }
 
 async fn first_read(cluster: &Cluster, target: Target) -> Result<(Target, Option<Arc<Live>>), Error> {
-    cluster.recorder().speak_of(&SetId::of(&target.object));
+    cluster.recorder().set_id(&SetId::of(&target.object));
     let live = read(cluster, &target).await?;
     Ok((target, live))
 }

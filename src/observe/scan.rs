@@ -4,12 +4,12 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     kinds,
-    survey::{Progress, in_places, read_kind},
+    listing::{Progress, in_places, read_kind},
 };
 use crate::{
-    Error,
     cluster::{Cluster, Detail, Query},
-    object::{Absence, Catalog, Cause, Definitions, Live, Place, Resource, Survey, Unread},
+    object::{Absence, Catalog, Definitions, ListResult, Live, Place, Resource, Unread, UnreadCause},
+    report::Error,
     spec::{Record, keys},
 };
 
@@ -32,16 +32,18 @@ pub(crate) async fn everything(
     labels: &str,
     fallback: &BTreeSet<String>,
     wanted: Wanted<'_>,
-) -> Result<(Survey, Definitions), Error> {
+) -> Result<(ListResult, Definitions), Error> {
     let mut resources: Vec<_> = catalog.stored().cloned().collect();
     let (definitions, mut unread) = (kinds::unlisted(cluster, catalog, |_| true).await, Vec::new());
     if let Err(failure) = &definitions.0 {
-        unread.push(Unread::everywhere(&Resource::crds().group_kind, Cause::Failed(failure.clone())));
+        unread.push(Unread::everywhere(&Resource::crds().group_kind, UnreadCause::Failed(failure.clone())));
     }
     for crd in definitions.0.iter().flatten() {
         match Absence::of_crd(crd) {
             Absence::Served(mut served) => resources.push(Arc::new(served.swap_remove(0))),
-            Absence::Unserved { kind: Some(kind), why } => unread.push(Unread::everywhere(&kind, Cause::Unserved(why))),
+            Absence::Unserved { kind: Some(kind), why } => {
+                unread.push(Unread::everywhere(&kind, UnreadCause::Unserved(why)))
+            }
             _ => {}
         }
     }
@@ -58,7 +60,7 @@ pub(crate) async fn parents(
     catalog: &Catalog,
     reach: Reach<'_>,
     damaged: &[Arc<Resource>],
-) -> Result<Survey, Error> {
+) -> Result<ListResult, Error> {
     let can_be_parent = |resource: &&Arc<Resource>| {
         !resource.group_kind.is_built_in() || matches!(resource.group_kind.parts(), ("", "Secret" | "ConfigMap"))
     };
@@ -75,7 +77,7 @@ pub(super) async fn scan(
     mut queries: Vec<Query>,
     reach: Reach<'_>,
     wanted: Wanted<'_>,
-) -> Result<Survey, Error> {
+) -> Result<ListResult, Error> {
     queries.retain(|query| query.resource.namespaced || matches!(reach, Reach::Cluster(_)));
     let (queries, progress) = (&queries, &Progress::new(queries.len()));
     let read = |index: usize| async move {
@@ -83,15 +85,15 @@ pub(super) async fn scan(
         let read = |resource| within(cluster, Query { resource, ..query.clone() }, reach, wanted);
         read_kind(cluster, &query.resource, &read, Some(progress)).await
     };
-    let mut found = Survey::default();
+    let mut found = ListResult::default();
     cluster.each(queries.len(), read).await.into_iter().for_each(|one| found.absorb(one));
     // Discovery has dropped such a kind since, and a scan that began now would not look for it.
     found.unread.retain(Unread::fails_a_run);
     found.note_silent_apis(catalog);
-    cluster.go_on().map(|()| found)
+    cluster.check_stopped().map(|()| found)
 }
 
-async fn within(cluster: &Cluster, query: Query, reach: Reach<'_>, wanted: Wanted<'_>) -> Survey {
+async fn within(cluster: &Cluster, query: Query, reach: Reach<'_>, wanted: Wanted<'_>) -> ListResult {
     let fallback = match reach {
         Reach::Namespace(namespace) => return in_places(cluster, &query, &[Some(namespace)], wanted).await,
         Reach::Cluster(fallback) => fallback,

@@ -8,19 +8,20 @@ use std::{
 
 use super::{
     contents::contents,
-    hints, lineage,
-    rehearsal::rehearse_all,
+    dry_run::dry_run_all,
+    hints,
+    listing::{Reading, list_in},
+    owner_graph,
     scan::{self, Reach},
     schemas,
-    survey::{Reading, survey},
     users::users,
 };
 use crate::{
-    Error, Tooling,
-    cluster::{Ahead, Class, Cluster, Detail, Query},
-    object::{Catalog, GroupKind, Live, Lookup, ObjectRef, Resource, Snapshot, Survey, Target, is_namespace_name},
+    cluster::{Class, Cluster, Detail, Prefetch, Query},
+    object::{Catalog, GroupKind, ListResult, Live, Lookup, ObjectRef, Resource, Snapshot, Target, is_namespace_name},
     plan::{Desired, Plan, Planner, Question, Rules, Set, apply::scaling, prune},
-    spec::{Hints, keys},
+    report::Error,
+    spec::{Hints, Tooling, keys},
 };
 
 /// How many objects of a list cost the server about as much as one more request.
@@ -33,11 +34,11 @@ pub(crate) async fn plan(
     parent: Option<Arc<Live>>,
     rules: Rules,
     tooling: &Tooling,
-    ahead: Ahead,
+    prefetch: Prefetch,
 ) -> Result<Plan, Error> {
-    let ahead = ahead.after(parent.as_deref());
+    let prefetch = prefetch.after(parent.as_deref());
     let recorded = hints::recorded(cluster, catalog, &rules.set, parent.as_ref(), tooling).await?;
-    let mut snapshot = Snapshot { parent, ..take(cluster, catalog, &recorded.hints, &rules, ahead).await? };
+    let mut snapshot = Snapshot { parent, ..take(cluster, catalog, &recorded.hints, &rules, prefetch).await? };
     if rules.options.create_namespace && snapshot.parent.is_none() {
         let home = Target::named(Resource::namespaces(), None, &rules.namespace);
         snapshot.home = Some(cluster.get(&home, Class::Read).await.into());
@@ -58,24 +59,24 @@ pub(crate) async fn plan(
                 let kinds = scaling::KINDS.into_iter().map(|(group, kind)| GroupKind::new(group, kind));
                 let kinds = kinds.filter(|kind| catalog.preferred(kind).is_some()).collect();
                 snapshot.autoscalers =
-                    Some(survey(cluster, catalog, "", &Hints { kinds, namespaces }, &Reading::whole()).await?);
+                    Some(list_in(cluster, catalog, "", &Hints { kinds, namespaces }, &Reading::whole()).await?);
             }
             Question::Contents(containers, retired) => {
                 snapshot.contents = Some(contents(cluster, &containers, &retired).await)
             }
             Question::Users(config) => snapshot.users = Some(users(cluster, catalog, &config).await),
-            Question::Claims(places) => snapshot.claims = Some(lineage::of_claims(cluster, catalog, &places).await),
-            Question::Lineage(ours) => snapshot.lineage = Some(lineage::trace(cluster, catalog, ours).await),
+            Question::Claims(places) => snapshot.claims = Some(owner_graph::of_claims(cluster, catalog, &places).await),
+            Question::OwnerGraph(ours) => snapshot.owner_graph = Some(owner_graph::trace(cluster, catalog, ours).await),
             Question::OtherParents(namespaces) => {
                 let parents = scan::parents(cluster, catalog, Reach::Cluster(&namespaces), &[]).await?;
                 snapshot.other_parents = Some(parents.objects);
             }
-            Question::Rehearsals(changes) => {
-                snapshot.rehearsals.extend(rehearse_all(cluster, &changes, &planner.rules).await)
+            Question::DryRuns(patches) => {
+                snapshot.dry_runs.extend(dry_run_all(cluster, &patches, &planner.rules).await)
             }
-            Question::Trials(changes) => snapshot.trials = Some(rehearse_all(cluster, &changes, &planner.rules).await),
+            Question::Trials(patches) => snapshot.trials = Some(dry_run_all(cluster, &patches, &planner.rules).await),
         }
-        cluster.go_on()?;
+        cluster.check_stopped()?;
     }
     planner.finish(snapshot)
 }
@@ -86,12 +87,12 @@ async fn take(
     catalog: &Catalog,
     recorded: &Hints,
     rules: &Rules,
-    ahead: Ahead,
+    prefetch: Prefetch,
 ) -> Result<Snapshot, Error> {
     let needs_all = rules.diffs || rules.reviewed.is_some() || rules.undo.is_some() || rules.options.skip_if.is_some();
     let mut reading =
         if needs_all { Reading::whole() } else { Reading { is_whole: prune::reads_content, ..Reading::metadata() } };
-    reading.ahead = Some(Arc::new(ahead));
+    reading.prefetch = Some(Arc::new(prefetch));
     let mut scope = recorded.clone();
     let can_exist = |desired: &&Arc<Desired>| {
         let ObjectRef { group_kind, namespace, .. } = &desired.reference;
@@ -105,7 +106,7 @@ async fn take(
             reading.versions.insert(desired.reference.group_kind.clone(), desired.version().into());
         }
     }
-    let found = survey(cluster, catalog, &rules.set.id.selector(), &scope, &reading).await?;
+    let found = list_in(cluster, catalog, &rules.set.id.selector(), &scope, &reading).await?;
 
     // An object whose kind is not served counts as absent. Its apply holds the server to that.
     let all = rules.prepared.objects.iter().map(|desired| (desired.reference.clone(), Lookup::Absent));
@@ -120,14 +121,19 @@ async fn take(
     to_get.extend(suspects.into_iter().flatten());
     let reads = cluster.each(to_get.len(), |index| cluster.get(&to_get[index], Class::Read)).await;
     named.extend(to_get.into_iter().zip(reads).map(|(target, read)| (target.object, read.into())));
-    cluster.go_on().map(|()| Snapshot { labelled: found.objects, unread: found.unread, named, ..Snapshot::default() })
+    cluster.check_stopped().map(|()| Snapshot {
+        labelled: found.objects,
+        unread: found.unread,
+        named,
+        ..Snapshot::default()
+    })
 }
 
 /// The objects to get one by one, and by kind and namespace those that are no members and may exist all the same.
 fn sort_out(
     objects: &[&Arc<Desired>],
     catalog: &Catalog,
-    found: &Survey,
+    found: &ListResult,
     named: &mut HashMap<ObjectRef, Lookup>,
 ) -> (Vec<Target>, Vec<Vec<Target>>) {
     let (mut to_get, mut unsettled) = (Vec::new(), BTreeMap::<_, Vec<Target>>::new());

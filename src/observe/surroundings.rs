@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::{
-    lineage,
+    owner_graph,
     watches::{Feed, Watches},
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
         LogSource,
         rollout::{self, Scene},
     },
-    object::{Catalog, Lineage, Live, ObjectRef, Resource, Target, secret},
+    object::{Catalog, Live, ObjectRef, OwnerGraph, Resource, Target, secret},
     plan::input::implied,
 };
 
@@ -27,7 +27,7 @@ const LINE_CHARS: usize = 500;
 /// The owners of pods, as far as they have been looked up.
 pub(crate) struct Owners {
     catalog: Arc<Catalog>,
-    known: Mutex<Lineage>,
+    known: Mutex<OwnerGraph>,
 }
 
 impl Owners {
@@ -40,7 +40,7 @@ impl Owners {
         let mut known = self.known.lock().await;
         let is_new = |pod: &&Arc<Live>| pod.meta.owner_references.iter().any(|owner| !known.0.contains_key(&owner.uid));
         let new = pods.iter().filter(is_new).cloned().collect();
-        known.0.extend(lineage::trace(cluster, &self.catalog, new).await.0);
+        known.0.extend(owner_graph::trace(cluster, &self.catalog, new).await.0);
         pods.retain(|pod| known.of(pod).uids.contains(uid));
         pods
     }

@@ -2,15 +2,19 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{lineage, survey::in_places};
+use super::{listing::in_places, owner_graph};
 use crate::{
     cluster::{Cluster, Detail, Query},
-    object::{Catalog, Lineage, Live, ObjectRef, Resource, Survey},
+    object::{Catalog, ListResult, Live, ObjectRef, OwnerGraph, Resource},
     plan::prune::in_use,
 };
 
 /// The live pods that use any of `config`, and their owners.
-pub(crate) async fn users(cluster: &Cluster, catalog: &Catalog, config: &HashSet<ObjectRef>) -> (Survey, Lineage) {
+pub(crate) async fn users(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    config: &HashSet<ObjectRef>,
+) -> (ListResult, OwnerGraph) {
     let namespaces = Vec::from_iter(BTreeSet::from_iter(config.iter().map(|object| object.namespace.as_deref())));
     let query = Query {
         fields: "status.phase!=Succeeded,status.phase!=Failed",
@@ -18,6 +22,6 @@ pub(crate) async fn users(cluster: &Cluster, catalog: &Catalog, config: &HashSet
     };
     let uses_any = |pod: &Live| in_use::used_by(pod).iter().any(|used| config.contains(used));
     let found = in_places(cluster, &query, &namespaces, &uses_any).await;
-    let lineage = lineage::trace(cluster, catalog, found.objects.clone()).await;
-    (found, lineage)
+    let owner_graph = owner_graph::trace(cluster, catalog, found.objects.clone()).await;
+    (found, owner_graph)
 }

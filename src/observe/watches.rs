@@ -13,9 +13,9 @@ use tokio::{
 
 use super::kinds;
 use crate::{
-    Event,
     cluster::{self, Cluster, Detail, Query, Update},
     object::{Failure, Live, revision},
+    report::Event,
     spec::{SetId, keys},
 };
 
@@ -170,7 +170,7 @@ impl ScopeState {
 
 /// Keeps `scope` up to date until the run ends.
 async fn follow(cluster: Cluster, query: Query, scope: Arc<Scope>, watches: Arc<Semaphore>) {
-    let (mut permit, mut setbacks) = (watches.try_acquire().ok(), 0);
+    let (mut permit, mut failures) = (watches.try_acquire().ok(), 0);
     loop {
         // Not every aggregated API dates its lists, but none is older than what was seen before it began.
         let known = locked(&scope.0).known;
@@ -200,16 +200,16 @@ async fn follow(cluster: Cluster, query: Query, scope: Arc<Scope>, watches: Arc<
             None
         };
         match watched {
-            Some(Ok(())) => setbacks = 0,
+            Some(Ok(())) => failures = 0,
             Some(Err(failure)) if matches!(failure.code(), Some(403 | 405)) => permit = None,
             Some(Err(failure)) => {
-                setbacks += 1;
-                let (request, delay_ms) = (format!("watch {query}"), 50 << setbacks.min(6));
+                failures += 1;
+                let (request, delay_ms) = (format!("watch {query}"), 50 << failures.min(6));
                 cluster.recorder().emit(Event::Retrying {
                     set: None,
                     request,
                     reason: failure.to_string(),
-                    attempt: setbacks,
+                    attempt: failures,
                     delay_ms,
                 });
                 tokio::time::sleep(Duration::from_millis(delay_ms)).await;

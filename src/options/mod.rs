@@ -5,12 +5,12 @@ mod rollout;
 
 use std::time::Duration;
 
+use crate::object::{GroupKind, ObjectName, Selector};
+
 pub use choices::{
     Adopt, Cascade, DryRun, HandEdits, Hooks, IgnoredField, Invalid, PruneLimit, SkipPredicate, Validation, Wait,
 };
 pub use rollout::{KindCondition, RolloutOptions, StatusOptions};
-
-use crate::object::{GroupKind, ObjectName, Selector};
 
 /// Options of [`Engine::apply`](crate::Engine::apply) and [`Engine::diff`](crate::Engine::diff).
 #[derive(Clone, Debug)]

@@ -4,14 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
 
-use super::{Edit, Lock};
+use super::{Edit, lock::Lock};
 use crate::{
-    Error, Tooling,
     cluster::{Class, Cluster, Writes},
     object::{Live, Target},
     observe,
     plan::Set,
-    spec::{Hints, Record, Stamp, StoredHints, keys},
+    report::Error,
+    spec::{Hints, Record, Stamp, StoredHints, Tooling, keys},
 };
 
 /// The hints of a locked parent. kubectl ignores the lock, so those that appear meanwhile are kept.

@@ -17,10 +17,10 @@ use tokio::{sync::Mutex, task::JoinSet};
 
 use super::{Edit, holder::Holder};
 use crate::{
-    Error, ErrorKind,
     cluster::{Class, Cluster, Lease, Writes},
     object::{Failure, Live, Target},
     observe,
+    report::{Error, ErrorKind},
     spec::{Record, keys},
 };
 

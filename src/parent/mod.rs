@@ -1,28 +1,29 @@
 //! A set's lock and its hints. All stored writes start here: only a locked, widened set hands out a real [`Writer`].
 
-pub(crate) mod founding;
 mod hints;
 mod holder;
 mod lock;
+pub(crate) mod parent_creation;
 mod queue;
 mod writer;
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
+use crate::{
+    cluster::{Apply, Detail, Writes},
+    object::{Failure, Live, Target},
+    options::{DeletionOptions, Validation},
+    plan::{Deletion, Precondition},
+    spec::keys,
+};
+
 pub(crate) use hints::unlock;
 pub(crate) use holder::who_and_when;
 pub(crate) use lock::Lock;
 pub(crate) use queue::Queue;
-use serde_json::Value;
 pub(crate) use writer::Writer;
-
-use crate::{
-    DeletionOptions, Validation,
-    cluster::{Apply, Detail, Writes},
-    object::{Failure, Live, Target},
-    plan::{Deletion, Precondition},
-    spec::keys,
-};
 
 /// One change to a parent.
 enum Edit {

@@ -9,10 +9,10 @@ use super::{
     lock::{ATTEMPTS, EXPIRY, Lock, keeps_changing},
 };
 use crate::{
-    Error, ErrorKind, Event,
     cluster::Cluster,
     object::{Live, Target},
     observe,
+    report::{Error, ErrorKind, Event},
     spec::keys,
 };
 
@@ -81,7 +81,7 @@ impl<'a> Queue<'a> {
 
     /// Takes the lock if the parent is still exactly as seen, in which case no other run has written since.
     pub async fn try_lock(&self, seen: &Live) -> Result<Option<Lock>, Error> {
-        let keeper = if self.outlasts { self.cluster.steady() } else { self.cluster.clone() };
+        let keeper = if self.outlasts { self.cluster.ignoring_cancellation() } else { self.cluster.clone() };
         let lock = Lock::take(self.cluster, keeper, seen).await?;
         if let Some(before) = Holder::of(seen).filter(|_| lock.is_some()) {
             let how = if self.breaks { "broke the" } else { "took over the expired" };

@@ -5,18 +5,19 @@ use std::sync::Arc;
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use super::{Edit, Lock, apply_record, hints::LockedHints};
+use super::{Edit, apply_record, hints::LockedHints, lock::Lock};
 use crate::{
-    Cascade, DeletionOptions, DryRun, Error,
     cluster::{Apply, Class, Cluster, Detail, Writes},
     object::{Failure, Live, Target},
-    observe::rehearsal::{self, rehearse},
+    observe::dry_run::{self, dry_run},
+    options::{Cascade, DeletionOptions, DryRun},
     plan::{
-        Change, Deletion, Plan, Precondition, Rules,
+        Deletion, Patch, Plan, Precondition, Rules,
         apply::{decide::ATTEMPTS, local, ownership, reaction::Written, recreation::Recreation, unchanged},
         ending::{self, Fate, Removed},
         undo::restoration::Restoration,
     },
+    report::Error,
     spec::{Record, SetId, keys},
 };
 
@@ -69,24 +70,23 @@ impl<'a> Writer<'a> {
     }
 
     /// Most replies to a create are needed only for their status code, so `is_read_back` asks for the whole object.
-    pub async fn apply(&self, change: &Change, is_read_back: bool) -> Result<Written, Failure> {
+    pub async fn apply(&self, patch: &Patch, is_read_back: bool) -> Result<Written, Failure> {
         match self.mode {
-            Mode::Real(..) => self.store(change, is_read_back).await,
-            Mode::ServerDryRun => rehearse(self.cluster, change, self.rules)
+            Mode::Real(..) => self.store(patch, is_read_back).await,
+            Mode::ServerDryRun => dry_run(self.cluster, patch, self.rules)
                 .await
-                .map(|(after, foreseen)| Written::Rehearsed(after, foreseen)),
-            Mode::ClientDryRun if self.rules.diffs => local::foresee(change, self.rules),
+                .map(|(after, foreseen)| Written::Checked(after, foreseen)),
+            Mode::ClientDryRun if self.rules.diffs => local::foresee(patch, self.rules),
             Mode::ClientDryRun => Ok(Written::Unchecked),
         }
     }
 
-    async fn store(&self, change: &Change, is_read_back: bool) -> Result<Written, Failure> {
-        change.objection.clone().map_or(Ok(()), Err)?;
-        let (writes, target) =
-            (Writes::stored(self.cluster, Class::Write), change.target().ok_or_else(Change::no_kind)?);
-        let plain = Apply::of(change, &target, self.rules);
-        let mut live = change.live.clone();
-        if let (Some(seen), Some(Restoration { object, entries, .. })) = (&change.live, change.restoration.as_deref()) {
+    async fn store(&self, patch: &Patch, is_read_back: bool) -> Result<Written, Failure> {
+        patch.objection.clone().map_or(Ok(()), Err)?;
+        let (writes, target) = (Writes::stored(self.cluster, Class::Write), patch.target().ok_or_else(Patch::no_kind)?);
+        let plain = Apply::of(patch, &target, self.rules);
+        let mut live = patch.live.clone();
+        if let (Some(seen), Some(Restoration { object, entries, .. })) = (&patch.live, patch.restoration.as_deref()) {
             let restored = match object {
                 Some(object) => writes.replace(seen, object, keys::MERGE_MANAGER, plain.secrets).await?,
                 None => seen.clone(),
@@ -96,19 +96,19 @@ impl<'a> Writer<'a> {
                 .await
                 .map(Written::Stored);
         }
-        if let (Some(seen), Some(handover)) = (&change.live, &change.handover) {
-            if handover.needs_rehearsal {
-                rehearse(self.cluster, change, self.rules).await?;
+        if let (Some(seen), Some(transfer)) = (&patch.live, &patch.transfer) {
+            if transfer.needs_dry_run {
+                dry_run(self.cluster, patch, self.rules).await?;
             }
-            if handover.is_merge {
-                let merged = handover.merged(seen, plain.body);
+            if transfer.is_merge {
+                let merged = transfer.merged(seen, plain.body);
                 return writes.replace(seen, &merged, keys::MERGE_MANAGER, plain.secrets).await.map(Written::Merged);
             }
-            live = Some(writes.patch_metadata(seen, json!({"managedFields": handover.entries}), plain.manager).await?);
+            live = Some(writes.patch_metadata(seen, json!({"managedFields": transfer.entries}), plain.manager).await?);
         }
         let reply = if is_read_back || live.is_some() { Detail::Whole } else { Detail::Metadata };
-        let guarded = Apply { precondition: change.precondition(live.as_deref()), reply, ..plain };
-        let mut after = match writes.apply_over(guarded, &change.yielding).await {
+        let guarded = Apply { precondition: patch.precondition(live.as_deref()), reply, ..plain };
+        let mut after = match writes.apply_over(guarded, &patch.yielding).await {
             // Not every aggregated API server ignores a resourceVersion on create.
             Err(failure) if live.is_none() && failure.says("resourceVersion should not be set") => {
                 writes.apply(plain).await?
@@ -123,15 +123,15 @@ impl<'a> Writer<'a> {
                 repaired => after = repaired?,
             }
         }
-        if let Some(metadata) = ownership::eviction(&after, change, plain.manager) {
+        if let Some(metadata) = ownership::eviction(&after, patch, plain.manager) {
             after = writes.patch_metadata(&after, metadata, plain.manager).await?;
         }
-        self.give_back(change, after).await.map(Written::Stored)
+        self.give_back(patch, after).await.map(Written::Stored)
     }
 
     /// Gives the writers of an object that an undo has `created` again their fields back.
-    async fn give_back(&self, change: &Change, created: Arc<Live>) -> Result<Arc<Live>, Failure> {
-        let Some(entries) = change.desired.undoes.as_ref().and_then(|written| written.former_owners()) else {
+    async fn give_back(&self, patch: &Patch, created: Arc<Live>) -> Result<Arc<Live>, Failure> {
+        let Some(entries) = patch.desired.undoes.as_ref().and_then(|written| written.former_owners()) else {
             return Ok(created);
         };
         let (writes, mut live) = (Writes::stored(self.cluster, Class::Owed), created.clone());
@@ -149,21 +149,21 @@ impl<'a> Writer<'a> {
     }
 
     /// Creates an object that was deleted to be recreated, even if the run has been stopped since.
-    pub async fn create_again(&self, change: &Change, recreation: &Recreation) -> Result<Written, Failure> {
+    pub async fn create_again(&self, patch: &Patch, recreation: &Recreation) -> Result<Written, Failure> {
         let Mode::Real(..) = self.mode else {
             let foreseen = if self.rules.diffs && matches!(self.mode, Mode::ServerDryRun) {
-                rehearsal::recreated(self.cluster, change, recreation, self.rules).await
+                dry_run::recreated(self.cluster, patch, recreation, self.rules).await
             } else {
                 None
             };
             let old = recreation.deletion.object().clone();
-            return Ok(foreseen.map_or(Written::Unchecked, |foreseen| Written::Rehearsed(old, foreseen)));
+            return Ok(foreseen.map_or(Written::Unchecked, |foreseen| Written::Checked(old, foreseen)));
         };
-        let target = change.target().ok_or_else(Change::no_kind)?;
-        let (body, precondition) = (change.body.for_new_object(), Precondition::Absent);
-        let create = Apply { body, precondition, ..Apply::of(change, &target, self.rules) };
+        let target = patch.target().ok_or_else(Patch::no_kind)?;
+        let (body, precondition) = (patch.body.for_new_object(), Precondition::Absent);
+        let create = Apply { body, precondition, ..Apply::of(patch, &target, self.rules) };
         let created = Writes::stored(self.cluster, Class::Owed).apply(create).await?;
-        self.give_back(change, created).await.map(Written::Stored)
+        self.give_back(patch, created).await.map(Written::Stored)
     }
 
     /// Like [`delete`](Self::delete), but once it is sent its answer is awaited, even if the run is stopped.

@@ -1,22 +1,25 @@
 //! The shape of an apply's plan: the applies and the hooks, then the prune, then the hints.
 
+use std::collections::BTreeSet;
+
 use super::{
-    Action, Edge, Goal, Id, Narrowing, Need, Rules, Step, apply, ending,
-    hooks::Run,
-    operation::Graph,
+    apply::{self, Step},
+    ending,
+    hooks::HookRun,
+    operation::{Edge, Graph, Id, Narrowing, Need, Task},
     prune::{
         Removal, Stale,
         guards::{self, Verdict},
         in_use, waves,
     },
+    rules::{Goal, Rules},
 };
-use crate::{HandEdits, object::Unread, report::listed, spec::Recorded};
-use std::collections::BTreeSet;
+use crate::{object::Unread, options::HandEdits, report::listed, spec::Recorded};
 
 /// `narrow` is given if the run holds the lock. Returns the operation after which the prune begins.
 pub(super) fn add(
     graph: &mut Graph,
-    (steps, runs): (Vec<Step>, Vec<Run>),
+    (steps, runs): (Vec<Step>, Vec<HookRun>),
     stale: &[Stale],
     mut waves: Vec<Vec<Removal>>,
     narrow: Option<Narrowing>,
@@ -24,28 +27,28 @@ pub(super) fn add(
     rules: &Rules,
 ) -> Id {
     let at_risk = in_use::at_risk(stale, &Vec::from_iter(&steps), rules);
-    let applies = !runs.is_empty() || steps.iter().any(|step| step.change().is_some());
+    let applies = !runs.is_empty() || steps.iter().any(|step| step.patch().is_some());
     let prunes = waves.iter().flatten().any(|removal| removal.stale.verdict.leaves_the_set());
     let replaced =
         waves.iter_mut().flat_map(|wave| wave.extract_if(.., |removal| removal.successor.is_some())).collect();
     waves.retain(|wave| !wave.is_empty());
     apply::graph::add(graph, steps, replaced, runs, rules);
     // The applies take time, in which the lock may be broken.
-    let gate = if narrow.is_some() && applies && prunes { Action::ConfirmLock } else { Action::Join };
+    let gate = if narrow.is_some() && applies && prunes { Task::ConfirmLock } else { Task::Join };
     // An undo does as much as it can. What a failed object needs is spared by the first review.
     let need = if rules.undo.is_some() { Need::After } else { Need::Success };
     let gate = graph.add(gate, need.of(0..graph.next_id()));
     let mut after_every_apply = Edge { to: gate, need: Need::Success };
     if !at_risk.is_empty() && in_use::is_deferred(rules) && !rules.is_dry() {
-        after_every_apply.to = graph.add(Action::AwaitUnused(at_risk), [after_every_apply]);
+        after_every_apply.to = graph.add(Task::AwaitUnused(at_risk), [after_every_apply]);
     }
-    let unawaited = waves::add(graph, waves, after_every_apply, narrow.clone().map(Action::Narrow), rules);
+    let unawaited = waves::add(graph, waves, after_every_apply, narrow.clone().map(Task::Narrow), rules);
     let mut last = waves::finish(graph, gate, unawaited, rules);
     if let Some(narrow) = narrow {
-        last = graph.add(Action::Narrow(narrow), Need::After.of([last]).chain([after_every_apply]));
+        last = graph.add(Task::Narrow(narrow), Need::After.of([last]).chain([after_every_apply]));
     }
     for message in ending::unread_errors(unread) {
-        last = graph.add(Action::Fail(message), Need::After.of([last]));
+        last = graph.add(Task::Fail(message), Need::After.of([last]));
     }
     gate
 }
@@ -71,11 +74,9 @@ pub(super) fn warnings(
         let object = &step.desired.reference;
         warnings.extend((!kept.is_empty()).then(|| format!("{object} keeps what its manifest does not say: {kept}")));
     }
-    let claims = steps
-        .iter()
-        .filter_map(Step::change)
-        .filter_map(|change| Some((change.standing.claim()?, change.live.as_ref()?)));
-    warnings.extend(BTreeSet::from_iter(claims.filter_map(|(claim, live)| claim.parting_words(live))));
+    let claims =
+        steps.iter().filter_map(Step::patch).filter_map(|patch| Some((patch.ownership.claim()?, patch.live.as_ref()?)));
+    warnings.extend(BTreeSet::from_iter(claims.filter_map(|(claim, live)| claim.takeover_warning(live))));
     warnings.extend(rules.prepared.warnings.iter().cloned());
     warnings.extend(ending::unread_warnings(unread));
     if rules.goal == Goal::Apply && !recorded.gaps.is_empty() {

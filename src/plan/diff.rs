@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    Rules,
     input::{body, secrecy::Secrecy},
+    rules::Rules,
 };
 use crate::{
-    Diff,
     object::{Live, ObjectRef, Resource, Section, Snapshot, remove, secret, yaml},
+    report::Diff,
     spec::keys,
 };
 

@@ -5,21 +5,22 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{
-    Action, Deletion, Edge, Id, Membership, Narrowing, Need, Rules,
-    hooks::{self, Run},
-    input::order::Turn,
+    hooks::{self, HookRun},
+    input::order::Phase,
     layout::Layout,
-    operation::Graph,
+    membership::Membership,
+    operation::{Edge, Graph, Id, Narrowing, Need, Task},
     prune::{
         Removal,
-        guards::{self, Verdict},
+        guards::{self, Deletion, Verdict},
         waves,
     },
+    rules::Rules,
 };
 use crate::{
-    Cascade, ObjectResult, Outcome,
-    object::{Live, Section, Survey, Unread},
-    report::listed,
+    object::{ListResult, Live, Section, Unread},
+    options::Cascade,
+    report::{ObjectResult, Outcome, listed},
     spec::{Hints, Recorded, keys},
 };
 
@@ -45,7 +46,7 @@ pub(crate) enum Fate {
 pub(super) fn add_deletion(
     graph: &mut Graph,
     mut waves: Vec<Vec<Removal>>,
-    mut runs: Vec<Run>,
+    mut runs: Vec<HookRun>,
     parent: &Arc<Live>,
     unread: &[Unread],
     recorded: &Recorded,
@@ -55,27 +56,27 @@ pub(super) fn add_deletion(
     let mut needed = Hints::empty(&parent.reference);
     runs.iter().for_each(|run| needed.cover(&run.step.desired.reference));
     let mut layout = Layout::new(graph, rules);
-    hooks::graph::add(&mut layout, runs.extract_if(.., |run| run.turn == Turn::Before).collect());
+    hooks::graph::add(&mut layout, runs.extract_if(.., |run| run.phase == Phase::Before).collect());
     let first_position = layout.position;
     waves.iter_mut().flatten().zip(first_position..).for_each(|(removal, position)| removal.position = position);
     let position = first_position + removals + runs.len();
     let mut errors = unread_errors(unread);
     let is_left = |removal: &&Removal| matches!(&removal.stale.verdict, Verdict::Leave(reason) if ![guards::UNREAD, guards::WHOLE].contains(&reason.guard));
     errors.extend(still_has(waves.iter().flatten().filter(is_left).map(|removal| &removal.stale.live)));
-    let home = waves.pop_if(|wave| wave.iter().all(|removal| is_home(&removal.stale.live, rules)));
+    let home = waves.pop_if(|wave| wave.iter().all(|removal| is_parent_namespace(&removal.stale.live, rules)));
 
-    let start = graph.add(Action::Join, Need::Turn.of(0..graph.next_id()));
+    let start = graph.add(Task::Join, Need::Phase.of(0..graph.next_id()));
     let narrow = Narrowing { record: recorded.record.clone(), wide: recorded.hints.clone(), needed };
-    let narrow = (!rules.is_dry()).then_some(Action::Narrow(narrow));
+    let narrow = (!rules.is_dry()).then_some(Task::Narrow(narrow));
     let unawaited = waves::add(graph, waves, Edge { to: start, need: Need::Success }, narrow, rules);
     waves::finish(graph, start, unawaited, rules);
     if !runs.is_empty() {
         for message in errors.drain(..) {
-            graph.add(Action::Fail(message), Need::After.of(0..graph.next_id()));
+            graph.add(Task::Fail(message), Need::After.of(0..graph.next_id()));
         }
         let mut layout = Layout::new(graph, rules);
         layout.position = first_position + removals;
-        layout.next_turn();
+        layout.next_phase();
         hooks::graph::add(&mut layout, runs);
     }
     let empty = add_emptiness(graph, errors, parent, recorded, rules);
@@ -102,16 +103,16 @@ pub(super) fn add_emptiness(
         errors.push(format!("the parent {} is not the one that was shown; run again", parent.reference));
     }
     for message in errors {
-        graph.add(Action::Fail(message), Need::After.of(0..graph.next_id()));
+        graph.add(Task::Fail(message), Need::After.of(0..graph.next_id()));
     }
-    let check = if rules.is_dry() { Action::Join } else { Action::VerifyEmpty(recorded.hints.clone()) };
+    let check = if rules.is_dry() { Task::Join } else { Task::VerifyEmpty(recorded.hints.clone()) };
     graph.add(check, Need::Success.of(0..graph.next_id()))
 }
 
 /// Adds the removal of the parent, which needs every operation from `first` on to succeed.
 pub(super) fn add_parent(graph: &mut Graph, first: Id, parent: &Arc<Live>, recorded: &Recorded, position: usize) -> Id {
     let removal = ParentRemoval { parent: parent.clone(), hints: recorded.hints.clone(), position };
-    graph.add(Action::RemoveParent(removal), Need::Success.of(first..graph.next_id()))
+    graph.add(Task::RemoveParent(removal), Need::Success.of(first..graph.next_id()))
 }
 
 fn stays_in_the_hints(unread: &Unread) -> String {
@@ -127,8 +128,8 @@ pub(super) fn unread_warnings(unread: &[Unread]) -> Vec<String> {
     unread.iter().filter(|unread| !unread.fails_a_run()).map(stays_in_the_hints).collect()
 }
 
-fn is_home(live: &Live, rules: &Rules) -> bool {
-    live.reference.is_home_of(&rules.set.parent)
+fn is_parent_namespace(live: &Live, rules: &Rules) -> bool {
+    live.reference.is_namespace_of(&rules.set.parent)
 }
 
 fn still_has<'a>(members: impl Iterator<Item = &'a Arc<Live>>) -> Option<String> {
@@ -137,10 +138,10 @@ fn still_has<'a>(members: impl Iterator<Item = &'a Arc<Live>>) -> Option<String>
 }
 
 /// Why the set is not empty, by a fresh list of its label.
-pub(crate) fn leftovers(labelled: &Survey, rules: &Rules) -> Vec<String> {
+pub(crate) fn leftovers(labelled: &ListResult, rules: &Rules) -> Vec<String> {
     let counts = |live: &&Arc<Live>| {
         rules.set.membership(live) == Membership::Member
-            && !is_home(live, rules)
+            && !is_parent_namespace(live, rules)
             && !(live.is_terminating() && live.is_marked(keys::SKIP_WAITING, "true"))
     };
     let mut errors = unread_errors(&labelled.unread);
@@ -170,7 +171,7 @@ pub(crate) fn fate(parent: &Arc<Live>, rules: &Rules) -> Fate {
 
 /// How to delete `parent` so that the garbage collector leaves its former members alone. `beside` has the objects of
 /// their kinds in its namespace, labelled or not, since an interrupted run may have released them.
-pub(crate) fn cascade(parent: &Live, beside: &Survey) -> Cascade {
+pub(crate) fn cascade(parent: &Live, beside: &ListResult) -> Cascade {
     let staying = beside.objects.iter().filter(|live| !live.is_terminating());
     let owns_any = staying.flat_map(|live| &live.meta.owner_references).any(|owner| owner.uid == parent.meta.uid);
     if owns_any || !beside.unread.is_empty() { Cascade::Orphan } else { Cascade::Background }

@@ -2,7 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::{Decision, Membership, Rules, Setback, Step, prune::Stale};
+use super::{
+    apply::{Decision, Step},
+    membership::Membership,
+    progress::WriteFailure,
+    prune::Stale,
+    rules::Rules,
+};
 use crate::{
     object::{Lookup, Snapshot},
     spec::Hints,
@@ -55,7 +61,7 @@ impl PlannedHints {
 /// A kind that cannot be read stays out of the hints, where it would fail every later run.
 fn needs_hint(step: &Step) -> bool {
     let is_readable = step.desired.resource.is_some() && !matches!(step.seen, Lookup::Unknown(_));
-    let is_skipped = matches!(step.decision, Decision::Leave(Setback::Skipped(_)));
+    let is_skipped = matches!(step.decision, Decision::Leave(WriteFailure::Skipped(_)));
     // A hook may never come to exist, so it is hinted while it runs and for as long as it survives.
     let is_hook = step.desired.hook.is_some() || (is_skipped && step.desired.is_annotated_as_hook());
     !step.desired.is_parent && !is_hook && (step.is_applied() || (is_skipped && is_readable))

@@ -6,11 +6,14 @@ use std::{
 };
 
 use super::{
-    Change, Desired, Rules, Step,
-    apply::scaling::{self, Scaling},
-    input::plain,
+    apply::{
+        Patch, Step,
+        scaling::{self, Scaling},
+    },
+    input::{Desired, plain},
+    rules::Rules,
 };
-use crate::object::{GroupKind, Live, ObjectRef, Resource, Schema, Survey};
+use crate::object::{GroupKind, ListResult, Live, ObjectRef, Resource, Schema};
 
 /// What the planner wants added to the snapshot.
 pub(crate) enum Question {
@@ -19,7 +22,7 @@ pub(crate) enum Question {
     /// The autoscalers in these namespaces.
     Autoscalers(BTreeSet<String>),
     /// The owners of these objects, their owners, and so on.
-    Lineage(Vec<Arc<Live>>),
+    OwnerGraph(Vec<Arc<Live>>),
     /// The parents of other sets: anywhere, or at least in these namespaces.
     OtherParents(BTreeSet<String>),
     /// The pods that use any of these.
@@ -27,15 +30,15 @@ pub(crate) enum Question {
     /// The claims that have owners, in these namespaces or in all.
     Claims(Vec<Option<String>>),
     /// What the server makes of these applies.
-    Rehearsals(Vec<Change>),
+    DryRuns(Vec<Patch>),
     /// Likewise, for those that may have to replace a stale member.
-    Trials(Vec<Change>),
+    Trials(Vec<Patch>),
     /// What these Namespaces and CRDs hold. The APIServices of these names go too.
     Contents(Vec<Arc<Live>>, Vec<String>),
 }
 
 fn needs_schema(step: &Step, rules: &Rules) -> bool {
-    plain::needs_schema(&step.desired, step.change().is_some(), rules.options.validation)
+    plain::needs_schema(&step.desired, step.patch().is_some(), rules.options.validation)
 }
 
 /// The kinds whose schema decides what is sent.
@@ -81,7 +84,7 @@ pub(super) fn counts_in_doubt(steps: &[Step], rules: &Rules) -> BTreeSet<String>
 }
 
 /// Tells those workloads of the autoscalers that were `found`. Returns their places.
-pub(super) fn settle_counts(steps: &mut [Step], found: &Survey, rules: &Rules) -> BTreeSet<usize> {
+pub(super) fn settle_counts(steps: &mut [Step], found: &ListResult, rules: &Rules) -> BTreeSet<usize> {
     let (targets, mut open) = (scaling::live_targets(found, steps, rules), BTreeSet::new());
     for (place, step) in steps.iter_mut().enumerate().filter(|(_, step)| scaling::is_in_doubt(step, rules)) {
         step.desired = with_scaling(&step.desired, scaling::of(&step.desired.reference, &targets, found));

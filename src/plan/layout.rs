@@ -1,6 +1,10 @@
 //! Lays applies out in turns, and numbers their results.
 
-use super::{Action, Edge, Id, Need, Rules, Step, operation::Graph};
+use super::{
+    apply::Step,
+    operation::{Edge, Graph, Id, Need, Task},
+    rules::Rules,
+};
 
 pub(super) struct Layout<'a> {
     pub graph: &'a mut Graph,
@@ -20,19 +24,19 @@ impl<'a> Layout<'a> {
     }
 
     /// What a turn needs of the one before it. An undo does as much as it can.
-    pub fn turn_need(&self) -> Need {
-        if self.rules.undo.is_some() { Need::After } else { Need::Turn }
+    pub fn phase_need(&self) -> Need {
+        if self.rules.undo.is_some() { Need::After } else { Need::Phase }
     }
 
     /// The edges that every operation of this turn has.
     pub fn opening(&self) -> Vec<Edge> {
-        self.turn_need().of(self.opening).collect()
+        self.phase_need().of(self.opening).collect()
     }
 
     /// Starts a turn after all that is there.
-    pub fn next_turn(&mut self) {
+    pub fn next_phase(&mut self) {
         let so_far = self.opening.unwrap_or(0)..self.graph.next_id();
-        self.opening = Some(self.graph.add(Action::Join, self.turn_need().of(so_far)));
+        self.opening = Some(self.graph.add(Task::Join, self.phase_need().of(so_far)));
     }
 
     /// The edges for the links of `node`. One to a later turn, or to a hook that does not run, gives none.
@@ -54,6 +58,6 @@ impl<'a> Layout<'a> {
     pub fn add_apply(&mut self, mut step: Step, edges: Vec<Edge>) -> Id {
         step.position = self.position;
         self.position += usize::from(!step.is_ignored());
-        self.graph.add(Action::Apply(step), edges)
+        self.graph.add(Task::Apply(step), edges)
     }
 }

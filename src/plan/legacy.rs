@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Set, apply::ownership::Claim};
+use super::{apply::ownership::Claim, membership::Set};
 use crate::{
-    Error, ErrorKind, MigrateOptions, Selector,
-    object::{Live, Survey},
-    report::{counted, listed},
+    object::{ListResult, Live, Selector},
+    options::MigrateOptions,
+    report::{Error, ErrorKind, counted, listed},
     spec::keys,
 };
 
@@ -32,7 +32,7 @@ impl Legacy<'_> {
         self.options.all_namespaces || live.reference.namespace.as_deref().is_none_or(|own| own == self.namespace)
     }
 
-    pub fn warnings(&self, found: &Survey) -> Vec<String> {
+    pub fn warnings(&self, found: &ListResult) -> Vec<String> {
         let mut warnings: Vec<_> = found.gaps().iter().map(|gap| format!("not searched: {gap}")).collect();
         let far = found.objects.iter().filter(|live| !self.is_near(live));
         let far: Vec<_> = far.filter_map(|live| live.reference.namespace.as_deref()).collect();
@@ -46,7 +46,7 @@ impl Legacy<'_> {
     }
 
     /// The objects to take in, which are not members yet.
-    pub fn take(&self, mut found: Survey) -> Result<Vec<Arc<Live>>, Error> {
+    pub fn take(&self, mut found: ListResult) -> Result<Vec<Arc<Live>>, Error> {
         found.sort();
         let mut objects = found.objects;
         objects.retain(|live| self.is_near(live));

@@ -1,6 +1,6 @@
 //! Whether an object that carries a set's label is a member. Controllers copy labels, so the label alone is no proof.
 
-use super::Desired;
+use super::input::Desired;
 use crate::{
     object::{Live, ObjectRef, OwnerReference, Section, fields::Manager},
     spec::{SetId, is_kubectl_family, keys},

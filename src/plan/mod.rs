@@ -29,28 +29,28 @@ pub(crate) mod undo;
 
 use std::{collections::HashSet, sync::Arc};
 
-pub(crate) use apply::{Change, Decision, Precondition, Step};
-pub(crate) use input::{Desired, Exclusion, Prepared};
-pub(crate) use inquiry::Question;
-pub(crate) use membership::{Membership, Set};
-pub(crate) use operation::{Action, Edge, Id, Narrowing, Need, Operation};
-pub(crate) use planner::Planner;
-pub(crate) use progress::{Applied, Blocked, Setback, State, Upstream};
-pub(crate) use prune::guards::Deletion;
-pub(crate) use rules::{Goal, Rules, Shown};
-
 use crate::{
-    Error, ObjectResult,
-    object::{Lineage, Live, ObjectRef},
+    object::{Live, ObjectRef, OwnerGraph},
+    report::{Error, ObjectResult},
     spec::{Hints, Record},
 };
+
+pub(crate) use apply::{Patch, Precondition, Step};
+pub(crate) use input::{Desired, Prepared};
+pub(crate) use inquiry::Question;
+pub(crate) use membership::{Membership, Set};
+pub(crate) use operation::{Id, Narrowing, Operation, Task};
+pub(crate) use planner::Planner;
+pub(crate) use progress::{Applied, Blocked, State, Upstream, WriteFailure};
+pub(crate) use prune::guards::Deletion;
+pub(crate) use rules::{Rules, Shown};
 
 pub(crate) struct Plan {
     pub rules: Rules,
     /// Each comes after those that its edges lead to.
     pub operations: Vec<Operation>,
     /// How to create the parent, if there is none.
-    pub founding: Option<parent::Founding>,
+    pub parent_creation: Option<parent::ParentCreation>,
     /// Whether following the plan writes anything, once the parent exists.
     pub needs_lock: bool,
     /// What the parent must say before the first write to a member, if the plan can add members.
@@ -66,9 +66,9 @@ pub(crate) struct Plan {
     pub gate: Option<Id>,
     /// Whether it is a run with hooks, so that those for its failure are due too.
     pub has_hooks: bool,
-    pub phase: Option<input::hook::Phase>,
+    pub lifecycle: Option<input::hook::Lifecycle>,
     /// The set's namespace, if the plan creates it without making it a member.
-    pub new_home: Option<String>,
+    pub new_namespace: Option<String>,
     basis: Basis,
 }
 
@@ -77,7 +77,7 @@ pub(crate) struct Plan {
 struct Basis {
     parent: Option<Arc<Live>>,
     stale: Vec<prune::Stale>,
-    lineage: Lineage,
+    owner_graph: OwnerGraph,
     bystanders: apply::recreation::Bystanders,
     /// The objects from before the run that the policies of hooks delete.
     cleared: HashSet<ObjectRef>,
@@ -91,7 +91,7 @@ impl Plan {
         Self {
             rules,
             operations: graph.into_operations(),
-            founding: None,
+            parent_creation: None,
             needs_lock: true,
             widened: None,
             written: Hints::default(),
@@ -100,25 +100,25 @@ impl Plan {
             refusal: None,
             gate: None,
             has_hooks: false,
-            phase: None,
-            new_home: None,
+            lifecycle: None,
+            new_namespace: None,
             basis: Basis::default(),
         }
     }
 
     /// The objects of the input.
     pub fn steps(&self) -> impl Iterator<Item = (Id, &Step)> {
-        self.operations.iter().enumerate().filter_map(|(id, operation)| match &operation.action {
-            Action::Apply(step) => Some((id, step)),
+        self.operations.iter().enumerate().filter_map(|(id, operation)| match &operation.task {
+            Task::Apply(step) => Some((id, step)),
             _ => None,
         })
     }
 
     /// The object of the input that an operation applies or waits for.
     pub fn step(&self, id: Id) -> Option<&Step> {
-        match &self.operations[id].action {
-            Action::Apply(step) => Some(step),
-            Action::AwaitReady { of, .. } => self.step(*of),
+        match &self.operations[id].task {
+            Task::Apply(step) => Some(step),
+            Task::AwaitReady { of, .. } => self.step(*of),
             _ => None,
         }
     }
@@ -131,17 +131,18 @@ impl Plan {
         }
     }
 
-    /// The hooks to run in `phase`, once this plan has failed.
-    pub fn hooks_for(&self, phase: input::hook::Phase) -> Vec<Arc<Desired>> {
-        let is_due =
-            |desired: &&Arc<Desired>| self.has_hooks && desired.hook.as_ref().is_some_and(|hook| hook.is_for(phase));
+    /// The hooks to run in `lifecycle`, once this plan has failed.
+    pub fn hooks_for(&self, lifecycle: input::hook::Lifecycle) -> Vec<Arc<Desired>> {
+        let is_due = |desired: &&Arc<Desired>| {
+            self.has_hooks && desired.hook.as_ref().is_some_and(|hook| hook.is_for(lifecycle))
+        };
         self.rules.prepared.objects.iter().filter(is_due).cloned().collect()
     }
 
     /// The one object that an operation is about, if there is one.
     fn subject(&self, id: Id) -> Option<&ObjectRef> {
-        match &self.operations[id].action {
-            Action::Remove(removal) => Some(&removal.stale.live.reference),
+        match &self.operations[id].task {
+            Task::Remove(removal) => Some(&removal.stale.live.reference),
             _ => self.step(id).map(|step| &step.desired.reference),
         }
     }

@@ -2,10 +2,10 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Step, ending::ParentRemoval, hooks::Clearing, prune::Removal, relabel::Relabel};
+use super::{apply::Step, ending::ParentRemoval, hooks::HookDeletion, prune::Removal, relabel::Relabel};
 use crate::{
-    ObjectResult,
     object::{Live, ObjectRef},
+    report::ObjectResult,
     spec::{Hints, Record},
 };
 
@@ -13,12 +13,12 @@ use crate::{
 pub(crate) type Id = usize;
 
 pub(crate) struct Operation {
-    pub action: Action,
+    pub task: Task,
     /// It starts once all of these have ended.
     pub edges: Vec<Edge>,
 }
 
-pub(crate) enum Action {
+pub(crate) enum Task {
     /// Carries out the decision on one object of the input.
     Apply(Step),
     /// Waits until the object of the operation `of` is ready. `is_needed` says that an apply waits for that.
@@ -31,7 +31,7 @@ pub(crate) enum Action {
         of: Id,
     },
     /// Deletes the object of a hook, and waits until it is gone.
-    Clear(Clearing),
+    Clear(HookDeletion),
     /// Does nothing, and stands for all that its edges lead to.
     Join,
     /// Makes sure that the lock is still ours.
@@ -93,7 +93,7 @@ pub(crate) enum Need {
     /// It applies a declared dependency, which must be ready.
     Ready,
     /// It is an earlier hook or wave, which must not have failed.
-    Turn,
+    Phase,
     /// It must not have failed.
     Success,
     /// What it deletes must be gone before anything more is deleted.
@@ -111,8 +111,8 @@ impl Need {
 pub(super) struct Graph(Vec<Operation>);
 
 impl Graph {
-    pub fn add(&mut self, action: Action, edges: impl IntoIterator<Item = Edge>) -> Id {
-        self.0.push(Operation { action, edges: edges.into_iter().collect() });
+    pub fn add(&mut self, task: Task, edges: impl IntoIterator<Item = Edge>) -> Id {
+        self.0.push(Operation { task, edges: edges.into_iter().collect() });
         self.0.len() - 1
     }
 

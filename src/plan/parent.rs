@@ -4,11 +4,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Change, Decision, Deletion, Goal, Rules, Setback, Step};
+use super::{
+    apply::{Decision, Patch, Step},
+    progress::WriteFailure,
+    prune::guards::Deletion,
+    rules::{Goal, Rules},
+};
 use crate::{
-    Error, ErrorKind, Tooling,
     object::{Live, Lookup, ObjectRef, Resource, Snapshot, Target, remove},
-    spec::{Record, SetId, Stamp, keys},
+    report::{Error, ErrorKind},
+    spec::{Record, SetId, Stamp, Tooling, keys},
 };
 
 pub(crate) fn not_found(parent: &ObjectRef) -> Error {
@@ -66,9 +71,9 @@ pub(crate) fn deletion_goal(parent: &Arc<Live>) -> Goal {
 }
 
 /// The creation of a parent, after what it needs.
-pub(crate) struct Founding {
+pub(crate) struct ParentCreation {
     /// Its CRD and its Namespace, if the input has them and they are missing.
-    pub homes: Vec<Creation>,
+    pub containers: Vec<Creation>,
     /// Its manifest, if the input has one. Otherwise it holds nothing but `record`.
     pub manifest: Option<Creation>,
     pub record: Record,
@@ -83,50 +88,50 @@ pub(crate) struct Creation {
     pub predecessor: Option<Arc<Live>>,
 }
 
-impl Founding {
+impl ParentCreation {
     pub(super) fn from_record(record: Record) -> Self {
-        Self { homes: Vec::new(), manifest: None, record }
+        Self { containers: Vec::new(), manifest: None, record }
     }
 }
 
 /// The namespace to create for a new set, if that is asked for and the input does not have it.
-pub(super) fn new_home(steps: &[Step], snapshot: &Snapshot, rules: &Rules) -> Option<String> {
-    let homes = ObjectRef::of_namespace(&rules.namespace);
-    let is_applied = steps.iter().any(|step| homes.contains(&step.desired.reference) && step.is_applied());
+pub(super) fn new_namespace(steps: &[Step], snapshot: &Snapshot, rules: &Rules) -> Option<String> {
+    let containers = ObjectRef::of_namespace(&rules.namespace);
+    let is_applied = steps.iter().any(|step| containers.contains(&step.desired.reference) && step.is_applied());
     (matches!(snapshot.home, Some(Lookup::Absent)) && !is_applied).then(|| rules.namespace.clone())
 }
 
-pub(super) fn founding(
+pub(super) fn parent_creation(
     steps: &[Step],
     record: Record,
-    new_home: Option<&str>,
+    new_namespace: Option<&str>,
     rules: &Rules,
-) -> Result<Founding, Error> {
+) -> Result<ParentCreation, Error> {
     let own = steps.iter().find(|step| step.desired.is_parent).map(|step| &step.decision);
     // A plain one in its place could differ in a field that cannot change.
-    if let Some(Decision::Leave(Setback::Failed(why, _))) = own {
+    if let Some(Decision::Leave(WriteFailure::Failed(why, _))) = own {
         return Err(Error::new(ErrorKind::Cluster, format!("cannot create the parent {}: {why}", rules.set.parent)));
     }
-    let missing = || steps.iter().filter_map(Step::change).filter(|change| change.live.is_none());
-    let creation = |change: &Change| {
-        let mut body = change.body.value().clone();
+    let missing = || steps.iter().filter_map(Step::patch).filter(|patch| patch.live.is_none());
+    let creation = |patch: &Patch| {
+        let mut body = patch.body.value().clone();
         if remove(&mut body, "/metadata/labels", keys::PART_OF).is_some() {
             body["metadata"]["annotations"][keys::CREATED_FOR] = rules.set.id.as_str().into();
         }
-        let manager = rules.set.manager_of(&change.desired).into();
-        Some(Creation { target: change.target()?, body, manager, predecessor: change.predecessor.clone() })
+        let manager = rules.set.manager_of(&patch.desired).into();
+        Some(Creation { target: patch.target()?, body, manager, predecessor: patch.predecessor.clone() })
     };
-    let manifest = missing().find(|change| change.desired.is_parent).and_then(creation);
+    let manifest = missing().find(|patch| patch.desired.is_parent).and_then(creation);
     let parent = &rules.set.parent;
     if manifest.is_none() && !parent.group_kind.is_built_in() {
         return Err(Error::refused(format!("the parent {parent} does not exist; create it, or add it to the input")));
     }
-    let bare = new_home.map(|name| Creation {
+    let bare = new_namespace.map(|name| Creation {
         target: Target::named(Resource::namespaces(), None, name),
         body: serde_json::json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
         manager: rules.set.manager.clone(),
         predecessor: None,
     });
-    let homes = missing().filter(|change| change.desired.holds_parent).filter_map(creation).chain(bare).collect();
-    Ok(Founding { homes, manifest, record })
+    let containers = missing().filter(|patch| patch.desired.holds_parent).filter_map(creation).chain(bare).collect();
+    Ok(ParentCreation { containers, manifest, record })
 }

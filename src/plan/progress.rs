@@ -4,10 +4,13 @@ use std::{collections::HashMap, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Id, Need, Plan};
+use super::{
+    Plan,
+    operation::{Id, Need},
+};
 use crate::{
-    Outcome, ServerStatus,
-    object::{Failure, Live, ObjectRef},
+    object::{Failure, Live, ObjectRef, ServerStatus},
+    report::Outcome,
     spec::keys,
 };
 
@@ -59,13 +62,13 @@ impl Applied {
 
 /// Why a write was not made.
 #[derive(Clone, Debug)]
-pub(crate) enum Setback {
+pub(crate) enum WriteFailure {
     Skipped(String),
     Failed(String, Option<ServerStatus>),
     Stopped,
 }
 
-impl Setback {
+impl WriteFailure {
     pub fn failed(why: impl Into<String>) -> Self {
         Self::Failed(why.into(), None)
     }
@@ -76,7 +79,7 @@ impl Setback {
     }
 }
 
-impl From<Failure> for Setback {
+impl From<Failure> for WriteFailure {
     fn from(failure: Failure) -> Self {
         Self::of(&failure, Failure::explain)
     }
@@ -121,7 +124,8 @@ impl Upstream {
     /// What the operation `id` can build on, given how the others have ended.
     pub fn of(id: Id, plan: &Plan, states: &[State]) -> Result<Self, Blocked> {
         let (mut upstream, mut held) = (Self::default(), None);
-        if plan.new_home.is_some() && plan.subject(id).is_some_and(|object| object.namespace == plan.new_home) {
+        if plan.new_namespace.is_some() && plan.subject(id).is_some_and(|object| object.namespace == plan.new_namespace)
+        {
             (upstream.container_is_new, upstream.any_is_new) = (true, true);
         }
         for edge in &plan.operations[id].edges {
@@ -142,8 +146,8 @@ impl Upstream {
                         upstream.sources.insert(other.clone(), Applied::clone(applied));
                     }
                 }
-                (State::Done, _) | (_, Need::After) | (State::Missing, Need::Success | Need::Turn) => {}
-                (_, Need::Turn) => return Err(Blocked::Failed("an earlier hook or wave has failed".into())),
+                (State::Done, _) | (_, Need::After) | (State::Missing, Need::Success | Need::Phase) => {}
+                (_, Need::Phase) => return Err(Blocked::Failed("an earlier hook or wave has failed".into())),
                 (_, Need::Success) => return Err(Blocked::Failed("nothing is pruned after a failure".into())),
                 (State::Held(obstacle), _) => held = held.or_else(|| Some(obstacle.clone())),
                 (_, Need::Gone) => held = held.or_else(|| Some(name())),

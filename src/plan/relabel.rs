@@ -2,10 +2,16 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Action, Narrowing, Need, Plan, Rules, ending, operation::Graph, parent::Founding, prune::guards};
+use super::{
+    Plan, ending,
+    operation::{Graph, Narrowing, Need, Task},
+    parent::ParentCreation,
+    prune::guards,
+    rules::Rules,
+};
 use crate::{
-    ObjectResult, Outcome,
-    object::{Live, Survey},
+    object::{ListResult, Live},
+    report::{ObjectResult, Outcome},
     spec::{Hints, Record, Recorded, SetId, keys},
 };
 
@@ -41,20 +47,20 @@ impl Relabel {
 fn relabelling(objects: &[Arc<Live>], id: Option<&SetId>, manager: &'static str, rules: &Rules) -> Graph {
     let mut graph = Graph::default();
     for (position, live) in objects.iter().enumerate() {
-        let action = if id.is_some() || rules.agreed_to(live, &[Outcome::Kept]) {
-            Action::Relabel(Relabel { live: live.clone(), id: id.cloned(), manager, position })
+        let task = if id.is_some() || rules.agreed_to(live, &[Outcome::Kept]) {
+            Task::Relabel(Relabel { live: live.clone(), id: id.cloned(), manager, position })
         } else {
             let reason = guards::not_shown();
             let refused = ObjectResult::about(position, live, Outcome::Failed).because(reason.why);
-            Action::Report(Box::new(ObjectResult { guard: Some(reason.guard), ..refused }))
+            Task::Report(Box::new(ObjectResult { guard: Some(reason.guard), ..refused }))
         };
-        graph.add(action, []);
+        graph.add(task, []);
     }
     graph
 }
 
 /// Takes `objects` out of a set that has `members`.
-pub(crate) fn release(objects: &[Arc<Live>], members: &Survey, recorded: Recorded, rules: Rules) -> Plan {
+pub(crate) fn release(objects: &[Arc<Live>], members: &ListResult, recorded: Recorded, rules: Rules) -> Plan {
     let mut graph = relabelling(objects, None, keys::LABEL_MANAGER, &rules);
     let mut needed = Hints::empty(&rules.set.parent);
     let released: HashSet<&String> = objects.iter().map(|live| &live.meta.uid).collect();
@@ -62,14 +68,14 @@ pub(crate) fn release(objects: &[Arc<Live>], members: &Survey, recorded: Recorde
         needed.cover(&live.reference);
     }
     if !rules.is_dry() {
-        let narrow = Action::Narrow(Narrowing { record: recorded.record, wide: recorded.hints, needed });
+        let narrow = Task::Narrow(Narrowing { record: recorded.record, wide: recorded.hints, needed });
         graph.add(narrow, Need::After.of(0..objects.len()));
     }
     Plan::new(rules, graph)
 }
 
 /// Takes all `members` out of a set, and removes its parent.
-pub(crate) fn disband(members: &Survey, parent: &Arc<Live>, recorded: &Recorded, rules: Rules) -> Plan {
+pub(crate) fn disband(members: &ListResult, parent: &Arc<Live>, recorded: &Recorded, rules: Rules) -> Plan {
     let mut graph = relabelling(&members.objects, None, keys::LABEL_MANAGER, &rules);
     let empty = ending::add_emptiness(&mut graph, ending::unread_errors(&members.unread), parent, recorded, &rules);
     ending::add_parent(&mut graph, empty, parent, recorded, members.objects.len());
@@ -85,7 +91,7 @@ pub(crate) fn migrate(objects: &[Arc<Live>], recorded: &Recorded, rules: Rules) 
     // As if the last client-side apply had set the label, so that the first `apply` takes it over with the rest.
     let graph = relabelling(objects, Some(&rules.set.id), keys::CLIENT_SIDE_MANAGER, &rules);
     Plan {
-        founding: is_new.then(|| Founding::from_record(widened.clone())),
+        parent_creation: is_new.then(|| ParentCreation::from_record(widened.clone())),
         needs_lock: !objects.is_empty(),
         widened: Some(widened),
         written,
@@ -97,11 +103,15 @@ pub(crate) fn migrate(objects: &[Arc<Live>], recorded: &Recorded, rules: Rules) 
 pub(crate) fn repair(parent: Arc<Live>, strays: &[Arc<Live>], record: Record, rules: Rules) -> Plan {
     // The members first: the parent's wrong id is what shows that they are its own, should this be interrupted.
     let mut graph = relabelling(strays, Some(&rules.set.id), keys::LABEL_MANAGER, &rules);
-    graph.add(Action::Repair { parent, record }, Need::Success.of(0..strays.len()));
+    graph.add(Task::Repair { parent, record }, Need::Success.of(0..strays.len()));
     Plan::new(rules, graph)
 }
 
 /// Creates a lost parent.
 pub(crate) fn rebuild(record: Record, rules: Rules) -> Plan {
-    Plan { founding: Some(Founding::from_record(record)), needs_lock: false, ..Plan::new(rules, Graph::default()) }
+    Plan {
+        parent_creation: Some(ParentCreation::from_record(record)),
+        needs_lock: false,
+        ..Plan::new(rules, Graph::default())
+    }
 }

@@ -2,10 +2,12 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{Prepared, Set, saved::Reviewed, undo::Undo};
+use super::{input::Prepared, membership::Set, saved::Reviewed, undo::Undo};
 use crate::{
-    ApplyOptions, DryRun, Note, Outcome, Report,
     object::{Live, Target},
+    options::{ApplyOptions, DryRun},
+    report::{Outcome, Report},
+    spec::Note,
 };
 
 pub(crate) struct Rules {

@@ -4,8 +4,15 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{OptionNames, Outcome, Report, counted};
-use crate::{ServerStatus, manifest::Problem, object::Failure};
+use super::{
+    counted,
+    names::OptionNames,
+    result::{Outcome, Report},
+};
+use crate::{
+    manifest::Problem,
+    object::{Failure, ServerStatus},
+};
 
 /// Why a run did not succeed. Its text names the cause and the next step.
 #[derive(Clone, Debug)]

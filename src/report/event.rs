@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::ObjectResult;
-use crate::{Cause, DryRun, ObjectRef};
+use super::result::ObjectResult;
+use crate::{health::Cause, object::ObjectRef, options::DryRun};
 
 /// Something that happened during a run. Serialized, it is one line of the command's `-o json`.
 #[derive(Clone, Debug, Serialize)]

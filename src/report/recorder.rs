@@ -2,7 +2,11 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::{Event, ObjectResult, OptionNames, Report};
+use super::{
+    event::Event,
+    names::OptionNames,
+    result::{ObjectResult, Report},
+};
 use crate::spec::SetId;
 
 pub(crate) type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
@@ -31,7 +35,7 @@ impl Recorder {
     }
 
     /// From now on, each event carries `id`.
-    pub fn speak_of(&self, id: &SetId) {
+    pub fn set_id(&self, id: &SetId) {
         self.set.get_or_init(|| id.as_str().into());
     }
 

@@ -4,7 +4,10 @@ use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 
-use crate::{ObjectRef, ServerStatus, manifest::Origin, object::Live};
+use crate::{
+    manifest::Origin,
+    object::{Live, ObjectRef, ServerStatus},
+};
 
 /// What became of an object, or in a dry run what would.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]

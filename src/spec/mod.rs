@@ -14,7 +14,7 @@ pub(crate) use id::SetId;
 pub use id::SetRef;
 pub use note::Note;
 pub(crate) use occasion::Deploy;
-pub use occasion::Occasion;
+pub use occasion::ReleaseContext;
 pub(crate) use record::Record;
 pub(crate) use recorded::Recorded;
 pub use tooling::Tooling;

@@ -1,6 +1,6 @@
 //! Whether a run installs a set or upgrades it.
 
-use super::{Record, keys};
+use super::{keys, record::Record};
 use crate::object::Live;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
@@ -27,13 +27,13 @@ impl Deploy {
 
 /// The state of a set that a chart is rendered for. [`Engine::occasion`](crate::Engine::occasion) finds it out.
 #[derive(Clone, Debug)]
-pub struct Occasion {
+pub struct ReleaseContext {
     pub(crate) deploy: Deploy,
     /// Its uid and its resourceVersion.
     parent: Option<(String, String)>,
 }
 
-impl Occasion {
+impl ReleaseContext {
     pub(crate) fn new(deploy: Deploy, parent: Option<&Live>) -> Self {
         Self { deploy, parent: parent.map(|live| (live.meta.uid.clone(), live.meta.resource_version.clone())) }
     }

@@ -1,9 +1,15 @@
 //! All that the specification puts on a parent.
 
-use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
-use super::{Hints, SetId, Stamp, Tooling, keys};
+use serde_json::{Value, json};
+
+use super::{
+    hints::Hints,
+    id::SetId,
+    keys,
+    tooling::{Stamp, Tooling},
+};
 use crate::object::{Live, ObjectRef, Resource, Section};
 
 /// The labels and annotations that a parent is to have.

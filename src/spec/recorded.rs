@@ -1,6 +1,10 @@
 //! Where a parent says that its members are, in the kinds that the cluster has.
 
-use super::{Hints, Record, StoredHints, Tooling};
+use super::{
+    hints::{Hints, StoredHints},
+    record::Record,
+    tooling::Tooling,
+};
 use crate::object::{Absence, Catalog, Definitions, GroupKind, ObjectRef, Resource};
 
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use std::{
     process::Stdio,
 };
 
-use kubectl_applyset::Occasion;
+use kubectl_applyset::ReleaseContext;
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -140,7 +140,7 @@ impl Helm {
         release: &'a str,
         chart: &'a Path,
         values: &'a [OsString],
-        occasion: &Occasion,
+        occasion: &ReleaseContext,
     ) -> Result<Rendering<'a>, Trouble> {
         let namespace = window.namespace();
         // The next revision is then 1, like an install's, so that a name made of it stays the same.

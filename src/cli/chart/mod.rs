@@ -12,7 +12,7 @@ use std::{
 };
 
 use clap::{Args, ValueHint};
-use kubectl_applyset::{Occasion, manifest::Input};
+use kubectl_applyset::{ReleaseContext, manifest::Input};
 
 use self::{
     helm::{Helm, Trouble},
@@ -138,7 +138,13 @@ async fn with_lasting_files(helm: &Helm, setting: &str) -> Result<String, Troubl
 
 impl Chart {
     /// `input` with the chart's objects, or with the reason why they are missing.
-    pub async fn render(&self, mut input: Input, release: &str, occasion: Occasion, connection: &Connection) -> Input {
+    pub async fn render(
+        &self,
+        mut input: Input,
+        release: &str,
+        occasion: ReleaseContext,
+        connection: &Connection,
+    ) -> Input {
         let rendered = match &self.fetched {
             Ok(fetched) => fetched.render(&mut input, release, &occasion, connection).await,
             Err(trouble) => Err(trouble.clone()),
@@ -156,7 +162,7 @@ impl Fetched {
         &self,
         input: &mut Input,
         release: &str,
-        occasion: &Occasion,
+        occasion: &ReleaseContext,
         connection: &Connection,
     ) -> Result<(), Trouble> {
         let window = Window::open(connection).await.map_err(|error| {

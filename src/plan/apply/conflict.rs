@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Change, hand_edits::Edit, handover::Ledger, leftovers::invalid_paths, merge, writers::Role};
+use super::{
+    hand_edits::EditedField, leftovers::invalid_paths, merge, patch::Patch, transfer::FieldOwners, writers::Role,
+};
 use crate::{
-    HandEdits,
     object::{Failure, Live, Path, fields::Manager, path::Segment},
-    plan::Rules,
+    options::HandEdits,
+    plan::rules::Rules,
     report::listed,
     spec::keys,
 };
@@ -19,11 +21,11 @@ struct Conflict<'a> {
     found: Option<(&'a Manager, Path)>,
 }
 
-pub(super) fn explain(failure: &Failure, change: &Change, rules: &Rules) -> String {
-    let (Some(live), false) = (change.live.as_deref(), failure.conflicts().is_empty()) else {
+pub(super) fn explain(failure: &Failure, patch: &Patch, rules: &Rules) -> String {
+    let (Some(live), false) = (patch.live.as_deref(), failure.conflicts().is_empty()) else {
         return failure.explain();
     };
-    let manager = rules.set.manager_of(&change.desired);
+    let manager = rules.set.manager_of(&patch.desired);
     let locate = |(field, owner)| {
         let mut entries = live.meta.managed_fields.iter().filter(|entry| entry.is_quoted_in(owner));
         let found = entries.find_map(|entry| {
@@ -35,14 +37,14 @@ pub(super) fn explain(failure: &Failure, change: &Change, rules: &Rules) -> Stri
     let mut conflicts: Vec<_> = failure.conflicts().into_iter().map(locate).collect();
     let is_firm = |conflict: &Conflict<'_>| match role(conflict) {
         Some(Role::Person) => rules.options.hand_edits == HandEdits::Fail,
-        _ => !change.yielding.iter().any(|entry| entry.is_quoted_in(conflict.owner)),
+        _ => !patch.yielding.iter().any(|entry| entry.is_quoted_in(conflict.owner)),
     };
     if conflicts.iter().any(is_firm) {
         conflicts.retain(is_firm);
     }
     let content = live.value();
-    let causes = listed(conflicts.iter().map(|conflict| describe(conflict, live, &content, change)));
-    let mut paths: Vec<String> = change.desired.ignored.iter().map(ToString::to_string).collect();
+    let causes = listed(conflicts.iter().map(|conflict| describe(conflict, live, &content, patch)));
+    let mut paths: Vec<String> = patch.desired.ignored.iter().map(ToString::to_string).collect();
     paths.extend(conflicts.iter().filter_map(|conflict| Some(conflict.found.as_ref()?.1.to_json_path())));
     if conflicts.iter().all(|conflict| role(conflict) == Some(Role::Person)) {
         format!(
@@ -63,17 +65,18 @@ pub(super) fn explain(failure: &Failure, change: &Change, rules: &Rules) -> Stri
 
 /// The edits by hand that may be why the server finds the object invalid: another arm of a union, or an item under
 /// another key. What such an edit has removed of ours leaves no trace, so the server sees no conflict.
-pub(super) fn behind_invalidity(failure: &Failure, change: &Change, manager: &str) -> Option<String> {
-    let live = change.live.as_deref().filter(|_| !change.hand_edits.is_empty())?;
-    let ledger = Ledger::of(live, manager);
-    let invalid = invalid_paths(failure, &merge::merged(live, change.body.value(), &ledger), &ledger.known());
+pub(super) fn behind_invalidity(failure: &Failure, patch: &Patch, manager: &str) -> Option<String> {
+    let live = patch.live.as_deref().filter(|_| !patch.hand_edits.is_empty())?;
+    let field_owners = FieldOwners::of(live, manager);
+    let invalid =
+        invalid_paths(failure, &merge::merged(live, patch.body.value(), &field_owners), &field_owners.known());
     let is_near = |edit: &Path, path: &Path| match edit.0.last() {
         Some(Segment::Item(_)) => edit.parent().covers(path) && (edit.covers(path) || failure.says("Duplicate value")),
         _ => path.covers(edit) || (failure.says("may not") && path.0.len() > 2 && path.parent().covers(edit)),
     };
     let suspects =
-        change.hand_edits.iter().filter(|edit| !edit.overrides && invalid.iter().any(|path| is_near(&edit.path, path)));
-    let suspects = listed(suspects.map(Edit::report));
+        patch.hand_edits.iter().filter(|edit| !edit.overrides && invalid.iter().any(|path| is_near(&edit.path, path)));
+    let suspects = listed(suspects.map(EditedField::report));
     (!suspects.is_empty()).then(|| {
         format!(
             "conflict with an edit by hand: {suspects}, and with that {failure}; make the same edit in the manifest, or \
@@ -82,12 +85,12 @@ pub(super) fn behind_invalidity(failure: &Failure, change: &Change, manager: &st
     })
 }
 
-fn describe(conflict: &Conflict<'_>, live: &Live, content: &Value, change: &Change) -> String {
+fn describe(conflict: &Conflict<'_>, live: &Live, content: &Value, patch: &Patch) -> String {
     let Conflict { field, owner, found } = conflict;
     let Some((entry, path)) = found else { return format!("{field} is owned by {owner}") };
     let when = entry.time.as_ref().map(|time| format!(", which last wrote at {time}")).unwrap_or_default();
-    let is_secret = live.reference.group_kind.is_secret() || !change.body.secrets.is_empty();
-    let values = match [content, change.body.value()].map(|object| path.get(object)) {
+    let is_secret = live.reference.group_kind.is_secret() || !patch.body.secrets.is_empty();
+    let values = match [content, patch.body.value()].map(|object| path.get(object)) {
         [Some(theirs), Some(ours)] if !is_secret => format!(" (live {}, manifest {})", brief(theirs), brief(ours)),
         _ => String::new(),
     };

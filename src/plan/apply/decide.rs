@@ -3,20 +3,24 @@
 use std::sync::Arc;
 
 use super::{
-    Change, Decision, Step,
+    Decision, Step,
     leftovers::{self, Leftovers},
-    ownership::{self, Claim, Standing},
+    ownership::{self, Claim, Ownership},
+    patch::Patch,
     recreation::{self, OnImmutable},
     render::render,
     scaling::Scaling,
     sharing, unchanged,
 };
 use crate::{
-    Wait,
     object::{Failure, Live, Lookup, Section},
+    options::Wait,
     plan::{
-        Desired, Exclusion, Plan, Rules, Set, Setback, Upstream,
-        input::{hook::Hook, order::Turn},
+        Plan,
+        input::{Desired, Exclusion, hook::Hook, order::Phase},
+        membership::Set,
+        progress::{Upstream, WriteFailure},
+        rules::Rules,
         saved,
         undo::restoration::{self, Way},
     },
@@ -32,9 +36,9 @@ pub(crate) struct Case<'a> {
     pub seen: &'a Lookup,
     pub upstream: &'a Upstream,
     /// What a dry run of its apply gave.
-    pub rehearsed: Option<&'a Live>,
+    pub dry_run_result: Option<&'a Live>,
     /// The decision that this one replaces, once the run has begun.
-    pub earlier: Option<&'a Change>,
+    pub earlier: Option<&'a Patch>,
     pub leftovers: Leftovers,
     /// How often the run has sent it.
     pub attempts: usize,
@@ -43,25 +47,33 @@ pub(crate) struct Case<'a> {
 impl<'a> Case<'a> {
     /// Before the run, and with no dry run to go by.
     pub fn first(desired: &'a Arc<Desired>, seen: &'a Lookup, upstream: &'a Upstream) -> Self {
-        Self { desired, seen, upstream, rehearsed: None, earlier: None, leftovers: Leftovers::default(), attempts: 0 }
+        Self {
+            desired,
+            seen,
+            upstream,
+            dry_run_result: None,
+            earlier: None,
+            leftovers: Leftovers::default(),
+            attempts: 0,
+        }
     }
 }
 
 pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
     let Case { desired, seen, upstream, earlier, attempts, .. } = *case;
-    let skip = |why: String| Decision::Leave(Setback::Skipped(why));
-    let fail = |why: String| Decision::Leave(Setback::failed(why));
+    let skip = |why: String| Decision::Leave(WriteFailure::Skipped(why));
+    let fail = |why: String| Decision::Leave(WriteFailure::failed(why));
     match (&desired.exclusion, seen) {
         (Some(Exclusion::Unselected), _) => return Decision::Ignore,
         (Some(Exclusion::Skipped(why)), _) => return skip(why.clone()),
         (Some(Exclusion::Invalid(why)), _) => return skip(format!("invalid: {why}")),
-        (None, Lookup::Unknown(failure)) => return Decision::Leave(Setback::from((**failure).clone())),
+        (None, Lookup::Unknown(failure)) => return Decision::Leave(WriteFailure::from((**failure).clone())),
         (None, _) => {}
     }
     if let Scaling::Unreadable(failure) = &desired.scaling {
         let why =
             |failure: &Failure| format!("cannot tell whether an autoscaler sets its replicas: {}", failure.explain());
-        return Decision::Leave(Setback::of(failure, why));
+        return Decision::Leave(WriteFailure::of(failure, why));
     }
     let (set, live) = (&rules.set, seen.alive());
     if live.is_some_and(|live| is_skipped_in_place(live, set)) {
@@ -78,17 +90,17 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
         };
     // What an undo restores was ours to write a moment ago, and may be half given back already.
     let found =
-        if restoration.is_some() { Standing::Member } else { Standing::of(live.map(Arc::as_ref), desired, set) };
+        if restoration.is_some() { Ownership::Member } else { Ownership::of(live.map(Arc::as_ref), desired, set) };
     // A member that was none before is one through a write of this run.
-    let own = earlier.filter(|earlier| found == Standing::Member && (attempts > 0 || earlier.live.is_none()));
-    let standing = own.map_or(found.clone(), |earlier| earlier.standing.clone());
+    let own = earlier.filter(|earlier| found == Ownership::Member && (attempts > 0 || earlier.live.is_none()));
+    let ownership = own.map_or(found.clone(), |earlier| earlier.ownership.clone());
     let (mut body, lack) = render(desired, live.map(Arc::as_ref), upstream, set);
     let applied_over = live.filter(|_| restoration.is_none());
     let rerun = live.and_then(|live| leftovers::failed_run(desired, live, rules));
     let sharing::Fit { hand_edits, taken, objection: in_the_way } =
         applied_over.map(|live| sharing::fit(desired, &mut body, live, rules)).unwrap_or_default();
     if let Some(live) = live
-        && standing == Standing::Member
+        && ownership == Ownership::Member
         && attempts == 0
         && lack.is_none()
         && taken.is_empty()
@@ -96,7 +108,7 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
         && rerun.is_none()
         && !rules.options.resend
         && (unchanged::is_proved(body.value(), live, manager)
-            || case.rehearsed.is_some_and(|after| unchanged::would_stay(live, after, manager)))
+            || case.dry_run_result.is_some_and(|after| unchanged::would_stay(live, after, manager)))
     {
         return Decision::Unchanged(body.secrets, hand_edits);
     }
@@ -104,17 +116,17 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
     if live.is_some() && desired.is_create_only() && own.is_none() {
         return skip("it is create-only, and exists".into());
     }
-    if !standing.is_allowed_by(rules.options.adopt) {
+    if !ownership.is_allowed_by(rules.options.adopt) {
         // As under Helm, a chart can be installed twice.
-        if let (Turn::Early, Some(claim @ Claim::Set(..))) = (desired.turn, standing.claim()) {
+        if let (Phase::Early, Some(claim @ Claim::Set(..))) = (desired.phase, ownership.claim()) {
             return skip(format!("it is from crds/, and belongs to {claim}"));
         }
-        let (cause, next_step) = ownership::refusal(standing.claim());
-        let refusal = Decision::Refuse(standing.claim().cloned());
+        let (cause, next_step) = ownership::refusal(ownership.claim());
+        let refusal = Decision::Refuse(ownership.claim().cloned());
         return earlier.map_or(refusal, |_| fail(format!("it now {cause}; {next_step}")));
     }
     // To adopt it would be to delete it, now or in the next run.
-    if desired.hook.is_some() && found != Standing::Member && live.is_some_and(|live| !Hook::marks(live)) {
+    if desired.hook.is_some() && found != Ownership::Member && live.is_some_and(|live| !Hook::marks(live)) {
         return fail(
             "an object that is neither a member nor a hook has its name; delete that, or rename the hook".into(),
         );
@@ -132,21 +144,21 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
 
     // Those of earlier looks count too, since an apply overwrites another set's label.
     let mut claimants = earlier.map(|earlier| earlier.claimants.clone()).unwrap_or_default();
-    if let (Some(live), Some(_)) = (live, standing.claim()) {
+    if let (Some(live), Some(_)) = (live, ownership.claim()) {
         claimants.extend(ownership::claimants(live, set).cloned());
     }
-    let has_merged = earlier.and_then(|earlier| earlier.handover.as_ref()).is_some_and(|handover| handover.is_merge);
+    let has_merged = earlier.and_then(|earlier| earlier.transfer.as_ref()).is_some_and(|transfer| transfer.is_merge);
     let approach =
         applied_over.map(|live| sharing::approach(body.value(), live, &taken, &case.leftovers, has_merged, manager));
-    let sharing::Approach { handover, mut yielding, objection } = approach.unwrap_or_default();
+    let sharing::Approach { transfer, mut yielding, objection } = approach.unwrap_or_default();
     yielding.extend_from_slice(&claimants);
-    let has_landed = |earlier: &&Change| attempts > 0 && may_have_landed(earlier, live.map(Arc::as_ref), manager);
+    let has_landed = |earlier: &&Patch| attempts > 0 && may_have_landed(earlier, live.map(Arc::as_ref), manager);
     let before = earlier.filter(has_landed).map_or(live.cloned(), |earlier| earlier.before.clone());
-    Decision::Apply(Box::new(Change {
+    Decision::Apply(Box::new(Patch {
         desired: desired.clone(),
         body,
         is_provisional: lack.is_some(),
-        standing,
+        ownership,
         before,
         live: live.cloned(),
         predecessor: predecessor.cloned(),
@@ -154,7 +166,7 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
         replaces: earlier.map(|earlier| earlier.replaces.clone()).unwrap_or_default(),
         hand_edits,
         leftovers: case.leftovers.clone(),
-        handover,
+        transfer,
         restoration,
         claimants,
         yielding,
@@ -165,9 +177,9 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
 }
 
 /// Whether `now` may differ from what `earlier` saw through a write of ours, and not only through somebody else's.
-fn may_have_landed(earlier: &Change, now: Option<&Live>, manager: &str) -> bool {
+fn may_have_landed(earlier: &Patch, now: Option<&Live>, manager: &str) -> bool {
     let applied_at = |live: Option<&Live>| live?.applied_by(manager)?.time.clone();
-    earlier.handover.is_some()
+    earlier.transfer.is_some()
         || earlier.restoration.is_some()
         || applied_at(now) != applied_at(earlier.live.as_deref())
         || now.is_none_or(|now| unchanged::is_proved(earlier.body.value(), now, manager))
@@ -198,10 +210,10 @@ pub(crate) enum Prelude {
 pub(crate) fn prelude(step: &Step, upstream: &Upstream, rules: &Rules) -> Prelude {
     let desired = &step.desired;
     let was_emptied = upstream.container_is_new && step.seen.seen().is_some() && !desired.is_parent;
-    let Some(change) = step.change() else {
+    let Some(patch) = step.patch() else {
         return if was_emptied && step.is_applied() { Prelude::Emptied } else { Prelude::Nothing };
     };
-    let is_created_ahead = desired.holds_parent && change.live.is_none() && rules.set.parent_uid.is_none();
+    let is_created_ahead = desired.holds_parent && patch.live.is_none() && rules.set.parent_uid.is_none();
     if desired.resource.is_none() && !rules.is_dry() {
         Prelude::Kind
     } else if was_emptied {
@@ -225,18 +237,19 @@ pub(crate) fn again(
     attempts: usize,
     found: Option<Leftovers>,
 ) -> Step {
-    let earlier = step.change();
+    let earlier = step.patch();
     let leftovers = found.or_else(|| Some(earlier?.leftovers.clone())).unwrap_or_default();
-    let case = Case { desired: &step.desired, seen: &seen, upstream, rehearsed: None, earlier, leftovers, attempts };
+    let case =
+        Case { desired: &step.desired, seen: &seen, upstream, dry_run_result: None, earlier, leftovers, attempts };
     let mut decision = decide(&case, &plan.rules);
     if let (Some(earlier), Decision::Apply(now)) = (earlier, &decision)
         && saved::hold::goes_beyond(earlier, now, upstream, &plan.rules)
     {
-        decision = Decision::Leave(Setback::failed(saved::hold::MOVED));
+        decision = Decision::Leave(WriteFailure::failed(saved::hold::MOVED));
     }
-    if let Decision::Apply(change) = &mut decision {
-        change.on_immutable = match earlier.map(|earlier| &earlier.on_immutable) {
-            Some(OnImmutable::Recreate(_)) => recreation::branch(change, &plan.basis.bystanders, &plan.rules),
+    if let Decision::Apply(patch) = &mut decision {
+        patch.on_immutable = match earlier.map(|earlier| &earlier.on_immutable) {
+            Some(OnImmutable::Recreate(_)) => recreation::branch(patch, &plan.basis.bystanders, &plan.rules),
             // No deletion joins a plan once it is made.
             Some(other) => other.clone(),
             None => OnImmutable::NotAsked,

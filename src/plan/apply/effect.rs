@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Change, handover::Ledger, merge, stored::is_stored_as};
+use super::{merge, patch::Patch, stored::is_stored_as, transfer::FieldOwners};
 use crate::{
     object::{
         Live, Path,
@@ -46,26 +46,26 @@ fn essence(content: Value, live: &Live) -> Value {
     content
 }
 
-/// What `change` does to the object that it has seen, but for the server's defaults and its webhooks.
-pub(crate) fn of_change(change: &Change, manager: &str) -> Vec<Effect> {
-    let Some(live) = &change.live else { return Vec::new() };
-    let (body, ledger) = (
-        change.body.value(),
-        change.handover.as_ref().map_or_else(|| Ledger::of(live, manager), |it| it.ledger.clone()),
+/// What `patch` does to the object that it has seen, but for the server's defaults and its webhooks.
+pub(crate) fn of_change(patch: &Patch, manager: &str) -> Vec<Effect> {
+    let Some(live) = &patch.live else { return Vec::new() };
+    let (body, field_owners) = (
+        patch.body.value(),
+        patch.transfer.as_ref().map_or_else(|| FieldOwners::of(live, manager), |it| it.field_owners.clone()),
     );
-    let (before, after) = (essence(live.value(), live), essence(merge::merged(live, body, &ledger), live));
+    let (before, after) = (essence(live.value(), live), essence(merge::merged(live, body, &field_owners), live));
     let mut comparison = Comparison {
         is_built_in: live.reference.group_kind.is_built_in() && !live.reference.group_kind.is_crd(),
         found: Vec::new(),
     };
-    comparison.compare([Some(&before), Some(&after)], &Path::default(), "", &ledger.known());
+    comparison.compare([Some(&before), Some(&after)], &Path::default(), "", &field_owners.known());
     comparison.found
 }
 
 /// The fields of the set that go with `live`.
 pub(crate) fn of_deletion(live: &Live, manager: &str) -> Vec<Effect> {
     let content = essence(live.value(), live);
-    let owned = Path::all_in(&Ledger::of(live, manager).ours, &|_| false).into_iter();
+    let owned = Path::all_in(&FieldOwners::of(live, manager).ours, &|_| false).into_iter();
     owned
         .filter_map(|path| {
             Some(Effect { before: Some(path.get(&content).filter(|it| !it.is_null())?.clone()), after: None, path })

@@ -4,17 +4,17 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::Step;
 use crate::{
-    Health, Wait,
-    health::{self, Standard},
+    health::{self, Health, ReadinessRule},
     object::{Resource, Section},
+    options::Wait,
     plan::{
-        Action, Need, Rules,
-        hooks::{self, Run},
-        input::order::Turn,
+        hooks::{self, HookRun},
+        input::order::Phase,
         layout::Layout,
-        operation::Graph,
+        operation::{Graph, Need, Task},
         prune::Removal,
-        undo::{Written, stuck},
+        rules::Rules,
+        undo::{RevertedWrite, stuck},
     },
     spec::keys,
 };
@@ -25,28 +25,28 @@ pub(in crate::plan) fn add(
     graph: &mut Graph,
     steps: Vec<Step>,
     mut replaced: Vec<Removal>,
-    mut runs: Vec<Run>,
+    mut runs: Vec<HookRun>,
     rules: &Rules,
 ) {
     let (order, depended_on) = (&rules.prepared.order, depended_on(&steps, &runs, rules));
     let barrier = steps.len();
-    let (mut layout, mut last_clearings) = (Layout::new(graph, rules), Vec::new());
-    let mut turns = BTreeMap::from_iter(runs.iter().map(|run| (run.turn, Vec::new())));
+    let (mut layout, mut last_deletions) = (Layout::new(graph, rules), Vec::new());
+    let mut phases = BTreeMap::from_iter(runs.iter().map(|run| (run.phase, Vec::new())));
     let mut steps: Vec<Option<Step>> = steps.into_iter().map(Some).collect();
     for (index, step) in order.sequence.iter().filter_map(|&index| Some((index, steps[index].take()?))) {
         match step.desired.hook {
             Some(_) => drop(layout.add_apply(step, Vec::new())),
-            None => turns.entry(step.desired.turn).or_default().push((index, step)),
+            None => phases.entry(step.desired.phase).or_default().push((index, step)),
         }
     }
-    for (number, (turn, steps)) in turns.into_iter().enumerate() {
+    for (number, (phase, steps)) in phases.into_iter().enumerate() {
         if number > 0 {
-            layout.next_turn();
+            layout.next_phase();
         }
         let mut has_barrier = false;
         for (index, step) in steps {
             if !has_barrier && order.links[index].iter().any(|link| link.to == barrier) {
-                let join = layout.graph.add(Action::Join, layout.links(barrier));
+                let join = layout.graph.add(Task::Join, layout.links(barrier));
                 layout.note_end(barrier, join, join);
                 has_barrier = true;
             }
@@ -54,9 +54,9 @@ pub(in crate::plan) fn add(
             let replaced = replaced.extract_if(.., is_replaced).collect();
             add_object(&mut layout, index, step, replaced, depended_on[index]);
         }
-        last_clearings.extend(hooks::graph::add(&mut layout, runs.extract_if(.., |run| run.turn == turn).collect()));
+        last_deletions.extend(hooks::graph::add(&mut layout, runs.extract_if(.., |run| run.phase == phase).collect()));
     }
-    hooks::graph::add_clearings(&mut layout, last_clearings);
+    hooks::graph::add_deletions(&mut layout, last_deletions);
 }
 
 fn add_object(layout: &mut Layout<'_>, index: usize, mut step: Step, replaced: Vec<Removal>, is_depended_on: bool) {
@@ -66,27 +66,28 @@ fn add_object(layout: &mut Layout<'_>, index: usize, mut step: Step, replaced: V
     let links = [layout.links(index), layout.opening()].concat();
     let mut needs = links.clone();
     for removal in replaced {
-        let removed = layout.graph.add(Action::Remove(removal), links.clone());
-        let gone = Action::AwaitGone { of: vec![removed], wait: layout.rules.options.wait != Wait::None };
+        let removed = layout.graph.add(Task::Remove(removal), links.clone());
+        let gone = Task::AwaitGone { of: vec![removed], wait: layout.rules.options.wait != Wait::None };
         needs.extend(Need::Gone.of([removed, layout.graph.add(gone, Need::After.of([removed]))]));
     }
     let may_be_stuck = stuck::is_possible(&step);
     let of = layout.add_apply(step, needs);
-    let last = if may_be_stuck { layout.graph.add(Action::Unstick { of }, Need::After.of([of])) } else { of };
-    let ready = wait.map(|is_needed| layout.graph.add(Action::AwaitReady { of, is_needed }, Need::After.of([last])));
+    let last = if may_be_stuck { layout.graph.add(Task::Unstick { of }, Need::After.of([of])) } else { of };
+    let ready = wait.map(|is_needed| layout.graph.add(Task::AwaitReady { of, is_needed }, Need::After.of([last])));
     layout.note_end(index, of, ready.filter(|_| wait == Some(true)).unwrap_or(of));
 }
 
 /// The objects that something to be sent depends on, however indirectly, or waits for because it is in a later wave.
-fn depended_on(steps: &[Step], runs: &[Run], rules: &Rules) -> Vec<bool> {
+fn depended_on(steps: &[Step], runs: &[HookRun], rules: &Rules) -> Vec<bool> {
     let order = &rules.prepared.order;
     // Helm's hooks do not wait for what went before them to be ready.
-    let waiting = steps.iter().filter(|step| step.change().is_some()).map(|step| step.desired.turn);
-    let last = waiting.chain(runs.iter().filter(|run| run.is_argos).map(|run| run.turn)).max();
-    let is_in_earlier_wave = |step: &Step| matches!(step.desired.turn, Turn::Wave(_)) && Some(step.desired.turn) < last;
+    let waiting = steps.iter().filter(|step| step.patch().is_some()).map(|step| step.desired.phase);
+    let last = waiting.chain(runs.iter().filter(|run| run.is_argos).map(|run| run.phase)).max();
+    let is_in_earlier_wave =
+        |step: &Step| matches!(step.desired.phase, Phase::Wave(_)) && Some(step.desired.phase) < last;
     let mut depended_on = Vec::from_iter(steps.iter().map(is_in_earlier_wave));
     for &index in order.sequence.iter().rev() {
-        if depended_on[index] || steps[index].change().is_some() || runs.iter().any(|run| run.object == Some(index)) {
+        if depended_on[index] || steps[index].patch().is_some() || runs.iter().any(|run| run.object == Some(index)) {
             for link in order.links[index].iter().filter(|link| link.need == Need::Ready) {
                 depended_on[link.to] = true;
             }
@@ -99,19 +100,19 @@ fn depended_on(steps: &[Step], runs: &[Run], rules: &Rules) -> Vec<bool> {
 fn wait(step: &Step, is_depended_on: bool, rules: &Rules) -> Option<bool> {
     let (desired, wait) = (&step.desired, rules.options.wait);
     let (group, kind) = desired.reference.group_kind.parts();
-    let standard = |resource: &Arc<Resource>| {
-        Standard::new(resource, |key| Section::Annotations.get(&desired.body, key), &rules.options.rollout)
+    let rule = |resource: &Arc<Resource>| {
+        ReadinessRule::new(resource, |key| Section::Annotations.get(&desired.body, key), &rules.options.rollout)
     };
-    let has_own_standard = desired.resource.as_ref().is_some_and(|resource| standard(resource).is_stated());
-    let was_unready = |written: &Arc<Written>| {
-        Standard::of(&written.before, &rules.options.rollout).health(&written.before) != Health::Ready
+    let has_own_rule = desired.resource.as_ref().is_some_and(|resource| rule(resource).is_stated());
+    let was_unready = |written: &Arc<RevertedWrite>| {
+        ReadinessRule::of(&written.before, &rules.options.rollout).health(&written.before) != Health::Ready
     };
     // A controller that deploys for its own resource, the parent, sets that ready afterwards.
     let is_exempt = rules.is_dry()
         || desired.exclusion.is_some()
         || desired.is_parent
         || desired.is_marked(keys::SKIP_WAITING, "true")
-        || (health::always_ready(group, kind) && !has_own_standard)
+        || (health::always_ready(group, kind) && !has_own_rule)
         || desired.undoes.as_ref().is_some_and(was_unready);
     let for_instances = desired.reference.group_kind.is_crd() && step.is_applied();
     let is_needed = for_instances || (is_depended_on && wait != Wait::None);

@@ -2,27 +2,27 @@
 
 use serde_json::Value;
 
-use super::{ceded, handover::Ledger, writers::Role};
+use super::{ignored, transfer::FieldOwners, writers::Role};
 use crate::{
-    HandEdit,
     object::{
         FieldPattern, Live, Path,
         fields::{Fields, Manager, children},
         path::Share,
     },
     plan::prune::guards,
+    report::HandEdit,
     spec::keys,
 };
 
 #[derive(Clone)]
-pub(crate) struct Edit {
+pub(crate) struct EditedField {
     pub path: Path,
     pub by: Manager,
     /// The manifest has another value there. Otherwise it has none.
     pub overrides: bool,
 }
 
-impl Edit {
+impl EditedField {
     pub fn report(&self) -> HandEdit {
         HandEdit { field: self.path.to_string(), manager: self.by.name.clone(), time: self.by.time.clone() }
     }
@@ -50,12 +50,18 @@ fn is_shared(path: &Path, ours: &Fields) -> bool {
     matches!(path.share_of(ours), Share::At(node) if children(node).next().is_none())
 }
 
-fn is_open(path: &Path, ceded: &[Path]) -> bool {
-    !steers(path) && !ceded.iter().any(|it| it.covers(path))
+fn is_open(path: &Path, ignored: &[Path]) -> bool {
+    !steers(path) && !ignored.iter().any(|it| it.covers(path))
 }
 
 /// What a person wrote, an earlier manifest has agreed with, and `manifest` changes or drops. It is no longer theirs.
-pub(super) fn settled(live: &Live, content: &Value, manifest: &Value, ceded: &[Path], manager: &str) -> Vec<Edit> {
+pub(super) fn settled(
+    live: &Live,
+    content: &Value,
+    manifest: &Value,
+    ignored: &[Path],
+    manager: &str,
+) -> Vec<EditedField> {
     let ours = live.applied_by(manager).map(Manager::fields).unwrap_or_default();
     let is_dropped = |item: &Path| item.get(manifest).is_none() && item.is_in(&ours);
     let mut settled = Vec::new();
@@ -63,25 +69,31 @@ pub(super) fn settled(live: &Live, content: &Value, manifest: &Value, ceded: &[P
         for path in Path::all_in(&entry.fields(), &is_dropped) {
             let overrides =
                 is_shared(&path, &ours) && path.get(manifest).is_some_and(|it| differs(it, &path, content, &ours));
-            let holds_ceded = ceded.iter().any(|it| path.covers(it));
-            if (overrides || is_dropped(&path)) && !path.is_key() && is_open(&path, ceded) && !holds_ceded {
-                settled.push(Edit { path, by: entry.clone(), overrides });
+            let holds_ceded = ignored.iter().any(|it| path.covers(it));
+            if (overrides || is_dropped(&path)) && !path.is_key() && is_open(&path, ignored) && !holds_ceded {
+                settled.push(EditedField { path, by: entry.clone(), overrides });
             }
         }
     }
     settled
 }
 
-/// The edits to `live`, whose content is `content`, that `manifest` does not agree with and are not `ceded`.
-pub(super) fn find(live: &Live, content: &Value, manifest: &Value, ceded: &[Path], manager: &str) -> Vec<Edit> {
+/// The edits to `live`, whose content is `content`, that `manifest` does not agree with and are not `ignored`.
+pub(super) fn find(
+    live: &Live,
+    content: &Value,
+    manifest: &Value,
+    ignored: &[Path],
+    manager: &str,
+) -> Vec<EditedField> {
     let ours = live.applied_by(manager).map(Manager::fields).unwrap_or_default();
     let mut edits = Vec::new();
     for entry in Role::Person.among(live, manager) {
         for path in Path::all_in(&entry.fields(), &|item| item.get(manifest).is_none() && !item.is_in(&ours)) {
             let overrides = path.get(manifest).map(|wanted| differs(wanted, &path, content, &ours));
             let is_added = overrides.is_none() && !path.is_key();
-            if (is_added || overrides == Some(true)) && !is_shared(&path, &ours) && is_open(&path, ceded) {
-                edits.push(Edit { path, by: entry.clone(), overrides: !is_added });
+            if (is_added || overrides == Some(true)) && !is_shared(&path, &ours) && is_open(&path, ignored) {
+                edits.push(EditedField { path, by: entry.clone(), overrides: !is_added });
             }
         }
     }
@@ -93,8 +105,8 @@ pub(crate) fn on(live: &Live, manager: &str) -> Vec<HandEdit> {
     if Role::Person.among(live, manager).next().is_none() {
         return Vec::new();
     }
-    let (content, known) = (live.value(), Ledger::of(live, manager).known());
+    let (content, known) = (live.value(), FieldOwners::of(live, manager).known());
     let ignored = FieldPattern::list(live.annotation(keys::IGNORE_FIELDS).unwrap_or_default()).unwrap_or_default();
-    let ceded = ceded::matching(&ignored, live, &[&content], &known);
-    find(live, &content, &Value::Null, &ceded, manager).iter().map(Edit::report).collect()
+    let ignored = ignored::matching(&ignored, live, &[&content], &known);
+    find(live, &content, &Value::Null, &ignored, manager).iter().map(EditedField::report).collect()
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     object::{Live, remove},
-    plan::{Set, input::body::drop_empty_maps},
+    plan::{input::body::drop_empty_maps, membership::Set},
 };
 
 const UID_KEYS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];

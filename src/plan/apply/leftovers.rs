@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Change, handover::Ledger, merge};
+use super::{merge, patch::Patch, transfer::FieldOwners};
 use crate::{
-    Health, health,
+    health::{self, Health},
     object::{Failure, Live, Path, fields::Fields, path::Segment, text},
-    plan::{Desired, Rules},
+    plan::{input::Desired, rules::Rules},
 };
 
 /// What the server's refusals have shown so far.
@@ -18,24 +18,25 @@ pub(crate) struct Leftovers {
     pub versions: Vec<String>,
 }
 
-/// The leftovers of `change` and those that `failure` points to, if it points to any more.
-pub(super) fn behind(failure: &Failure, change: &Change, manager: &str) -> Option<Leftovers> {
+/// The leftovers of `patch` and those that `failure` points to, if it points to any more.
+pub(super) fn behind(failure: &Failure, patch: &Patch, manager: &str) -> Option<Leftovers> {
     let (live, mut leftovers) =
-        (change.live.as_deref().filter(|_| change.restoration.is_none())?, change.leftovers.clone());
+        (patch.live.as_deref().filter(|_| patch.restoration.is_none())?, patch.leftovers.clone());
     if let Some(version) = failure.retired_version() {
         let is_new = !leftovers.versions.iter().any(|known| known == version);
         leftovers.versions.push(version.into());
         return is_new.then_some(leftovers);
     }
     failure.invalid_fields().next().filter(|_| !failure.is_immutable())?;
-    let ledger = change.handover.as_ref().map_or_else(|| Ledger::of(live, manager), |it| it.ledger.clone());
-    let (body, known, spared) = (change.body.value(), ledger.known(), ledger.spared());
-    let (refused, content) = (merge::merged(live, body, &ledger), live.value());
+    let field_owners =
+        patch.transfer.as_ref().map_or_else(|| FieldOwners::of(live, manager), |it| it.field_owners.clone());
+    let (body, known, spared) = (patch.body.value(), field_owners.known(), field_owners.spared());
+    let (refused, content) = (merge::merged(live, body, &field_owners), live.value());
     for path in invalid_paths(failure, &refused, &known) {
         let suspects = suspects(&path, body, &content).into_iter();
-        leftovers.defaults.extend(suspects.filter(|path| !path.is_in(&spared) && !path.is_in(&ledger.ours)));
+        leftovers.defaults.extend(suspects.filter(|path| !path.is_in(&spared) && !path.is_in(&field_owners.ours)));
     }
-    (leftovers.defaults.len() > change.leftovers.defaults.len()).then_some(leftovers)
+    (leftovers.defaults.len() > patch.leftovers.defaults.len()).then_some(leftovers)
 }
 
 /// The places in the `refused` object that `failure` objects to.
@@ -69,23 +70,28 @@ fn suspects(path: &Path, body: &Value, content: &Value) -> Vec<Path> {
 
 /// The two names of a pod's account, if the manifest changes that and does not set the one that counts. The server
 /// fills each in from the other, so both must go at once.
-pub(super) fn account_aliases(body: &Value, live: &Live, content: &Value, ledger: &Ledger) -> Vec<Path> {
+pub(super) fn account_aliases(body: &Value, live: &Live, content: &Value, field_owners: &FieldOwners) -> Vec<Path> {
     let Some(template) = live.reference.group_kind.pod_template().filter(|it| !it.is_empty()) else {
         return Vec::new();
     };
     let pointers = ["serviceAccountName", "serviceAccount"].map(|field| format!("{template}/spec/{field}"));
     let paths = pointers.each_ref().map(|pointer| Path::plain(pointer));
-    let is_ours = paths.iter().any(|path| path.is_in(&ledger.ours) || path.get(body).is_some());
+    let is_ours = paths.iter().any(|path| path.is_in(&field_owners.ours) || path.get(body).is_some());
     let is_changed = text(body, &pointers[0]).is_empty() && text(body, &pointers[1]) != text(content, &pointers[0]);
-    let is_free = || !paths.iter().any(|path| path.is_in(&ledger.theirs()));
+    let is_free = || !paths.iter().any(|path| path.is_in(&field_owners.theirs()));
     if is_ours && is_changed && is_free() { paths.into() } else { Vec::new() }
 }
 
 /// A change that the server would accept and ignore, as the refusal that it should be.
-pub(super) fn ignored_change(body: &Value, live: &Live, content: &Value, ledger: &Ledger) -> Option<Failure> {
+pub(super) fn ignored_change(
+    body: &Value,
+    live: &Live,
+    content: &Value,
+    field_owners: &FieldOwners,
+) -> Option<Failure> {
     let loses_headless = live.reference.group_kind.parts() == ("", "Service")
         && content["spec"]["clusterIP"] == "None"
-        && Path::plain("/spec/clusterIP").is_in(&ledger.ours)
+        && Path::plain("/spec/clusterIP").is_in(&field_owners.ours)
         && text(body, "/spec/clusterIP").is_empty()
         && text(body, "/spec/clusterIPs/0").is_empty()
         && body["spec"]["type"] != "ExternalName";

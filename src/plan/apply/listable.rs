@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use crate::{
     object::{Lookup, ObjectRef, Snapshot},
-    plan::{Exclusion, Prepared, Setback},
+    plan::{
+        input::{Exclusion, Prepared},
+        progress::WriteFailure,
+    },
     spec::Hints,
 };
 
@@ -19,7 +22,7 @@ pub(in crate::plan) fn unlistable(
     prepared: &Prepared,
     recorded: &Hints,
     snapshot: &Snapshot,
-) -> HashMap<ObjectRef, Setback> {
+) -> HashMap<ObjectRef, WriteFailure> {
     let mut unlistable = HashMap::new();
     let failed = || snapshot.unread.iter().filter_map(|unread| Some((unread, unread.failure()?)));
     if failed().next().is_none() {
@@ -29,7 +32,7 @@ pub(in crate::plan) fn unlistable(
     for desired in prepared.objects.iter().filter(|desired| !desired.is_parent) {
         let object = &desired.reference;
         if let Some((unread, failure)) = failed().find(|(unread, _)| unread.hides(object)) {
-            unlistable.insert(object.clone(), Setback::of(failure, |_| unread.to_string()));
+            unlistable.insert(object.clone(), WriteFailure::of(failure, |_| unread.to_string()));
         } else if desired.resource.is_some()
             && !matches!(desired.exclusion, Some(Exclusion::Unselected))
             && !matches!(snapshot.lookup(object), Lookup::Unknown(_))
@@ -56,7 +59,7 @@ pub(in crate::plan) fn unlistable(
             };
             if widens {
                 let why = format!("a set must list each of its kinds in each of its namespaces, and this run {unread}");
-                unlistable.insert(object.clone(), Setback::of(failure, |_| why));
+                unlistable.insert(object.clone(), WriteFailure::of(failure, |_| why));
             }
         }
     }

@@ -3,16 +3,16 @@
 use serde_json::Value;
 
 use super::{
-    Change,
     effect::{self, Effect},
-    handover::Ledger,
     merge, ownership,
+    patch::Patch,
     reaction::Written,
     stored::is_stored_as,
+    transfer::FieldOwners,
 };
 use crate::{
     object::{Failure, Live, remove},
-    plan::Rules,
+    plan::rules::Rules,
 };
 
 /// The fields that cannot change, of the kinds where that is often met.
@@ -35,17 +35,17 @@ const IMMUTABLE: [(&str, &[&str]); 13] = [
     ("IngressClass.networking.k8s.io", &[".spec.controller"]),
 ];
 
-/// What the server would answer to `change`, but for its defaults, its validation and its webhooks.
-pub(crate) fn foresee(change: &Change, rules: &Rules) -> Result<Written, Failure> {
-    change.objection.clone().map_or(Ok(()), Err)?;
-    let (Some(live), manager) = (&change.live, rules.set.manager_of(&change.desired)) else {
+/// What the server would answer to `patch`, but for its defaults, its validation and its webhooks.
+pub(crate) fn foresee(patch: &Patch, rules: &Rules) -> Result<Written, Failure> {
+    patch.objection.clone().map_or(Ok(()), Err)?;
+    let (Some(live), manager) = (&patch.live, rules.set.manager_of(&patch.desired)) else {
         return Ok(Written::Unchecked);
     };
-    let (effects, content) = (effect::of_change(change, manager), live.value());
+    let (effects, content) = (effect::of_change(patch, manager), live.value());
     let mut conflicts = Vec::new();
     for effect in effects.iter().filter(|effect| effect.after.is_some() && !rules.options.force_conflicts) {
         let mut holders = effect.holders(live, manager);
-        let firm = holders.find(|holder| !change.yielding.iter().any(|entry| entry.is_same(holder)));
+        let firm = holders.find(|holder| !patch.yielding.iter().any(|entry| entry.is_same(holder)));
         conflicts.extend(firm.map(|holder| (effect.path.to_string(), holder.name.clone())));
     }
     if !conflicts.is_empty() {
@@ -56,13 +56,14 @@ pub(crate) fn foresee(change: &Change, rules: &Rules) -> Result<Written, Failure
             "the server would refuse the change",
         ));
     }
-    let ledger = change.handover.as_ref().map_or_else(|| Ledger::of(live, manager), |it| it.ledger.clone());
-    let mut after = merge::merged(live, change.body.value(), &ledger);
+    let field_owners =
+        patch.transfer.as_ref().map_or_else(|| FieldOwners::of(live, manager), |it| it.field_owners.clone());
+    let mut after = merge::merged(live, patch.body.value(), &field_owners);
     if live.reference.group_kind.is_built_in() && !live.reference.group_kind.is_crd() {
         keep_stored_forms("", "", &mut after, &content);
     }
     for (section, key) in
-        ownership::leftover_marks(live, &change.desired).into_iter().filter(|_| change.standing.claim().is_some())
+        ownership::leftover_marks(live, &patch.desired).into_iter().filter(|_| patch.ownership.claim().is_some())
     {
         remove(&mut after["metadata"], &format!("/{}", section.name()), key);
     }

@@ -4,24 +4,28 @@
 
 use serde_json::Value;
 
-use super::handover::Ledger;
+use super::transfer::FieldOwners;
 use crate::object::{
     Live, Path,
     fields::{Fields, ItemKey, children, drop_owned, named_by, part_at},
 };
 
-/// `live` after an apply of `body`, once its fields are owned as `ledger` says.
-pub(crate) fn merged(live: &Live, body: &Value, ledger: &Ledger) -> Value {
+/// `live` after an apply of `body`, once its fields are owned as `field_owners` says.
+pub(crate) fn merged(live: &Live, body: &Value, field_owners: &FieldOwners) -> Value {
     let mut object = live.value();
-    merge(&mut object, body, Owners { ours: &ledger.ours, spared: &ledger.spared(), known: Some(&ledger.known()) });
+    merge(
+        &mut object,
+        body,
+        Owners { ours: &field_owners.ours, spared: &field_owners.spared(), known: Some(&field_owners.known()) },
+    );
     object
 }
 
 /// `after`, which is what an apply without the handover gave, less what one after it would remove too.
-pub(crate) fn handed_over(after: &Live, ledger: &Ledger, manager: &str) -> Value {
-    let (mut object, mut spared) = (after.value(), ledger.spared());
+pub(crate) fn transferred(after: &Live, field_owners: &FieldOwners, manager: &str) -> Value {
+    let (mut object, mut spared) = (after.value(), field_owners.spared());
     crate::object::fields::unite(&mut spared, after.applied_by(manager).map(|ours| ours.fields()).unwrap_or_default());
-    drop_owned(&mut object, &ledger.ours, &spared);
+    drop_owned(&mut object, &field_owners.ours, &spared);
     object
 }
 
@@ -69,10 +73,10 @@ fn merge(live: &mut Value, body: &Value, owners: Owners<'_>) {
 }
 
 /// Whether the server finds no field in `value`.
-fn is_hollow(value: &Value) -> bool {
+fn has_no_fields(value: &Value) -> bool {
     match value {
         Value::Object(map) => {
-            map.values().all(|value| value.as_object().is_none_or(|map| !map.is_empty()) && is_hollow(value))
+            map.values().all(|value| value.as_object().is_none_or(|map| !map.is_empty()) && has_no_fields(value))
         }
         Value::Array(list) => list.is_empty(),
         _ => false,
@@ -96,7 +100,7 @@ pub(super) fn empties(body: &Value, live: &Live, ours: &Fields) -> bool {
     ];
     let is_built_in = live.reference.group_kind.is_built_in();
     let is_emptied = |path: &Path| match path.get(body) {
-        Some(map @ Value::Object(_)) => is_hollow(map) && !(is_built_in && PLAIN.contains(&path.name())),
+        Some(map @ Value::Object(_)) => has_no_fields(map) && !(is_built_in && PLAIN.contains(&path.name())),
         Some(Value::Array(list)) => list.is_empty() && !is_built_in,
         _ => false,
     };

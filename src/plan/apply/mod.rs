@@ -1,14 +1,12 @@
 //! What to do with each object of the input.
 
-pub(super) mod ceded;
-mod change;
 mod conflict;
 pub(crate) mod decide;
 pub(crate) mod effect;
 pub(super) mod exclusive;
 pub(super) mod graph;
 pub(crate) mod hand_edits;
-pub(crate) mod handover;
+pub(super) mod ignored;
 mod job_selector;
 mod kapp;
 pub(crate) mod leftovers;
@@ -17,24 +15,25 @@ pub(crate) mod local;
 pub(crate) mod merge;
 pub(crate) mod outcome;
 pub(crate) mod ownership;
+mod patch;
 pub(crate) mod reaction;
 pub(crate) mod recreation;
 mod render;
 pub(crate) mod scaling;
 pub(crate) mod sharing;
 mod stored;
+pub(crate) mod transfer;
 pub(crate) mod unchanged;
 pub(super) mod writers;
 
 use std::sync::Arc;
 
-pub(crate) use change::{Change, Precondition};
-pub(super) use job_selector::drop_generated;
-
-use super::{Desired, Setback};
+use self::{hand_edits::EditedField, ownership::Claim};
+use super::{input::Desired, progress::WriteFailure};
 use crate::object::Lookup;
-use hand_edits::Edit;
-use ownership::Claim;
+
+pub(super) use job_selector::drop_generated;
+pub(crate) use patch::{Patch, Precondition};
 
 /// One object of the input, with the decision on it.
 #[derive(Clone)]
@@ -51,11 +50,11 @@ pub(crate) struct Step {
 
 #[derive(Clone)]
 pub(crate) enum Decision {
-    Apply(Box<Change>),
+    Apply(Box<Patch>),
     /// An apply would change nothing. It holds these values from Secrets, and has these edits by hand.
-    Unchanged(Vec<String>, Vec<Edit>),
+    Unchanged(Vec<String>, Vec<EditedField>),
     /// It is skipped, or has failed.
-    Leave(Setback),
+    Leave(WriteFailure),
     /// It exists outside the set and may not be taken, so the run does not start.
     Refuse(Option<Claim>),
     /// It is outside the selector: not touched, and not mentioned.
@@ -63,21 +62,21 @@ pub(crate) enum Decision {
 }
 
 impl Step {
-    pub fn change(&self) -> Option<&Change> {
+    pub fn patch(&self) -> Option<&Patch> {
         match &self.decision {
-            Decision::Apply(change) => Some(change),
+            Decision::Apply(patch) => Some(patch),
             _ => None,
         }
     }
 
     /// The same, once it has turned out not to be applied.
     pub fn skipped(self) -> Self {
-        Self { decision: Decision::Leave(Setback::Skipped(String::new())), ..self }
+        Self { decision: Decision::Leave(WriteFailure::Skipped(String::new())), ..self }
     }
 
-    pub fn hand_edits(&self) -> &[Edit] {
+    pub fn hand_edits(&self) -> &[EditedField] {
         match &self.decision {
-            Decision::Apply(change) => &change.hand_edits,
+            Decision::Apply(patch) => &patch.hand_edits,
             Decision::Unchanged(_, edits) => edits,
             _ => &[],
         }
@@ -88,7 +87,7 @@ impl Step {
     }
 
     pub fn has_failed(&self) -> bool {
-        matches!(self.decision, Decision::Leave(Setback::Failed(..)))
+        matches!(self.decision, Decision::Leave(WriteFailure::Failed(..)))
     }
 
     /// Whether the cluster is to have the object as its manifest says.

@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use super::{Decision, Step, ownership};
 use crate::{
-    DryRun, ObjectResult, Outcome,
     object::Live,
-    plan::{Applied, Blocked, Plan, Setback, State, prune::review::News},
-    report::listed,
+    options::DryRun,
+    plan::{
+        Plan,
+        progress::{Applied, Blocked, State, WriteFailure},
+        prune::review::ExecutionState,
+    },
+    report::{ObjectResult, Outcome, listed},
     spec::keys,
 };
 
@@ -20,7 +24,7 @@ pub(crate) struct Ended {
 pub(crate) fn unsent(step: &Step, blocked: Option<&Blocked>) -> Ended {
     match (&step.decision, blocked) {
         (Decision::Ignore, _) => Ended { state: as_it_is(step, Outcome::Skipped, &[]), result: None },
-        (Decision::Leave(setback), _) => set_back(step, setback.clone()),
+        (Decision::Leave(write_failure), _) => not_written(step, write_failure.clone()),
         (Decision::Refuse(claim), _) => {
             let (cause, next_step) = ownership::refusal(claim.as_ref());
             let why = format!("it {cause}, so the run would write nothing; {next_step}");
@@ -36,59 +40,66 @@ pub(crate) fn unsent(step: &Step, blocked: Option<&Blocked>) -> Ended {
             let state = if has_failed { State::Failed } else { as_it_is(step, Outcome::Unchanged, secrets) };
             Ended { state, result: Some(result(step, Outcome::Unchanged)) }
         }
-        (Decision::Apply(_), Some(Blocked::Missing(why))) => set_back(step, Setback::Skipped(why.clone())),
+        (Decision::Apply(_), Some(Blocked::Missing(why))) => not_written(step, WriteFailure::Skipped(why.clone())),
         (Decision::Apply(_), Some(Blocked::Failed(why) | Blocked::Held(why))) => {
             Ended { state: State::Failed, result: Some(result(step, Outcome::Skipped).because(why)) }
         }
-        (Decision::Apply(_), None) => set_back(step, Setback::Stopped),
+        (Decision::Apply(_), None) => not_written(step, WriteFailure::Stopped),
     }
 }
 
-pub(crate) fn set_back(step: &Step, setback: Setback) -> Ended {
-    match setback {
-        Setback::Skipped(why) => Ended {
+pub(crate) fn not_written(step: &Step, write_failure: WriteFailure) -> Ended {
+    match write_failure {
+        WriteFailure::Skipped(why) => Ended {
             state: as_it_is(step, Outcome::Skipped, &[]),
             result: Some(result(step, Outcome::Skipped).because(why)),
         },
-        Setback::Failed(why, status) => Ended {
+        WriteFailure::Failed(why, status) => Ended {
             state: State::Failed,
             result: Some(ObjectResult { status, ..result(step, Outcome::Failed).because(why) }),
         },
-        Setback::Stopped => Ended { state: State::Failed, result: None },
+        WriteFailure::Stopped => Ended { state: State::Failed, result: None },
     }
 }
 
 /// What to make of how a step was `sent` after this run had deleted its object, which must never go unsaid.
-pub(crate) fn after_deletion(step: &Step, sent: Result<Option<Applied>, Setback>) -> Result<Option<Applied>, Setback> {
-    let setback = match (sent, &step.decision) {
+pub(crate) fn after_deletion(
+    step: &Step,
+    sent: Result<Option<Applied>, WriteFailure>,
+) -> Result<Option<Applied>, WriteFailure> {
+    let write_failure = match (sent, &step.decision) {
         (Ok(Some(applied)), _) => return Ok(Some(Applied { outcome: Outcome::Recreated, ..applied })),
-        (Err(setback), _) => setback,
-        (Ok(None), Decision::Leave(setback)) => setback.clone(),
-        (Ok(None), _) => Setback::Stopped,
+        (Err(write_failure), _) => write_failure,
+        (Ok(None), Decision::Leave(write_failure)) => write_failure.clone(),
+        (Ok(None), _) => WriteFailure::Stopped,
     };
-    let (why, status) = match setback {
-        Setback::Failed(why, status) => (why, status),
-        Setback::Skipped(why) => (why, None),
-        Setback::Stopped => ("the run was stopped; run again to create it".into(), None),
+    let (why, status) = match write_failure {
+        WriteFailure::Failed(why, status) => (why, status),
+        WriteFailure::Skipped(why) => (why, None),
+        WriteFailure::Stopped => ("the run was stopped; run again to create it".into(), None),
     };
-    Err(Setback::Failed(format!("it was deleted, but could not be created again: {why}"), status))
+    Err(WriteFailure::Failed(format!("it was deleted, but could not be created again: {why}"), status))
 }
 
 /// Says which stale members are gone, if the object that was to replace them has failed.
-pub(crate) fn after_replacement(step: &Step, news: &News, setback: Setback) -> Setback {
+pub(crate) fn after_replacement(step: &Step, progress: &ExecutionState, write_failure: WriteFailure) -> WriteFailure {
     let replaced = step
-        .change()
+        .patch()
         .iter()
-        .flat_map(|change| &change.replaces)
-        .filter(|old| news.has_deleted(old))
+        .flat_map(|patch| &patch.replaces)
+        .filter(|old| progress.has_deleted(old))
         .map(|old| old.short())
         .collect::<Vec<_>>();
     let gone = format!("{} was deleted to make way for it", listed(&replaced));
-    match setback {
-        _ if replaced.is_empty() => setback,
-        Setback::Failed(why, status) => Setback::Failed(format!("{gone}, but it was not applied: {why}"), status),
-        Setback::Skipped(why) => Setback::failed(format!("{gone}, but it was not applied: {why}")),
-        Setback::Stopped => Setback::failed(format!("{gone}, and the run was stopped; run again to apply it")),
+    match write_failure {
+        _ if replaced.is_empty() => write_failure,
+        WriteFailure::Failed(why, status) => {
+            WriteFailure::Failed(format!("{gone}, but it was not applied: {why}"), status)
+        }
+        WriteFailure::Skipped(why) => WriteFailure::failed(format!("{gone}, but it was not applied: {why}")),
+        WriteFailure::Stopped => {
+            WriteFailure::failed(format!("{gone}, and the run was stopped; run again to apply it"))
+        }
     }
 }
 
@@ -102,8 +113,8 @@ pub(crate) fn with_hand_edits(plan: &Plan, step: &Step, result: ObjectResult) ->
 pub(crate) fn applied(plan: &Plan, step: &Step, before: Option<&Arc<Live>>, applied: Applied) -> Ended {
     let (mut result, desired) = (result(step, applied.outcome), &step.desired);
     result.not_validated = !applied.validated && plan.rules.options.dry_run == DryRun::Server;
-    result.detail = step.change().and_then(|change| change.standing.claim()).map(|claim| format!("from {claim}"));
-    if let Some(kept) = step.change().and_then(|change| change.restoration.as_ref()).filter(|it| !it.kept.is_empty()) {
+    result.detail = step.patch().and_then(|patch| patch.ownership.claim()).map(|claim| format!("from {claim}"));
+    if let Some(kept) = step.patch().and_then(|patch| patch.restoration.as_ref()).filter(|it| !it.kept.is_empty()) {
         result.detail = Some(format!("but for {}, which somebody has changed since", listed(&kept.kept)));
     }
     if let Some(differ) = plan.basis.differ.as_ref().filter(|_| applied.outcome.is_change()) {

@@ -4,11 +4,14 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::{Change, handover::Ledger};
+use super::{patch::Patch, transfer::FieldOwners};
 use crate::{
-    Adopt,
     object::{Live, ObjectRef, Section, fields::Manager},
-    plan::{Desired, Membership, Set},
+    options::Adopt,
+    plan::{
+        input::Desired,
+        membership::{Membership, Set},
+    },
     spec::{SetId, keys},
 };
 
@@ -83,7 +86,7 @@ impl Tool {
 
 impl Claim {
     /// What the user must know once `live` is taken from this owner.
-    pub fn parting_words(&self, live: &Live) -> Option<String> {
+    pub fn takeover_warning(&self, live: &Live) -> Option<String> {
         let Self::Tool { what: HELM, name } = self else { return None };
         let namespace = live.annotation("meta.helm.sh/release-namespace").or(live.reference.namespace.as_deref());
         let words = ["-n", namespace.unwrap_or("default"), "-l", &format!("owner=helm,name={name}")];
@@ -146,28 +149,27 @@ pub(crate) fn claimants<'a>(live: &'a Live, set: &Set) -> impl Iterator<Item = &
     proofs.flat_map(|(section, key)| live.owners_of(section, key))
 }
 
-/// The patch to the metadata of `live`, just applied by `change`, that rids it of the tools that deployed it before.
+/// The patch to the metadata of `live`, just applied by `patch`, that rids it of the tools that deployed it before.
 ///
 /// Beside their marks, their entries go from `managedFields`. That changes no value. Left in, they would share each
 /// field with `manager`: the next change to it would conflict, and its removal would do nothing.
-pub(crate) fn eviction(live: &Live, change: &Change, manager: &str) -> Option<Value> {
+pub(crate) fn eviction(live: &Live, patch: &Patch, manager: &str) -> Option<Value> {
     let mut metadata = Value::Null;
-    for (section, key) in
-        leftover_marks(live, &change.desired).into_iter().filter(|_| change.standing.claim().is_some())
+    for (section, key) in leftover_marks(live, &patch.desired).into_iter().filter(|_| patch.ownership.claim().is_some())
     {
         metadata[section.name()][key] = Value::Null;
     }
-    if !change.yielding.is_empty() {
-        let mut ledger = Ledger::of(live, manager);
-        ledger.evict(&change.claimants);
-        ledger.entries().into_iter().for_each(|entries| metadata["managedFields"] = json!(entries));
+    if !patch.yielding.is_empty() {
+        let mut field_owners = FieldOwners::of(live, manager);
+        field_owners.evict(&patch.claimants);
+        field_owners.entries().into_iter().for_each(|entries| metadata["managedFields"] = json!(entries));
     }
     metadata.is_object().then_some(metadata)
 }
 
 /// What an object of the input is in the cluster.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum Ownership {
     /// It does not exist, or is terminating.
     Absent,
     /// It is a member, or the parent.
@@ -176,7 +178,7 @@ pub(crate) enum Standing {
     Claimed(Claim),
 }
 
-impl Standing {
+impl Ownership {
     pub fn of(live: Option<&Live>, desired: &Desired, set: &Set) -> Self {
         let Some(live) = live.filter(|live| !live.is_terminating()) else { return Self::Absent };
         match Claim::on(live, set) {

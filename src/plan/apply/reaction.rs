@@ -5,16 +5,21 @@ use std::{sync::Arc, time::Duration};
 use serde_json::Value;
 
 use super::{
-    Change, conflict,
+    conflict,
     leftovers::{self, Leftovers},
-    ownership::{self, Standing},
+    ownership::{self, Ownership},
+    patch::Patch,
     recreation::{OnImmutable, Recreation, not_recreated},
     unchanged,
 };
 use crate::{
-    HandEdits, Invalid, Outcome,
     object::{Failure, Live, remove},
-    plan::{Applied, Rules, Setback, Upstream},
+    options::{HandEdits, Invalid},
+    plan::{
+        progress::{Applied, Upstream, WriteFailure},
+        rules::Rules,
+    },
+    report::Outcome,
 };
 
 /// What an apply gave.
@@ -23,7 +28,7 @@ pub(crate) enum Written {
     /// The object has its new content, and the apply that makes that ours is still to come.
     Merged(Arc<Live>),
     /// The server's answer to a dry run, and the object as the real run would leave it.
-    Rehearsed(Arc<Live>, Value),
+    Checked(Arc<Live>, Value),
     /// The object as a merge on this side leaves it.
     Foreseen(Value),
     /// A dry run that the server had no part in.
@@ -32,7 +37,7 @@ pub(crate) enum Written {
 
 pub(crate) enum Next<'a> {
     Done(Box<Applied>),
-    GiveUp(Setback),
+    GiveUp(WriteFailure),
     /// Read the object, and decide again.
     LookAgain,
     /// Decide again on the object as the apply left it.
@@ -44,37 +49,37 @@ pub(crate) enum Next<'a> {
     Recreate(&'a Recreation),
 }
 
-/// Whether a dry run can ask the server about `change`. It cannot where that rests on writes that were not made.
-pub(crate) fn can_be_rehearsed(change: &Change, upstream: &Upstream) -> bool {
-    let has_new_source = !change.desired.substitutions.is_empty() && upstream.sources.values().any(Applied::is_new);
-    let is_early = upstream.container_is_new || has_new_source || change.is_provisional || change.follows_deletion;
-    !is_early && change.predecessor.is_none() && change.replaces.is_empty() && change.desired.resource.is_some()
+/// Whether a dry run can ask the server about `patch`. It cannot where that rests on writes that were not made.
+pub(crate) fn server_can_check(patch: &Patch, upstream: &Upstream) -> bool {
+    let has_new_source = !patch.desired.substitutions.is_empty() && upstream.sources.values().any(Applied::is_new);
+    let is_early = upstream.container_is_new || has_new_source || patch.is_provisional || patch.follows_deletion;
+    !is_early && patch.predecessor.is_none() && patch.replaces.is_empty() && patch.desired.resource.is_some()
 }
 
 pub(crate) fn react<'a>(
-    change: &'a Change,
+    patch: &'a Patch,
     answer: Result<Written, Failure>,
     upstream: &Upstream,
     rules: &Rules,
 ) -> Next<'a> {
-    let manager = rules.set.manager_of(&change.desired);
+    let manager = rules.set.manager_of(&patch.desired);
     let failure = match answer {
         Ok(Written::Merged(after)) => return Next::Continue(after),
-        Ok(written) => return Next::Done(Box::new(applied(change, written, manager))),
+        Ok(written) => return Next::Done(Box::new(applied(patch, written, manager))),
         Err(failure) => failure,
     };
     if failure.is_stale() {
         return Next::LookAgain;
     }
-    if let Some(leftovers) = leftovers::behind(&failure, change, manager) {
+    if let Some(leftovers) = leftovers::behind(&failure, patch, manager) {
         return Next::Clear(leftovers);
     }
     let invalid = |why| Next::GiveUp(rejection(why, &failure, rules));
-    match &change.on_immutable {
+    match &patch.on_immutable {
         _ if !failure.is_immutable() => {}
         OnImmutable::Recreate(recreation) => return Next::Recreate(recreation),
         OnImmutable::Fail(why) => return invalid(not_recreated(why)),
-        OnImmutable::Unsure(why) => return Next::GiveUp(Setback::of(&failure, |_| not_recreated(why))),
+        OnImmutable::Unsure(why) => return Next::GiveUp(WriteFailure::of(&failure, |_| not_recreated(why))),
         OnImmutable::NotAsked => {}
     }
     // The server lacks a new version or schema of a CRD: in a run for a moment, in a dry run for good.
@@ -83,67 +88,67 @@ pub(crate) fn react<'a>(
     let lags = (upstream.crd_changed && (failure.is_not_found() || failure.is_invalid()))
         || (upstream.limit_changed && is_limited);
     let edits = || {
-        conflict::behind_invalidity(&failure, change, manager).filter(|_| rules.options.hand_edits != HandEdits::Revert)
+        conflict::behind_invalidity(&failure, patch, manager).filter(|_| rules.options.hand_edits != HandEdits::Revert)
     };
     let lacks = upstream.any_is_new && matches!(failure.code(), Some(403 | 404)) && failure.says("not found");
     if rules.is_dry() && (lags || lacks) {
-        Next::Done(Box::new(applied(change, Written::Unchecked, manager)))
-    } else if lags && change.attempts < 4 {
-        Next::Retry(Duration::from_millis(125 << change.attempts))
-    } else if failure.is_immutable() && change.restoration.is_some() {
+        Next::Done(Box::new(applied(patch, Written::Unchecked, manager)))
+    } else if lags && patch.attempts < 4 {
+        Next::Retry(Duration::from_millis(125 << patch.attempts))
+    } else if failure.is_immutable() && patch.restoration.is_some() {
         invalid(format!("{failure}; apply the old manifests with `recreate`"))
     } else if failure.is_immutable() {
         invalid(format!("{failure}; undo that change, or delete and create the object with `recreate`"))
     } else if let Some(why) = edits() {
-        Next::GiveUp(Setback::Failed(why, failure.server_status()))
+        Next::GiveUp(WriteFailure::Failed(why, failure.server_status()))
     } else if failure.is_invalid() {
         invalid(failure.explain())
     } else {
-        Next::GiveUp(Setback::of(&failure, |failure| conflict::explain(failure, change, rules)))
+        Next::GiveUp(WriteFailure::of(&failure, |failure| conflict::explain(failure, patch, rules)))
     }
 }
 
-pub(crate) fn recreated(change: &Change, written: Written) -> Applied {
+pub(crate) fn recreated(patch: &Patch, written: Written) -> Applied {
     let (created, foreseen) = match written {
         Written::Stored(created) | Written::Merged(created) => (Some(created), None),
-        Written::Rehearsed(_, foreseen) | Written::Foreseen(foreseen) => (None, Some(foreseen)),
-        Written::Unchecked => (None, Some(change.body.for_new_object().clone())),
+        Written::Checked(_, foreseen) | Written::Foreseen(foreseen) => (None, Some(foreseen)),
+        Written::Unchecked => (None, Some(patch.body.for_new_object().clone())),
     };
-    Applied { foreseen, secrets: change.body.secrets.clone(), ..Applied::new(Outcome::Recreated, created) }
+    Applied { foreseen, secrets: patch.body.secrets.clone(), ..Applied::new(Outcome::Recreated, created) }
 }
 
 /// The server objects to the manifest itself.
-pub(super) fn rejection(why: String, failure: &Failure, rules: &Rules) -> Setback {
+pub(super) fn rejection(why: String, failure: &Failure, rules: &Rules) -> WriteFailure {
     match rules.options.invalid {
-        Invalid::Skip => Setback::Skipped(format!("invalid: {why}")),
-        Invalid::Fail => Setback::Failed(why, failure.server_status()),
+        Invalid::Skip => WriteFailure::Skipped(format!("invalid: {why}")),
+        Invalid::Fail => WriteFailure::Failed(why, failure.server_status()),
     }
 }
 
-fn applied(change: &Change, written: Written, manager: &str) -> Applied {
-    let outcome = match change.standing {
-        Standing::Absent => Outcome::Created,
-        Standing::Unowned | Standing::Claimed(_) => Outcome::Adopted,
-        Standing::Member => Outcome::Configured,
+fn applied(patch: &Patch, written: Written, manager: &str) -> Applied {
+    let outcome = match patch.ownership {
+        Ownership::Absent => Outcome::Created,
+        Ownership::Unowned | Ownership::Claimed(_) => Outcome::Adopted,
+        Ownership::Member => Outcome::Configured,
     };
-    let member = change.before.as_ref().filter(|_| change.standing == Standing::Member);
+    let member = patch.before.as_ref().filter(|_| patch.ownership == Ownership::Member);
     let applied = match written {
         Written::Stored(after)
-            if change.restoration.is_none()
+            if patch.restoration.is_none()
                 && member.is_some_and(|before| unchanged::is_same(before, &after, manager)) =>
         {
             Applied::new(Outcome::Unchanged, Some(after))
         }
         Written::Stored(after) | Written::Merged(after) => Applied::new(outcome, Some(after)),
-        Written::Rehearsed(after, foreseen)
+        Written::Checked(after, foreseen)
             if member.is_some_and(|before| unchanged::would_stay(before, &after, manager))
                 && foreseen == after.value() =>
         {
             Applied::new(Outcome::Unchanged, member.cloned())
         }
-        Written::Rehearsed(after, mut foreseen) => {
-            if change.standing.claim().is_some() {
-                for (section, key) in ownership::leftover_marks(&after, &change.desired) {
+        Written::Checked(after, mut foreseen) => {
+            if patch.ownership.claim().is_some() {
+                for (section, key) in ownership::leftover_marks(&after, &patch.desired) {
                     remove(&mut foreseen["metadata"], &format!("/{}", section.name()), key);
                 }
             }
@@ -153,8 +158,8 @@ fn applied(change: &Change, written: Written, manager: &str) -> Applied {
             Applied { foreseen: Some(foreseen), validated: false, ..Applied::new(outcome, None) }
         }
         Written::Unchecked => {
-            Applied { foreseen: Some(change.body.value().clone()), validated: false, ..Applied::new(outcome, None) }
+            Applied { foreseen: Some(patch.body.value().clone()), validated: false, ..Applied::new(outcome, None) }
         }
     };
-    Applied { secrets: change.body.secrets.clone(), ..applied }
+    Applied { secrets: patch.body.secrets.clone(), ..applied }
 }

@@ -10,16 +10,24 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Change, Step,
+    Step,
     exclusive::{self, addresses, is_service},
+    patch::Patch,
     reaction::rejection,
 };
 use crate::{
-    Cascade, DeletionOptions, Invalid,
-    object::{Failure, Lineage, Live, ObjectRef, Survey},
+    object::{Failure, ListResult, Live, ObjectRef, OwnerGraph},
+    options::{Cascade, DeletionOptions, Invalid},
     plan::{
-        Deletion, Desired, Plan, Rules, Setback,
-        prune::{containers, guards, needs},
+        Plan,
+        input::Desired,
+        progress::WriteFailure,
+        prune::{
+            containers,
+            guards::{self, Deletion},
+            needs,
+        },
+        rules::Rules,
         saved,
         undo::claims,
     },
@@ -62,14 +70,19 @@ pub(crate) struct Bystanders {
 
 impl Bystanders {
     /// `ours` are the members, the parent, and whatever else the input names.
-    pub(in crate::plan) fn new(ours: &[Arc<Live>], steps: &[Step], lineage: &Lineage, unseen: Option<String>) -> Self {
+    pub(in crate::plan) fn new(
+        ours: &[Arc<Live>],
+        steps: &[Step],
+        owner_graph: &OwnerGraph,
+        unseen: Option<String>,
+    ) -> Self {
         let mut bystanders = Self { unseen, ..Self::default() };
         for live in ours {
-            let ancestry = lineage.of(live);
+            let ancestry = owner_graph.of(live);
             bystanders.untraced.extend(needs::untraced(live, &ancestry).map(|why| (live.reference.clone(), why)));
             bystanders.owned.extend(ancestry.uids.into_iter().map(|uid| (uid.to_owned(), live.reference.clone())));
         }
-        let applied = steps.iter().filter_map(Step::change).map(|change| &change.desired);
+        let applied = steps.iter().filter_map(Step::patch).map(|patch| &patch.desired);
         bystanders.services = applied.filter(|desired| is_service(&desired.reference)).cloned().collect();
         bystanders
     }
@@ -83,13 +96,13 @@ impl Bystanders {
     }
 }
 
-pub(in crate::plan) fn branch(change: &Change, bystanders: &Bystanders, rules: &Rules) -> OnImmutable {
-    match change.live.as_ref().filter(|_| change.desired.may_be_recreated(&rules.options)) {
+pub(in crate::plan) fn branch(patch: &Patch, bystanders: &Bystanders, rules: &Rules) -> OnImmutable {
+    match patch.live.as_ref().filter(|_| patch.desired.may_be_recreated(&rules.options)) {
         None => OnImmutable::NotAsked,
-        Some(_) if !saved::hold::shows_recreation(&change.desired.reference, rules) => {
+        Some(_) if !saved::hold::shows_recreation(&patch.desired.reference, rules) => {
             OnImmutable::Fail("the plan does not show that; make a new plan".into())
         }
-        Some(live) => match recreation(change, live, bystanders, rules) {
+        Some(live) => match recreation(patch, live, bystanders, rules) {
             Ok(recreation) => match bystanders.doubt(live, rules) {
                 None => OnImmutable::Recreate(Box::new(recreation)),
                 Some(why) => OnImmutable::Unsure(why),
@@ -99,8 +112,8 @@ pub(in crate::plan) fn branch(change: &Change, bystanders: &Bystanders, rules: &
     }
 }
 
-fn recreation(change: &Change, live: &Arc<Live>, bystanders: &Bystanders, rules: &Rules) -> Result<Recreation, String> {
-    let (desired, kind, deleting) = (&change.desired, &live.reference.group_kind, rules.options.deletion);
+fn recreation(patch: &Patch, live: &Arc<Live>, bystanders: &Bystanders, rules: &Rules) -> Result<Recreation, String> {
+    let (desired, kind, deleting) = (&patch.desired, &live.reference.group_kind, rules.options.deletion);
     if desired.is_parent {
         return Err("it is the set's parent, without which the members would leak; undo the change".into());
     }
@@ -120,7 +133,7 @@ fn recreation(change: &Change, live: &Arc<Live>, bystanders: &Bystanders, rules:
     }
     let mut wanted = HashSet::new();
     if is_service(&live.reference) {
-        wanted = &addresses(change.body.value()) - &addresses(&live.value());
+        wanted = &addresses(patch.body.value()) - &addresses(&live.value());
     }
     let mut others = bystanders.services.iter().filter(|other| !wanted.is_empty() && other.reference != live.reference);
     if let Some(other) = others.find(|other| !wanted.is_disjoint(&addresses(&other.body))) {
@@ -144,24 +157,24 @@ fn recreation(change: &Change, live: &Arc<Live>, bystanders: &Bystanders, rules:
 pub(crate) struct Checks {
     /// The Service that has one of [`Recreation::addresses`].
     pub address_holder: Result<Option<Arc<Live>>, Failure>,
-    pub contents: Option<Survey>,
+    pub contents: Option<ListResult>,
     /// If [`Recreation::may_own_claims`]: the claims within its reach, with their owners.
-    pub claims: Option<(Survey, Lineage)>,
-    /// A dry run of creating [`Recreation::trial_body`].
+    pub claims: Option<(ListResult, OwnerGraph)>,
+    /// A dry run of creating [`Recreation::dry_run_body`].
     pub creation: Result<(), Failure>,
 }
 
 impl Recreation {
     /// The new object without the node ports that the old Service holds.
-    pub fn trial_body(&self, change: &Change) -> Value {
-        let mut body = change.body.for_new_object().clone();
+    pub fn dry_run_body(&self, patch: &Patch) -> Value {
+        let mut body = patch.body.for_new_object().clone();
         exclusive::without_ports_of(&mut body, self.deletion.object());
         body
     }
 
-    /// Puts back into `object`, which a dry run made of the [`trial_body`](Self::trial_body), the ports that that lacks.
-    pub fn untrial(&self, change: &Change, object: &mut Value) {
-        exclusive::copy_ports(change.body.for_new_object(), object);
+    /// Puts back into `object`, which a dry run made of the [`dry_run_body`](Self::dry_run_body), the ports that that lacks.
+    pub fn restore_ports(&self, patch: &Patch, object: &mut Value) {
+        exclusive::copy_ports(patch.body.for_new_object(), object);
     }
 
     /// Whether the garbage collector may delete claims after the old object.
@@ -171,7 +184,7 @@ impl Recreation {
     }
 
     /// How to delete the old object so that no claim goes with it.
-    fn sparing_claims(&self, claims: Option<&(Survey, Lineage)>) -> DeletionOptions {
+    fn sparing_claims(&self, claims: Option<&(ListResult, OwnerGraph)>) -> DeletionOptions {
         let is_at_risk = |found| claims::may_follow(self.deletion.object(), found);
         let cascade = if claims.is_some_and(is_at_risk) { Cascade::Orphan } else { self.options.cascade };
         DeletionOptions { cascade, ..self.options }
@@ -182,11 +195,11 @@ impl Recreation {
     }
 
     /// How to delete the old object, which is only if the create is certain to pass and nothing else is lost.
-    pub fn approve(&self, checks: Checks, plan: &Plan) -> Result<DeletionOptions, Setback> {
+    pub fn approve(&self, checks: Checks, plan: &Plan) -> Result<DeletionOptions, WriteFailure> {
         let options = self.sparing_claims(checks.claims.as_ref());
         let refuse = |why: &str| match plan.rules.options.invalid {
-            Invalid::Skip => Err(Setback::Skipped(format!("invalid: {}", not_recreated(why)))),
-            Invalid::Fail => Err(Setback::failed(not_recreated(why))),
+            Invalid::Skip => Err(WriteFailure::Skipped(format!("invalid: {}", not_recreated(why)))),
+            Invalid::Fail => Err(WriteFailure::failed(not_recreated(why))),
         };
         match checks.address_holder {
             Ok(None) => {}
@@ -194,7 +207,7 @@ impl Recreation {
             Err(failure) => {
                 let why =
                     |failure: &Failure| not_recreated(&format!("its clusterIP may be taken: {}", failure.explain()));
-                return Err(Setback::of(&failure, why));
+                return Err(WriteFailure::of(&failure, why));
             }
         }
         if self.inspect {
@@ -205,7 +218,11 @@ impl Recreation {
                 containers::judge(container, checks.contents.as_ref(), &sent_again, &[], &plan.rules.set)
             {
                 let is_known = checks.contents.is_some_and(|contents| contents.gaps().is_empty());
-                return if is_known { refuse(&reason.why) } else { Err(Setback::failed(not_recreated(&reason.why))) };
+                return if is_known {
+                    refuse(&reason.why)
+                } else {
+                    Err(WriteFailure::failed(not_recreated(&reason.why)))
+                };
             }
         }
         match checks.creation {
@@ -215,7 +232,7 @@ impl Recreation {
                 let why = not_recreated(&format!("the new object would be refused: {}", failure.explain()));
                 Err(rejection(why, &failure, &plan.rules))
             }
-            Err(failure) => Err(Setback::of(&failure, |failure| {
+            Err(failure) => Err(WriteFailure::of(&failure, |failure| {
                 not_recreated(&format!("it could not be created: {}", failure.explain()))
             })),
             Ok(()) => Ok(options),

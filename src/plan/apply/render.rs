@@ -8,8 +8,9 @@ use super::{job_selector, kapp};
 use crate::{
     object::{Live, ObjectRef},
     plan::{
-        Applied, Desired, Set, Upstream,
-        input::{mutation, secrecy},
+        input::{Desired, mutation, secrecy},
+        membership::Set,
+        progress::{Applied, Upstream},
     },
 };
 

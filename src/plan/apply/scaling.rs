@@ -4,14 +4,14 @@ use std::{collections::HashSet, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Step, handover::Ledger};
+use super::{Step, transfer::FieldOwners};
 use crate::{
     object::{
-        Failure, GroupKind, Live, ObjectRef, Path, Survey,
+        Failure, GroupKind, ListResult, Live, ObjectRef, Path,
         fields::{Fields, Manager},
         text,
     },
-    plan::{Desired, Rules, prune::guards},
+    plan::{input::Desired, prune::guards, rules::Rules},
 };
 
 pub(crate) const KINDS: [(&str, &str); 2] = [("autoscaling", "HorizontalPodAutoscaler"), ("keda.sh", "ScaledObject")];
@@ -70,18 +70,18 @@ pub(in crate::plan) fn targets_of(objects: &[Arc<Desired>]) -> HashSet<ObjectRef
 /// Whether the run would change the count of the workload of `step`, or leave it, for want of knowing better.
 pub(in crate::plan) fn is_in_doubt(step: &Step, rules: &Rules) -> bool {
     let (desired, Some(live)) = (&step.desired, step.seen.alive()) else { return false };
-    let matters = step.change().is_some() || (step.is_applied() && scalers(live).next().is_some());
+    let matters = step.patch().is_some() || (step.is_applied() && scalers(live).next().is_some());
     if !matters || !matches!(desired.scaling, Scaling::Unknown) || !desired.body["spec"].is_object() {
         return false;
     }
     match replicas().get(&desired.body) {
         Some(wanted) => replicas().get(&live.value()).is_some_and(|count| count != wanted),
-        None => replicas().is_in(&Ledger::of(live, &rules.set.manager).ours),
+        None => replicas().is_in(&FieldOwners::of(live, &rules.set.manager).ours),
     }
 }
 
 /// The workloads that the autoscalers in `found` target, of those that the run leaves as they are.
-pub(in crate::plan) fn live_targets(found: &Survey, steps: &[Step], rules: &Rules) -> HashSet<ObjectRef> {
+pub(in crate::plan) fn live_targets(found: &ListResult, steps: &[Step], rules: &Rules) -> HashSet<ObjectRef> {
     let applied = steps.iter().filter(|step| step.desired.exclusion.is_none());
     let applied: HashSet<_> = applied.map(|step| &step.desired.reference).collect();
     let named: HashSet<_> = steps.iter().map(|step| &step.desired.reference).collect();
@@ -95,7 +95,7 @@ pub(in crate::plan) fn live_targets(found: &Survey, steps: &[Step], rules: &Rule
 }
 
 /// What a search for autoscalers has shown of `workload`.
-pub(in crate::plan) fn of(workload: &ObjectRef, targets: &HashSet<ObjectRef>, found: &Survey) -> Scaling {
+pub(in crate::plan) fn of(workload: &ObjectRef, targets: &HashSet<ObjectRef>, found: &ListResult) -> Scaling {
     let here = found
         .unread
         .iter()

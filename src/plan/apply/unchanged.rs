@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{handover, stored::is_stored_as};
+use super::{stored::is_stored_as, transfer};
 use crate::{
     object::{
         Live,
@@ -22,7 +22,7 @@ pub(crate) fn is_proved(manifest: &Value, live: &Live, manager: &str) -> bool {
     if applied.api_version != api_version
         || live.resource.api_version() != api_version
         || live.is_terminating()
-        || handover::is_overdue(live, manager)
+        || transfer::is_overdue(live, manager)
         || !last_applied_is_current(manifest, live, manager)
     {
         return false;
@@ -69,7 +69,7 @@ pub(crate) fn is_same(before: &Live, after: &Live, manager: &str) -> bool {
 
 /// Whether a dry run that gave `after` shows that the real apply would leave the object as it is.
 pub(crate) fn would_stay(live: &Live, after: &Live, manager: &str) -> bool {
-    !handover::is_overdue(live, manager) && is_same(live, after, manager)
+    !transfer::is_overdue(live, manager) && is_same(live, after, manager)
 }
 
 struct Proof {

@@ -3,11 +3,10 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    Finding, Severity, Tooling,
     object::{GroupKind, Live, ObjectRef},
-    plan::{Membership, Set},
-    report::{counted, listed},
-    spec::{Hints, SetId, Stamp, StoredHints, keys},
+    plan::membership::{Membership, Set},
+    report::{Finding, Severity, counted, listed},
+    spec::{Hints, SetId, Stamp, StoredHints, Tooling, keys},
 };
 
 /// How much of the cluster the scan saw.
@@ -113,7 +112,7 @@ impl Evidence<'_> {
     pub fn findings(&self) -> Vec<Finding> {
         let stored = StoredHints::read(&self.set.parent, &self.parent.meta);
         let mut findings: Vec<Finding> =
-            [self.id(), self.tooling(), self.doomed(), self.deprecated(&stored), self.leak(&stored)]
+            [self.id(), self.tooling(), self.deleted(), self.deprecated(&stored), self.leak(&stored)]
                 .into_iter()
                 .flatten()
                 .collect();
@@ -223,7 +222,7 @@ impl Evidence<'_> {
         Some(self.mendable(code, Severity::Error, message))
     }
 
-    fn doomed(&self) -> Option<Finding> {
+    fn deleted(&self) -> Option<Finding> {
         let members = self.parent.is_terminating().then(|| self.members().count()).filter(|&count| count > 0)?;
         let message =
             format!("it is {}, and will orphan {}", self.parent.why_terminating(), counted(members, "member"));

@@ -5,8 +5,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Suspect,
     object::Live,
+    report::Suspect,
     spec::{Hints, Record, StoredHints, keys},
 };
 

@@ -1,55 +1,58 @@
 //! Which hooks a plan runs, and in which order.
 //!
 //! A hook of the input is a step that nothing is done to, so that its object is not stale. Each time that it runs is
-//! another step, which a [`Clearing`] may come before and after.
+//! another step, which a [`HookDeletion`] may come before and after.
 
-mod clearing;
+mod deletion;
 pub(super) mod graph;
 
 use std::{collections::HashSet, sync::Arc};
 
-pub(crate) use clearing::{Clearing, Due};
-
 use super::{
-    Decision, Desired, Goal, Rules, Setback, Step, Upstream,
     apply::{
+        Decision, Step,
         decide::{Case, decide},
         ownership,
     },
     input::{
-        hook::{Deleted, Hook, Phase},
-        order::Turn,
+        Desired,
+        hook::{Deleted, Hook, Lifecycle},
+        order::Phase,
     },
+    progress::{Upstream, WriteFailure},
     prune::{Stale, containers},
+    rules::{Goal, Rules},
 };
 use crate::{
-    Hooks, ObjectRef,
-    object::{Live, Lookup, Snapshot},
+    object::{Live, Lookup, ObjectRef, Snapshot},
+    options::Hooks,
     spec::{Deploy, keys},
 };
 
+pub(crate) use deletion::{Due, HookDeletion};
+
 /// One time that a hook runs.
-pub(crate) struct Run {
+pub(crate) struct HookRun {
     pub step: Step,
     /// Its place among the objects of the input, if it is there.
     pub object: Option<usize>,
-    pub turn: Turn,
+    pub phase: Phase,
     pub is_argos: bool,
     weight: i64,
     pub deleted: Deleted,
     /// Whether what has its name is deleted first.
-    pub clears_first: bool,
+    pub deletes_first: bool,
     /// The object from before the run that its policy deletes, sooner or later.
     pub deletes: Option<Arc<Live>>,
 }
 
-impl Run {
+impl HookRun {
     /// Runs with equal ranks go at once. Helm runs one hook at a time, and Argo CD a whole wave. Either way, a Job
     /// goes after the account or the configuration that it may need.
-    fn rank(&self) -> (Turn, i64, bool, &str, bool) {
+    fn rank(&self) -> (Phase, i64, bool, &str, bool) {
         let object = &self.step.desired.reference;
         (
-            self.turn,
+            self.phase,
             self.weight,
             self.is_argos,
             if self.is_argos { "" } else { &object.name },
@@ -67,25 +70,25 @@ impl Run {
     }
 }
 
-pub(super) fn phase(rules: &Rules, snapshot: &Snapshot) -> Phase {
+pub(super) fn lifecycle(rules: &Rules, snapshot: &Snapshot) -> Lifecycle {
     if let Some(undo) = &rules.undo {
-        return undo.phase;
+        return undo.lifecycle;
     } else if rules.goal != Goal::Apply {
-        return Phase::Delete;
+        return Lifecycle::Delete;
     } else if let Some(reviewed) = &rules.reviewed {
-        return Phase::Deploy(reviewed.deploy);
+        return Lifecycle::Deploy(reviewed.deploy);
     }
     let is_taken_over =
         || snapshot.named.values().filter_map(Lookup::alive).any(|live| ownership::is_marked_by_a_tool(live));
     let known = rules.prepared.deploy.or(Deploy::of(snapshot.parent.as_deref()));
-    Phase::Deploy(known.unwrap_or_else(|| if is_taken_over() { Deploy::Upgrade } else { Deploy::Install }))
+    Lifecycle::Deploy(known.unwrap_or_else(|| if is_taken_over() { Deploy::Upgrade } else { Deploy::Install }))
 }
 
 /// Whether `step` is a hook that is not even compared with its manifest. One is only if it has survived an earlier run
 /// and would run again, since then a difference is a reason to run.
-pub(super) fn is_dormant(step: &Step, phase: Phase, rules: &Rules) -> bool {
+pub(super) fn is_dormant(step: &Step, lifecycle: Lifecycle, rules: &Rules) -> bool {
     let Some(hook) = step.desired.hook.as_ref().filter(|_| step.desired.exclusion.is_none()) else { return false };
-    !hook.is_for(phase) || !step.seen.alive().is_some_and(|live| rules.set.has_member(live))
+    !hook.is_for(lifecycle) || !step.seen.alive().is_some_and(|live| rules.set.has_member(live))
 }
 
 /// Whether the hooks run whatever the objects of the input turn out to be.
@@ -104,7 +107,7 @@ pub(super) fn are_in_doubt(steps: &[Step], stale: &[Stale], snapshot: &Snapshot,
 }
 
 pub(super) fn are_due(steps: &[Step], stale: &[Stale], snapshot: &Snapshot, rules: &Rules) -> bool {
-    let is_sent = |step: &Step| step.change().is_some();
+    let is_sent = |step: &Step| step.patch().is_some();
     match rules.goal {
         _ if !rules.options.hooks.are_run() => false,
         _ if rules.reviewed.is_some() => rules.reviewed.as_ref().is_some_and(|reviewed| reviewed.has_hooks),
@@ -113,33 +116,33 @@ pub(super) fn are_due(steps: &[Step], stale: &[Stale], snapshot: &Snapshot, rule
     }
 }
 
-/// The runs of `phase`, in their order. `unlistable` says why an object must not become a member.
+/// The runs of `lifecycle`, in their order. `unlistable` says why an object must not become a member.
 pub(super) fn runs(
     steps: &[Step],
     snapshot: &Snapshot,
-    phase: Phase,
-    unlistable: impl Fn(&ObjectRef) -> Option<Setback>,
+    lifecycle: Lifecycle,
+    unlistable: impl Fn(&ObjectRef) -> Option<WriteFailure>,
     rules: &Rules,
-) -> Vec<Run> {
+) -> Vec<HookRun> {
     let named = steps.iter().enumerate().map(|(index, step)| (Some(index), &step.desired, step.seen.clone()));
     let seen = |desired: &Desired| snapshot.hooks.get(&desired.reference).cloned().unwrap_or(Lookup::Absent);
     let others = rules.prepared.hooks.iter().map(|desired| (None, desired, seen(desired)));
     let mut runs = Vec::new();
     for (object, desired, seen) in named.chain(others) {
         let Some(hook) = desired.hook.as_ref().filter(|_| desired.exclusion.is_none()) else { continue };
-        for (trigger, turn) in hook.runs_in(phase) {
+        for (trigger, phase) in hook.runs_in(lifecycle) {
             let desired = Arc::new(Desired { trigger: Some(trigger), ..Desired::clone(desired) });
             let step =
                 Step { desired, seen: seen.clone(), decision: Decision::Ignore, position: 0, is_read_back: true };
             let (is_argos, weight, deleted) = (hook.is_argos, hook.weight, hook.deleted);
-            runs.push(Run { step, object, turn, is_argos, weight, deleted, clears_first: false, deletes: None });
+            runs.push(HookRun { step, object, phase, is_argos, weight, deleted, deletes_first: false, deletes: None });
         }
     }
     runs.sort_by(|a, b| a.rank().cmp(&b.rank()));
     let mut made = HashSet::new();
     for run in &mut runs {
         match unlistable(&run.step.desired.reference) {
-            Some(setback) => run.step.decision = Decision::Leave(setback),
+            Some(write_failure) => run.step.decision = Decision::Leave(write_failure),
             None => decide_on(run, !made.insert(run.step.desired.reference.clone()), rules),
         }
     }
@@ -147,7 +150,7 @@ pub(super) fn runs(
 }
 
 /// `has_run` says that this plan has made an object of its name already.
-fn decide_on(run: &mut Run, has_run: bool, rules: &Rules) {
+fn decide_on(run: &mut HookRun, has_run: bool, rules: &Rules) {
     let (step, upstream) = (&mut run.step, Upstream { is_partial: true, ..Upstream::default() });
     step.decision = decide(&Case::first(&step.desired, &step.seen, &upstream), rules);
     let old = step.seen.alive();
@@ -155,26 +158,26 @@ fn decide_on(run: &mut Run, has_run: bool, rules: &Rules) {
     let is_renewed = run.deleted.before_creation
         || step.desired.reference.group_kind.runs_once()
         || (has_run && run.deleted.on_success);
-    let may_go = step.is_applied() && !clearing::is_precious(&step.desired, old.map(Arc::as_ref), rules);
-    run.clears_first = may_go && is_renewed && (has_run || old.is_some());
+    let may_go = step.is_applied() && !deletion::is_precious(&step.desired, old.map(Arc::as_ref), rules);
+    run.deletes_first = may_go && is_renewed && (has_run || old.is_some());
     run.deletes = old.filter(|_| may_go && (is_renewed || run.deleted.on_success || run.deleted.on_failure)).cloned();
-    if run.clears_first && old.is_some() {
+    if run.deletes_first && old.is_some() {
         step.seen = Lookup::Absent;
         step.decision = decide(&Case::first(&step.desired, &step.seen, &upstream), rules);
-        if let Decision::Apply(change) = &mut step.decision {
-            change.follows_deletion = true;
+        if let Decision::Apply(patch) = &mut step.decision {
+            patch.follows_deletion = true;
         }
     }
 }
 
 /// Takes out the hooks that would run after a deletion has taken their Namespace or CRD, and says so.
-pub(super) fn drop_homeless(runs: &mut Vec<Run>, stale: &[Stale], rules: &Rules) -> Vec<String> {
+pub(super) fn drop_those_in_deleted_containers(runs: &mut Vec<HookRun>, stale: &[Stale], rules: &Rules) -> Vec<String> {
     let going = stale.iter().filter(|stale| stale.verdict.is_going()).map(|stale| &stale.live.reference);
-    let going: HashSet<_> = going.filter(|object| !object.is_home_of(&rules.set.parent)).collect();
+    let going: HashSet<_> = going.filter(|object| !object.is_namespace_of(&rules.set.parent)).collect();
     let mut warnings = Vec::new();
-    runs.retain(|Run { step: Step { desired, .. }, turn, .. }| {
-        let mut homes = containers::of(&desired.reference, desired.resource.as_deref());
-        let Some(home) = homes.find(|home| *turn == Turn::After && going.contains(home)) else { return true };
+    runs.retain(|HookRun { step: Step { desired, .. }, phase, .. }| {
+        let mut containers = containers::of(&desired.reference, desired.resource.as_deref());
+        let Some(home) = containers.find(|home| *phase == Phase::After && going.contains(home)) else { return true };
         warnings.push(format!("the hook {} does not run, since {home} goes before it", desired.reference));
         false
     });
@@ -182,10 +185,14 @@ pub(super) fn drop_homeless(runs: &mut Vec<Run>, stale: &[Stale], rules: &Rules)
 }
 
 /// Why the run must not start, if its input has nothing but hooks and it would prune more than those.
-pub(super) fn refuse_hollow(steps: &[Step], stale: &[Stale], rules: &Rules) -> Option<String> {
-    let is_hollow = !steps.is_empty() && steps.iter().all(|step| step.desired.is_annotated_as_hook());
-    let prunes = stale.iter().any(|stale| stale.is_doomed() && !Hook::marks(&stale.live));
-    (is_hollow && prunes && rules.options.hooks != Hooks::Plain && rules.undo.is_none() && !rules.options.allow_empty)
+pub(super) fn refuse_only_hooks(steps: &[Step], stale: &[Stale], rules: &Rules) -> Option<String> {
+    let has_no_fields = !steps.is_empty() && steps.iter().all(|step| step.desired.is_annotated_as_hook());
+    let prunes = stale.iter().any(|stale| stale.is_deleted() && !Hook::marks(&stale.live));
+    (has_no_fields
+        && prunes
+        && rules.options.hooks != Hooks::Plain
+        && rules.undo.is_none()
+        && !rules.options.allow_empty)
         .then(|| {
             "the input holds nothing but hooks; nothing was written; check what produces it, or pass `allow_empty` to \
          prune every other member"
@@ -194,8 +201,8 @@ pub(super) fn refuse_hollow(steps: &[Step], stale: &[Stale], rules: &Rules) -> O
 }
 
 /// What the parent must say until the run has got through its hooks, if anything.
-pub(super) fn unfinished(steps: &[Step], runs: &[Run], phase: Phase, rules: &Rules) -> Option<Deploy> {
-    let Phase::Deploy(deploy) = phase else { return None };
+pub(super) fn unfinished(steps: &[Step], runs: &[HookRun], lifecycle: Lifecycle, rules: &Rules) -> Option<Deploy> {
+    let Lifecycle::Deploy(deploy) = lifecycle else { return None };
     // Otherwise the run after a failed install would be an upgrade.
     let tells_them_apart = rules.prepared.deploy.is_some() || steps.iter().any(|step| step.desired.hook.is_some());
     let is_needed =

@@ -2,22 +2,22 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::Desired;
+use super::desired::Desired;
 use crate::{object::Live, spec::keys};
 
 const GROUP: &str = "kapp.k14s.io/change-group";
 const RULE: &str = "kapp.k14s.io/change-rule";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Change {
+enum Verb {
     Upsert,
     Delete,
 }
 
 struct Rule<'a> {
-    own: Change,
+    own: Verb,
     is_after: bool,
-    other: Change,
+    other: Verb,
     group: &'a str,
 }
 
@@ -37,7 +37,7 @@ fn values<'a>(annotations: &Annotations<'a>, key: &str) -> Vec<&'a str> {
 
 fn parse(text: &str) -> Option<Rule<'_>> {
     let change = |word: &str, [upsert, delete]: [&str; 2]| {
-        (word == upsert).then_some(Change::Upsert).or((word == delete).then_some(Change::Delete))
+        (word == upsert).then_some(Verb::Upsert).or((word == delete).then_some(Verb::Delete))
     };
     let [own, order @ ("after" | "before"), other, group] = text.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
@@ -51,7 +51,7 @@ pub(super) fn check(desired: &Desired) -> Result<Vec<String>, String> {
     let mut unkept = Vec::new();
     for text in values(&annotations(desired), RULE) {
         let rule = parse(text).ok_or_else(|| format!("cannot read {text:?} in {RULE}"))?;
-        if rule.own != rule.other && rule.is_after == (rule.own == Change::Upsert) {
+        if rule.own != rule.other && rule.is_after == (rule.own == Verb::Upsert) {
             unkept.push(text.to_owned());
         }
     }
@@ -59,7 +59,7 @@ pub(super) fn check(desired: &Desired) -> Result<Vec<String>, String> {
 }
 
 /// Pairs of places in `objects`, of which the `change` of the first comes before that of the second.
-fn pairs(objects: &[Annotations<'_>], change: Change) -> Vec<(usize, usize)> {
+fn pairs(objects: &[Annotations<'_>], change: Verb) -> Vec<(usize, usize)> {
     let mut groups: HashMap<&str, Vec<usize>> = HashMap::new();
     for (place, annotations) in objects.iter().enumerate() {
         values(annotations, GROUP).into_iter().for_each(|group| groups.entry(group).or_default().push(place));
@@ -77,14 +77,14 @@ fn pairs(objects: &[Annotations<'_>], change: Change) -> Vec<(usize, usize)> {
 
 /// Pairs of places in `objects`, of which the first must be ready before the second is applied.
 pub(super) fn applies<'a>(objects: impl Iterator<Item = &'a Desired>) -> Vec<(usize, usize)> {
-    pairs(&Vec::from_iter(objects.map(annotations)), Change::Upsert)
+    pairs(&Vec::from_iter(objects.map(annotations)), Verb::Upsert)
 }
 
 /// Pairs of places in `lives`, of which the first must be gone before the second is deleted.
 pub(in crate::plan) fn deletions(lives: &[&Live]) -> Vec<(usize, usize)> {
     let annotations =
         lives.iter().map(|live| live.meta.annotations.iter().map(|(key, value)| (&**key, &**value)).collect());
-    let mut pairs = pairs(&Vec::from_iter(annotations), Change::Delete);
+    let mut pairs = pairs(&Vec::from_iter(annotations), Verb::Delete);
     let mut waves: BTreeMap<i64, Vec<usize>> = BTreeMap::new();
     for (place, live) in lives.iter().enumerate().filter(|(_, live)| !live.reference.group_kind.is_container()) {
         let wave = live.annotation(keys::SYNC_WAVE).and_then(|text| text.trim().parse().ok());

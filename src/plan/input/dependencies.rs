@@ -1,10 +1,11 @@
 //! The `depends-on` annotation of kpt.
 
+use std::sync::Arc;
+
 use crate::{
     object::{GroupKind, Live, ObjectRef, Resource},
     spec::keys,
 };
-use std::sync::Arc;
 
 /// Finds the kind that a person means.
 type Find<'a> = dyn Fn(&str) -> Option<&'a Arc<Resource>> + 'a;

@@ -8,13 +8,13 @@ use super::{
     body,
     hook::{Hook, Trigger},
     mutation::Substitution,
-    order::Turn,
+    order::Phase,
 };
 use crate::{
-    ApplyOptions,
     manifest::Origin,
     object::{FieldPattern, ObjectRef, Resource, Section, remove, text},
-    plan::{apply::scaling::Scaling, undo::Written},
+    options::ApplyOptions,
+    plan::{apply::scaling::Scaling, undo::RevertedWrite},
     spec::keys,
 };
 
@@ -39,10 +39,10 @@ pub(crate) struct Desired {
     pub nulls: Vec<String>,
     pub scaling: Scaling,
     /// In an undo, the write that it takes back.
-    pub undoes: Option<Arc<Written>>,
+    pub undoes: Option<Arc<RevertedWrite>>,
     /// Its place among the manifests of the input.
     pub place: usize,
-    pub turn: Turn,
+    pub phase: Phase,
     /// Present only if hooks are run.
     pub hook: Option<Box<Hook>>,
     /// In one run of a hook, the event.
@@ -75,13 +75,13 @@ impl Desired {
             scaling: Scaling::Unknown,
             undoes: None,
             place: 0,
-            turn: Turn::Wave(0),
+            phase: Phase::Wave(0),
             hook: None,
             trigger: None,
         }
     }
 
-    pub fn undoing(self, written: Written) -> Self {
+    pub fn undoing(self, written: RevertedWrite) -> Self {
         Self { undoes: Some(Arc::new(written)), ..self }
     }
 

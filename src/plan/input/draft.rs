@@ -1,17 +1,19 @@
 //! Makes one manifest ready to send, and notes what is wrong with it.
 
 use super::{
-    Exclusion, Kinds, body, dependencies,
-    desired::{Desired, drop_status},
-    hooked, kind_of, mutation,
-    order::Turn,
-    plain, secrecy,
+    body, dependencies,
+    desired::{Desired, Exclusion, drop_status},
+    hooked, mutation,
+    order::Phase,
+    plain,
+    prepare::{Kinds, kind_of},
+    secrecy,
 };
 use crate::{
-    Hooks,
     manifest::{Manifest, Problem},
     object::{Catalog, Criterion, FieldPattern, ObjectRef, Resource, Section, Verbs, text},
-    plan::Set,
+    options::Hooks,
+    plan::membership::Set,
     spec::keys,
 };
 
@@ -44,8 +46,8 @@ pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, set: &Set, default_na
     let holds_parent = (kind.is_namespace() && Some(&reference.name) == set.parent.namespace.as_ref())
         || (kind.is_crd() && Resource::kind_of_crd(&body) == set.parent.group_kind);
     let is_parent = reference == set.parent;
-    let turn = if is_early && hooks != Hooks::Plain { Turn::Early } else { Turn::Wave(0) };
-    let desired = Desired { is_parent, holds_parent, turn, ..Desired::new(reference, origin, body) };
+    let phase = if is_early && hooks != Hooks::Plain { Phase::Early } else { Phase::Wave(0) };
+    let desired = Desired { is_parent, holds_parent, phase, ..Desired::new(reference, origin, body) };
     let mut draft = Draft { desired, defects, warnings: Vec::new() };
     drop_repeats(&mut draft);
     read_annotations(&mut draft, kinds, default_namespace);

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::order::Turn;
+use super::order::Phase;
 use crate::{
     object::{Live, Section},
     spec::{Deploy, keys},
@@ -10,7 +10,7 @@ use crate::{
 
 /// What a plan does to its set, which decides the hooks that it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Phase {
+pub(crate) enum Lifecycle {
     Deploy(Deploy),
     Delete,
     /// It undoes a run that has failed.
@@ -23,20 +23,20 @@ pub(crate) enum Phase {
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Trigger {
     pub name: &'static str,
-    phases: &'static [Phase],
+    lifecycles: &'static [Lifecycle],
     /// `None` is the hook's own wave.
-    turn: Option<Turn>,
+    phase: Option<Phase>,
 }
 
-const INSTALL: Phase = Phase::Deploy(Deploy::Install);
-const UPGRADE: Phase = Phase::Deploy(Deploy::Upgrade);
+const INSTALL: Lifecycle = Lifecycle::Deploy(Deploy::Install);
+const UPGRADE: Lifecycle = Lifecycle::Deploy(Deploy::Upgrade);
 
-const fn before(name: &'static str, phases: &'static [Phase]) -> Trigger {
-    Trigger { name, phases, turn: Some(Turn::Before) }
+const fn before(name: &'static str, lifecycles: &'static [Lifecycle]) -> Trigger {
+    Trigger { name, lifecycles, phase: Some(Phase::Before) }
 }
 
-const fn after(name: &'static str, phases: &'static [Phase]) -> Trigger {
-    Trigger { name, phases, turn: Some(Turn::After) }
+const fn after(name: &'static str, lifecycles: &'static [Lifecycle]) -> Trigger {
+    Trigger { name, lifecycles, phase: Some(Phase::After) }
 }
 
 static HELM: [Trigger; 11] = [
@@ -44,10 +44,10 @@ static HELM: [Trigger; 11] = [
     after("post-install", &[INSTALL]),
     before("pre-upgrade", &[UPGRADE]),
     after("post-upgrade", &[UPGRADE]),
-    before("pre-delete", &[Phase::Delete]),
-    after("post-delete", &[Phase::Delete]),
-    before("pre-rollback", &[Phase::Rollback]),
-    after("post-rollback", &[Phase::Rollback]),
+    before("pre-delete", &[Lifecycle::Delete]),
+    after("post-delete", &[Lifecycle::Delete]),
+    before("pre-rollback", &[Lifecycle::Rollback]),
+    after("post-rollback", &[Lifecycle::Rollback]),
     after("test", &[]),
     after("test-success", &[]),
     after("test-failure", &[]),
@@ -55,11 +55,11 @@ static HELM: [Trigger; 11] = [
 
 static ARGO: [Trigger; 7] = [
     before("PreSync", &[INSTALL, UPGRADE]),
-    Trigger { name: "Sync", phases: &[INSTALL, UPGRADE], turn: None },
+    Trigger { name: "Sync", lifecycles: &[INSTALL, UPGRADE], phase: None },
     after("PostSync", &[INSTALL, UPGRADE]),
-    before("SyncFail", &[Phase::Rollback, Phase::Failure]),
-    before("PreDelete", &[Phase::Delete]),
-    after("PostDelete", &[Phase::Delete]),
+    before("SyncFail", &[Lifecycle::Rollback, Lifecycle::Failure]),
+    before("PreDelete", &[Lifecycle::Delete]),
+    after("PostDelete", &[Lifecycle::Delete]),
     after("Skip", &[]),
 ];
 
@@ -128,19 +128,19 @@ impl Hook {
         live.annotation(keys::HELM_HOOK).is_some_and(|events| words(events).all(|event| event.ends_with("-install")))
     }
 
-    /// Each time that it runs in `phase`.
-    pub fn runs_in(&self, phase: Phase) -> impl Iterator<Item = (&'static Trigger, Turn)> {
-        let triggers = self.triggers.iter().filter(move |trigger| trigger.phases.contains(&phase));
-        triggers.map(|&trigger| (trigger, trigger.turn.unwrap_or(Turn::Wave(self.weight))))
+    /// Each time that it runs in `lifecycle`.
+    pub fn runs_in(&self, lifecycle: Lifecycle) -> impl Iterator<Item = (&'static Trigger, Phase)> {
+        let triggers = self.triggers.iter().filter(move |trigger| trigger.lifecycles.contains(&lifecycle));
+        triggers.map(|&trigger| (trigger, trigger.phase.unwrap_or(Phase::Wave(self.weight))))
     }
 
-    pub fn is_for(&self, phase: Phase) -> bool {
-        self.runs_in(phase).next().is_some()
+    pub fn is_for(&self, lifecycle: Lifecycle) -> bool {
+        self.runs_in(lifecycle).next().is_some()
     }
 
     /// The first turn in which an install or an upgrade runs it.
-    pub fn first_turn(&self) -> Option<Turn> {
-        self.runs_in(INSTALL).chain(self.runs_in(UPGRADE)).map(|(_, turn)| turn).min()
+    pub fn first_phase(&self) -> Option<Phase> {
+        self.runs_in(INSTALL).chain(self.runs_in(UPGRADE)).map(|(_, phase)| phase).min()
     }
 
     /// Whether it tells Argo CD to leave the object alone.

@@ -4,14 +4,15 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{
-    Exclusion, change_rules,
+    change_rules,
+    desired::Exclusion,
     draft::Draft,
-    hook::{Hook, Phase},
-    order::Turn,
+    hook::{Hook, Lifecycle},
+    order::Phase,
 };
 use crate::{
-    Hooks,
     object::{Section, text},
+    options::Hooks,
     report::listed,
     spec::{SetId, keys},
 };
@@ -36,7 +37,7 @@ pub(super) fn generate_name(manifest: &mut Value, id: &SetId) -> bool {
 pub(super) fn read(draft: &mut Draft, mode: Hooks, is_generated: bool) {
     let skipped = |why| Some(Exclusion::Skipped(why));
     match (Hook::of(&draft.desired.body), mode) {
-        (Ok(Some(hook)), Hooks::Plain) if hook.first_turn().is_none() && !hook.is_skip() => {
+        (Ok(Some(hook)), Hooks::Plain) if hook.first_phase().is_none() && !hook.is_skip() => {
             draft.desired.exclusion = skipped(format!("it is a hook for {}", hook.events()));
         }
         (_, Hooks::Plain) if is_generated => {
@@ -52,7 +53,7 @@ pub(super) fn read(draft: &mut Draft, mode: Hooks, is_generated: bool) {
             draft.fault("the set's parent cannot be a hook", "give the set another name")
         }
         (Ok(Some(hook)), _) => {
-            draft.desired.turn = hook.first_turn().unwrap_or(Turn::After);
+            draft.desired.phase = hook.first_phase().unwrap_or(Phase::After);
             draft.desired.hook = Some(Box::new(hook));
         }
         (Err(cause), _) => draft.fault(cause, "correct it, or remove the annotation"),
@@ -61,7 +62,7 @@ pub(super) fn read(draft: &mut Draft, mode: Hooks, is_generated: bool) {
 
 fn read_order(draft: &mut Draft) {
     match Section::Annotations.get(&draft.desired.body, keys::SYNC_WAVE).map(|wave| wave.trim().parse()) {
-        Some(Ok(wave)) if draft.desired.turn != Turn::Early => draft.desired.turn = Turn::Wave(wave),
+        Some(Ok(wave)) if draft.desired.phase != Phase::Early => draft.desired.phase = Phase::Wave(wave),
         Some(Err(_)) => {
             draft.fault(format!("{} is not a whole number", keys::SYNC_WAVE), "write one in quotes, such as \"-1\"")
         }
@@ -79,7 +80,7 @@ fn read_order(draft: &mut Draft) {
 
 /// Whether an apply has a use for the object. It has none for the hooks of a test or a deletion.
 pub(super) fn concerns_an_apply(draft: &Draft) -> bool {
-    draft.desired.hook.as_ref().is_none_or(|hook| hook.first_turn().is_some() || hook.is_for(Phase::Rollback))
+    draft.desired.hook.as_ref().is_none_or(|hook| hook.first_phase().is_some() || hook.is_for(Lifecycle::Rollback))
 }
 
 /// The one warning for all hooks that are applied as ordinary objects.

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::Desired;
+use super::desired::Desired;
 use crate::{
     object::{GroupKind, ObjectRef, Resource, items, text},
-    plan::Need,
+    plan::operation::Need,
 };
 
 /// Calls `link` with each object and one that it goes after. The node past the objects stands for all that a webhook
@@ -31,8 +31,8 @@ pub(super) fn links(
     let parent = objects.iter().position(|desired| desired.is_parent);
     for (index, desired) in objects.iter().enumerate() {
         let ObjectRef { group_kind: kind, namespace, .. } = &desired.reference;
-        let homes = namespace.as_deref().into_iter().flat_map(ObjectRef::of_namespace);
-        let in_namespace = homes.filter_map(|home| positions.get(&home));
+        let containers = namespace.as_deref().into_iter().flat_map(ObjectRef::of_namespace);
+        let in_namespace = containers.filter_map(|home| positions.get(&home));
         in_namespace.chain(crds.get(kind)).for_each(|&to| link(index, to, Need::Container));
 
         let mut before: Vec<usize> = referenced(&desired.reference, &desired.body)

@@ -11,9 +11,8 @@ pub(crate) mod implied;
 pub(super) mod mutation;
 pub(super) mod order;
 pub(super) mod plain;
-mod prepare;
+pub(super) mod prepare;
 pub(crate) mod secrecy;
 
 pub(crate) use desired::{Desired, Exclusion};
-pub(crate) use prepare::{Kinds, Prepared, declared_kinds, kind_of, prepare, prepare_farewell};
-pub(super) use prepare::{loose_name, restored, skip_reason};
+pub(crate) use prepare::{Kinds, Prepared, declared_kinds, kind_of, prepare, prepare_delete_hooks};

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Desired, body};
+use super::{body, desired::Desired};
 use crate::{
     object::{FieldPattern, GroupKind, ObjectRef, Section, secret},
     spec::keys,
@@ -27,7 +27,7 @@ impl Substitution {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Written {
+struct Annotated {
     source_ref: SourceRef,
     source_path: String,
     target_path: String,
@@ -57,11 +57,11 @@ impl SourceRef {
 /// The substitutions that `object` asks for.
 pub(crate) fn parse(object: &Value) -> Result<Vec<Substitution>, String> {
     let Some(text) = Section::Annotations.get(object, keys::APPLY_TIME_MUTATION) else { return Ok(Vec::new()) };
-    let written: Vec<Written> = serde_yaml::from_str(text).map_err(|error| error.to_string())?;
+    let written: Vec<Annotated> = serde_yaml::from_str(text).map_err(|error| error.to_string())?;
     written.into_iter().map(|written| substitution(written, object)).collect()
 }
 
-fn substitution(written: Written, object: &Value) -> Result<Substitution, String> {
+fn substitution(written: Annotated, object: &Value) -> Result<Substitution, String> {
     let Ok([target]) = <[String; 1]>::try_from(json_path(&written.target_path)?.pointers(object)) else {
         return Err(format!("targetPath {} must match one field of the object", written.target_path));
     };
@@ -85,7 +85,7 @@ fn json_path(text: &str) -> Result<FieldPattern, String> {
 
 /// Each source in an annotation with its target path, as far as they can be read.
 pub(super) fn flows(annotation: &str) -> Vec<(ObjectRef, String)> {
-    let written: Vec<Written> = serde_yaml::from_str(annotation).unwrap_or_default();
+    let written: Vec<Annotated> = serde_yaml::from_str(annotation).unwrap_or_default();
     written.into_iter().map(|written| (written.source_ref.reference(), written.target_path)).collect()
 }
 

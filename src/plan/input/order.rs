@@ -11,9 +11,9 @@ use petgraph::{
 
 use super::{change_rules, draft::Draft, implied, mutation};
 use crate::{
-    Hooks,
     object::ObjectRef,
-    plan::{Edge, Need},
+    options::Hooks,
+    plan::operation::{Edge, Need},
 };
 
 #[derive(Debug, Default)]
@@ -26,7 +26,7 @@ pub(crate) struct Order {
 
 /// A part of a run that starts only once the one before it has ended well. Without hooks or waves there is only one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Turn {
+pub(crate) enum Phase {
     /// A chart's `crds/`, and what the first hooks are in or depend on.
     Early,
     Before,
@@ -83,10 +83,10 @@ pub(super) fn arrange(drafts: &mut [Draft], namespace: &str, hooks: Hooks) -> Or
     // What an object is in, or says that it needs, is brought forward to its turn.
     for &node in in_order.iter().rev().filter(|&&node| node != barrier) {
         let latest =
-            Some(drafts[node.index()].desired.turn).filter(|turn| *turn != Turn::Before).unwrap_or(Turn::Early);
+            Some(drafts[node.index()].desired.phase).filter(|phase| *phase != Phase::Before).unwrap_or(Phase::Early);
         for edge in graph.edges(node).filter(|edge| matches!(edge.weight(), Need::Container | Need::Ready)) {
             let needed = &mut drafts[edge.target().index()].desired;
-            needed.turn = needed.turn.min(latest);
+            needed.phase = needed.phase.min(latest);
         }
     }
     let mut depth = vec![0; graph.node_count()];
@@ -95,7 +95,7 @@ pub(super) fn arrange(drafts: &mut [Draft], namespace: &str, hooks: Hooks) -> Or
     }
     let mut sequence: Vec<usize> = (0..drafts.len()).collect();
     sequence.sort_by_key(|&index| {
-        (drafts[index].desired.turn, depth[index], !drafts[index].desired.reference.group_kind.is_container())
+        (drafts[index].desired.phase, depth[index], !drafts[index].desired.reference.group_kind.is_container())
     });
     let links_of =
         |node| graph.edges(node).map(|edge| Edge { to: edge.target().index(), need: *edge.weight() }).collect();

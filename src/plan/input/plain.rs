@@ -3,10 +3,10 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use super::Desired;
+use super::desired::Desired;
 use crate::{
-    Validation,
     object::{GroupKind, Schema, items, text},
+    options::Validation,
 };
 
 /// Removes each null that is the value of a field and is not `spared`. Returns their JSON pointers.

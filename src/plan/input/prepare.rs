@@ -10,15 +10,15 @@ use serde_json::Value;
 use super::{
     desired::{Desired, Exclusion},
     draft::{Draft, draft},
-    hook::Phase,
+    hook::Lifecycle,
     hooked,
     order::{self, Order},
 };
 use crate::{
-    ApplyOptions, Hooks, Invalid, Wait,
     manifest::{Input, Manifest, Origin, Problem},
     object::{Catalog, GroupKind, ObjectName, ObjectRef, Resource, Section, is_namespace_name, secret, text},
-    plan::Set,
+    options::{ApplyOptions, Hooks, Invalid, Wait},
+    plan::membership::Set,
     spec::{Deploy, Note, keys},
 };
 
@@ -181,7 +181,7 @@ pub(crate) fn prepare(
 }
 
 /// Checks the hooks that a deletion runs. The rest of `input` plays no part.
-pub(crate) fn prepare_farewell(
+pub(crate) fn prepare_delete_hooks(
     input: Input,
     kinds: &Kinds<'_>,
     set: &Set,
@@ -190,7 +190,7 @@ pub(crate) fn prepare_farewell(
 ) -> Result<Prepared, Vec<Problem>> {
     let mut problems = input.problems;
     let mut prepared = Prepared { protected: protected(protect, kinds, &mut problems), ..Prepared::default() };
-    let is_for_it = |draft: &Draft| draft.desired.hook.as_ref().is_some_and(|hook| hook.is_for(Phase::Delete));
+    let is_for_it = |draft: &Draft| draft.desired.hook.as_ref().is_some_and(|hook| hook.is_for(Lifecycle::Delete));
     for Draft { desired, defects, .. } in
         without_duplicates(drafts(input.manifests, kinds, set, namespace, Hooks::Run).filter(is_for_it))
     {
@@ -281,7 +281,9 @@ fn without_duplicates(drafts: impl Iterator<Item = Draft>) -> Vec<Draft> {
                 entry.insert(unique.len());
                 unique.push(draft);
             }
-            Entry::Occupied(entry) if take_turns(&unique[*entry.get()].desired, &draft.desired) => unique.push(draft),
+            Entry::Occupied(entry) if run_at_different_events(&unique[*entry.get()].desired, &draft.desired) => {
+                unique.push(draft)
+            }
             Entry::Occupied(entry) if unique[*entry.get()].desired.body != draft.desired.body => {
                 let cause = format!("it is defined again, differently, at {}", draft.desired.origin);
                 unique[*entry.get()].fault(cause, "keep one of the two");
@@ -292,7 +294,7 @@ fn without_duplicates(drafts: impl Iterator<Item = Draft>) -> Vec<Draft> {
     unique
 }
 
-fn take_turns(one: &Desired, other: &Desired) -> bool {
+fn run_at_different_events(one: &Desired, other: &Desired) -> bool {
     match (&one.hook, &other.hook) {
         (Some(one), Some(other)) => !one.shares_an_event_with(other),
         _ => false,

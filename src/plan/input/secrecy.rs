@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{
-    Desired,
+    desired::Desired,
     mutation::{candidates, flows, sources},
 };
 use crate::{

@@ -4,25 +4,27 @@ use std::collections::HashMap;
 
 use super::Planner;
 use crate::{
-    Error, ErrorKind, ObjectRef,
     manifest::Problem,
-    object::{Lineage, Snapshot},
+    object::{ObjectRef, OwnerGraph, Snapshot},
     plan::{
-        Basis, Decision, Goal, Narrowing, Plan, Step,
+        Basis, Plan,
         apply::{
+            Decision, Step,
             ownership::{self, Claim},
             recreation::{self, Bystanders},
         },
         converge,
         diff::Differ,
         ending,
-        hooks::{self, Run},
-        input::{hook::Hook, order::Turn},
-        operation::Graph,
+        hooks::{self, HookRun},
+        input::{hook::Hook, order::Phase},
+        operation::{Graph, Narrowing},
         parent,
         prune::{self, Stale, containers, protect, replace, waves},
+        rules::Goal,
         saved,
     },
+    report::{Error, ErrorKind},
     spec::{Deploy, Hints, Record, SetId, keys},
 };
 
@@ -36,11 +38,11 @@ impl Planner {
         let has_hooks = !is_refused && hooks::are_due(&self.steps, &stale, &snapshot, &self.rules);
         let mut runs = self.take_runs(has_hooks, &stale, &snapshot);
         let successors = replace::settle(&mut self.steps, &stale, &snapshot);
-        let lineage = snapshot.lineage.take().unwrap_or_default();
+        let owner_graph = snapshot.owner_graph.take().unwrap_or_default();
         saved::hold::check(&self.steps, &runs, &stale, &self.rules)?;
         self.refuse_claimed(&mut runs, &snapshot)?;
-        let bystanders = self.add_branches(&snapshot, &lineage);
-        let excess = hooks::refuse_hollow(&self.steps, &stale, &self.rules)
+        let bystanders = self.add_branches(&snapshot, &owner_graph);
+        let excess = hooks::refuse_only_hooks(&self.steps, &stale, &self.rules)
             .or_else(|| protect::enforce(&stale, &mut self.steps, &runs, &snapshot, &self.rules))
             .or_else(|| self.limit(&snapshot)?.enforce(&stale, &mut self.steps, &runs, &snapshot));
         let refusal = excess.map(Error::refused);
@@ -49,29 +51,29 @@ impl Planner {
         }
 
         let mut written = Hints::default();
-        let sent = self.steps.iter().chain(runs.iter().map(|run| &run.step)).filter_map(Step::change);
-        sent.filter(|change| !change.desired.is_parent).for_each(|change| written.cover(&change.desired.reference));
+        let sent = self.steps.iter().chain(runs.iter().map(|run| &run.step)).filter_map(Step::patch);
+        sent.filter(|patch| !patch.desired.is_parent).for_each(|patch| written.cover(&patch.desired.reference));
         let mut hints = self.hints(&stale, &snapshot);
-        for change in runs.iter().filter_map(|run| run.step.change()) {
-            hints.wide.cover(&change.desired.reference);
+        for patch in runs.iter().filter_map(|run| run.step.patch()) {
+            hints.wide.cover(&patch.desired.reference);
         }
         let (first, last) = self.records(&runs, &stale);
         let widened = first.with(hints.wide.clone());
-        let new_home = parent::new_home(&self.steps, &snapshot, &self.rules);
-        let founding = match snapshot.parent {
-            None => Some(parent::founding(&self.steps, widened.clone(), new_home.as_deref(), &self.rules)?),
+        let new_namespace = parent::new_namespace(&self.steps, &snapshot, &self.rules);
+        let parent_creation = match snapshot.parent {
+            None => Some(parent::parent_creation(&self.steps, widened.clone(), new_namespace.as_deref(), &self.rules)?),
             Some(_) => None,
         };
         let is_noted =
             |record: &Record| !record.differences(&self.rules.set.parent, snapshot.parent.as_deref()).is_empty();
         let needs_lock = !is_refused
-            && (self.changes().next().is_some()
+            && (self.patches().next().is_some()
                 || !runs.is_empty()
                 || self.writes_besides_applies(&stale, &snapshot)
                 || is_noted(&last));
 
         let objects = self.steps.iter().filter(|step| !step.is_ignored()).count() + runs.len();
-        let mut waves = waves::arrange(&stale, &self.steps, &lineage, objects, &self.rules);
+        let mut waves = waves::arrange(&stale, &self.steps, &owner_graph, objects, &self.rules);
         for removal in waves.iter_mut().flatten() {
             removal.successor =
                 successors.get(&removal.index).map(|&place| self.steps[place].desired.reference.clone());
@@ -80,13 +82,13 @@ impl Planner {
         let mut warnings = converge::warnings(&self.steps, &stale, &self.unread, &self.recorded, &self.rules);
         warnings.append(&mut self.warnings);
         warnings.extend(
-            new_home
+            new_namespace
                 .iter()
                 .map(|home| format!("the namespace {home} is missing, so the run creates it, outside the set")),
         );
         warnings.extend(parent::borrowed(snapshot.parent.as_deref(), &self.steps));
 
-        let Self { rules, mut recorded, unread, steps, phase, .. } = self;
+        let Self { rules, mut recorded, unread, steps, lifecycle, .. } = self;
         let cleared = runs.iter().filter_map(|run| Some(run.deletes.as_ref()?.reference.clone())).collect();
         let (mut graph, mut gate) = (Graph::default(), None);
         let widened = (rules.goal == Goal::Apply || !runs.is_empty()).then_some(widened);
@@ -99,10 +101,10 @@ impl Planner {
             gate = Some(converge::add(&mut graph, (steps, runs), &stale, waves, narrow, &unread, &rules));
         }
         let differ = rules.diffs.then(|| Differ::new(&rules, &snapshot));
-        let basis = Basis { parent: snapshot.parent, stale, lineage, bystanders, cleared, differ };
+        let basis = Basis { parent: snapshot.parent, stale, owner_graph, bystanders, cleared, differ };
         let plan = Plan::new(rules, graph);
         Ok(Plan {
-            founding,
+            parent_creation,
             needs_lock,
             widened,
             written,
@@ -111,15 +113,15 @@ impl Planner {
             refusal,
             gate,
             has_hooks,
-            phase: Some(phase),
-            new_home,
+            lifecycle: Some(lifecycle),
+            new_namespace,
             basis,
             ..plan
         })
     }
 
     /// The runs of the hooks, if they are `due`. From here on, nothing else is done to a hook.
-    fn take_runs(&mut self, are_due: bool, stale: &[Stale], snapshot: &Snapshot) -> Vec<Run> {
+    fn take_runs(&mut self, are_due: bool, stale: &[Stale], snapshot: &Snapshot) -> Vec<HookRun> {
         for step in self.steps.iter_mut().filter(|step| step.desired.hook.is_some() && step.desired.exclusion.is_none())
         {
             step.decision = Decision::Ignore;
@@ -128,56 +130,57 @@ impl Planner {
             return Vec::new();
         }
         let unlistable = |object: &ObjectRef| self.unlistable.get(object).cloned();
-        let mut runs = hooks::runs(&self.steps, snapshot, self.phase, unlistable, &self.rules);
+        let mut runs = hooks::runs(&self.steps, snapshot, self.lifecycle, unlistable, &self.rules);
         // An earlier deletion has got past them, and has deleted what they need.
-        if self.rules.goal != Goal::Apply && !stale.iter().any(|stale| stale.is_doomed() && !Hook::marks(&stale.live)) {
-            runs.retain(|run| run.turn != Turn::Before);
+        if self.rules.goal != Goal::Apply && !stale.iter().any(|stale| stale.is_deleted() && !Hook::marks(&stale.live))
+        {
+            runs.retain(|run| run.phase != Phase::Before);
         }
         if self.rules.goal != Goal::Apply {
-            self.warnings.extend(hooks::drop_homeless(&mut runs, stale, &self.rules));
+            self.warnings.extend(hooks::drop_those_in_deleted_containers(&mut runs, stale, &self.rules));
         }
-        for old in runs.iter().filter_map(Run::converts) {
+        for old in runs.iter().filter_map(HookRun::converts) {
             self.warnings.push(format!("{} has become a hook, so its delete policy deletes it", old.reference));
         }
         runs
     }
 
     /// Gives each apply its branch for an immutable field.
-    fn add_branches(&mut self, snapshot: &Snapshot, lineage: &Lineage) -> Bystanders {
+    fn add_branches(&mut self, snapshot: &Snapshot, owner_graph: &OwnerGraph) -> Bystanders {
         let mut bystanders = Bystanders::default();
         if self.recreatable().next().is_some() {
-            let unseen = prune::unseen(snapshot, &self.unread, &self.steps, lineage, &self.rules);
-            bystanders = Bystanders::new(&self.ours(snapshot), &self.steps, lineage, unseen);
+            let unseen = prune::unseen(snapshot, &self.unread, &self.steps, owner_graph, &self.rules);
+            bystanders = Bystanders::new(&self.ours(snapshot), &self.steps, owner_graph, unseen);
         }
         for step in &mut self.steps {
-            if let Decision::Apply(change) = &mut step.decision {
-                change.on_immutable = recreation::branch(change, &bystanders, &self.rules);
+            if let Decision::Apply(patch) = &mut step.decision {
+                patch.on_immutable = recreation::branch(patch, &bystanders, &self.rules);
             }
         }
         bystanders
     }
 
     /// The parent's record from the first write, and once all applies and hooks have succeeded.
-    fn records(&self, runs: &[Run], stale: &[Stale]) -> (Record, Record) {
+    fn records(&self, runs: &[HookRun], stale: &[Stale]) -> (Record, Record) {
         let (mut first, mut last) = (self.recorded.record.clone(), self.recorded.record.clone());
-        if let Some(deploy) = hooks::unfinished(&self.steps, runs, self.phase, &self.rules).map(Deploy::word) {
+        if let Some(deploy) = hooks::unfinished(&self.steps, runs, self.lifecycle, &self.rules).map(Deploy::word) {
             first = first.noting(keys::UNFINISHED, Some(deploy));
         }
         let finishes = self.rules.undo.as_ref().map_or(self.rules.options.hooks.are_run(), |undo| undo.finishes);
         if finishes {
             last = last.noting(keys::UNFINISHED, None);
         }
-        let changes = !runs.is_empty()
-            || self.changes().next().is_some()
+        let patches = !runs.is_empty()
+            || self.patches().next().is_some()
             || stale.iter().any(|stale| stale.verdict.leaves_the_set());
-        if let Some(note) = self.rules.note.as_ref().filter(|_| changes) {
+        if let Some(note) = self.rules.note.as_ref().filter(|_| patches) {
             last = last.noting(keys::NOTE, Some(&serde_json::json!(note).to_string()));
         }
         (first, last)
     }
 
     /// Names the owners of what the run may not take, and refuses it for that.
-    fn refuse_claimed(&mut self, runs: &mut [Run], snapshot: &Snapshot) -> Result<(), Error> {
+    fn refuse_claimed(&mut self, runs: &mut [HookRun], snapshot: &Snapshot) -> Result<(), Error> {
         let parents = snapshot.other_parents.iter().flatten().map(|parent| &parent.reference);
         let parents: HashMap<SetId, &ObjectRef> = parents.map(|parent| (SetId::of(parent), parent)).collect();
         let mut problems = Vec::new();

@@ -1,22 +1,24 @@
 //! Makes the plan of `apply`, `diff` and `delete`, and asks for what more it must know on the way.
 
-use std::{collections::HashMap, sync::Arc};
-
 mod finish;
 mod parallel;
 
+use std::{collections::HashMap, sync::Arc};
+
 use super::{
-    Applied, Change, Decision, Desired, Edge, Goal, Need, Question, Rules, Setback, State, Step, Upstream,
     apply::{
+        Decision, Patch, Step,
         decide::{Case, decide},
         listable, outcome,
-        ownership::{Claim, Standing},
+        ownership::{Claim, Ownership},
         scaling::{self, Scaling},
     },
     hints::PlannedHints,
     hooks,
-    input::hook::Phase,
-    inquiry,
+    input::{Desired, hook::Lifecycle},
+    inquiry::{self, Question},
+    operation::{Edge, Need},
+    progress::{Applied, State, Upstream, WriteFailure},
     prune::{
         self, Stale,
         guards::{self, Verdict},
@@ -24,12 +26,13 @@ use super::{
         limit::Limit,
         needs, replace,
     },
+    rules::{Goal, Rules},
     saved,
     undo::claims,
 };
 use crate::{
-    DryRun,
     object::{Live, ObjectRef, Snapshot, Unread},
+    options::DryRun,
     spec::Recorded,
 };
 
@@ -37,16 +40,16 @@ use crate::{
 pub(crate) struct Planner {
     pub rules: Rules,
     recorded: Recorded,
-    phase: Phase,
+    lifecycle: Lifecycle,
     /// Where members may be that were not seen.
     unread: Vec<Unread>,
-    unlistable: HashMap<ObjectRef, Setback>,
+    unlistable: HashMap<ObjectRef, WriteFailure>,
     /// In the order of the input.
     steps: Vec<Step>,
     /// Judged once the lineage is known.
     stale: Option<Vec<Stale>>,
     /// How many rehearsals the decisions rest on.
-    rehearsals: usize,
+    dry_runs: usize,
     /// Whether the decisions rest on the schemas, and on the autoscalers.
     has_schemas: bool,
     has_autoscalers: bool,
@@ -71,14 +74,14 @@ impl Planner {
         };
         let steps = rules.prepared.objects.iter().map(undecided).collect();
         let mut planner = Self {
-            phase: hooks::phase(&rules, snapshot),
+            lifecycle: hooks::lifecycle(&rules, snapshot),
             rules,
             recorded,
             unread,
             unlistable,
             steps,
             stale: None,
-            rehearsals: 0,
+            dry_runs: 0,
             has_schemas: false,
             has_autoscalers: false,
             warnings: Vec::new(),
@@ -111,11 +114,11 @@ impl Planner {
 
     fn decide_one(&self, index: usize, snapshot: &Snapshot) -> Decision {
         let Step { desired, seen, .. } = &self.steps[index];
-        if hooks::is_dormant(&self.steps[index], self.phase, &self.rules) {
+        if hooks::is_dormant(&self.steps[index], self.lifecycle, &self.rules) {
             return Decision::Ignore;
         }
-        if let Some(setback) = self.unlistable.get(&desired.reference).filter(|_| desired.exclusion.is_none()) {
-            return Decision::Leave(setback.clone());
+        if let Some(write_failure) = self.unlistable.get(&desired.reference).filter(|_| desired.exclusion.is_none()) {
+            return Decision::Leave(write_failure.clone());
         }
         // Of its sources, only those that the run leaves as they are can be known.
         let mut upstream = Upstream { is_partial: true, ..Upstream::default() };
@@ -126,8 +129,8 @@ impl Planner {
                 upstream.sources.insert(source.desired.reference.clone(), Applied::clone(&applied));
             }
         }
-        let rehearsed = snapshot.rehearsals.get(&desired.reference).and_then(|answer| answer.as_deref().ok());
-        let decision = decide(&Case { rehearsed, ..Case::first(desired, seen, &upstream) }, &self.rules);
+        let dry_run_result = snapshot.dry_runs.get(&desired.reference).and_then(|answer| answer.as_deref().ok());
+        let decision = decide(&Case { dry_run_result, ..Case::first(desired, seen, &upstream) }, &self.rules);
         saved::hold::decision(&self.steps[index], decision, &self.rules)
     }
 
@@ -167,8 +170,8 @@ impl Planner {
         let spared = in_use::judge(stale, &steps, &at_risk, found, &self.rules).verdicts;
         let is_any_spared = !spared.is_empty();
         spared.into_iter().for_each(|(index, verdict)| stale[index].verdict = verdict);
-        if let Some(lineage) = snapshot.lineage.as_ref().filter(|_| is_any_spared) {
-            needs::protect(stale, &steps, snapshot.parent.as_deref(), lineage, &self.rules);
+        if let Some(owner_graph) = snapshot.owner_graph.as_ref().filter(|_| is_any_spared) {
+            needs::protect(stale, &steps, snapshot.parent.as_deref(), owner_graph, &self.rules);
         }
         None
     }
@@ -178,18 +181,18 @@ impl Planner {
         let places = self.rules.undo.as_ref().map(|_| claims::in_doubt(stale)).filter(|places| !places.is_empty())?;
         let Some(found) = &snapshot.claims else { return Some(Question::Claims(places.into_iter().collect())) };
         claims::spare_owners(stale, found);
-        let (steps, lineage) = (Vec::from_iter(&self.steps), snapshot.lineage.as_ref()?);
-        needs::protect(stale, &steps, snapshot.parent.as_deref(), lineage, &self.rules);
+        let (steps, owner_graph) = (Vec::from_iter(&self.steps), snapshot.owner_graph.as_ref()?);
+        needs::protect(stale, &steps, snapshot.parent.as_deref(), owner_graph, &self.rules);
         None
     }
 
     /// What the stale members make it necessary to know.
     fn question_on_prune(&self, stale: &[Stale], snapshot: &Snapshot) -> Option<Question> {
-        let doomed = || stale.iter().filter(|stale| stale.is_doomed()).map(|stale| &stale.live);
+        let deleted = || stale.iter().filter(|stale| stale.is_deleted()).map(|stale| &stale.live);
         if self.rules.goal != Goal::Apply && snapshot.contents.is_none() && !self.rules.options.deletion.force {
             let containers: Vec<_> =
-                doomed().filter(|live| live.reference.group_kind.is_container()).cloned().collect();
-            let retired = doomed().filter(|live| live.reference.group_kind.is_api_service());
+                deleted().filter(|live| live.reference.group_kind.is_container()).cloned().collect();
+            let retired = deleted().filter(|live| live.reference.group_kind.is_api_service());
             let retired = retired.map(|live| live.meta.name.clone()).collect();
             return (!containers.is_empty()).then_some(Question::Contents(containers, retired));
         }
@@ -203,8 +206,8 @@ impl Planner {
         if let Some(question) = self.question_on_bodies(snapshot) {
             return Some(question);
         }
-        if snapshot.lineage.is_none() && self.may_delete(snapshot) {
-            return Some(Question::Lineage(self.ours(snapshot)));
+        if snapshot.owner_graph.is_none() && self.may_delete(snapshot) {
+            return Some(Question::OwnerGraph(self.ours(snapshot)));
         }
         let is_of_another_set = |step: &&Step| matches!(step.decision, Decision::Refuse(Some(Claim::Set(..))));
         let claimed: Vec<&Step> = self.steps.iter().filter(is_of_another_set).collect();
@@ -212,10 +215,10 @@ impl Planner {
             let namespaces = claimed.iter().filter_map(|step| step.desired.reference.namespace.clone());
             return Some(Question::OtherParents(namespaces.chain([self.rules.namespace.clone()]).collect()));
         }
-        if std::mem::replace(&mut self.rehearsals, snapshot.rehearsals.len()) < snapshot.rehearsals.len() {
+        if std::mem::replace(&mut self.dry_runs, snapshot.dry_runs.len()) < snapshot.dry_runs.len() {
             self.decide_each(snapshot, |_, step| {
-                step.change().is_some_and(|change| {
-                    change.is_provisional || snapshot.rehearsals.contains_key(&step.desired.reference)
+                step.patch().is_some_and(|patch| {
+                    patch.is_provisional || snapshot.dry_runs.contains_key(&step.desired.reference)
                 })
             });
         }
@@ -226,14 +229,14 @@ impl Planner {
             self.stale = Some(stale);
             return Some(question);
         }
-        let mut changes = self.to_count(&stale, snapshot);
-        if changes.is_empty() {
-            changes = self.to_settle(&stale, snapshot);
+        let mut patches = self.to_count(&stale, snapshot);
+        if patches.is_empty() {
+            patches = self.to_settle(&stale, snapshot);
         }
-        let question = if changes.is_empty() {
+        let question = if patches.is_empty() {
             self.question_on_prune(&stale, snapshot)
         } else {
-            Some(Question::Rehearsals(changes))
+            Some(Question::DryRuns(patches))
         };
         self.stale = Some(stale);
         question
@@ -246,22 +249,22 @@ impl Planner {
                 snapshot,
                 &self.unread,
                 &self.steps,
-                snapshot.lineage.as_ref().unwrap_or(&nothing),
+                snapshot.owner_graph.as_ref().unwrap_or(&nothing),
                 &self.rules,
             )
         })
     }
 
-    fn changes(&self) -> impl Iterator<Item = &Change> {
-        self.steps.iter().filter_map(Step::change)
+    fn patches(&self) -> impl Iterator<Item = &Patch> {
+        self.steps.iter().filter_map(Step::patch)
     }
 
-    fn recreatable(&self) -> impl Iterator<Item = &Change> {
-        self.changes().filter(|change| self.may_recreate(change))
+    fn recreatable(&self) -> impl Iterator<Item = &Patch> {
+        self.patches().filter(|patch| self.may_recreate(patch))
     }
 
-    fn may_recreate(&self, change: &Change) -> bool {
-        change.live.is_some() && change.desired.may_be_recreated(&self.rules.options)
+    fn may_recreate(&self, patch: &Patch) -> bool {
+        patch.live.is_some() && patch.desired.may_be_recreated(&self.rules.options)
     }
 
     fn may_delete(&self, snapshot: &Snapshot) -> bool {
@@ -286,47 +289,47 @@ impl Planner {
     }
 
     /// The applies to rehearse because they might be recreations, and too many or of a protected kind.
-    fn to_count(&self, stale: &[Stale], snapshot: &Snapshot) -> Vec<Change> {
-        let doomed = stale.iter().filter(|stale| stale.is_doomed()).count();
-        let is_tight = |limit: Limit| doomed + self.recreatable().count() > limit.allowance();
+    fn to_count(&self, stale: &[Stale], snapshot: &Snapshot) -> Vec<Patch> {
+        let deleted = stale.iter().filter(|stale| stale.is_deleted()).count();
+        let is_tight = |limit: Limit| deleted + self.recreatable().count() > limit.allowance();
         let is_tight = self.limit(snapshot).is_some_and(is_tight);
         let matters =
-            |change: &Change| is_tight || self.rules.prepared.protected.contains(&change.desired.reference.group_kind);
+            |patch: &Patch| is_tight || self.rules.prepared.protected.contains(&patch.desired.reference.group_kind);
         if self.rules.options.dry_run == DryRun::Client || !self.recreatable().any(matters) {
             return Vec::new();
         }
         // The server cannot say yet what it will make of an object once its CRD or a dependency has changed.
-        let awaits_change = |link: &Edge| link.need != Need::After && self.steps[link.to].change().is_some();
+        let awaits_change = |link: &Edge| link.need != Need::After && self.steps[link.to].patch().is_some();
         let steps = self.steps.iter().zip(&self.rules.prepared.order.links);
-        let changes = steps.filter(|(_, links)| !links.iter().any(awaits_change)).filter_map(|(step, _)| step.change());
-        changes
-            .filter(|change| self.may_recreate(change) && matters(change) && can_be_asked(change, snapshot))
+        let patches = steps.filter(|(_, links)| !links.iter().any(awaits_change)).filter_map(|(step, _)| step.patch());
+        patches
+            .filter(|patch| self.may_recreate(patch) && matters(patch) && can_be_asked(patch, snapshot))
             .cloned()
             .collect()
     }
 
     /// The applies to rehearse because, if none of them changes anything, the run needs no lock and runs no hook.
-    fn to_settle(&self, stale: &[Stale], snapshot: &Snapshot) -> Vec<Change> {
-        let is_certain = |change: &Change| {
-            change.standing != Standing::Member
-                || change.handover.is_some()
-                || change.objection.is_some()
-                || change.restoration.is_some()
-                || snapshot.rehearsals.contains_key(&change.desired.reference)
+    fn to_settle(&self, stale: &[Stale], snapshot: &Snapshot) -> Vec<Patch> {
+        let is_certain = |patch: &Patch| {
+            patch.ownership != Ownership::Member
+                || patch.transfer.is_some()
+                || patch.objection.is_some()
+                || patch.restoration.is_some()
+                || snapshot.dry_runs.contains_key(&patch.desired.reference)
         };
         let decides_hooks = self.rules.options.dry_run != DryRun::Client
             && hooks::are_in_doubt(&self.steps, stale, snapshot, &self.rules);
         if self.rules.options.resend
             || self.rules.reviewed.is_some()
-            || self.changes().next().is_none()
-            || self.changes().any(is_certain)
+            || self.patches().next().is_none()
+            || self.patches().any(is_certain)
             || (!decides_hooks && (self.rules.is_dry() || self.writes_besides_applies(stale, snapshot)))
         {
             return Vec::new();
         }
         // Most often something did change, and a few requests show that as well as all.
-        let batch = if snapshot.rehearsals.is_empty() { 4 } else { snapshot.rehearsals.len().max(128) };
-        self.changes().filter(|change| can_be_asked(change, snapshot)).take(batch).cloned().collect()
+        let batch = if snapshot.dry_runs.is_empty() { 4 } else { snapshot.dry_runs.len().max(128) };
+        self.patches().filter(|patch| can_be_asked(patch, snapshot)).take(batch).cloned().collect()
     }
 
     fn writes_besides_applies(&self, stale: &[Stale], snapshot: &Snapshot) -> bool {
@@ -346,6 +349,6 @@ impl Planner {
     }
 }
 
-fn can_be_asked(change: &Change, snapshot: &Snapshot) -> bool {
-    !change.is_provisional && change.target().is_some() && !snapshot.rehearsals.contains_key(&change.desired.reference)
+fn can_be_asked(patch: &Patch, snapshot: &Snapshot) -> bool {
+    !patch.is_provisional && patch.target().is_some() && !snapshot.dry_runs.contains_key(&patch.desired.reference)
 }

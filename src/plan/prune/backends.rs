@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Stale;
 use crate::{
     object::{GroupKind, Live, ObjectRef},
-    plan::{Step, input::implied},
+    plan::{apply::Step, input::implied},
 };
 
 /// Whether the guards look beyond the metadata of a stale member of this kind.

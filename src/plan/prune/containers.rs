@@ -10,8 +10,11 @@ use super::{
     guards::{Reason, Verdict, WHOLE, not_shown},
 };
 use crate::{
-    object::{Live, ObjectRef, Resource, Survey, items, text},
-    plan::{Goal, Rules, Set, membership::is_made_for_a_service},
+    object::{ListResult, Live, ObjectRef, Resource, items, text},
+    plan::{
+        membership::{Set, is_made_for_a_service},
+        rules::{Goal, Rules},
+    },
     report::listed,
 };
 
@@ -40,7 +43,7 @@ pub(super) fn holds_what_stays(container: &ObjectRef, inside: &ObjectRef, set: &
 pub(in crate::plan) fn refuse(
     stale: &mut [Stale],
     containers: impl Iterator<Item = usize>,
-    contents: &HashMap<String, Survey>,
+    contents: &HashMap<String, ListResult>,
     rules: &Rules,
 ) -> bool {
     let going = stale.iter().filter(|stale| stale.verdict.is_going()).map(|stale| stale.live.meta.uid.as_str());
@@ -51,7 +54,7 @@ pub(in crate::plan) fn refuse(
         let container = &stale[index].live;
         Some((index, judge(&container.reference, contents.get(&container.meta.uid), &going, &stateful, &rules.set)?))
     };
-    let refusals: Vec<_> = containers.filter(|&index| stale[index].is_doomed()).filter_map(refusal).collect();
+    let refusals: Vec<_> = containers.filter(|&index| stale[index].is_deleted()).filter_map(refusal).collect();
     for (index, reason) in &refusals {
         stale[*index].verdict = Verdict::Refuse(reason.clone());
     }
@@ -63,7 +66,7 @@ pub(in crate::plan) fn refuse(
 /// `contents` is then cut down to what no deletion will collect, by way of any of the containers.
 pub(in crate::plan) fn refuse_up_front(
     stale: &mut [Stale],
-    contents: &mut HashMap<String, Survey>,
+    contents: &mut HashMap<String, ListResult>,
     rules: &Rules,
 ) -> bool {
     let all: Vec<Arc<Live>> = contents.values().flat_map(|held| &held.objects).cloned().collect();
@@ -120,13 +123,13 @@ fn staying<'a>(contents: &'a [Arc<Live>], going: &HashSet<&str>) -> Vec<&'a Arc<
 /// `stateful` the StatefulSets among the stale members.
 pub(in crate::plan) fn judge(
     container: &ObjectRef,
-    holds: Option<&Survey>,
+    holds: Option<&ListResult>,
     going: &HashSet<&str>,
     stateful: &[&Live],
     set: &Set,
 ) -> Option<Reason> {
     let contents = holds.map_or(&[][..], |holds| &holds.objects);
-    let unseen = holds.map_or_else(|| vec!["its contents (they were not listed)".into()], Survey::gaps);
+    let unseen = holds.map_or_else(|| vec!["its contents (they were not listed)".into()], ListResult::gaps);
     let mut members = contents.iter().filter(|live| set.has_member(live) && !live.is_terminating());
     if let Some(member) = members.find(|live| !going.contains(&*live.meta.uid)) {
         return Some(holds_what_stays(container, &member.reference, set));

@@ -4,19 +4,24 @@ use std::sync::Arc;
 
 use super::containers;
 use crate::{
-    Outcome, Tooling,
     object::{Live, Section},
     plan::{
-        Desired, Goal, Membership, Rules, Set,
         apply::{
             decide::is_skipped_in_place,
-            ownership::{self, Claim, Standing},
+            ownership::{self, Claim, Ownership},
         },
-        input::{hook::Hook, loose_name, skip_reason},
+        input::{
+            Desired,
+            hook::Hook,
+            prepare::{loose_name, skip_reason},
+        },
+        membership::{Membership, Set},
+        rules::{Goal, Rules},
         saved::{self, Deed},
         undo::Undo,
     },
-    spec::{Deploy, Stamp, keys},
+    report::Outcome,
+    spec::{Deploy, Stamp, Tooling, keys},
 };
 
 /// Leave to delete one object, exactly as it was seen. Only this module makes one.
@@ -35,11 +40,11 @@ impl Deletion {
 
     /// For what an earlier run of the hook `desired` has left: a member, or another tool's that this run may adopt.
     pub fn of_hook(live: &Arc<Live>, desired: &Desired, rules: &Rules) -> Option<Self> {
-        let (set, standing) = (&rules.set, Standing::of(Some(live), desired, &rules.set));
+        let (set, ownership) = (&rules.set, Ownership::of(Some(live), desired, &rules.set));
         let is_adopted =
-            Hook::marks(live) && standing.is_allowed_by(rules.options.adopt) && set.foreign_owner(live).is_none();
+            Hook::marks(live) && ownership.is_allowed_by(rules.options.adopt) && set.foreign_owner(live).is_none();
         let is_spared = is_skipped_in_place(live, set) || is_needed_parent(live) || live.reference == set.parent;
-        ((standing == Standing::Member || is_adopted) && !is_spared).then(|| Self(live.clone()))
+        ((ownership == Ownership::Member || is_adopted) && !is_spared).then(|| Self(live.clone()))
     }
 
     /// For a pod of the StatefulSet `owner` that an undo has taken back, if it has none of the `revisions` to be kept.
@@ -273,8 +278,8 @@ fn built_in(live: &Live, _: &Rules) -> Option<Verdict> {
 }
 
 fn home(live: &Live, rules: &Rules) -> Option<Verdict> {
-    let mut homes = containers::of(&rules.set.parent, Some(&rules.parent.resource));
-    if !live.reference.group_kind.is_container() || !homes.any(|home| home == live.reference) {
+    let mut containers = containers::of(&rules.set.parent, Some(&rules.parent.resource));
+    if !live.reference.group_kind.is_container() || !containers.any(|home| home == live.reference) {
         return None;
     }
     match rules.goal {

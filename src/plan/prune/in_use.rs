@@ -10,9 +10,13 @@ use super::{
     guards::{Reason, UNREAD, Verdict},
 };
 use crate::{
-    Wait,
-    object::{Lineage, Live, ObjectRef, Survey},
-    plan::{Goal, Rules, Step, input::implied},
+    object::{ListResult, Live, ObjectRef, OwnerGraph},
+    options::Wait,
+    plan::{
+        apply::Step,
+        input::implied,
+        rules::{Goal, Rules},
+    },
 };
 
 pub(crate) fn used_by(live: &Live) -> Vec<ObjectRef> {
@@ -36,8 +40,8 @@ pub(in crate::plan) fn at_risk(stale: &[Stale], steps: &[&Step], rules: &Rules) 
             && (places.contains(&object.namespace) || places.contains(&None))
     };
     let is_guarded = rules.goal == Goal::Apply && !rules.options.deletion.force;
-    let doomed = stale.iter().filter(|stale| is_guarded && stale.is_doomed()).map(|stale| &stale.live.reference);
-    doomed.filter(is_at_risk).cloned().collect()
+    let deleted = stale.iter().filter(|stale| is_guarded && stale.is_deleted()).map(|stale| &stale.live.reference);
+    deleted.filter(is_at_risk).cloned().collect()
 }
 
 /// Whether the pods are looked at once the rollout is over, and not before the run.
@@ -57,12 +61,12 @@ pub(in crate::plan) fn judge(
     stale: &[Stale],
     steps: &[&Step],
     at_risk: &HashSet<ObjectRef>,
-    (found, lineage): &(Survey, Lineage),
+    (found, owner_graph): &(ListResult, OwnerGraph),
     rules: &Rules,
 ) -> Spared {
     let ours: HashSet<&str> = owners(stale, steps).map(|live| live.meta.uid.as_str()).collect();
     let is_ours = |pod: &&Arc<Live>| {
-        let owners = lineage.of(pod);
+        let owners = owner_graph.of(pod);
         ours.contains(&*pod.meta.uid) || owners.unknown.is_some() || owners.uids.iter().any(|uid| ours.contains(uid))
     };
     let pods: Vec<_> = found.objects.iter().filter(is_ours).collect();
@@ -91,10 +95,10 @@ pub(in crate::plan) fn judge(
             }
         }
     }
-    let doomed =
-        stale.iter().enumerate().filter(|(_, stale)| stale.is_doomed() && at_risk.contains(&stale.live.reference));
+    let deleted =
+        stale.iter().enumerate().filter(|(_, stale)| stale.is_deleted() && at_risk.contains(&stale.live.reference));
     Spared {
-        verdicts: doomed.filter_map(|(index, stale)| Some((index, verdicts.remove(&stale.live.reference)?))).collect(),
+        verdicts: deleted.filter_map(|(index, stale)| Some((index, verdicts.remove(&stale.live.reference)?))).collect(),
         pod: pods.first().map(|pod| (pod.reference.clone(), pods.iter().all(|pod| pod.is_terminating()))),
     }
 }

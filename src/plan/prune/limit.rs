@@ -2,9 +2,12 @@
 
 use super::Stale;
 use crate::{
-    PruneLimit,
     object::Snapshot,
-    plan::{Change, Decision, Step, apply::recreation::OnImmutable, hooks::Run},
+    options::PruneLimit,
+    plan::{
+        apply::{Decision, Patch, Step, recreation::OnImmutable},
+        hooks::HookRun,
+    },
     report::{counted, listed},
 };
 
@@ -24,34 +27,40 @@ impl Limit {
 
     /// Why the run must not start, if it would delete too much. Otherwise only as many of the applies that
     /// the server has not called immutable keep their branch to recreate as the limit leaves room for.
-    pub fn enforce(&self, stale: &[Stale], steps: &mut [Step], runs: &[Run], snapshot: &Snapshot) -> Option<String> {
-        let rehearsal = |change: &Change| snapshot.rehearsals.get(&change.desired.reference);
+    pub fn enforce(
+        &self,
+        stale: &[Stale],
+        steps: &mut [Step],
+        runs: &[HookRun],
+        snapshot: &Snapshot,
+    ) -> Option<String> {
+        let dry_run = |patch: &Patch| snapshot.dry_runs.get(&patch.desired.reference);
         let (mut certain, mut possible, mut doubt) = (Vec::new(), Vec::new(), String::new());
         for step in steps {
-            let Decision::Apply(change) = &mut step.decision else { continue };
-            if !matches!(change.on_immutable, OnImmutable::Recreate(_)) {
+            let Decision::Apply(patch) = &mut step.decision else { continue };
+            if !matches!(patch.on_immutable, OnImmutable::Recreate(_)) {
                 continue;
             }
-            let name = change.desired.reference.short();
-            match rehearsal(change) {
+            let name = patch.desired.reference.short();
+            match dry_run(patch) {
                 Some(Err(failure)) if failure.is_immutable() => certain.push(name),
                 Some(Err(failure)) if !failure.is_invalid() && failure.conflicts().is_empty() => {
                     doubt = format!("; {name} is counted because its dry run failed ({failure})");
                     certain.push(name);
                 }
-                _ => possible.push(change),
+                _ => possible.push(patch),
             }
         }
-        let doomed = stale.iter().filter(|stale| stale.is_doomed()).map(|stale| &stale.live);
-        let doomed =
-            Vec::from_iter(doomed.chain(runs.iter().filter_map(Run::converts)).map(|live| live.reference.short()));
-        let Some(room) = self.allowance().checked_sub(doomed.len() + certain.len()) else {
-            return Some(self.refusal(&doomed, &certain) + &doubt);
+        let deleted = stale.iter().filter(|stale| stale.is_deleted()).map(|stale| &stale.live);
+        let deleted =
+            Vec::from_iter(deleted.chain(runs.iter().filter_map(HookRun::converts)).map(|live| live.reference.short()));
+        let Some(room) = self.allowance().checked_sub(deleted.len() + certain.len()) else {
+            return Some(self.refusal(&deleted, &certain) + &doubt);
         };
-        possible.sort_by_key(|change| rehearsal(change).is_some_and(Result::is_ok));
-        for change in possible.into_iter().skip(room) {
+        possible.sort_by_key(|patch| dry_run(patch).is_some_and(Result::is_ok));
+        for patch in possible.into_iter().skip(room) {
             let why = format!("that would delete more than `max_prune = {}` allows; raise the limit", self.limit);
-            change.on_immutable = OnImmutable::Fail(why);
+            patch.on_immutable = OnImmutable::Fail(why);
         }
         None
     }

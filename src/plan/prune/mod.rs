@@ -16,16 +16,18 @@ use std::{
     sync::Arc,
 };
 
+use self::{
+    guards::{Reason, Verdict},
+    waves::Stage,
+};
+use super::{apply::Step, input::Exclusion, rules::Rules};
+use crate::{
+    object::{Live, Lookup, OwnerGraph, Resource, Snapshot, Unread},
+    options::Cascade,
+};
+
 pub(crate) use backends::reads_content;
 pub(crate) use waves::Removal;
-
-use super::{Exclusion, Rules, Step};
-use crate::{
-    Cascade,
-    object::{Lineage, Live, Lookup, Resource, Snapshot, Unread},
-};
-use guards::{Reason, Verdict};
-use waves::Stage;
 
 /// An object that has the set's label and is not in the input.
 #[derive(Clone)]
@@ -35,7 +37,7 @@ pub(crate) struct Stale {
 }
 
 impl Stale {
-    pub fn is_doomed(&self) -> bool {
+    pub fn is_deleted(&self) -> bool {
         matches!(self.verdict, Verdict::Delete(_))
     }
 }
@@ -51,7 +53,7 @@ pub(super) fn judge(
     snapshot: &Snapshot,
     unread: &[Unread],
     steps: &[Step],
-    lineage: &Lineage,
+    owner_graph: &OwnerGraph,
     rules: &Rules,
 ) -> Vec<Stale> {
     // By uid too, since one object can be served under two names, and the input may have moved between them.
@@ -66,11 +68,11 @@ pub(super) fn judge(
     let invalid = steps.iter().filter(|step| matches!(step.desired.exclusion, Some(Exclusion::Invalid(_))));
     needs::spare_namesakes(&mut stale, invalid);
     spare_operators(&mut stale, unread, rules);
-    needs::protect(&mut stale, &Vec::from_iter(steps), snapshot.parent.as_deref(), lineage, rules);
-    if let Some(what) = unseen(snapshot, unread, steps, lineage, rules) {
+    needs::protect(&mut stale, &Vec::from_iter(steps), snapshot.parent.as_deref(), owner_graph, rules);
+    if let Some(what) = unseen(snapshot, unread, steps, owner_graph, rules) {
         let why = format!("nothing is deleted while {what} cannot be read");
         let fails_anyway = unread.iter().any(Unread::fails_a_run) || steps.iter().any(Step::has_failed);
-        for stale in stale.iter_mut().filter(|stale| stale.is_doomed()) {
+        for stale in stale.iter_mut().filter(|stale| stale.is_deleted()) {
             let reason = Reason::new(guards::UNREAD, &why);
             stale.verdict = if fails_anyway { Verdict::Leave(reason) } else { Verdict::Refuse(reason) };
         }
@@ -83,7 +85,7 @@ pub(super) fn unseen(
     snapshot: &Snapshot,
     unread: &[Unread],
     steps: &[Step],
-    lineage: &Lineage,
+    owner_graph: &OwnerGraph,
     rules: &Rules,
 ) -> Option<String> {
     if let Some(unread) = unread.iter().find(|unread| unread.failure().is_some()) {
@@ -91,7 +93,7 @@ pub(super) fn unseen(
     }
     // What is spared for an unknown owner would bring the rest under the limit.
     let is_limited = rules.options.max_prune.is_some() && rules.options.deletion.cascade != Cascade::Orphan;
-    if is_limited && lineage.0.values().any(|owner| matches!(owner, Lookup::Unknown(_))) {
+    if is_limited && owner_graph.0.values().any(|owner| matches!(owner, Lookup::Unknown(_))) {
         return Some("an owner of one of the set's objects".into());
     }
     // One that the user may neither list nor get, outside the hints, is left out for just that reason.
@@ -115,7 +117,7 @@ fn spare_operators(stale: &mut [Stale], unread: &[Unread], rules: &Rules) {
         "members of the kind {} may exist and need it; run again once that is served, or use `deletion.force`",
         unserved.kind
     );
-    for stale in stale.iter_mut().filter(|stale| stale.is_doomed() && !rules.options.deletion.force) {
+    for stale in stale.iter_mut().filter(|stale| stale.is_deleted() && !rules.options.deletion.force) {
         if matches!(Stage::of(&stale.live.reference.group_kind), Stage::Workload | Stage::Other | Stage::Rights) {
             stale.verdict = Verdict::Leave(Reason::new(guards::UNREAD, &why));
         }

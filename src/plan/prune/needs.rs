@@ -12,11 +12,12 @@ use super::{
     guards::{MAY_BE_MEANT, Reason, Verdict},
 };
 use crate::{
-    Cascade,
-    object::{Ancestry, Lineage, Live, ObjectRef, Resource},
+    object::{Ancestry, Live, ObjectRef, OwnerGraph, Resource},
+    options::Cascade,
     plan::{
-        Rules, Step,
-        input::{dependencies, implied, loose_name},
+        apply::Step,
+        input::{dependencies, implied, prepare::loose_name},
+        rules::Rules,
     },
 };
 
@@ -36,20 +37,20 @@ pub(in crate::plan) fn protect(
     stale: &mut [Stale],
     steps: &[&Step],
     parent: Option<&Live>,
-    lineage: &Lineage,
+    owner_graph: &OwnerGraph,
     rules: &Rules,
 ) {
-    let doomed = || stale.iter().enumerate().filter(|(_, stale)| stale.is_doomed());
-    if doomed().next().is_none() {
+    let deleted = || stale.iter().enumerate().filter(|(_, stale)| stale.is_deleted());
+    if deleted().next().is_none() {
         return;
     }
     let mut protector = Protector {
-        by_name: doomed().map(|(index, stale)| (stale.live.reference.clone(), index)).collect(),
-        by_uid: doomed().map(|(index, stale)| (stale.live.meta.uid.clone(), index)).collect(),
+        by_name: deleted().map(|(index, stale)| (stale.live.reference.clone(), index)).collect(),
+        by_uid: deleted().map(|(index, stale)| (stale.live.meta.uid.clone(), index)).collect(),
         spared: Vec::new(),
         backends: Backends::new(stale, steps),
         kinds: super::kinds_of(stale),
-        lineage,
+        owner_graph,
         rules,
     };
     parent.iter().for_each(|parent| protector.owners_of(parent));
@@ -86,7 +87,7 @@ pub(in crate::plan) fn protect(
     }
     // A spared member remains too, and needs things in its turn.
     while let Some((index, verdict)) = protector.spared.pop() {
-        if stale[index].is_doomed() {
+        if stale[index].is_deleted() {
             stale[index].verdict = verdict;
             protector.all_that_is_needed_by(&stale[index].live);
         }
@@ -117,7 +118,7 @@ struct Protector<'a> {
     spared: Vec<(usize, Verdict)>,
     backends: Backends,
     kinds: Vec<Arc<Resource>>,
-    lineage: &'a Lineage,
+    owner_graph: &'a OwnerGraph,
     rules: &'a Rules,
 }
 
@@ -165,7 +166,7 @@ impl Protector<'_> {
         if self.rules.options.deletion.cascade == Cascade::Orphan {
             return;
         }
-        let ancestry = self.lineage.of(live);
+        let ancestry = self.owner_graph.of(live);
         if let Some(why) = untraced(live, &ancestry) {
             let suspects = self.by_name.extract_if(|owner, _| may_own(owner, &live.reference));
             self.spared.extend(suspects.map(|(_, index)| (index, refusal(why.clone()))));

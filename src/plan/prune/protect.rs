@@ -2,9 +2,14 @@
 
 use super::Stale;
 use crate::{
-    Cascade, GroupKind,
-    object::{Live, Snapshot},
-    plan::{Decision, Rules, Step, apply::recreation::OnImmutable, hooks::Run, undo::claims},
+    object::{GroupKind, Live, Snapshot},
+    options::Cascade,
+    plan::{
+        apply::{Decision, Step, recreation::OnImmutable},
+        hooks::HookRun,
+        rules::Rules,
+        undo::claims,
+    },
     report::listed,
 };
 
@@ -28,22 +33,22 @@ fn covers(live: &Live, rules: &Rules) -> bool {
 pub(in crate::plan) fn enforce(
     stale: &[Stale],
     steps: &mut [Step],
-    runs: &[Run],
+    runs: &[HookRun],
     snapshot: &Snapshot,
     rules: &Rules,
 ) -> Option<String> {
     let protected = &rules.prepared.protected;
-    let doomed = stale.iter().filter(|stale| stale.is_doomed() && covers(&stale.live, rules));
-    let mut victims = Vec::from_iter(doomed.map(|stale| stale.live.reference.short()));
+    let deleted = stale.iter().filter(|stale| stale.is_deleted() && covers(&stale.live, rules));
+    let mut victims = Vec::from_iter(deleted.map(|stale| stale.live.reference.short()));
     let hooks = runs.iter().filter_map(|run| run.deletes.as_ref()).filter(|old| covers(old, rules));
     let hooks = listed(hooks.map(|old| old.reference.short()));
     for step in steps.iter_mut().filter(|step| protected.contains(&step.desired.reference.group_kind)) {
-        if let Decision::Apply(change) = &mut step.decision
-            && matches!(change.on_immutable, OnImmutable::Recreate(_))
+        if let Decision::Apply(patch) = &mut step.decision
+            && matches!(patch.on_immutable, OnImmutable::Recreate(_))
         {
-            change.on_immutable = OnImmutable::Fail("`protect` names its kind".into());
-            let rehearsal = snapshot.rehearsals.get(&step.desired.reference);
-            if rehearsal.is_some_and(|answer| answer.as_ref().is_err_and(|failure| failure.is_immutable())) {
+            patch.on_immutable = OnImmutable::Fail("`protect` names its kind".into());
+            let dry_run = snapshot.dry_runs.get(&step.desired.reference);
+            if dry_run.is_some_and(|answer| answer.as_ref().is_err_and(|failure| failure.is_immutable())) {
                 victims.push(step.desired.reference.short());
             }
         }

@@ -6,8 +6,11 @@ use super::Stale;
 use crate::{
     object::{Failure, ObjectRef, Snapshot},
     plan::{
-        Change, Decision, Setback, Step,
-        apply::exclusive::{self, holdings, is_ingress, is_service},
+        apply::{
+            Decision, Patch, Step,
+            exclusive::{self, holdings, is_ingress, is_service},
+        },
+        progress::WriteFailure,
     },
 };
 
@@ -16,15 +19,15 @@ fn contests(steps: &[Step], stale: &[Stale]) -> Vec<(usize, Vec<usize>)> {
     let mut holders: HashMap<String, Vec<usize>> = HashMap::new();
     let can_hold = |object: &ObjectRef| is_service(object) || is_ingress(object);
     for (index, Stale { live, .. }) in
-        stale.iter().enumerate().filter(|(_, it)| it.is_doomed() && can_hold(&it.live.reference))
+        stale.iter().enumerate().filter(|(_, it)| it.is_deleted() && can_hold(&it.live.reference))
     {
         holdings(&live.reference, &live.value())
             .into_iter()
             .for_each(|held| holders.entry(held).or_default().push(index));
     }
     let contest = |(place, step): (usize, &Step)| {
-        let change = step.change().filter(|change| !holders.is_empty() && !change.is_provisional)?;
-        let wanted = holdings(&change.desired.reference, change.body.value());
+        let patch = step.patch().filter(|patch| !holders.is_empty() && !patch.is_provisional)?;
+        let wanted = holdings(&patch.desired.reference, patch.body.value());
         let mut found: Vec<usize> = wanted.iter().filter_map(|wanted| holders.get(wanted)).flatten().copied().collect();
         found.sort_unstable();
         found.dedup();
@@ -34,11 +37,11 @@ fn contests(steps: &[Step], stale: &[Stale]) -> Vec<(usize, Vec<usize>)> {
 }
 
 /// The applies to rehearse, so that nothing is deleted for an object that would be refused anyway.
-pub(in crate::plan) fn trials(steps: &[Step], stale: &[Stale]) -> Vec<Change> {
+pub(in crate::plan) fn trials(steps: &[Step], stale: &[Stale]) -> Vec<Patch> {
     let trial = |(place, holders): (usize, Vec<usize>)| {
-        let mut change = steps[place].change()?.clone();
-        holders.iter().for_each(|&index| exclusive::without_ports_of(change.body.edit(), &stale[index].live));
-        Some(change)
+        let mut patch = steps[place].patch()?.clone();
+        holders.iter().for_each(|&index| exclusive::without_ports_of(patch.body.edit(), &stale[index].live));
+        Some(patch)
     };
     contests(steps, stale).into_iter().filter_map(trial).collect()
 }
@@ -49,23 +52,24 @@ pub(in crate::plan) fn settle(steps: &mut [Step], stale: &[Stale], snapshot: &Sn
     for (place, mut holders) in contests(steps, stale) {
         let object = steps[place].desired.reference.clone();
         let failure = snapshot.trials.as_ref().and_then(|trials| trials.get(&object)?.as_ref().err());
-        let is_new = |step: &Step| step.change().is_some_and(|change| change.live.is_none());
+        let is_new = |step: &Step| step.patch().is_some_and(|patch| patch.live.is_none());
 
-        let has_new_home = steps.iter().any(|step| step.desired.reference.is_home_of(&object) && is_new(step));
-        match failure.filter(|failure| !(has_new_home && failure.is_not_found())) {
+        let has_new_namespace =
+            steps.iter().any(|step| step.desired.reference.is_namespace_of(&object) && is_new(step));
+        match failure.filter(|failure| !(has_new_namespace && failure.is_not_found())) {
             // Only a webhook makes a host exclusive.
             denial if is_ingress(&object) => {
                 holders.retain(|&index| denial.is_some_and(|denial| blames(denial, &stale[index].live.reference)));
             }
             Some(failure) => {
-                steps[place].decision = Decision::Leave(Setback::from(failure.clone()));
+                steps[place].decision = Decision::Leave(WriteFailure::from(failure.clone()));
                 continue;
             }
             None => {}
         }
-        if let Decision::Apply(change) = &mut steps[place].decision {
+        if let Decision::Apply(patch) = &mut steps[place].decision {
             holders.retain(|index| !successors.contains_key(index));
-            change.replaces = holders.iter().map(|&index| stale[index].live.reference.clone()).collect();
+            patch.replaces = holders.iter().map(|&index| stale[index].live.reference.clone()).collect();
             successors.extend(holders.into_iter().map(|index| (index, place)));
         }
     }

@@ -6,21 +6,29 @@ use std::{
 };
 
 use super::{
-    Removal, Stale, containers,
+    Stale, containers,
     guards::{self, Reason, Verdict},
     in_use::{self, Spared},
     needs,
+    waves::Removal,
 };
 use crate::{
-    ObjectResult, Outcome,
-    object::{Failure, Lineage, Live, ObjectRef, Survey, remove},
-    plan::{Action, Goal, Id, Plan, Rules, Setback, Step, saved},
+    object::{Failure, ListResult, Live, ObjectRef, OwnerGraph, remove},
+    plan::{
+        Plan,
+        apply::Step,
+        operation::{Id, Task},
+        progress::WriteFailure,
+        rules::{Goal, Rules},
+        saved,
+    },
+    report::{ObjectResult, Outcome},
     spec::keys,
 };
 
 /// How a run has differed from its snapshot so far.
 #[derive(Default)]
-pub(crate) struct News {
+pub(crate) struct ExecutionState {
     /// The objects of the input that were to be applied and were skipped.
     pub unapplied: BTreeMap<Id, Step>,
     /// The stale members that are deleted, or have another verdict, by [`Removal::index`].
@@ -29,7 +37,7 @@ pub(crate) struct News {
     pub needs_review: bool,
 }
 
-impl News {
+impl ExecutionState {
     pub fn note_skipped(&mut self, id: Id, step: Step) {
         self.unapplied.insert(id, step.skipped());
         self.needs_review = true;
@@ -74,19 +82,20 @@ impl News {
 /// The members that are to be spared after all. `contents` has what the containers of the `inspect` operations hold.
 pub(crate) fn review(
     plan: &Plan,
-    news: &News,
+    progress: &ExecutionState,
     inspect: &[Id],
-    contents: &HashMap<String, Survey>,
+    contents: &HashMap<String, ListResult>,
 ) -> Vec<(usize, Stale)> {
     let (basis, rules) = (&plan.basis, &plan.rules);
-    let before = basis.stale.iter().enumerate().map(|(index, planned)| news.stale.get(&index).unwrap_or(planned));
+    let before = basis.stale.iter().enumerate().map(|(index, planned)| progress.stale.get(&index).unwrap_or(planned));
     let before: Vec<&Stale> = before.collect();
     let mut stale: Vec<Stale> = before.iter().copied().cloned().collect();
     // The hooks of a deletion go with the set.
     let steps = plan.steps().filter(|_| rules.goal == Goal::Apply);
-    let steps: Vec<&Step> = steps.map(|(id, step)| news.unapplied.get(&id).unwrap_or(step)).collect();
-    let protect = |stale: &mut [Stale]| needs::protect(stale, &steps, basis.parent.as_deref(), &basis.lineage, rules);
-    needs::spare_namesakes(&mut stale, news.unapplied.values());
+    let steps: Vec<&Step> = steps.map(|(id, step)| progress.unapplied.get(&id).unwrap_or(step)).collect();
+    let protect =
+        |stale: &mut [Stale]| needs::protect(stale, &steps, basis.parent.as_deref(), &basis.owner_graph, rules);
+    needs::spare_namesakes(&mut stale, progress.unapplied.values());
     protect(&mut stale);
 
     if containers::refuse(&mut stale, inspected(plan, inspect).map(|removal| removal.index), contents, rules) {
@@ -98,23 +107,30 @@ pub(crate) fn review(
 }
 
 /// The members among `at_risk` that stay for the pods that were `found`.
-pub(crate) fn still_used(plan: &Plan, news: &News, at_risk: &HashSet<ObjectRef>, found: &(Survey, Lineage)) -> Spared {
-    let stale = plan.basis.stale.iter().enumerate().map(|(index, planned)| news.stale.get(&index).unwrap_or(planned));
+pub(crate) fn still_used(
+    plan: &Plan,
+    progress: &ExecutionState,
+    at_risk: &HashSet<ObjectRef>,
+    found: &(ListResult, OwnerGraph),
+) -> Spared {
+    let stale =
+        plan.basis.stale.iter().enumerate().map(|(index, planned)| progress.stale.get(&index).unwrap_or(planned));
     let steps: Vec<&Step> = plan.steps().map(|(_, step)| step).collect();
     in_use::judge(&Vec::from_iter(stale.cloned()), &steps, at_risk, found, &plan.rules)
 }
 
 /// The removals of the operations `ids`.
 pub(crate) fn inspected<'a>(plan: &'a Plan, ids: &'a [Id]) -> impl Iterator<Item = &'a Removal> {
-    ids.iter().filter_map(|&id| match &plan.operations[id].action {
-        Action::Remove(removal) => Some(removal),
+    ids.iter().filter_map(|&id| match &plan.operations[id].task {
+        Task::Remove(removal) => Some(removal),
         _ => None,
     })
 }
 
 /// The names of the APIServices that the plan deletes. That their API is silent afterwards hides nothing.
-pub(crate) fn retired_apis(plan: &Plan, news: &News) -> Vec<String> {
-    let stale = plan.basis.stale.iter().enumerate().map(|(index, planned)| news.stale.get(&index).unwrap_or(planned));
+pub(crate) fn retired_apis(plan: &Plan, progress: &ExecutionState) -> Vec<String> {
+    let stale =
+        plan.basis.stale.iter().enumerate().map(|(index, planned)| progress.stale.get(&index).unwrap_or(planned));
     let retired = stale.filter(|stale| stale.verdict.is_going() && stale.live.reference.group_kind.is_api_service());
     retired.map(|stale| stale.live.meta.name.clone()).collect()
 }
@@ -185,8 +201,8 @@ pub(crate) fn is_awaited(live: &Live, rules: &Rules) -> bool {
 }
 
 /// A stale member has no manifest to correct.
-pub(crate) fn setback(failure: &Failure) -> Setback {
-    Setback::of(failure, |failure| {
+pub(crate) fn write_failure(failure: &Failure) -> WriteFailure {
+    WriteFailure::of(failure, |failure| {
         if failure.is_invalid() { format!("{failure}; release it, or lift that rule") } else { failure.explain() }
     })
 }

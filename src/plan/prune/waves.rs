@@ -9,12 +9,13 @@ use petgraph::{
 
 use super::{Stale, backends::Backends, containers, guards::Verdict};
 use crate::{
-    Hooks, Wait,
-    object::{GroupKind, Lineage, ObjectRef},
+    object::{GroupKind, ObjectRef, OwnerGraph},
+    options::{Hooks, Wait},
     plan::{
-        Action, Edge, Id, Need, Rules, Step,
+        apply::Step,
         input::{change_rules, dependencies, order::component_of},
-        operation::Graph,
+        operation::{Edge, Graph, Id, Need, Task},
+        rules::Rules,
     },
 };
 
@@ -48,7 +49,7 @@ pub(super) enum Stage {
     /// The run may be using them.
     Rights,
     /// The parent's Namespace. Only `delete` gets this far.
-    Home,
+    ParentNamespace,
 }
 
 impl Stage {
@@ -72,13 +73,13 @@ impl Stage {
 pub(in crate::plan) fn arrange(
     stale: &[Stale],
     steps: &[Step],
-    lineage: &Lineage,
+    owner_graph: &OwnerGraph,
     first_position: usize,
     rules: &Rules,
 ) -> Vec<Vec<Removal>> {
     let stage = |index: usize| {
         let object = &stale[index].live.reference;
-        if object.is_home_of(&rules.set.parent) { Stage::Home } else { Stage::of(&object.group_kind) }
+        if object.is_namespace_of(&rules.set.parent) { Stage::ParentNamespace } else { Stage::of(&object.group_kind) }
     };
     let going = || stale.iter().enumerate().filter(|(_, stale)| stale.verdict.is_going());
     let by_name: HashMap<_, _> = going().map(|(index, stale)| (&stale.live.reference, index)).collect();
@@ -90,12 +91,12 @@ pub(in crate::plan) fn arrange(
         needs.add_node(());
     }
     // The parent goes with its Namespace, so nothing brings that forward.
-    for (index, Stale { live, .. }) in going().filter(|(index, _)| stage(*index) != Stage::Home) {
+    for (index, Stale { live, .. }) in going().filter(|(index, _)| stage(*index) != Stage::ParentNamespace) {
         let named = dependencies::of_live(live, &kinds, &rules.namespace).into_iter().chain(backends.of_live(live));
         let named = named.filter_map(|target| Some((*by_name.get(&target)?, true)));
         let holders = containers::of(&live.reference, Some(&live.resource));
         let holders = holders.filter_map(|holder| by_name.get(&holder).copied());
-        let owners = lineage.of(live).uids.into_iter().filter_map(|uid| by_uid.get(uid).copied());
+        let owners = owner_graph.of(live).uids.into_iter().filter_map(|uid| by_uid.get(uid).copied());
         let owners = owners.filter(|&owner| stage(owner) == stage(index));
         for (target, must_be_gone) in named.chain(holders.chain(owners).map(|target| (target, false))) {
             needs.add_edge(NodeIndex::new(index), NodeIndex::new(target), must_be_gone);
@@ -157,7 +158,7 @@ fn ranks(needs: &DiGraph<(), bool>, own_stage: impl Fn(usize) -> Stage) -> Vec<(
 /// Splits off the waves from the first that takes rights away, if members go before it too. The hints are narrowed in
 /// between, since afterwards the run may no longer list the kinds that it has emptied.
 fn split_at_rights(waves: &mut Vec<Vec<Removal>>) -> Vec<Vec<Removal>> {
-    let deletes = |wave: &Vec<Removal>| wave.iter().any(|removal| removal.stale.is_doomed());
+    let deletes = |wave: &Vec<Removal>| wave.iter().any(|removal| removal.stale.is_deleted());
     let first =
         waves.iter().position(|wave| deletes(wave) && wave.iter().all(|removal| removal.stage == Stage::Rights));
     first.filter(|&first| waves[..first].iter().any(deletes)).map(|first| waves.split_off(first)).unwrap_or_default()
@@ -169,11 +170,11 @@ pub(in crate::plan) fn add(
     graph: &mut Graph,
     mut waves: Vec<Vec<Removal>>,
     gate: Edge,
-    narrow: Option<Action>,
+    narrow: Option<Task>,
     rules: &Rules,
 ) -> Vec<Id> {
     let (rights, mut before) = (split_at_rights(&mut waves), vec![gate]);
-    let unawaited = add_in_turn(graph, waves, gate, &mut before, !rights.is_empty(), rules);
+    let unawaited = add_in_order(graph, waves, gate, &mut before, !rights.is_empty(), rules);
     if rights.is_empty() {
         return unawaited;
     }
@@ -182,11 +183,11 @@ pub(in crate::plan) fn add(
         last = graph.add(narrow, Need::After.of([last]).chain([gate]));
     }
     before.extend(Need::After.of([last]));
-    add_in_turn(graph, rights, gate, &mut before, false, rules)
+    add_in_order(graph, rights, gate, &mut before, false, rules)
 }
 
 /// `before` are the edges of the next wave. `more_go` says that later waves delete too.
-fn add_in_turn(
+fn add_in_order(
     graph: &mut Graph,
     waves: Vec<Vec<Removal>>,
     gate: Edge,
@@ -194,22 +195,22 @@ fn add_in_turn(
     more_go: bool,
     rules: &Rules,
 ) -> Vec<Id> {
-    let last_to_delete = waves.iter().rposition(|wave| wave.iter().any(|removal| removal.stale.is_doomed()));
+    let last_to_delete = waves.iter().rposition(|wave| wave.iter().any(|removal| removal.stale.is_deleted()));
     let mut unawaited = Vec::new();
     for (number, wave) in waves.into_iter().enumerate() {
         let is_inspected = |removal: &Removal| {
-            removal.stale.is_doomed()
+            removal.stale.is_deleted()
                 && removal.stale.live.reference.group_kind.is_container()
                 && !rules.options.deletion.force
         };
         let ids = (graph.next_id() + 1..).zip(&wave);
         let inspect = ids.filter(|(_, removal)| is_inspected(removal)).map(|(id, _)| id).collect();
-        let review = graph.add(Action::Review { inspect }, std::mem::take(before));
+        let review = graph.add(Task::Review { inspect }, std::mem::take(before));
         let opened = Edge { to: review, need: Need::Gone };
         let (mut awaited, mut ids) = (Vec::new(), Vec::new());
         for removal in wave {
             let is_awaited = removal.awaited && (more_go || Some(number) < last_to_delete);
-            let id = graph.add(Action::Remove(removal), [gate, opened]);
+            let id = graph.add(Task::Remove(removal), [gate, opened]);
             if is_awaited { &mut awaited } else { &mut unawaited }.push(id);
             ids.push(id);
         }
@@ -217,7 +218,7 @@ fn add_in_turn(
         if !awaited.is_empty() {
             let edges = [opened].into_iter().chain(Need::Gone.of(awaited.clone()));
             let gone = graph.add(
-                Action::AwaitGone { of: awaited, wait: rules.options.wait != Wait::None },
+                Task::AwaitGone { of: awaited, wait: rules.options.wait != Wait::None },
                 edges.collect::<Vec<_>>(),
             );
             before.push(Edge { to: gone, need: Need::Gone });
@@ -228,6 +229,6 @@ fn add_in_turn(
 
 /// Adds the report on the members that still linger, after every operation from `first` on.
 pub(in crate::plan) fn finish(graph: &mut Graph, first: Id, unawaited: Vec<Id>, rules: &Rules) -> Id {
-    let action = Action::AwaitGone { of: unawaited, wait: rules.options.wait == Wait::All };
-    graph.add(action, Need::After.of(first..graph.next_id()))
+    let task = Task::AwaitGone { of: unawaited, wait: rules.options.wait == Wait::All };
+    graph.add(task, Need::After.of(first..graph.next_id()))
 }

@@ -5,9 +5,8 @@ use sha2::{Digest, Sha256};
 
 use super::{Content, Entry, FieldChange, seal::Sealed};
 use crate::{
-    Error, ErrorKind,
     object::secret::{self, MASK},
-    report::listed,
+    report::{Error, ErrorKind, listed},
 };
 
 const FORMAT: &str = "kubectl-applyset/plan";

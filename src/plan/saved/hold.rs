@@ -6,20 +6,21 @@ use serde_json::Value;
 
 use super::{Deed, Entry, FieldChange, Reviewed};
 use crate::{
-    Error, ErrorKind, ObjectRef,
     manifest::{Origin, Problem},
-    object::{Live, Lookup},
+    object::{Live, Lookup, ObjectRef},
     plan::{
-        Change, Decision, Rules, Setback, Step, Upstream,
         apply::{
+            Decision, Patch, Step,
             effect::{self, Effect},
-            ownership::Standing,
+            ownership::Ownership,
             recreation::OnImmutable,
         },
-        hooks::Run,
+        hooks::HookRun,
+        progress::{Upstream, WriteFailure},
         prune::{Stale, guards::Verdict},
+        rules::Rules,
     },
-    report::{counted, listed},
+    report::{Error, ErrorKind, counted, listed},
 };
 
 pub(in crate::plan) const MOVED: &str =
@@ -40,13 +41,13 @@ pub(in crate::plan) fn decision(step: &Step, decision: Decision, rules: &Rules) 
     let Some(planned) = planned.filter(|planned| planned.action == Deed::Unchanged) else { return decision };
     match &decision {
         Decision::Apply(change)
-            if change.standing == Standing::Member
+            if change.ownership == Ownership::Member
                 && planned.changes.as_ref().is_none_or(|changes| *changes == changes_of(step, &decision, rules)) =>
         {
             Decision::Unchanged(change.body.secrets.clone(), Vec::new())
         }
         Decision::Apply(_) | Decision::Refuse(_) => {
-            Decision::Leave(Setback::Skipped("it has changed since the plan, which does not write to it".into()))
+            Decision::Leave(WriteFailure::Skipped("it has changed since the plan, which does not write to it".into()))
         }
         _ => decision,
     }
@@ -64,7 +65,7 @@ pub(in crate::plan) fn shows_recreation(object: &ObjectRef, rules: &Rules) -> bo
 }
 
 /// Refuses the run, with all that has moved, unless it would do just what the plan says.
-pub(in crate::plan) fn check(steps: &[Step], runs: &[Run], stale: &[Stale], rules: &Rules) -> Result<(), Error> {
+pub(in crate::plan) fn check(steps: &[Step], runs: &[HookRun], stale: &[Stale], rules: &Rules) -> Result<(), Error> {
     let Some(reviewed) = &rules.reviewed else { return Ok(()) };
     let mut moved = Vec::new();
     let objects = steps.iter().filter(|step| step.desired.hook.is_none() && step.desired.exclusion.is_none());
@@ -99,7 +100,7 @@ pub(in crate::plan) fn check(steps: &[Step], runs: &[Run], stale: &[Stale], rule
 fn in_step(planned: &Entry, step: &Step, seen: &Lookup, rules: &Rules) -> Option<String> {
     let has_hooks = rules.reviewed.as_ref().is_some_and(|reviewed| reviewed.has_hooks);
     let why = match (&planned.uid, seen.alive().map(|live| &live.meta.uid), &step.decision) {
-        (.., Decision::Leave(Setback::Failed(why, _))) => why.clone(),
+        (.., Decision::Leave(WriteFailure::Failed(why, _))) => why.clone(),
         (None, Some(_), _) => "it has been created since".into(),
         (Some(then), Some(now), _) if then != now => "it has been replaced since".into(),
         // A finished Job may go by itself.
@@ -109,10 +110,10 @@ fn in_step(planned: &Entry, step: &Step, seen: &Lookup, rules: &Rules) -> Option
             "it has changed since, and the plan runs hooks".into()
         }
         _ if planned.action == Deed::Unchanged && planned.hook.is_none() => return None,
-        (.., Decision::Leave(Setback::Skipped(why))) => format!("it would be skipped: {why}"),
+        (.., Decision::Leave(WriteFailure::Skipped(why))) => format!("it would be skipped: {why}"),
         (.., Decision::Apply(change))
             if (planned.action == Deed::Adopt)
-                != matches!(change.standing, Standing::Unowned | Standing::Claimed(_))
+                != matches!(change.ownership, Ownership::Unowned | Ownership::Claimed(_))
                 && planned.action != Deed::Recreate =>
         {
             "it has joined or left the set since".into()
@@ -197,13 +198,13 @@ pub(in crate::plan) fn has_moved(earlier: &Live, now: &Live, rules: &Rules) -> b
 
 /// Whether `now`, a new decision during the run, would do more than the `earlier` one. It may do less, since part of
 /// that may have gone through.
-pub(in crate::plan) fn goes_beyond(earlier: &Change, now: &Change, upstream: &Upstream, rules: &Rules) -> bool {
+pub(in crate::plan) fn goes_beyond(earlier: &Patch, now: &Patch, upstream: &Upstream, rules: &Rules) -> bool {
     let manager = rules.set.manager_of(&now.desired);
     let may_be_gone = upstream.container_is_new || matches!(earlier.on_immutable, OnImmutable::Recreate(_));
     match (&earlier.live, &now.live) {
         _ if rules.reviewed.is_none() => false,
         // The standing of an object that this run has created stays as it was.
-        (None, _) => now.standing != Standing::Absent,
+        (None, _) => now.ownership != Ownership::Absent,
         (Some(_), None) => !may_be_gone,
         (Some(then), Some(live)) if then.meta.uid != live.meta.uid => !may_be_gone || !rules.set.has_member(live),
         (Some(then), Some(live)) if then.meta.resource_version == live.meta.resource_version => false,

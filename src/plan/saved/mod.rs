@@ -17,14 +17,15 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use self::{options::SavedOptions, record::record};
 use super::apply::effect::Effect;
 use crate::{
-    Error, ErrorKind, ObjectRef, Report,
     manifest::{Input, Origin},
-    object::Live,
+    object::{Live, ObjectRef},
+    report::{Error, ErrorKind, Report},
     spec::Deploy,
 };
+
+pub(crate) use self::{options::SavedOptions, record::record};
 
 /// What [`Engine::plan`](crate::Engine::plan) has found to do, for [`Engine::apply_plan`](crate::Engine::apply_plan)
 /// to do just that.

@@ -5,8 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Adopt, ApplyOptions, Cascade, DeletionOptions, Error, ErrorKind, HandEdits, Hooks, ParseError, RolloutOptions,
-    Tooling, Validation, Wait,
+    object::ParseError,
+    options::{Adopt, ApplyOptions, Cascade, DeletionOptions, HandEdits, Hooks, RolloutOptions, Validation, Wait},
+    report::{Error, ErrorKind},
+    spec::Tooling,
 };
 
 #[derive(Clone, Deserialize, Serialize)]

@@ -6,15 +6,16 @@ use serde_json::{Value, json};
 
 use super::{Deed, Entry, FieldChange};
 use crate::{
-    ObjectRef, ObjectResult, Outcome, Report,
     manifest::Manifest,
-    object::{Section, secret},
+    object::{ObjectRef, Section, secret},
     plan::{
-        Action, Plan, Step,
-        apply::effect,
-        input::{hook::Phase, secrecy::Secrecy},
+        Plan,
+        apply::{Step, effect},
+        input::{hook::Lifecycle, secrecy::Secrecy},
+        operation::Task,
         prune::Removal,
     },
+    report::{ObjectResult, Outcome, Report},
     spec::keys,
 };
 
@@ -42,12 +43,12 @@ pub(crate) fn record(plan: &Plan, manifests: &[Manifest], report: &Report) -> Ve
         |hook: &Step| hooks().any(|run| run.desired.trigger.is_some() && run.desired.place == hook.desired.place);
     let mut entries = Vec::new();
     for operation in &plan.operations {
-        entries.extend(match &operation.action {
-            Action::Apply(step) if !step.is_ignored() => {
+        entries.extend(match &operation.task {
+            Task::Apply(step) if !step.is_ignored() => {
                 results.get(&step.position).map(|result| recorder.step(step, Some(result)))
             }
-            Action::Apply(step) if step.desired.hook.is_none() || !is_run(step) => Some(recorder.step(step, None)),
-            Action::Remove(removal) => results.get(&removal.position).map(|result| recorder.removal(removal, result)),
+            Task::Apply(step) if step.desired.hook.is_none() || !is_run(step) => Some(recorder.step(step, None)),
+            Task::Remove(removal) => results.get(&removal.position).map(|result| recorder.removal(removal, result)),
             _ => None,
         });
     }
@@ -98,7 +99,7 @@ impl Recorder<'_> {
         let contents = [Some(desired.body.clone()), live.map(|live| live.value())].into_iter().flatten();
         let is_secret = contents.into_iter().any(|content| self.secrecy.paths(&desired.reference, &content).is_some());
         let may_run = self.plan.has_hooks
-            && desired.hook.as_ref().is_some_and(|hook| desired.trigger.is_some() || hook.is_for(Phase::Rollback));
+            && desired.hook.as_ref().is_some_and(|hook| desired.trigger.is_some() || hook.is_for(Lifecycle::Rollback));
         let is_left_out = entry.action == Deed::Skip || desired.exclusion.is_some();
         let is_sent = !is_left_out && (entry.action.sends() || may_run);
 
@@ -111,7 +112,7 @@ impl Recorder<'_> {
         (entry.secret, entry.abridged) = (is_secret && is_sent, is_left_out || (is_secret && !is_sent));
         entry.manifest = Some(if entry.abridged { abridged(&manifest.value) } else { manifest.value.clone() });
         if !entry.abridged && live.is_some() {
-            let effects = step.change().map(|change| effect::of_change(change, manager)).unwrap_or_default();
+            let effects = step.patch().map(|change| effect::of_change(change, manager)).unwrap_or_default();
             entry.changes = Some(FieldChange::all(effects, live.map(|live| &**live), manager));
         }
         entry

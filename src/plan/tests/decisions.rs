@@ -2,9 +2,10 @@
 
 use super::*;
 use crate::{
-    Adopt, DryRun, ErrorKind, Invalid, PruneLimit, Wait,
-    object::{Cause, Live, Lookup},
-    plan::{Upstream, apply::decide},
+    object::{Live, Lookup, UnreadCause},
+    options::{Adopt, DryRun, Invalid, PruneLimit, Wait},
+    plan::{apply::decide, progress::Upstream},
+    report::ErrorKind,
     spec::keys,
 };
 
@@ -42,7 +43,7 @@ fn each_object_of_the_input_gets_one_decision() {
         (Scene::new([cm("a").with("/data/key", 1)], []).with(|o| o.invalid = Invalid::Skip), "a skip"),
         (Scene::new([cm("a")], []).with(|o| o.selector = "app".parse().ok()), "a ignore"),
         (Scene { unknown: vec!["a"], ..Scene::new([cm("a")], []) }, "a fail"),
-        (Scene::new([cm("a")], []).unread("ConfigMap", Cause::Failed(refusal(403, json!({})))), "a fail"),
+        (Scene::new([cm("a")], []).unread("ConfigMap", UnreadCause::Failed(refusal(403, json!({})))), "a fail"),
     ]);
 }
 
@@ -81,8 +82,8 @@ fn a_value_from_another_object_is_text_where_only_text_fits() {
         (doc("Service/t").with("/spec/port", ""), "$.spec.port", "/spec/port", json!(80)),
     ] {
         let plan = Scene::new([source.clone(), taking("w", path, target)], [member(source.clone())]).plan();
-        let change = plan.step(id_of(&plan, "t")).unwrap().change().unwrap();
-        assert_eq!(change.body.value().pointer(pointer), Some(&expected), "{path}");
+        let patch = plan.step(id_of(&plan, "t")).unwrap().patch().unwrap();
+        assert_eq!(patch.body.value().pointer(pointer), Some(&expected), "{path}");
     }
 }
 
@@ -100,7 +101,7 @@ fn a_recreation_is_planned_only_where_it_loses_nothing_else() {
     check([
         (update(&[member(cm("a"))]), "a update or recreate"),
         (update(&[]), "a create"),
-        (update(&[member(cm("a"))]).unread("Secret", Cause::Failed(refusal(403, json!({})))), "a update or fail"),
+        (update(&[member(cm("a"))]).unread("Secret", UnreadCause::Failed(refusal(403, json!({})))), "a update or fail"),
         (update(&[cm("a")]), "a adopt or fail"),
         (update(&[a.clone().marked(keys::KEEP, "true")]), "a update or fail"),
         (

@@ -2,8 +2,13 @@
 
 use super::*;
 use crate::{
-    Wait,
-    plan::{Action, Blocked, Goal, Plan, State, Upstream},
+    options::Wait,
+    plan::{
+        Plan,
+        operation::Task,
+        progress::{Blocked, State, Upstream},
+        rules::Goal,
+    },
 };
 
 /// Walks `plan` with each operation ending as it is told, or else as well as it can. Returns what blocked each.
@@ -11,9 +16,9 @@ fn walk(plan: &Plan, told: impl Fn(usize) -> Option<State>) -> Vec<Option<Blocke
     let (mut states, mut blocks) = (Vec::new(), Vec::new());
     for id in 0..plan.operations.len() {
         let blocked = Upstream::of(id, plan, &states).err();
-        let passed_on = match plan.operations[id].action {
-            Action::AwaitReady { of, .. } => states[of].clone(),
-            Action::Fail(_) => State::Failed,
+        let passed_on = match plan.operations[id].task {
+            Task::AwaitReady { of, .. } => states[of].clone(),
+            Task::Fail(_) => State::Failed,
             _ => blocked.as_ref().map_or(State::Done, Blocked::state),
         };
         states.push(told(id).unwrap_or(passed_on));
@@ -57,7 +62,7 @@ fn a_run_waits_for_what_its_option_says() {
     ] {
         let plan = Scene::new(input.clone(), [member(cm("old"))]).with(|o| o.wait = wait).plan();
         let waits =
-            (0..plan.operations.len()).filter(|&id| matches!(plan.operations[id].action, Action::AwaitReady { .. }));
+            (0..plan.operations.len()).filter(|&id| matches!(plan.operations[id].task, Task::AwaitReady { .. }));
         let waits: Vec<_> = waits.collect();
         assert_eq!(Vec::from_iter(waits.iter().map(|&id| &plan.subject(id).unwrap().name)), expected);
         let blocks = walk(&plan, |id| (Some(&id) == waits.last()).then_some(State::NotReady));
@@ -81,7 +86,7 @@ fn the_parent_and_its_namespace_go_only_after_every_other_member() {
     let parent_goes = |scene: &Scene, failing: Option<&str>| {
         let plan = scene.plan();
         let blocks = walk(&plan, |id| failing.filter(|name| id == id_of(&plan, name)).map(|_| State::Failed));
-        let is_parent = |&id: &usize| matches!(plan.operations[id].action, Action::RemoveParent(_));
+        let is_parent = |&id: &usize| matches!(plan.operations[id].task, Task::RemoveParent(_));
         blocks[(0..blocks.len()).find(is_parent).unwrap()].is_none()
     };
     assert_eq!(effect(&scene, "a", State::Failed, &["home"]), ["held"]);

@@ -2,9 +2,10 @@
 
 use super::*;
 use crate::{
-    Cascade, Invalid, ObjectResult, Outcome, Report,
-    object::{Cause, GroupKind, Live},
-    plan::{Goal, Shown},
+    object::{GroupKind, Live, UnreadCause},
+    options::{Cascade, Invalid},
+    plan::rules::{Goal, Shown},
+    report::{ObjectResult, Outcome, Report},
     spec::keys,
 };
 
@@ -69,7 +70,7 @@ fn only_what_a_preview_showed_goes() {
 fn what_a_remaining_object_needs_stays() {
     let far = |doc: Value| doc.with("/metadata/namespace", "far");
     let (space, top) = (member(doc("Namespace/far")), member(cm("top")));
-    let lineage =
+    let owner_graph =
         Scene::new([cm("leaf")], [top.clone(), cm("middle").owned_by("top"), member(cm("leaf")).owned_by("middle")]);
     let chain =
         [member(depending(cm("a"), "/ConfigMap/b")), member(depending(cm("b"), "/ConfigMap/c")), member(cm("c"))];
@@ -86,8 +87,8 @@ fn what_a_remaining_object_needs_stays() {
             forced(stale([skipped(chain[0].clone()), chain[1].clone(), chain[2].clone()])),
             "a leave(skip), b refuse(dependency), c refuse(dependency)",
         ),
-        (forced(lineage.clone()), "leaf unchanged, top refuse(dependency)"),
-        (lineage.with(|o| o.deletion.cascade = Cascade::Orphan), "leaf unchanged, top delete"),
+        (forced(owner_graph.clone()), "leaf unchanged, top refuse(dependency)"),
+        (owner_graph.with(|o| o.deletion.cascade = Cascade::Orphan), "leaf unchanged, top delete"),
     ]);
 }
 
@@ -147,21 +148,27 @@ fn a_member_is_brought_forward_no_further_than_it_must_be() {
 
 #[test]
 fn what_could_not_be_read_is_not_taken_for_absent() {
-    let failed = |code| Cause::Failed(refusal(code, json!({})));
+    let failed = |code| UnreadCause::Failed(refusal(code, json!({})));
     let operator = || stale([member(doc("Widget/w")), member(doc("Deployment/operator")), member(widget_crd())]);
     let nothing = "w leave(unread), operator leave(unread), widgets.example.com leave(unread)";
     let far = member(cm("far")).with("/metadata/namespace", "far");
-    let lineage = Scene::new([cm("leaf")], [member(cm("top")), far, member(cm("leaf")).owned_by("middle")]);
+    let owner_graph = Scene::new([cm("leaf")], [member(cm("top")), far, member(cm("leaf")).owned_by("middle")]);
     check([
         (operator().unread("Secret", failed(403)), nothing),
         (forced(operator().unread("Widget", failed(404))), nothing),
         (
-            operator().unread("Widget", Cause::Unserved("down".into())),
+            operator().unread("Widget", UnreadCause::Unserved("down".into())),
             "w delete, operator leave(unread), widgets.example.com delete",
         ),
-        (operator().unread("Widget", Cause::Unconfirmed), "w delete, operator delete, widgets.example.com delete"),
-        (lineage.clone(), "leaf unchanged, far delete, top delete"),
-        (forced(Scene { unknown: vec!["middle"], ..lineage }), "leaf unchanged, far delete, top refuse(dependency)"),
+        (
+            operator().unread("Widget", UnreadCause::Unconfirmed),
+            "w delete, operator delete, widgets.example.com delete",
+        ),
+        (owner_graph.clone(), "leaf unchanged, far delete, top delete"),
+        (
+            forced(Scene { unknown: vec!["middle"], ..owner_graph }),
+            "leaf unchanged, far delete, top refuse(dependency)",
+        ),
         (
             Scene { unknown: vec!["a"], ..Scene::new([skipped(cm("a"))], [member(cm("old"))]) },
             "a skip, old refuse(unread)",

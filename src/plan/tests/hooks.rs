@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::scene::*;
 use crate::{
-    Hooks, PruneLimit,
-    plan::Action,
+    options::{Hooks, PruneLimit},
+    plan::operation::Task,
     spec::{Deploy, keys},
 };
 
@@ -16,10 +16,10 @@ fn helm(doc: Value, events: &str) -> Value {
 /// The writes of the plan of a set that exists: `+` applies, `-` deletes a hook, and `x` prunes.
 fn writes(scene: Scene, mode: Hooks) -> String {
     let plan = scene.with(|o| o.hooks = mode).plan();
-    let writes = plan.operations.iter().filter_map(|operation| match &operation.action {
-        Action::Apply(step) => step.change().map(|_| format!("+{}", step.desired.reference.name)),
-        Action::Clear(clearing) => Some(format!("-{}", clearing.desired.reference.name)),
-        Action::Remove(removal) => removal.stale.is_doomed().then(|| format!("x{}", removal.stale.live.meta.name)),
+    let writes = plan.operations.iter().filter_map(|operation| match &operation.task {
+        Task::Apply(step) => step.patch().map(|_| format!("+{}", step.desired.reference.name)),
+        Task::Clear(deletion) => Some(format!("-{}", deletion.desired.reference.name)),
+        Task::Remove(removal) => removal.stale.is_deleted().then(|| format!("x{}", removal.stale.live.meta.name)),
         _ => None,
     });
     Vec::from_iter(writes).join(" ")

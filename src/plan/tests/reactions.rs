@@ -2,22 +2,22 @@
 
 use super::*;
 use crate::{
-    DryRun, Invalid,
     object::{Failure, Live},
+    options::{DryRun, Invalid},
     plan::{
-        Setback, Upstream,
         apply::reaction::{Next, Written, react},
+        progress::{Upstream, WriteFailure},
     },
 };
 
 fn next(scene: &Scene, answer: Result<Written, Failure>, upstream: &Upstream) -> String {
     let plan = scene.plan();
-    match react(plan.step(0).unwrap().change().unwrap(), answer, upstream, &plan.rules) {
+    match react(plan.step(0).unwrap().patch().unwrap(), answer, upstream, &plan.rules) {
         Next::Done(applied) if !applied.validated => format!("{}, not validated", applied.outcome),
         Next::Done(applied) => applied.outcome.to_string(),
-        Next::GiveUp(Setback::Skipped(_)) => "skipped".into(),
-        Next::GiveUp(Setback::Failed(_, status)) => format!("failed with {}", status.unwrap().code),
-        Next::GiveUp(Setback::Stopped) => "stopped".into(),
+        Next::GiveUp(WriteFailure::Skipped(_)) => "skipped".into(),
+        Next::GiveUp(WriteFailure::Failed(_, status)) => format!("failed with {}", status.unwrap().code),
+        Next::GiveUp(WriteFailure::Stopped) => "stopped".into(),
         Next::Clear(_) => "clear".into(),
         Next::LookAgain => "look again".into(),
         Next::Continue(_) => "continue".into(),
@@ -37,7 +37,7 @@ fn an_apply_that_goes_through_has_the_outcome_of_its_standing() {
         (resend, cm("a"), "unchanged"),
     ] {
         let after = Live::of(member(after));
-        for written in [Written::Stored(after.clone()), Written::Rehearsed(after.clone(), after.value())] {
+        for written in [Written::Stored(after.clone()), Written::Checked(after.clone(), after.value())] {
             assert_eq!(next(&scene, Ok(written), &Upstream::default()), expected);
         }
     }

@@ -4,24 +4,26 @@ use std::collections::HashMap;
 
 use super::*;
 use crate::{
-    object::{Cause, Live, Lookup, Survey},
+    object::{ListResult, Live, Lookup, UnreadCause},
     plan::{
-        Action, Plan, Step,
+        Plan,
+        apply::Step,
+        operation::Task,
         prune::{
             Removal,
-            review::{Again, News, inspected, judge_again, review},
+            review::{Again, ExecutionState, inspected, judge_again, review},
         },
     },
     spec::keys,
 };
 
 fn removal<'a>(plan: &'a Plan, name: &str) -> &'a Removal {
-    let Action::Remove(removal) = &plan.operations[id_of(plan, name)].action else { panic!("{name} is not stale") };
+    let Task::Remove(removal) = &plan.operations[id_of(plan, name)].task else { panic!("{name} is not stale") };
     removal
 }
 
-fn spared(plan: &Plan, news: &News, inspect: &[usize], contents: &HashMap<String, Survey>) -> String {
-    let spared = review(plan, news, inspect, contents).into_iter();
+fn spared(plan: &Plan, progress: &ExecutionState, inspect: &[usize], contents: &HashMap<String, ListResult>) -> String {
+    let spared = review(plan, progress, inspect, contents).into_iter();
     Vec::from_iter(spared.map(|(_, stale)| format!("{} {}", stale.live.meta.name, verdict(&stale.verdict)))).join(", ")
 }
 
@@ -64,8 +66,8 @@ fn a_late_mark_holds_for_what_its_object_needs() {
         let now = Live::of(cluster[index].clone().marked(key, "true"));
         let removal = removal(&plan, &now.meta.name);
         let Again::Judged(stale) = judge_again(&removal.stale, Some(now), &plan.rules) else { panic!("it is there") };
-        let news = News { stale: [(removal.index, stale)].into(), ..News::default() };
-        assert_eq!(spared(&plan, &news, &[], &HashMap::new()), expected, "{key} on {index}");
+        let progress = ExecutionState { stale: [(removal.index, stale)].into(), ..ExecutionState::default() };
+        assert_eq!(spared(&plan, &progress, &[], &HashMap::new()), expected, "{key} on {index}");
     }
 }
 
@@ -75,8 +77,8 @@ fn an_update_that_was_skipped_keeps_what_the_old_object_needs() {
     let plan = Scene::new([changed("a")], [old.clone(), member(cm("b"))]).plan();
     assert_eq!(fates(&plan), "a update, b delete");
     let step = Step { seen: Lookup::Present(Live::of(old)), ..plan.step(0).unwrap().clone() }.skipped();
-    let news = News { unapplied: [(0, step)].into(), ..News::default() };
-    assert_eq!(spared(&plan, &news, &[], &HashMap::new()), "b refuse(dependency)");
+    let progress = ExecutionState { unapplied: [(0, step)].into(), ..ExecutionState::default() };
+    assert_eq!(spared(&plan, &progress, &[], &HashMap::new()), "b refuse(dependency)");
 }
 
 #[test]
@@ -85,10 +87,10 @@ fn a_container_goes_only_once_its_contents_are_known_to_go_too() {
     let plan =
         Scene::new([], [member(doc("Namespace/far")), ours.clone(), member(widget_crd()), widget.clone()]).plan();
     let holding = |objects: &[Value]| {
-        Some(Survey { objects: objects.iter().cloned().map(Live::of).collect(), ..Survey::default() })
+        Some(ListResult { objects: objects.iter().cloned().map(Live::of).collect(), ..ListResult::default() })
     };
-    let unread = Scene::new([], []).unread("Secret", Cause::Failed(refusal(404, json!({})))).unread;
-    let unread = Some(Survey { unread, ..Survey::default() });
+    let unread = Scene::new([], []).unread("Secret", UnreadCause::Failed(refusal(404, json!({})))).unread;
+    let unread = Some(ListResult { unread, ..ListResult::default() });
     let crd = "widgets.example.com";
     for (row, (name, contents, is_refused)) in [
         ("far", holding(&[ours, cm("kube-root-ca.crt"), cm("child").owned_by("x")]), false),
@@ -105,12 +107,12 @@ fn a_container_goes_only_once_its_contents_are_known_to_go_too() {
     .enumerate()
     {
         let inspect = [id_of(&plan, name)];
-        let is_planned = |action: &Action| matches!(action, Action::Review { inspect: planned } if *planned == inspect);
+        let is_planned = |task: &Task| matches!(task, Task::Review { inspect: planned } if *planned == inspect);
         assert!(
-            plan.operations.iter().any(|operation| is_planned(&operation.action))
+            plan.operations.iter().any(|operation| is_planned(&operation.task))
                 && inspected(&plan, &inspect).count() == 1
         );
         let contents = HashMap::from_iter(contents.map(|contents| (name.to_owned(), contents)));
-        assert_eq!(!spared(&plan, &News::default(), &inspect, &contents).is_empty(), is_refused, "row {row}");
+        assert_eq!(!spared(&plan, &ExecutionState::default(), &inspect, &contents).is_empty(), is_refused, "row {row}");
     }
 }

@@ -5,20 +5,26 @@ use std::{collections::HashMap, sync::Arc};
 use serde_json::{Value, json};
 
 use crate::{
-    ApplyOptions, Error, Tooling,
     manifest::Input,
     object::{
-        Catalog, Cause, Definitions, Failure, GroupKind, Lineage, Live, Lookup, Resource, Snapshot, Survey, Target,
-        Unread,
+        Catalog, Definitions, Failure, GroupKind, ListResult, Live, Lookup, OwnerGraph, Resource, Snapshot, Target,
+        Unread, UnreadCause,
     },
+    options::ApplyOptions,
     plan::{
-        Action, Decision, Goal, Id, Plan, Planner, Prepared, Question, Rules, Set, Setback, Shown,
-        apply::{ownership::Standing, recreation::OnImmutable},
-        input::{Kinds, prepare},
-        membership,
+        Plan,
+        apply::{Decision, ownership::Ownership, recreation::OnImmutable},
+        input::{Kinds, Prepared, prepare},
+        inquiry::Question,
+        membership::Set,
+        operation::{Id, Task},
+        planner::Planner,
+        progress::WriteFailure,
         prune::guards::Verdict,
+        rules::{Goal, Rules, Shown},
     },
-    spec::{Deploy, Hints, Record, Recorded, StoredHints, keys},
+    report::Error,
+    spec::{Deploy, Hints, Record, Recorded, StoredHints, Tooling, keys},
 };
 
 const KINDS: [(&str, &str, bool); 13] = [
@@ -97,7 +103,7 @@ pub fn member(doc: Value) -> Value {
 }
 
 pub fn set() -> Set {
-    membership::tests::set()
+    crate::plan::membership::tests::set()
 }
 
 pub fn refusal(code: u16, status: Value) -> Failure {
@@ -146,7 +152,7 @@ impl Scene {
         self
     }
 
-    pub fn unread(mut self, kind: &str, cause: Cause) -> Self {
+    pub fn unread(mut self, kind: &str, cause: UnreadCause) -> Self {
         self.unread.push(Unread::everywhere(&Live::of(doc(&format!("{kind}/x"))).reference.group_kind, cause));
         self
     }
@@ -179,26 +185,31 @@ impl Scene {
         let mut planner = Planner::new(rules, recorded, &snapshot);
         while let Some(question) = planner.question(&snapshot) {
             match question {
-                Question::Lineage(_) => {
+                Question::OwnerGraph(_) => {
                     let uids = lives.iter().flat_map(|live| &live.meta.owner_references).map(|owner| &owner.uid);
                     let owners = uids.map(|uid| (uid.clone(), lookup(uid, &|live| live.meta.uid == *uid)));
-                    snapshot.lineage = Some(Lineage(HashMap::from_iter(owners)));
+                    snapshot.owner_graph = Some(OwnerGraph(HashMap::from_iter(owners)));
                 }
                 Question::Users(_) => {
                     let pods = lives.iter().filter(|live| live.reference.group_kind.kind == "Pod").cloned().collect();
                     let unread = self.pods_unread.iter().cloned().collect();
                     let owners = lives.iter().map(|live| (live.meta.uid.clone(), Lookup::Present(live.clone())));
-                    snapshot.users =
-                        Some((Survey { objects: pods, unread, ..Survey::default() }, Lineage(owners.collect())));
+                    snapshot.users = Some((
+                        ListResult { objects: pods, unread, ..ListResult::default() },
+                        OwnerGraph(owners.collect()),
+                    ));
                 }
                 Question::Claims(_) => snapshot.claims = Some(Default::default()),
                 Question::Schemas(_) => snapshot.schemas = Some(HashMap::new()),
                 Question::Autoscalers(_) => {
-                    snapshot.autoscalers =
-                        Some(Survey { objects: lives.clone(), unread: self.unread.clone(), ..Survey::default() })
+                    snapshot.autoscalers = Some(ListResult {
+                        objects: lives.clone(),
+                        unread: self.unread.clone(),
+                        ..ListResult::default()
+                    })
                 }
-                Question::Trials(changes) => {
-                    let refused = changes.iter().map(|change| change.desired.reference.clone());
+                Question::Trials(patches) => {
+                    let refused = patches.iter().map(|patch| patch.desired.reference.clone());
                     let refused = refused.filter(|object| self.frozen.contains(&&*object.name));
                     snapshot.trials = Some(refused.map(|object| (object, Err(immutable()))).collect());
                 }
@@ -206,17 +217,20 @@ impl Scene {
                     let held = |container: &Arc<Live>| {
                         let inside =
                             lives.iter().filter(|live| live.reference.namespace.as_ref() == Some(&container.meta.name));
-                        (container.meta.uid.clone(), Survey { objects: inside.cloned().collect(), ..Survey::default() })
+                        (
+                            container.meta.uid.clone(),
+                            ListResult { objects: inside.cloned().collect(), ..ListResult::default() },
+                        )
                     };
                     snapshot.contents = Some(containers.iter().map(held).collect());
                 }
                 Question::OtherParents(_) => snapshot.other_parents = Some(Vec::new()),
-                Question::Rehearsals(changes) => {
-                    for change in changes {
-                        let (object, live) = (change.desired.reference.clone(), change.live.unwrap().value());
-                        let after = Live::of(live.with("/data", change.body.value()["data"].clone()));
+                Question::DryRuns(patches) => {
+                    for patch in patches {
+                        let (object, live) = (patch.desired.reference.clone(), patch.live.unwrap().value());
+                        let after = Live::of(live.with("/data", patch.body.value()["data"].clone()));
                         let answer = if self.frozen.contains(&&*object.name) { Err(immutable()) } else { Ok(after) };
-                        snapshot.rehearsals.insert(object, answer);
+                        snapshot.dry_runs.insert(object, answer);
                     }
                 }
             }
@@ -249,20 +263,20 @@ fn catalog() -> Catalog {
 }
 
 pub fn decision(decision: &Decision) -> String {
-    let change = match decision {
-        Decision::Apply(change) => change,
+    let patch = match decision {
+        Decision::Apply(patch) => patch,
         Decision::Unchanged(..) => return "unchanged".into(),
-        Decision::Leave(Setback::Skipped(_)) => return "skip".into(),
+        Decision::Leave(WriteFailure::Skipped(_)) => return "skip".into(),
         Decision::Leave(_) => return "fail".into(),
         Decision::Refuse(_) => return "refuse".into(),
         Decision::Ignore => return "ignore".into(),
     };
-    let verb = match change.standing {
-        Standing::Absent => "create",
-        Standing::Member => "update",
-        Standing::Unowned | Standing::Claimed(_) => "adopt",
+    let verb = match patch.ownership {
+        Ownership::Absent => "create",
+        Ownership::Member => "update",
+        Ownership::Unowned | Ownership::Claimed(_) => "adopt",
     };
-    let branch = match change.on_immutable {
+    let branch = match patch.on_immutable {
         OnImmutable::NotAsked => "",
         OnImmutable::Fail(_) | OnImmutable::Unsure(_) => " or fail",
         OnImmutable::Recreate(_) => " or recreate",
@@ -284,11 +298,9 @@ pub fn verdict(verdict: &Verdict) -> String {
 
 /// What `plan` does with each object, in its order: `a create, b delete, c refuse(owned)`.
 pub fn fates(plan: &Plan) -> String {
-    let fates = plan.operations.iter().filter_map(|operation| match &operation.action {
-        Action::Apply(step) => Some(format!("{} {}", step.desired.reference.name, decision(&step.decision))),
-        Action::Remove(removal) => {
-            Some(format!("{} {}", removal.stale.live.meta.name, verdict(&removal.stale.verdict)))
-        }
+    let fates = plan.operations.iter().filter_map(|operation| match &operation.task {
+        Task::Apply(step) => Some(format!("{} {}", step.desired.reference.name, decision(&step.decision))),
+        Task::Remove(removal) => Some(format!("{} {}", removal.stale.live.meta.name, verdict(&removal.stale.verdict))),
         _ => None,
     });
     Vec::from_iter(fates).join(", ")

@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::{
-    HandEdits, Wait,
-    object::{Cause, GroupKind, Place, Unread},
+    object::{GroupKind, Place, Unread, UnreadCause},
+    options::{HandEdits, Wait},
     spec::keys,
 };
 
@@ -57,7 +57,7 @@ fn configuration_stays_while_a_pod_of_a_remaining_member_uses_it() {
     let unread = |code| {
         let (kind, place) = (GroupKind::new("", "Pod"), Place::Namespace("home".into()));
         Scene {
-            pods_unread: Some(Unread { kind, place, cause: Cause::Failed(refusal(code, json!({}))) }),
+            pods_unread: Some(Unread { kind, place, cause: UnreadCause::Failed(refusal(code, json!({}))) }),
             ..scene("x")
         }
     };

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::scene::*;
 use crate::{
-    object::{Cause, Lineage, Live, Lookup, Survey, Unread},
+    object::{ListResult, Live, Lookup, OwnerGraph, Unread, UnreadCause},
     plan::{
         prune::{Stale, guards},
         undo::{claims, stuck},
@@ -15,9 +15,9 @@ use crate::{
 fn a_custom_resource_stays_if_a_claim_may_go_with_it() {
     let (rules, widget) = (Scene::new([], []).plan().rules, Live::of(member(doc("Widget/w"))));
     let claim = |owner| Live::of(doc("PersistentVolumeClaim/data").owned_by(owner));
-    let hidden = Unread::everywhere(&claim("w").reference.group_kind, Cause::Failed(refusal(403, json!({}))));
+    let hidden = Unread::everywhere(&claim("w").reference.group_kind, UnreadCause::Failed(refusal(403, json!({}))));
     let owners = [widget.clone(), Live::of(cm("between").owned_by("w")), Live::of(cm("stranger"))];
-    let lineage = Lineage(owners.map(|live| (live.meta.uid.clone(), Lookup::Present(live))).into());
+    let owner_graph = OwnerGraph(owners.map(|live| (live.meta.uid.clone(), Lookup::Present(live))).into());
     for (objects, unread, expected) in [
         (vec![], vec![], "delete"),
         (vec![claim("stranger")], vec![], "delete"),
@@ -27,7 +27,10 @@ fn a_custom_resource_stays_if_a_claim_may_go_with_it() {
         (vec![], vec![hidden], "leave(undo)"),
     ] {
         let mut stale = [Stale { live: widget.clone(), verdict: guards::judge(&widget, &rules) }];
-        claims::spare_owners(&mut stale, &(Survey { objects, unread, ..Survey::default() }, lineage.clone()));
+        claims::spare_owners(
+            &mut stale,
+            &(ListResult { objects, unread, ..ListResult::default() }, owner_graph.clone()),
+        );
         assert_eq!(verdict(&stale[0].verdict), expected);
     }
 }

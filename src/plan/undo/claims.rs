@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    object::{Lineage, Live, Survey},
+    object::{ListResult, Live, OwnerGraph},
     plan::prune::{
         Stale,
         guards::{Reason, Verdict},
@@ -17,7 +17,7 @@ pub(in crate::plan) fn go_with(live: &Live) -> bool {
 }
 
 fn may_own_some(stale: &Stale) -> bool {
-    stale.is_doomed() && !stale.live.reference.group_kind.is_built_in()
+    stale.is_deleted() && !stale.live.reference.group_kind.is_built_in()
 }
 
 /// The namespaces in which a custom resource that is to go may own claims. `None` is all of them.
@@ -26,7 +26,7 @@ pub(in crate::plan) fn in_doubt(stale: &[Stale]) -> BTreeSet<Option<String>> {
 }
 
 /// Leaves each custom resource that owns one of the claims that were `found`, or may.
-pub(in crate::plan) fn spare_owners(stale: &mut [Stale], found: &(Survey, Lineage)) {
+pub(in crate::plan) fn spare_owners(stale: &mut [Stale], found: &(ListResult, OwnerGraph)) {
     for Stale { live, verdict } in stale.iter_mut().filter(|stale| may_own_some(stale)) {
         if may_follow(live, found) {
             let why = "not undone: claims may go with it, and may hold data";
@@ -36,8 +36,8 @@ pub(in crate::plan) fn spare_owners(stale: &mut [Stale], found: &(Survey, Lineag
 }
 
 /// Whether the deletion of `owner` may delete one of `claims`.
-pub(in crate::plan) fn may_follow(owner: &Live, (claims, lineage): &(Survey, Lineage)) -> bool {
-    let mut ancestries = claims.objects.iter().map(|claim| lineage.of(claim));
+pub(in crate::plan) fn may_follow(owner: &Live, (claims, owner_graph): &(ListResult, OwnerGraph)) -> bool {
+    let mut ancestries = claims.objects.iter().map(|claim| owner_graph.of(claim));
     !claims.unread.is_empty()
         || ancestries.any(|above| above.uids.contains(&*owner.meta.uid) || above.unknown.is_some())
 }

@@ -16,22 +16,24 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Change, Desired, Plan, Prepared, Rules,
-    apply::{ceded, handover::Ledger, merge, scaling::Scaling, writers::Role},
-    input::{body, hook::Phase, restored},
+    Plan,
+    apply::{Patch, ignored, merge, scaling::Scaling, transfer::FieldOwners, writers::Role},
+    input::{Desired, Prepared, body, hook::Lifecycle, prepare::restored},
     prune::guards::{Reason, Verdict},
+    rules::Rules,
 };
 use crate::{
-    Adopt, ApplyOptions, DeletionOptions, DryRun, Hooks, ObjectResult, Outcome, RolloutOptions, Wait,
     manifest::Origin,
     object::{Live, ObjectRef, remove},
+    options::{Adopt, ApplyOptions, DeletionOptions, DryRun, Hooks, RolloutOptions, Wait},
+    report::{ObjectResult, Outcome},
     spec::{Deploy, keys},
 };
 
 /// What a run may have done to one object of its input.
 pub(crate) struct Sent {
     /// As it was last sent.
-    pub change: Change,
+    pub patch: Patch,
     /// The server's reply, if one came.
     pub after: Option<Arc<Live>>,
     /// The old object was deleted, or may have been.
@@ -40,14 +42,14 @@ pub(crate) struct Sent {
 
 /// What a run has done, as far as an undo needs to know.
 #[derive(Default)]
-pub(crate) struct Trail {
+pub(crate) struct UndoLog {
     pub sent: Vec<Sent>,
     /// The stale members, and the old objects of hooks, that were deleted to make way.
     pub replaced: Vec<Arc<Live>>,
 }
 
 /// How the run left an object that is to be put back.
-pub(crate) struct Written {
+pub(crate) struct RevertedWrite {
     pub before: Arc<Live>,
     /// Its content after the write. Where no reply came, this is worked out.
     pub after: Value,
@@ -56,7 +58,7 @@ pub(crate) struct Written {
     pub is_replaced: bool,
 }
 
-impl Written {
+impl RevertedWrite {
     /// If the object is created again, the `managedFields` that give each of its writers their fields back.
     pub fn former_owners(&self) -> Option<Value> {
         let entries =
@@ -70,25 +72,25 @@ pub(crate) struct Undo {
     created: HashMap<ObjectRef, Option<String>>,
     /// The place of its first result, after all of the run's own.
     first_position: usize,
-    pub phase: Phase,
+    pub lifecycle: Lifecycle,
     /// Whether it takes back the mark that the run is unfinished.
     pub finishes: bool,
 }
 
 /// The rules for the undo of `plan`, unless there is nothing to do, and what cannot be undone. After a run that is not
 /// atomic, there are only the hooks for its failure.
-pub(crate) fn rules(plan: &Plan, trail: Trail) -> (Option<Rules>, Vec<String>) {
+pub(crate) fn rules(plan: &Plan, undo_log: UndoLog) -> (Option<Rules>, Vec<String>) {
     let (mut created, mut objects, mut obstacles) = (HashMap::new(), Vec::new(), Vec::new());
-    let phase = if plan.rules.options.atomic { Phase::Rollback } else { Phase::Failure };
-    let hooks = plan.hooks_for(phase);
+    let lifecycle = if plan.rules.options.atomic { Lifecycle::Rollback } else { Lifecycle::Failure };
+    let hooks = plan.hooks_for(lifecycle);
     let is_run_again = |object: &ObjectRef| hooks.iter().any(|hook| hook.reference == *object);
     let mut met = HashSet::new();
-    for Sent { change, after, is_recreated } in
-        trail.sent.into_iter().filter(|sent| !is_run_again(&sent.change.desired.reference))
+    for Sent { patch, after, is_recreated } in
+        undo_log.sent.into_iter().filter(|sent| !is_run_again(&sent.patch.desired.reference))
     {
-        let (object, manager) = (&change.desired.reference, plan.rules.set.manager_of(&change.desired));
+        let (object, manager) = (&patch.desired.reference, plan.rules.set.manager_of(&patch.desired));
         let is_first = met.insert(object.clone());
-        let Some(before) = change.before.clone() else {
+        let Some(before) = patch.before.clone() else {
             created.insert(object.clone(), after.map(|after| after.meta.uid.clone()));
             continue;
         };
@@ -101,16 +103,16 @@ pub(crate) fn rules(plan: &Plan, trail: Trail) -> (Option<Rules>, Vec<String>) {
             obstacles.push(format!("{object} was recreated, and is not undone: that would {harm}"));
             continue;
         }
-        let estimate = || match &change.handover {
-            Some(handover) => handover.merged(&before, change.body.value()),
-            None => merge::merged(&before, change.body.value(), &Ledger::of(&before, manager)),
+        let estimate = || match &patch.transfer {
+            Some(transfer) => transfer.merged(&before, patch.body.value()),
+            None => merge::merged(&before, patch.body.value(), &FieldOwners::of(&before, manager)),
         };
         let content = after.as_ref().map_or_else(estimate, |after| after.value());
-        let written = Written { before, after: content, reply: after, is_replaced: is_recreated };
-        objects.push(desired(written, Some(&change.desired), manager));
+        let written = RevertedWrite { before, after: content, reply: after, is_replaced: is_recreated };
+        objects.push(desired(written, Some(&patch.desired), manager));
     }
-    for before in trail.replaced.into_iter().filter(|before| !is_run_again(&before.reference)) {
-        let written = Written { before, after: Value::Null, reply: None, is_replaced: true };
+    for before in undo_log.replaced.into_iter().filter(|before| !is_run_again(&before.reference)) {
+        let written = RevertedWrite { before, after: Value::Null, reply: None, is_replaced: true };
         objects.push(desired(written, None, &plan.rules.set.manager));
     }
     let (run, is_needed) = (&plan.rules, !objects.is_empty() || !created.is_empty() || !hooks.is_empty());
@@ -135,7 +137,7 @@ pub(crate) fn rules(plan: &Plan, trail: Trail) -> (Option<Rules>, Vec<String>) {
         namespace: run.namespace.clone(),
         undo: Some(Undo {
             created,
-            phase,
+            lifecycle,
             finishes,
             first_position: plan.size.map_or(0, |(objects, stale)| objects + stale),
         }),
@@ -145,10 +147,10 @@ pub(crate) fn rules(plan: &Plan, trail: Trail) -> (Option<Rules>, Vec<String>) {
 }
 
 /// The object as it was. One that is created again lacks what the server had filled in, such as an address.
-fn desired(written: Written, later: Option<&Desired>, manager: &str) -> Desired {
+fn desired(written: RevertedWrite, later: Option<&Desired>, manager: &str) -> Desired {
     let (before, content) = (&written.before, written.before.value());
     let has_no_defaults = matches!(before.reference.group_kind.parts(), ("", "ConfigMap" | "Secret"));
-    let owned = ceded::only_ours(&content, &Ledger::of(before, manager).known(), None);
+    let owned = ignored::only_ours(&content, &FieldOwners::of(before, manager).known(), None);
     let owned = owned.filter(|_| written.is_replaced && !has_no_defaults);
     let mut body = body::essence(owned.unwrap_or(content), before.resource.has_status);
     remove(&mut body, "/metadata/annotations", keys::LAST_APPLIED);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::Written;
+use super::RevertedWrite;
 use crate::{
     object::{
         Live, Path,
@@ -34,7 +34,7 @@ pub(in crate::plan) enum Way {
 }
 
 /// How to undo `written`, given the object as it is `now`.
-pub(in crate::plan) fn way(written: &Written, now: Option<&Live>, manager: &str) -> Way {
+pub(in crate::plan) fn way(written: &RevertedWrite, now: Option<&Live>, manager: &str) -> Way {
     let is_old = now.is_some_and(|now| now.meta.uid == written.before.meta.uid);
     let is_new = |now: &Live| written.reply.as_ref().is_none_or(|reply| reply.meta.uid == now.meta.uid);
     match now {
@@ -50,7 +50,7 @@ pub(in crate::plan) fn way(written: &Written, now: Option<&Live>, manager: &str)
     }
 }
 
-fn restore(written: &Written, now: &Live) -> Way {
+fn restore(written: &RevertedWrite, now: &Live) -> Way {
     let mut known = Fields::new();
     let versions = [Some(&*written.before), written.reply.as_deref(), Some(now)].into_iter().flatten();
     versions.flat_map(|live| &live.meta.managed_fields).for_each(|entry| unite(&mut known, entry.fields()));
@@ -125,7 +125,7 @@ fn revert(versions: [Option<&Value>; 3], path: &Path, known: Option<&Fields>, ke
 }
 
 /// The entries that the object had before, with the fields that other writers have gained since.
-fn owners(written: &Written, now: &Live) -> Vec<Manager> {
+fn owners(written: &RevertedWrite, now: &Live) -> Vec<Manager> {
     let fields_of = |live: &Live, entry: &Manager| {
         live.meta.managed_fields.iter().find(|other| other.is_same(entry)).map(Manager::fields).unwrap_or_default()
     };

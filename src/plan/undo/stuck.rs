@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use crate::{
-    Health, health,
+    health::{self, Health},
     object::{Live, text},
-    plan::{Deletion, Step},
+    plan::{apply::Step, prune::guards::Deletion},
 };
 
 /// Whether `step` takes back a write to a StatefulSet.
 pub(in crate::plan) fn is_possible(step: &Step) -> bool {
-    step.desired.reference.group_kind.is_stateful_set() && step.desired.undoes.is_some() && step.change().is_some()
+    step.desired.reference.group_kind.is_stateful_set() && step.desired.undoes.is_some() && step.patch().is_some()
 }
 
 /// Those of `pods` that the run has made and that are not ready. The StatefulSet is given as it was `before`, and

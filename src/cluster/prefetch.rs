@@ -1,0 +1,51 @@
+//! Lists that are asked for before discovery has said that they are the right ones, which saves a round trip.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, PoisonError},
+};
+
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    Cluster,
+    read::{Page, Query},
+};
+use crate::object::{Failure, Live, revision};
+
+type Pending = AbortOnDropHandle<Result<Page, Failure>>;
+
+/// First pages that are on their way. Each serves once, and only the very request that asked for it.
+#[derive(Debug, Default)]
+pub(crate) struct Prefetch {
+    pages: Mutex<HashMap<(String, &'static str), Pending>>,
+    /// The revision of the set's parent, if it has one.
+    parent: Option<u64>,
+}
+
+impl Prefetch {
+    pub fn ask(cluster: &Cluster, queries: impl Iterator<Item = Query>) -> Self {
+        let ask = |query: Query| {
+            let (cluster, request) = (cluster.clone(), query.page(usize::MAX, ""));
+            let key = (request.uri(), request.accept);
+            (key, AbortOnDropHandle::new(tokio::spawn(async move { cluster.page(&request).await })))
+        };
+        Self { pages: Mutex::new(queries.map(ask).collect()), parent: None }
+    }
+
+    /// The lock on `parent` vouches only for what was seen after its last change, so an older page is not used.
+    pub fn after(self, parent: Option<&Live>) -> Self {
+        Self { parent: parent.map(|parent| revision(&parent.meta.resource_version)), ..self }
+    }
+
+    pub(super) async fn take(&self, request: &super::Request) -> Option<Result<Page, Failure>> {
+        let pending =
+            self.pages.lock().unwrap_or_else(PoisonError::into_inner).remove(&(request.uri(), request.accept))?;
+        let is_current = |page: &Page| match self.parent {
+            Some(parent) => (1..=revision(&page.metadata.resource_version)).contains(&parent),
+            // Members without a parent may be those of a set that has been deleted since.
+            None => page.items.as_ref().is_none_or(Vec::is_empty) && page.metadata.r#continue.is_empty(),
+        };
+        pending.await.ok().filter(|page| page.as_ref().map_or(true, is_current))
+    }
+}

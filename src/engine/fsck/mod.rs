@@ -1,0 +1,162 @@
+//! `fsck`: checks sets against the cluster, and repairs their parents.
+
+mod repair;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::call::Call;
+use crate::{
+    object::{ObjectRef, Target},
+    observe::{
+        parent::{Opened, checked_namespace, discover},
+        set_index::{self, Scope},
+    },
+    options::DryRun,
+    report::{Error, Finding, Severity, Suspect},
+    spec::SetRef,
+};
+
+/// Which sets to check.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Sets {
+    /// One set. Its parent may be lost.
+    One(SetRef),
+    /// The sets whose parent is in this namespace, and the orphans there.
+    InNamespace(String),
+    /// Every set and every orphan.
+    All,
+}
+
+/// Options of [`Engine::fsck`](crate::Engine::fsck).
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct FsckOptions {
+    /// Repairs the parents. It deletes nothing and leaves other tools' sets alone.
+    pub fix: bool,
+    /// Lets a fix change a wrong id. Without it, such a set is left as it is.
+    pub change_ids: bool,
+    /// Whether to only say what a fix would change.
+    pub dry_run: DryRun,
+}
+
+/// One label or annotation that a repair changes. `None` is absent.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct KeyChange {
+    /// The key.
+    pub key: &'static str,
+    /// Its value before.
+    pub before: Option<String>,
+    /// Its value after.
+    pub after: Option<String>,
+}
+
+/// What a fix did to one set, or in a dry run would do.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Repair {
+    /// The set's parent.
+    pub parent: ObjectRef,
+    /// The changes to it.
+    pub changes: Vec<KeyChange>,
+    /// The members that got the corrected id.
+    pub relabelled: Vec<ObjectRef>,
+}
+
+/// The result of [`Engine::fsck`](crate::Engine::fsck).
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct FsckReport {
+    /// How many sets were checked.
+    pub sets: usize,
+    /// What is wrong, or was before the fix.
+    pub findings: Vec<Finding>,
+    /// Objects that may have lost the member label.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suspects: Vec<Suspect>,
+    /// What the fix changed.
+    pub repairs: Vec<Repair>,
+    /// What the scan could not see, a line a cause. If there is any, a fix only widens hints.
+    pub unseen: Vec<String>,
+    /// Why there is no verdict: a set's own hinted kinds could not be read, or a repair failed.
+    pub errors: Vec<String>,
+}
+
+impl FsckReport {
+    /// Whether there is a verdict, and nothing is left to mend.
+    pub fn is_clean(&self) -> bool {
+        self.errors.is_empty() && self.findings.iter().all(|finding| finding.fixed)
+    }
+}
+
+pub(super) async fn fsck(call: &Call<'_>, sets: &Sets, options: &FsckOptions) -> Result<FsckReport, Error> {
+    let (engine, cluster) = (call.engine, &call.cluster);
+    let (opened, home) = match sets {
+        Sets::One(set) => (Some(call.open(set).await?), Some(call.namespace_of(set)?)),
+        Sets::InNamespace(namespace) => (None, Some(checked_namespace(namespace)?)),
+        Sets::All => (None, None),
+    };
+    let catalog = match &opened {
+        Some(opened) => opened.catalog.clone(),
+        None => Arc::new(discover(cluster).await?),
+    };
+    let named = opened.as_ref().map(|opened| (&opened.target, opened.live.clone()));
+    let set_index = set_index::take(cluster, &catalog, Scope { named, home }, &engine.field_manager).await?;
+
+    let mut report =
+        FsckReport { sets: set_index.seen.parents.len(), unseen: set_index.unseen.clone(), ..FsckReport::default() };
+    report.suspects = set_index::suspects(cluster, &catalog, &set_index.seen.parents, &engine.field_manager).await?;
+    for parent in &set_index.seen.parents {
+        let target = Target::of(parent);
+        let set = call.set(&target, Some(parent));
+        let (evidence, errors) = set_index.evidence(set, parent, &catalog, &engine.tooling, opened.is_some());
+        report.errors.extend(errors);
+        let mut findings = evidence.findings();
+        findings.sort_by_key(|finding| finding.severity != Severity::Error);
+        // Any repair writes the true id.
+        let holds_it_up = |finding: &Finding| finding.changes_id && !(finding.fixable && options.change_ids);
+        if options.fix && !findings.iter().any(holds_it_up) && findings.iter().any(|finding| finding.fixable) {
+            let opened = Opened { catalog: catalog.clone(), target, live: Some(parent.clone()) };
+            let repair = repair::mend(engine, &opened, &evidence, set_index.is_complete(), options.dry_run).await;
+            report.record(repair, &mut findings, options)?;
+        }
+        report.findings.extend(findings);
+    }
+    let lost = opened.as_ref().filter(|_| set_index.seen.lost.is_some());
+    for (id, objects) in Vec::from_iter(set_index.orphans()) {
+        let mut findings = [Finding::orphans(id, objects, lost.map(|lost| &lost.target.object))];
+        if let Some(lost) = lost.filter(|_| options.fix && findings[0].fixable) {
+            report.record(repair::rebuild(engine, lost, objects, options.dry_run).await, &mut findings, options)?;
+        }
+        report.findings.extend(findings);
+    }
+    Ok(report)
+}
+
+impl FsckReport {
+    fn record(
+        &mut self,
+        repair: Result<Repair, Error>,
+        findings: &mut [Finding],
+        options: &FsckOptions,
+    ) -> Result<(), Error> {
+        match repair {
+            Ok(repair) => {
+                let remains = |finding: &Finding| {
+                    finding.code == "deprecated-hints"
+                        && !repair.changes.iter().any(|change| change.key == crate::spec::keys::DEPRECATED_RESOURCES)
+                };
+                findings.iter_mut().for_each(|finding| {
+                    finding.fixed = finding.fixable && !remains(finding) && options.dry_run == DryRun::None
+                });
+                self.repairs.push(repair);
+            }
+            Err(error) if error.kind() == crate::ErrorKind::Cancelled => return Err(error),
+            Err(error) => self.errors.push(error.to_string()),
+        }
+        Ok(())
+    }
+}

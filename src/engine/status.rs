@@ -1,0 +1,100 @@
+//! `status`: the health of each member.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{call::Call, view};
+use crate::{
+    exec::{Awaited, Diagnostics, Waiter},
+    health::{self, Cause, Health},
+    object::{Live, ObjectRef, secret},
+    options::StatusOptions,
+    plan::apply::hand_edits,
+    report::{Error, HandEdit},
+    spec::{SetRef, keys},
+};
+
+/// One member's health.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct MemberStatus {
+    /// The member.
+    pub object: ObjectRef,
+    /// Its health.
+    #[serde(flatten)]
+    pub health: Health,
+    /// It is marked never to be waited for, so its health does not count.
+    pub skip_waiting: bool,
+    /// Why it counts as ready although it may not run, as when it is suspended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// If it is not ready, what its pods and its events say.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
+    /// The fields that people have changed or added. They do not count for its health.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hand_edits: Vec<HandEdit>,
+}
+
+/// The result of [`Engine::status`](crate::Engine::status).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// Whether every member was seen, and all that count are ready.
+    pub ready: bool,
+    /// The members, sorted.
+    pub members: Vec<MemberStatus>,
+    /// The kinds that may have members and could not be read, and why.
+    pub unseen: Vec<String>,
+}
+
+pub(super) async fn status(call: &Call<'_>, set: &SetRef, options: &StatusOptions) -> Result<Status, Error> {
+    let opened = call.open(set).await?;
+    let (mut lives, mut unseen) = view::members(call, &opened).await?;
+    let secrets = lives.iter().filter(|live| live.reference.group_kind.is_secret());
+    let secrets: Vec<String> = secrets.flat_map(|live| secret::values(&live.value())).collect();
+    let waiter = |cluster| {
+        let secrets = secrets.clone();
+        let diagnostics =
+            Diagnostics::new(options.rollout.clone(), opened.catalog.clone(), Box::new(move || secrets.clone()));
+        Waiter::new(cluster, options.wait.unwrap_or_default(), diagnostics)
+    };
+    // What a member may have taken from the set's Secrets, its controller may repeat.
+    let awaited = |live: &Arc<Live>| {
+        let secrets = live.annotation(keys::APPLY_TIME_MUTATION).map(|_| secrets.clone()).unwrap_or_default();
+        Awaited { live: live.clone(), secrets, is_changed: false, may_recover: false, is_hook: false }
+    };
+    if options.wait.is_some() {
+        let counted = lives.iter().filter(|live| !live.is_marked(keys::SKIP_WAITING, "true"));
+        waiter(&call.cluster).all_ready(counted.map(awaited).collect()).await;
+        call.cluster.check_stopped()?;
+        (lives, unseen) = view::members(call, &call.open(set).await?).await?;
+    }
+    // The causes are in the result, so they are not told as events again.
+    let (muted, manager) = (call.cluster.muted(), &call.engine.field_manager);
+    let (judge, explainer) = (waiter(&call.cluster), waiter(&muted));
+    let members =
+        call.cluster.each(lives.len(), |index| member(&judge, &explainer, awaited(&lives[index]), manager)).await;
+    let all_ready = members.iter().all(|member| member.skip_waiting || member.health == Health::Ready);
+    let ready = all_ready && unseen.is_empty() && !call.cluster.recorder().finish().has_failures();
+    Ok(Status { ready, members, unseen })
+}
+
+async fn member(judge: &Waiter, explainer: &Waiter, awaited: Awaited, manager: &str) -> MemberStatus {
+    let (live, mut causes) = (&awaited.live, Vec::new());
+    let mut health = judge.health(&awaited).await;
+    if let Health::Progressing(reason) | Health::Failed(reason) = &mut health {
+        *reason = secret::redact(reason, &awaited.secrets);
+        causes = explainer.causes(&awaited).await;
+    }
+    MemberStatus {
+        object: live.reference.clone(),
+        note: health::note(live).filter(|_| health == Health::Ready).map(str::to_owned),
+        health,
+        skip_waiting: live.is_marked(keys::SKIP_WAITING, "true"),
+        causes,
+        hand_edits: hand_edits::on(live, manager),
+    }
+}

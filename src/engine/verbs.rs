@@ -1,0 +1,199 @@
+//! The engine's verbs. Each has a file of its own beside this one.
+
+use std::time::Duration;
+
+use super::{
+    Engine, apply,
+    call::Call,
+    delete, disband,
+    fsck::{self, FsckOptions, FsckReport, Sets},
+    list::{self, Listing},
+    migrate, occasion,
+    owner::{self, Owner},
+    release, saved,
+    status::{self, Status},
+    view::{self, Secrets, View},
+};
+use crate::{
+    manifest::Input,
+    object::{ObjectName, Selector},
+    options::{ApplyOptions, DeleteOptions, DryRun, MigrateOptions, StatusOptions},
+    plan::saved::SavedPlan,
+    report::{Error, Report},
+    spec::{ReleaseContext, SetRef},
+};
+
+impl Engine {
+    /// Applies `input` as the whole of `set`, then prunes the members that it no longer has.
+    ///
+    /// `input` is an [`Input`], or a future of one so that reading it overlaps the first round trips.
+    ///
+    /// # Errors
+    /// Any object that fails, any guard that refuses and any wait that times out make this an error, whose
+    /// [`report`](Error::report) says what was done. Running again is always safe.
+    pub async fn apply(
+        &self,
+        set: &SetRef,
+        input: impl IntoFuture<Output = Input>,
+        options: &ApplyOptions,
+    ) -> Result<Report, Error> {
+        let call = Call { is_atomic: options.atomic, ..Call::new(self) };
+        call.report(
+            apply::apply(&call, set, input.into_future(), options, apply::Purpose::Apply).await.map(apply::discard),
+        )
+    }
+
+    /// Follows the plan of [`apply`](Self::apply) as a server dry run, and gives each change its
+    /// [`diff`](crate::ObjectResult::diff). It writes nothing and takes no lock. With [`DryRun::Client`] it
+    /// merges on this side instead, and needs only the rights to get and to list.
+    ///
+    /// # Errors
+    /// Wherever `apply` would fail. The error's [`report`](Error::report) still has the diffs.
+    pub async fn diff(
+        &self,
+        set: &SetRef,
+        input: impl IntoFuture<Output = Input>,
+        options: &ApplyOptions,
+    ) -> Result<Report, Error> {
+        let call = Call::new(self);
+        call.report(apply::diff(&call, set, input.into_future(), options).await.map(drop))
+    }
+
+    /// Like [`diff`](Self::diff), and keeps the plan.
+    ///
+    /// # Errors
+    /// The same. There is no plan that would fail.
+    pub async fn plan(
+        &self,
+        set: &SetRef,
+        input: impl IntoFuture<Output = Input>,
+        options: &ApplyOptions,
+    ) -> Result<SavedPlan, Error> {
+        saved::plan(&Call::new(self), set, input.into_future(), options).await
+    }
+
+    /// Does what `plan` says, and nothing else. It runs with the plan's options and field manager. Of `options`, these
+    /// count where they are not the default: `wait`, `timeout`, `rollout`, `preflight`, `atomic`, `note`, `dry_run`
+    /// and `show_secrets`.
+    ///
+    /// # Errors
+    /// [`Outdated`](crate::ErrorKind::Outdated), before any write, if a field that the plan writes or removes has
+    /// changed, or an object has been replaced. Its problems say what has moved. Otherwise as [`apply`](Self::apply).
+    pub async fn apply_plan(&self, set: &SetRef, plan: &SavedPlan, options: &ApplyOptions) -> Result<Report, Error> {
+        saved::apply(self, set, &plan.content, options).await
+    }
+
+    /// The set that holds `object`, itself or through its owners.
+    ///
+    /// # Errors
+    /// If there is no such object, or one of its owners cannot be read. To be in no set is no error.
+    pub async fn owner(&self, object: &ObjectName) -> Result<Owner, Error> {
+        owner::owner(&Call::new(self), object).await
+    }
+
+    /// Deletes the members of `set` with the order and the guards of a prune, waits until they are gone, and removes
+    /// the parent. A parent that is a custom resource or holds data only loses its ApplySet metadata.
+    ///
+    /// # Errors
+    /// If any member stays, so does the parent, and the call can be repeated.
+    pub async fn delete(&self, set: &SetRef, options: &DeleteOptions) -> Result<Report, Error> {
+        let call = Call::new(self);
+        call.report(delete::delete(&call, set, None, options).await)
+    }
+
+    /// Like [`delete`](Self::delete), with the hooks of `input` that are for a deletion, and in the reverse order of
+    /// the members' waves. The hooks are deleted too.
+    ///
+    /// # Errors
+    /// The same. If a hook before the deletion fails, no member is deleted.
+    pub async fn delete_with_hooks(
+        &self,
+        set: &SetRef,
+        input: Input,
+        options: &DeleteOptions,
+    ) -> Result<Report, Error> {
+        let call = Call::new(self);
+        call.report(delete::delete(&call, set, Some(input), options).await)
+    }
+
+    /// What a chart for `set` is to be rendered for right now. Give it to [`Input::rendered_for`].
+    ///
+    /// # Errors
+    /// If the parent cannot be read.
+    pub async fn occasion(&self, set: &SetRef) -> Result<ReleaseContext, Error> {
+        occasion::occasion(&Call::new(self), set).await
+    }
+
+    /// Removes the set's label from `objects`, and nothing else.
+    ///
+    /// # Errors
+    /// Before any write, if a name fits no object or several members.
+    pub async fn release(&self, set: &SetRef, objects: &[ObjectName], dry_run: DryRun) -> Result<Report, Error> {
+        let call = Call::new(self);
+        call.report(release::release(&call, set, objects, dry_run).await)
+    }
+
+    /// Removes the set's label from every member, then removes the parent as [`delete`](Self::delete) does.
+    ///
+    /// # Errors
+    /// If any member cannot be seen or released, the parent stays, and the call can be repeated.
+    pub async fn disband(&self, set: &SetRef, dry_run: DryRun) -> Result<Report, Error> {
+        let call = Call::new(self);
+        call.report(disband::disband(&call, set, dry_run).await)
+    }
+
+    /// Takes into `set` the objects that match `selector` and carry kubectl's last-applied annotation. It creates the
+    /// set if need be, and deletes nothing.
+    ///
+    /// # Errors
+    /// Before any write, if nothing matches, or if another set or tool claims one of the objects.
+    pub async fn migrate(&self, set: &SetRef, selector: &Selector, options: &MigrateOptions) -> Result<Report, Error> {
+        let call = Call::new(self);
+        call.report(migrate::migrate(&call, set, selector, options).await)
+    }
+
+    /// Checks `sets` by one scan of every kind, trusting no hint. Without [`fix`](FsckOptions::fix) it writes nothing.
+    ///
+    /// # Errors
+    /// If the scan cannot start, or the one set named has neither a parent nor orphans. Findings are no error.
+    pub async fn fsck(&self, sets: &Sets, options: &FsckOptions) -> Result<FsckReport, Error> {
+        let call = Call::new(self);
+        fsck::fsck(&call, sets, options).await
+    }
+
+    /// The sets whose parent is in `namespace`, or with `None` all of the cluster's.
+    ///
+    /// # Errors
+    /// If neither Secrets nor ConfigMaps can be listed.
+    pub async fn list(&self, namespace: Option<&str>) -> Result<Listing, Error> {
+        let call = Call::new(self);
+        list::list(&call, namespace).await
+    }
+
+    /// The members of `set`, whichever tool made it and whatever hints it has.
+    ///
+    /// # Errors
+    /// If there is no such set, or its id is wrong.
+    pub async fn view(&self, set: &SetRef, secrets: Secrets) -> Result<View, Error> {
+        let call = Call::new(self);
+        view::view(&call, set, secrets).await
+    }
+
+    /// The health of the members of `set`. With `wait`, it first waits that long at most for all to be ready, or for
+    /// one to fail. Zero is no limit.
+    ///
+    /// # Errors
+    /// If there is no such set, or its id is wrong. Members that are not ready are no error: see [`Status::ready`].
+    pub async fn status(&self, set: &SetRef, wait: Option<Duration>) -> Result<Status, Error> {
+        self.status_with(set, &StatusOptions { wait, ..StatusOptions::default() }).await
+    }
+
+    /// Like [`status`](Self::status), with conditions of your own.
+    ///
+    /// # Errors
+    /// The same.
+    pub async fn status_with(&self, set: &SetRef, options: &StatusOptions) -> Result<Status, Error> {
+        let call = Call::new(self);
+        status::status(&call, set, options).await
+    }
+}

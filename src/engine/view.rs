@@ -1,0 +1,125 @@
+//! `view`: the members of any tool's set.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::call::Call;
+use crate::{
+    object::{Live, ObjectRef, remove, secret, yaml},
+    observe::{
+        hints,
+        listing::{Reading, list_in},
+        parent::Opened,
+    },
+    plan::{
+        Membership,
+        input::secrecy::Secrecy,
+        membership::is_made_for_a_service,
+        parent::{check_record, existing},
+        prune::guards,
+    },
+    report::Error,
+    spec::{SetId, SetRef, Stamp, StoredHints, keys},
+};
+
+/// Whether to mask the values of Secrets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Secrets {
+    /// Each value is `***`, and `apply` refuses such a Secret.
+    #[default]
+    Masked,
+    /// They are as the cluster has them.
+    Shown,
+}
+
+/// One member of a set.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Member {
+    /// Which object it is.
+    pub object: ObjectRef,
+    /// The object as the cluster has it, without `managedFields`.
+    pub content: Value,
+}
+
+/// The result of [`Engine::view`](crate::Engine::view).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct View {
+    /// The members, sorted.
+    pub members: Vec<Member>,
+    /// The kinds that may have members and could not be read, and why. If there is any, `members` is incomplete.
+    pub unseen: Vec<String>,
+}
+
+impl View {
+    /// The members as one `List`.
+    pub fn to_list(&self) -> Value {
+        let items: Vec<_> = self.members.iter().map(|member| &member.content).collect();
+        json!({"apiVersion": "v1", "kind": "List", "items": items})
+    }
+
+    /// That list as YAML that kubectl reads back unchanged.
+    pub fn to_yaml(&self) -> String {
+        yaml::to_yaml(&self.to_list())
+    }
+}
+
+pub(super) async fn view(call: &Call<'_>, set: &SetRef, secrets: Secrets) -> Result<View, Error> {
+    let (members, unseen) = members(call, &call.open(set).await?).await?;
+    let secrecy =
+        Secrecy::among(members.iter().map(|live| (&live.reference, live.annotation(keys::APPLY_TIME_MUTATION))));
+    let member = |live: &Arc<Live>| {
+        let mut content = live.value();
+        remove(&mut content, "/metadata", "managedFields");
+        if let Some(paths) = secrecy.paths(&live.reference, &content).filter(|_| secrets == Secrets::Masked) {
+            content = secret::mask(&content, &paths, None);
+        }
+        Member { object: live.reference.clone(), content }
+    };
+    Ok(View { members: members.iter().map(member).collect(), unseen })
+}
+
+/// The whole members of any tool's set, sorted, and the places where more may be hidden.
+pub(super) async fn members(call: &Call<'_>, opened: &Opened) -> Result<(Vec<Arc<Live>>, Vec<String>), Error> {
+    let (cluster, tooling) = (&call.cluster, &call.engine.tooling);
+    let (parent, catalog) = (existing(&opened.target, opened.live.as_ref())?, &opened.catalog);
+    let mut set = call.set(&opened.target, Some(parent));
+    let is_foreign = parent.annotation(keys::TOOLING).is_some_and(|stamp| !tooling.may_write(Stamp(stamp)));
+    match parent.label(keys::ID).map(SetId::from_label) {
+        // Another tool's members carry the id that it wrote, even if it computes that its own way.
+        Some(id) if is_foreign => set.id = id,
+        // The set would look empty, and so ready.
+        Some(id) if id != set.id => check_record(Some(parent), tooling)?,
+        _ => {}
+    }
+
+    let stored = StoredHints::read(&set.parent, &parent.meta);
+    let (hints, gaps) = match stored.best_guess() {
+        // What looks like a kind that the server lacks may be a hash of the real hints.
+        Some(hints) if is_foreign && hints.kinds.iter().any(|kind| catalog.preferred(kind).is_none()) => {
+            hints::search(cluster, catalog, &set, hints).await?
+        }
+        Some(hints) if !stored.is_usable() => (hints, Vec::new()),
+        _ => hints::recorded(cluster, catalog, &set, Some(parent), tooling)
+            .await
+            .map(|recorded| (recorded.hints, recorded.gaps))?,
+    };
+    let mut found = list_in(cluster, catalog, &set.id.selector(), &hints, &Reading::whole()).await?;
+    found.sort();
+    found.objects.retain(|live| match set.membership(live) {
+        Membership::Member => true,
+        // Other tools need not use server-side apply.
+        _ if is_foreign => set.foreign_owner(live).is_none() && !is_made_for_a_service(live),
+        Membership::Copy => false,
+        Membership::Unproven => {
+            cluster.recorder().warn(guards::explain_unproven(live, &set));
+            false
+        }
+    });
+    let unseen =
+        found.unread.iter().filter(|unread| unread.fails_a_run()).map(ToString::to_string).chain(gaps).collect();
+    Ok((found.objects, unseen))
+}

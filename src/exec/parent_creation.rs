@@ -1,0 +1,41 @@
+//! Creates a set's parent, after what it needs.
+
+use std::sync::Arc;
+
+use super::{rollout::Awaited, waiter::Waiter};
+use crate::{
+    cluster::Cluster,
+    object::Live,
+    parent::parent_creation::{create, create_plain},
+    plan::{Rules, parent::ParentCreation},
+    report::Error,
+};
+
+/// Returns the new parent, or `None` if somebody else was faster.
+pub(crate) async fn found(
+    cluster: &Cluster,
+    parent_creation: &ParentCreation,
+    rules: &Rules,
+    waiter: &Waiter,
+) -> Result<Option<Arc<Live>>, Error> {
+    for home in &parent_creation.containers {
+        if let Some(old) = &home.predecessor {
+            waiter.gone(old, waiter.deadline()).await.map_err(|error| waiter.error(old, "gone", &error))?;
+        }
+        let Some(created) = create(cluster, home, rules).await? else { return Ok(None) };
+        waiter
+            .ready(&Awaited {
+                live: created.clone(),
+                secrets: Vec::new(),
+                is_changed: true,
+                may_recover: false,
+                is_hook: false,
+            })
+            .await
+            .map_err(|error| waiter.error(&created, "ready", &error))?;
+    }
+    match &parent_creation.manifest {
+        Some(manifest) => create(cluster, manifest, rules).await,
+        None => create_plain(cluster, &parent_creation.record, rules).await,
+    }
+}

@@ -1,0 +1,107 @@
+//! What counts as ready for one live object: the user's conditions for it, or else the rules for its kind.
+
+use serde_json::Value;
+
+use super::{Health, always_ready, assess, conditions};
+use crate::{
+    object::{Criterion, Live, Resource, remove},
+    options::{KindCondition, RolloutOptions},
+    spec::keys,
+};
+
+pub(crate) struct ReadinessRule {
+    ready: Vec<Criterion>,
+    failed: Vec<Criterion>,
+    /// A Deployment's verdict on an earlier generation, which its controller leaves standing for a while.
+    overruled: Option<Value>,
+    /// It is a Job or a Pod that is not ready until it has succeeded.
+    must_end: bool,
+}
+
+impl ReadinessRule {
+    /// An object's own `annotation` comes before what `options` say of its kind.
+    pub fn new<'a>(
+        resource: &Resource,
+        annotation: impl Fn(&str) -> Option<&'a str>,
+        options: &RolloutOptions,
+    ) -> Self {
+        let stated = |key, for_kinds: &[KindCondition]| match annotation(key).map(Criterion::list) {
+            Some(Ok(own)) => own,
+            _ => for_kinds.iter().filter(|it| resource.answers_to(&it.kind)).map(|it| it.criterion.clone()).collect(),
+        };
+        let (ready, failed) =
+            (stated(keys::READY_WHEN, &options.ready_when), stated(keys::FAILED_WHEN, &options.failed_when));
+        Self { ready, failed, overruled: None, must_end: false }
+    }
+
+    /// For `live` and for what becomes of it.
+    pub fn of(live: &Live, options: &RolloutOptions) -> Self {
+        let mut rule = Self::new(&live.resource, |key| live.annotation(key), options);
+        if live.reference.group_kind.parts() == ("apps", "Deployment") {
+            let content = live.value();
+            let is_new = conditions::behind(&content, &content["status"]["observedGeneration"]).is_some();
+            let mut all = super::entries(&content["status"]["conditions"]).iter().filter(|_| is_new);
+            rule.overruled = all.find(|condition| condition["reason"] == "ProgressDeadlineExceeded").cloned();
+        }
+        rule
+    }
+
+    pub fn until_its_end(self, must_end: bool) -> Self {
+        Self { must_end, ..self }
+    }
+
+    pub fn is_stated(&self) -> bool {
+        !self.ready.is_empty() || !self.failed.is_empty()
+    }
+
+    pub fn health(&self, live: &Live) -> Health {
+        let (group, kind) = live.reference.group_kind.parts();
+        if always_ready(group, kind) && !live.is_terminating() && !self.is_stated() {
+            return Health::Ready;
+        }
+        let mut content = live.value();
+        // For such a Job, how it finished is what counts.
+        if expires(live) {
+            remove(&mut content, "/metadata", "deletionTimestamp");
+        }
+        if let Some(Value::Array(conditions)) = content.pointer_mut("/status/conditions") {
+            conditions.retain(|condition| Some(condition) != self.overruled.as_ref());
+        }
+        let (usual, lag) =
+            (assess(group, kind, &content), conditions::behind(&content, &content["status"]["observedGeneration"]));
+        if matches!(usual, Health::Terminating(_)) || lag.is_some() {
+            return usual;
+        }
+        if let Some(met) = self.failed.iter().find(|criterion| criterion.is_met_by(&content)) {
+            return Health::Failed(format!("{met} holds"));
+        }
+        match (self.ready.iter().find(|criterion| !criterion.is_met_by(&content)), usual) {
+            (_, Health::Ready) if self.ready.is_empty() && self.must_end && !has_succeeded(&content) => {
+                Health::Progressing("it has not ended yet".into())
+            }
+            (_, usual) if self.ready.is_empty() => usual,
+            (None, _) => Health::Ready,
+            (Some(_), failed @ Health::Failed(_)) if self.failed.is_empty() => failed,
+            (Some(error), _) => Health::Progressing(format!("{error} does not hold yet")),
+        }
+    }
+}
+
+fn has_succeeded(content: &Value) -> bool {
+    content["status"]["phase"] == "Succeeded" || conditions::Condition::holding(content, "Complete").is_some()
+}
+
+/// Whether `live` is a Job that is deleted once it has finished.
+pub(crate) fn expires(live: &Live) -> bool {
+    live.reference.group_kind.parts() == ("batch", "Job") && live.value()["spec"]["ttlSecondsAfterFinished"].is_number()
+}
+
+/// Why an object counts as ready although it may not run.
+pub(crate) fn note(live: &Live) -> Option<&'static str> {
+    let (field, note) = match live.reference.group_kind.parts() {
+        ("batch", "Job") => ("suspend", "it is suspended, so it has not been waited for"),
+        ("apps", "Deployment") => ("paused", "it is paused, so its pods may be of an older template"),
+        _ => return None,
+    };
+    (live.value()["spec"][field] == true).then_some(note)
+}

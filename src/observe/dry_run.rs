@@ -1,0 +1,106 @@
+//! Finds out what an apply would do without doing it, by server dry runs.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde_json::Value;
+
+use super::owner_graph;
+use crate::{
+    cluster::{Apply, Cluster, Detail, Query, Writes},
+    object::{Catalog, Failure, Live, ObjectRef},
+    options::DryRun,
+    plan::{
+        Patch, Rules,
+        apply::{
+            merge,
+            recreation::{Checks, Recreation},
+        },
+    },
+};
+
+/// The server's answer to a dry run, and the object as the real run would leave it. The two differ where that run
+/// hands fields over first, which can make a valid apply invalid and an invalid one valid.
+pub(crate) async fn dry_run(cluster: &Cluster, patch: &Patch, rules: &Rules) -> Result<(Arc<Live>, Value), Failure> {
+    patch.objection.clone().map_or(Ok(()), Err)?;
+    let (writes, target) = (Writes::dry_run(cluster), patch.target().ok_or_else(Patch::no_kind)?);
+    let apply = Apply::of(patch, &target, rules);
+    let answer = writes.apply_over(apply, &patch.yielding).await;
+    let with_content = |after: Arc<Live>| (after.clone(), after.value());
+    let (Some(live), Some(transfer)) = (&patch.live, &patch.transfer) else { return answer.map(with_content) };
+    let foreseen = match &answer {
+        Ok(after) if !transfer.needs_dry_run => merge::transferred(after, &transfer.field_owners, apply.manager),
+        Err(failure) if failure.code() != Some(422) && failure.retired_version().is_none() => {
+            return answer.map(with_content);
+        }
+        _ => transfer.merged(live, apply.body),
+    };
+    if answer.as_ref().is_ok_and(|after| after.value() == foreseen) {
+        return answer.map(with_content);
+    }
+    match writes.replace(live, &foreseen, apply.manager, apply.secrets).await {
+        Ok(defaulted) => Ok((answer.unwrap_or_else(|_| defaulted.clone()), defaulted.value())),
+        Err(failure) if failure.code() == Some(422) || answer.is_err() => Err(failure),
+        Err(_) => Ok((answer?, foreseen)),
+    }
+}
+
+pub(super) async fn dry_run_all(
+    cluster: &Cluster,
+    patches: &[Patch],
+    rules: &Rules,
+) -> HashMap<ObjectRef, Result<Arc<Live>, Failure>> {
+    let answers = cluster.each(patches.len(), |index| dry_run(cluster, &patches[index], rules)).await;
+    let objects = patches.iter().map(|patch| patch.desired.reference.clone());
+    objects.zip(answers.into_iter().map(|answer| answer.map(|(after, _)| after))).collect()
+}
+
+/// Finds out whether the create of `recreation` would pass, and what its deletion would take along.
+pub(crate) async fn check_recreation(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    patch: &Patch,
+    recreation: &Recreation,
+    rules: &Rules,
+) -> Checks {
+    let live = recreation.deletion.object();
+    let mut address_holder = Ok(None);
+    if !recreation.addresses.is_empty() {
+        let services = Query::new(&live.resource, None, "", Detail::Whole);
+        let holders = cluster.list_some(&services, usize::MAX, |other| recreation.takes_address_of(other)).await;
+        address_holder = holders.map(|holders| holders.objects.into_iter().next());
+    }
+    let mut contents = None;
+    if recreation.inspect {
+        contents = super::contents::contents(cluster, std::slice::from_ref(live), &[]).await.into_values().next();
+    }
+    let mut claims = None;
+    if recreation.may_own_claims() {
+        claims = Some(owner_graph::of_claims(cluster, catalog, std::slice::from_ref(&live.reference.namespace)).await);
+    }
+    let creation = match patch.target() {
+        _ if rules.options.dry_run == DryRun::Client => Ok(()),
+        Some(target) => {
+            let trial = Apply { body: &recreation.dry_run_body(patch), ..Apply::of(patch, &target, rules) };
+            Writes::dry_run(cluster).create(trial).await.map(drop)
+        }
+        None => Err(Patch::no_kind()),
+    };
+    Checks { address_holder, contents, claims, creation }
+}
+
+/// The new object of `recreation` with the server's defaults. Its name is taken, so the dry run is under another.
+pub(crate) async fn recreated(
+    cluster: &Cluster,
+    patch: &Patch,
+    recreation: &Recreation,
+    rules: &Rules,
+) -> Option<Value> {
+    let (target, mut body) = (patch.target()?, recreation.dry_run_body(patch));
+    let alias: String = std::iter::repeat_with(fastrand::lowercase).take(20).collect();
+    body["metadata"]["name"] = alias.as_str().into();
+    let created = Writes::dry_run(cluster).create(Apply { body: &body, ..Apply::of(patch, &target, rules) }).await;
+    let mut object =
+        serde_json::from_str(&created.ok()?.value().to_string().replace(&alias, &target.object.name)).ok()?;
+    recreation.restore_ports(patch, &mut object);
+    Some(object)
+}
