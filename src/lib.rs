@@ -29,6 +29,7 @@ mod engine;
 mod exec;
 mod health;
 pub mod manifest;
+mod model;
 mod object;
 mod observe;
 mod options;
@@ -46,6 +47,7 @@ pub use engine::{
     view::{Member, Secrets, View},
 };
 pub use health::{Cause, Health};
+pub use model::Guard;
 pub use object::{GroupKind, ObjectName, ObjectRef, ParseError, Selector, ServerStatus};
 pub use options::{
     Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, HandEdits, Hooks, IgnoredField, Invalid,

@@ -5,7 +5,7 @@ use futures::future::{join_all, try_join};
 use serde_json::Value;
 
 use super::{
-    Cluster,
+    client::Cluster,
     request::{Class, Request, group_path},
 };
 use crate::object::{Catalog, Failure, GroupKind, Resource, Verbs, items, text};

@@ -8,8 +8,9 @@ use std::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Cluster,
+    client::Cluster,
     read::{Page, Query},
+    request::Request,
 };
 use crate::object::{Failure, Live, revision};
 
@@ -38,7 +39,7 @@ impl Prefetch {
         Self { parent: parent.map(|parent| revision(&parent.meta.resource_version)), ..self }
     }
 
-    pub(super) async fn take(&self, request: &super::Request) -> Option<Result<Page, Failure>> {
+    pub(super) async fn take(&self, request: &Request) -> Option<Result<Page, Failure>> {
         let pending =
             self.pages.lock().unwrap_or_else(PoisonError::into_inner).remove(&(request.uri(), request.accept))?;
         let is_current = |page: &Page| match self.parent {

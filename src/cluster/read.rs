@@ -6,21 +6,14 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    Cluster, parse,
+    client::{Cluster, parse},
     prefetch::Prefetch,
-    request::{Class, Request},
+    request::{Class, Detail, Request},
 };
 use crate::{
     health::LogSource,
     object::{Failure, Live, Resource, Target},
 };
-
-/// How much of an object to ask for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Detail {
-    Metadata,
-    Whole,
-}
 
 /// Which objects of one kind to read.
 #[derive(Clone, Debug)]
@@ -148,7 +141,7 @@ impl Cluster {
                 Err(failure) if failure.code() == Some(410) && restarts < RESTARTS => {
                     (listing, token, read, restarts) = (Listing::default(), String::new(), 0, restarts + 1);
                     let reason = failure.to_string();
-                    self.recorder.emit(crate::Event::Retrying {
+                    self.recorder().emit(crate::Event::Retrying {
                         set: None,
                         request: request.about,
                         reason,

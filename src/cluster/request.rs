@@ -5,8 +5,14 @@ use http::{Method, header};
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::read::Detail;
 use crate::object::{Failure, ObjectRef, Resource, Target};
+
+/// How much of an object to ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Detail {
+    Metadata,
+    Whole,
+}
 
 /// What holds a request back, and how long it is tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

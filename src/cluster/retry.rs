@@ -8,7 +8,7 @@ use std::{
 use tokio::time::Instant;
 
 use super::request::Class;
-use crate::object::Failure;
+use crate::object::{Failure, Sign};
 
 const fn seconds(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -92,7 +92,7 @@ impl RetryPolicy {
             (Failure::Broken(_), _) if !answered => self.attempts < 7,
             (Failure::Unreachable(_) | Failure::Broken(_) | Failure::Silent(_), _) => passing,
             (_, Some(429)) => elapsed < seconds(120),
-            _ if failure.says("failed calling webhook") || failure.says("conversion webhook") => {
+            _ if failure.shows(Sign::WebhookDown) || failure.shows(Sign::ConversionDown) => {
                 self.has_met_outage = true;
                 outage.since().get_or_insert_with(Instant::now).elapsed() < seconds(45)
             }
@@ -103,7 +103,7 @@ impl RetryPolicy {
             }
             (_, Some(502..=504)) => passing,
             // A new namespace gets its default account a moment later.
-            (_, Some(403)) => failure.says("serviceaccount \"default\" not found") && elapsed < seconds(5),
+            (_, Some(403)) => failure.shows(Sign::MissingAccount) && elapsed < seconds(5),
             _ => false,
         };
         let allowed = match self.class {

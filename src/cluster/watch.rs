@@ -5,7 +5,10 @@ use std::{sync::Arc, time::Duration};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Cluster, next_chunk, read::Query, refusal};
+use super::{
+    client::{Cluster, next_chunk, refusal},
+    read::Query,
+};
 use crate::object::{Failure, Live};
 
 pub(crate) enum Update {

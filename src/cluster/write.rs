@@ -6,9 +6,8 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, parse,
-    read::Detail,
-    request::{Class, JSON, Request},
+    client::{Cluster, parse},
+    request::{Class, Detail, JSON, Request},
 };
 use crate::{
     object::{Failure, Live, Target, fields::Manager, secret, yaml},

@@ -62,7 +62,13 @@ pub(super) async fn apply(
         saved::check_place(call, saved, target, live.as_deref()).await?;
         (namespace, reviewed, rendered_for) = (&saved.namespace, Some(held_to), saved.is_chart.then_some(saved.deploy));
     }
-    let prepared = prepare(input, &kinds, &call.set(target, live.as_ref()), namespace, options);
+    let rules = Rules {
+        namespace: namespace.into(),
+        options: options.clone(),
+        names: call.engine.option_names.clone(),
+        ..Rules::new(call.set(target, live.as_ref()), target, options.dry_run)
+    };
+    let prepared = prepare(input, &kinds, &rules);
     let prepared = prepared.map_err(|problems| Error::with_problems(ErrorKind::Input, problems))?;
     let prepared = &Arc::new(Prepared { deploy: prepared.deploy.or(rendered_for), ..prepared });
     check_record(live.as_ref(), tooling)?;

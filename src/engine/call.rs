@@ -65,7 +65,11 @@ impl<'a> Call<'a> {
     /// The rules for a call with no input, if it may write to the set of `parent`.
     pub fn rules(&self, target: &Target, parent: Option<&Arc<Live>>, dry_run: DryRun) -> Result<Rules, Error> {
         check_record(parent, &self.engine.tooling)?;
-        Ok(Rules { shown: self.engine.shown.clone(), ..Rules::new(self.set(target, parent), target, dry_run) })
+        Ok(Rules {
+            names: self.engine.option_names.clone(),
+            shown: self.engine.shown.clone(),
+            ..Rules::new(self.set(target, parent), target, dry_run)
+        })
     }
 
     /// The verb's result, from the end of its work and all that was recorded on the way.
@@ -77,7 +81,7 @@ impl<'a> Call<'a> {
             (Ok(value), _) if !report.has_failures() => return Ok((value, report)),
             (Ok(_), _) => Error::incomplete(&report),
         };
-        let error = error.reworded(&self.engine.option_names);
+
         Err(if report.objects.is_empty() && report.errors.is_empty() { error } else { error.with_report(report) })
     }
 

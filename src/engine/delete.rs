@@ -28,13 +28,10 @@ pub(super) async fn delete(
     let hooks = if input.is_some() { Hooks::Run } else { Hooks::Plain };
     let (kinds, namespace) =
         (Kinds { served: &opened.catalog, declared: &Catalog::default() }, call.namespace_of(set)?);
-    let prepared = prepare_delete_hooks(
-        input.unwrap_or_default(),
-        &kinds,
-        &call.set(&opened.target, opened.live.as_ref()),
-        namespace,
-        protect,
-    );
+    let options = ApplyOptions { hooks, ..ApplyOptions::default() };
+    let rules =
+        Rules { options, namespace: namespace.into(), ..call.rules(&opened.target, opened.live.as_ref(), dry_run)? };
+    let prepared = prepare_delete_hooks(input.unwrap_or_default(), &kinds, &rules, protect);
     let prepared = &Arc::new(prepared.map_err(|problems| Error::with_problems(ErrorKind::Input, problems))?);
     let plan = |parent: Option<Arc<Live>>| async move {
         let goal = deletion_goal(existing(&opened.target, parent.as_ref())?);

@@ -23,7 +23,7 @@ pub(super) async fn migrate(
     call.announce(target, options.dry_run);
     let set = call.rules(target, live.as_ref(), options.dry_run)?.set;
     observe::parent::check_kind(&call.cluster, target, &Prepared::default()).await?;
-    let choice = Legacy { set: &set, selector, namespace, options };
+    let choice = Legacy { set: &set, selector, namespace, options, names: &call.engine.option_names };
     let (labels, near) = (selector.to_string(), [namespace.to_owned()].into());
     let (found, _) =
         observe::scan::everything(&call.cluster, catalog, &labels, &near, &|live| choice.may_take(live)).await?;

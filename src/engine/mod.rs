@@ -23,8 +23,9 @@ use std::{fmt, sync::Arc, time::Duration};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    model::OptionNames,
     plan::Shown,
-    report::{Event, Listener, OptionNames, Report},
+    report::{Event, Listener, Report},
     spec::{Tooling, keys},
 };
 

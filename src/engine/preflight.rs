@@ -3,9 +3,10 @@
 use super::transaction::preview;
 use crate::{
     cluster::Cluster,
+    object::{counted, listed},
     observe::parent::Opened,
     plan::Plan,
-    report::{Error, ObjectResult, Outcome, counted, listed},
+    report::{Error, ObjectResult, Outcome},
 };
 
 /// Follows the plan of a server dry run, which `make_plan` makes, and tells only what fails or cannot be checked.

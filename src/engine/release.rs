@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::{call::Call, transaction::transact};
 use crate::{
     cluster::{Class, Cluster},
-    object::{Catalog, ListResult, Live, ObjectName, Target},
+    object::{Catalog, ListResult, Live, ObjectName, Target, listed},
     observe::hints,
     options::DryRun,
     plan::{Set, parent::existing, relabel},
-    report::{Error, ErrorKind, listed},
+    report::{Error, ErrorKind},
     spec::SetRef,
 };
 

@@ -115,7 +115,7 @@ pub(super) async fn members(call: &Call<'_>, opened: &Opened) -> Result<(Vec<Arc
         _ if is_foreign => set.foreign_owner(live).is_none() && !is_made_for_a_service(live),
         Membership::Copy => false,
         Membership::Unproven => {
-            cluster.recorder().warn(guards::explain_unproven(live, &set));
+            cluster.recorder().warn(guards::explain_unproven(live, &set, &call.engine.option_names));
             false
         }
     });

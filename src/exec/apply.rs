@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     cluster::Class,
+    model::Hint,
     object::{Live, Lookup, Target},
     observe::dry_run::check_recreation,
     plan::{
@@ -39,14 +40,14 @@ pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: R
             x.journal().note_end(id, sent.as_ref().ok().and_then(Option::as_ref), is_deleted);
             match if is_deleted { outcome::after_deletion(&step, sent) } else { sent } {
                 Ok(Some(applied)) => outcome::applied(x.plan, &step, planned.seen.alive(), applied),
-                Ok(None) => outcome::unsent(&step, None),
+                Ok(None) => outcome::unsent(&step, None, &x.plan.rules.names),
                 Err(write_failure) => outcome::not_written(
                     &step,
                     outcome::after_replacement(planned, &x.journal().progress, write_failure),
                 ),
             }
         }
-        _ => outcome::unsent(planned, upstream.as_ref().err()),
+        _ => outcome::unsent(planned, upstream.as_ref().err(), &x.plan.rules.names),
     };
     if let Some(result) = ended.result {
         if planned.is_applied() && matches!(result.outcome, Outcome::Skipped | Outcome::Failed) {
@@ -120,9 +121,10 @@ async fn look(x: &Execution<'_>, step: &Step) -> Result<Lookup, WriteFailure> {
 async fn await_predecessor(waiter: &Waiter, old: &Live) -> Result<(), WriteFailure> {
     waiter.gone(old, waiter.deadline()).await.map_err(|error| match error {
         WaitError::Stopped => WriteFailure::Stopped,
-        WaitError::Failed(why) | WaitError::TimedOut(why) => {
-            WriteFailure::failed(format!("the old object is not gone: {why}; run again once it is, or raise `timeout`"))
-        }
+        WaitError::Failed(why) | WaitError::TimedOut(why) => WriteFailure::failed(format!(
+            "the old object is not gone: {why}; run again once it is, or raise {timeout}",
+            timeout = waiter.names().of(Hint::Timeout)
+        )),
     })
 }
 

@@ -6,6 +6,7 @@ use tokio::{sync::Mutex, time::Instant};
 
 use crate::{
     cluster::{Cluster, discover},
+    model::Hint,
     object::{Catalog, Resource, text},
     plan::{Desired, WriteFailure},
     report::Event,
@@ -32,7 +33,8 @@ impl LateKinds {
         cluster.recorder().emit(Event::Waited { set: None, object: object.clone() });
         found?.ok_or_else(|| {
             WriteFailure::failed(format!(
-                "{reason}, although its dependencies are ready; check the spelling, or raise `timeout`"
+                "{reason}, although its dependencies are ready; check the spelling, or raise {timeout}",
+                timeout = cluster.recorder().names.of(Hint::Timeout)
             ))
         })
     }

@@ -14,6 +14,7 @@ use super::rollout::{Awaited, Diagnostics, Rollout};
 use crate::{
     cluster::{Class, Cluster},
     health::{self, Cause, Health},
+    model::OptionNames,
     object::{Catalog, Failure, Live, Resource, Target, revision, secret, text},
     observe::watches::Watches,
     options::RolloutOptions,
@@ -74,6 +75,10 @@ impl Waiter {
             give_up: cluster.stop().child_token(),
             late_binding: Default::default(),
         }
+    }
+
+    pub fn names(&self) -> &OptionNames {
+        &self.cluster.recorder().names
     }
 
     pub fn deadline(&self) -> Instant {

@@ -9,9 +9,8 @@ use serde_json::Value;
 
 use super::{
     identity::{GroupKind, ObjectRef},
-    items,
     live::Live,
-    text,
+    value::{items, text},
 };
 
 /// One version of a kind: all that it takes to address its objects.

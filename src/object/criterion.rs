@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde_json::Value;
 
-use super::{identity::ParseError, items, pattern::FieldPattern};
+use super::{identity::ParseError, pattern::FieldPattern, value::items};
 
 /// `condition=TYPE[=STATUS]` or `jsonpath={PATH}[=VALUE]`.
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use super::{
     catalog::{Catalog, Resource},
     failure::Failure,
     identity::GroupKind,
-    items, text,
+    value::{items, text},
 };
 
 /// What became of a kind that discovery does not list.

@@ -22,6 +22,23 @@ pub(crate) enum Failure {
     Stopped,
 }
 
+/// What a refusal means, where the server says so only in words.
+#[derive(Clone, Copy)]
+pub(crate) enum Sign {
+    BadName,
+    ConversionDown,
+    DuplicateItem,
+    ExclusiveFields,
+    /// A new namespace has no default service account yet.
+    MissingAccount,
+    MissingObject,
+    /// A quota or a limit range is exceeded.
+    OverLimit,
+    /// An aggregated API server does not ignore a resourceVersion on a create.
+    VersionOnCreate,
+    WebhookDown,
+}
+
 /// How the API server turned a request down.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 #[error("{message}")]
@@ -153,7 +170,23 @@ impl Failure {
         self.status().map_or(&[], |status| &status.details.causes)
     }
 
-    pub fn says(&self, words: &str) -> bool {
+    /// Whether the server's message shows `sign`.
+    pub fn shows(&self, sign: Sign) -> bool {
+        let wordings: &[&str] = match sign {
+            Sign::BadName => &["metadata.name"],
+            Sign::ConversionDown => &["conversion webhook"],
+            Sign::DuplicateItem => &["Duplicate value"],
+            Sign::ExclusiveFields => &["may not"],
+            Sign::MissingAccount => &["serviceaccount \"default\" not found"],
+            Sign::MissingObject => &["not found"],
+            Sign::OverLimit => &["quota", " usage per "],
+            Sign::VersionOnCreate => &["resourceVersion should not be set"],
+            Sign::WebhookDown => &["failed calling webhook"],
+        };
+        wordings.iter().any(|words| self.says(words))
+    }
+
+    fn says(&self, words: &str) -> bool {
         self.status().is_some_and(|status| status.message.contains(words))
     }
 
@@ -258,7 +291,7 @@ impl Failure {
     /// The cause and the next step.
     pub fn explain(&self) -> String {
         let next_step = match (self, self.code()) {
-            _ if self.says("failed calling webhook") => "check that the webhook's backend runs, then run again",
+            _ if self.shows(Sign::WebhookDown) => "check that the webhook's backend runs, then run again",
             _ if self.is_too_large() => "split the object, or keep its data outside the cluster",
             _ if self.is_invalid() => "correct the manifest",
             (_, Some(401)) => "log in again, or check the kubeconfig's credentials",

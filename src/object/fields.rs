@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, value::RawValue};
 
-use super::live::Section;
+use super::section::Section;
 
 pub(crate) type Fields = Map<String, Value>;
 

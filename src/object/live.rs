@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{catalog::Resource, fields::Manager, identity::ObjectRef};
+use super::{catalog::Resource, fields::Manager, identity::ObjectRef, section::Section};
 
 /// The part of `metadata` that decisions rest on.
 #[derive(Debug, Default, Deserialize)]
@@ -32,27 +32,6 @@ pub(crate) struct OwnerReference {
     pub kind: String,
     pub name: String,
     pub uid: String,
-}
-
-/// The two maps of `metadata` that hold keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Section {
-    Labels,
-    Annotations,
-}
-
-impl Section {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Labels => "labels",
-            Self::Annotations => "annotations",
-        }
-    }
-
-    /// The value of `key` in a manifest.
-    pub fn get<'a>(self, object: &'a Value, key: &str) -> Option<&'a str> {
-        object["metadata"][self.name()][key].as_str()
-    }
 }
 
 /// A resourceVersion as a number, which is 0 for one of another form.
@@ -145,7 +124,7 @@ impl Live {
 impl Live {
     /// A live object for the tests of pure rules. Its uid is its name unless it has one.
     pub fn of(mut object: Value) -> Arc<Self> {
-        use super::{GroupKind, text};
+        use crate::object::{GroupKind, text};
         let api_version = text(&object, "/apiVersion");
         let resource = Resource {
             group_kind: GroupKind::from_api_version(api_version, text(&object, "/kind")),

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{catalog::Resource, items, text};
+use super::{
+    catalog::Resource,
+    value::{items, text},
+};
 
 /// The schema of one version of a kind.
 #[derive(Clone)]

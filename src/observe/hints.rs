@@ -9,9 +9,9 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    object::{Catalog, ListResult, Live, ObjectRef},
+    object::{Catalog, ListResult, Live, ObjectRef, listed},
     plan::{Membership, Set},
-    report::{Error, listed},
+    report::Error,
     spec::{Hints, Record, Recorded, StoredHints, Tooling, keys},
 };
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
 
-use super::{Edit, lock::Lock};
+use super::{edit::Edit, lock::Lock};
 use crate::{
     cluster::{Class, Cluster, Writes},
     object::{Live, Target},

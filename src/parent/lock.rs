@@ -15,7 +15,7 @@ use std::{
 use serde_json::json;
 use tokio::{sync::Mutex, task::JoinSet};
 
-use super::{Edit, holder::Holder};
+use super::{edit::Edit, holder::Holder};
 use crate::{
     cluster::{Class, Cluster, Lease, Writes},
     object::{Failure, Live, Target},

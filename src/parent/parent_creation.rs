@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::apply_record;
+use super::edit::apply_record;
 use crate::{
     cluster::{Apply, Class, Cluster, Detail, Writes},
-    object::{Failure, Live, Target},
+    object::{Failure, Live, Sign, Target},
     plan::{Precondition, Rules, parent::Creation},
     report::{Error, ErrorKind},
     spec::Record,
@@ -30,7 +30,7 @@ pub(crate) async fn create_plain(
     match apply_record(writes, target, &record.body(&target.resource, &target.object, None), Precondition::Absent).await
     {
         // There is no manifest to correct.
-        Err(failure) if failure.is_invalid() && failure.says("metadata.name") => {
+        Err(failure) if failure.is_invalid() && failure.shows(Sign::BadName) => {
             let name = &target.object.name;
             let message =
                 format!("{name:?} cannot be the name of a set; use lower-case letters, digits, hyphens and dots");

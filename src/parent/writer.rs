@@ -5,10 +5,14 @@ use std::sync::Arc;
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use super::{Edit, apply_record, hints::LockedHints, lock::Lock};
+use super::{
+    edit::{Edit, apply_record},
+    hints::LockedHints,
+    lock::Lock,
+};
 use crate::{
     cluster::{Apply, Class, Cluster, Detail, Writes},
-    object::{Failure, Live, Target},
+    object::{Failure, Live, Sign, Target},
     observe::dry_run::{self, dry_run},
     options::{Cascade, DeletionOptions, DryRun},
     plan::{
@@ -110,9 +114,7 @@ impl<'a> Writer<'a> {
         let guarded = Apply { precondition: patch.precondition(live.as_deref()), reply, ..plain };
         let mut after = match writes.apply_over(guarded, &patch.yielding).await {
             // Not every aggregated API server ignores a resourceVersion on create.
-            Err(failure) if live.is_none() && failure.says("resourceVersion should not be set") => {
-                writes.apply(plain).await?
-            }
+            Err(failure) if live.is_none() && failure.shows(Sign::VersionOnCreate) => writes.apply(plain).await?,
             written => written?,
         };
         if let Some((old, new)) = unchanged::last_applied_repair(&after) {

@@ -14,7 +14,12 @@ use super::{
     },
     rules::{Goal, Rules},
 };
-use crate::{object::Unread, options::HandEdits, report::listed, spec::Recorded};
+use crate::{
+    model::Hint,
+    object::{Unread, listed},
+    options::HandEdits,
+    spec::Recorded,
+};
 
 /// `narrow` is given if the run holds the lock. Returns the operation after which the prune begins.
 pub(super) fn add(
@@ -61,12 +66,16 @@ pub(super) fn warnings(
     rules: &Rules,
 ) -> Vec<String> {
     let unproven = stale.iter().filter(|stale| matches!(stale.verdict, Verdict::Unproven));
-    let mut warnings: Vec<_> = unproven.map(|stale| guards::explain_unproven(&stale.live, &rules.set)).collect();
+    let mut warnings: Vec<_> =
+        unproven.map(|stale| guards::explain_unproven(&stale.live, &rules.set, &rules.names)).collect();
     for (name, kind) in &rules.prepared.skipped {
         let judged = stale.iter().filter(|stale| !matches!(stale.verdict, Verdict::Ignore));
         let input = steps.iter().map(|step| &step.desired.reference);
         if !input.chain(judged.map(|stale| &stale.live.reference)).any(|object| name.matches(kind, object)) {
-            warnings.push(format!("`skip = {name}` matches no object of the input and no stale member"));
+            warnings.push(format!(
+                "{skip} matches no object of the input and no stale member",
+                skip = rules.names.with(Hint::Skip, name)
+            ));
         }
     }
     for step in steps.iter().filter(|_| rules.options.hand_edits == HandEdits::Keep) {

@@ -12,15 +12,16 @@ use super::{
     operation::{Edge, Graph, Id, Narrowing, Need, Task},
     prune::{
         Removal,
-        guards::{self, Deletion, Verdict},
+        guards::{Deletion, Verdict},
         waves,
     },
     rules::Rules,
 };
 use crate::{
-    object::{ListResult, Live, Section, Unread},
+    model::Guard,
+    object::{ListResult, Live, Section, Unread, listed},
     options::Cascade,
-    report::{ObjectResult, Outcome, listed},
+    report::{ObjectResult, Outcome},
     spec::{Hints, Recorded, keys},
 };
 
@@ -61,7 +62,7 @@ pub(super) fn add_deletion(
     waves.iter_mut().flatten().zip(first_position..).for_each(|(removal, position)| removal.position = position);
     let position = first_position + removals + runs.len();
     let mut errors = unread_errors(unread);
-    let is_left = |removal: &&Removal| matches!(&removal.stale.verdict, Verdict::Leave(reason) if ![guards::UNREAD, guards::WHOLE].contains(&reason.guard));
+    let is_left = |removal: &&Removal| matches!(&removal.stale.verdict, Verdict::Leave(reason) if ![Guard::Unread, Guard::Whole].contains(&reason.guard));
     errors.extend(still_has(waves.iter().flatten().filter(is_left).map(|removal| &removal.stale.live)));
     let home = waves.pop_if(|wave| wave.iter().all(|removal| is_parent_namespace(&removal.stale.live, rules)));
 

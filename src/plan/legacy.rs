@@ -4,9 +4,10 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{apply::ownership::Claim, membership::Set};
 use crate::{
-    object::{ListResult, Live, Selector},
+    model::{Hint, OptionNames},
+    object::{ListResult, Live, Selector, counted, listed},
     options::MigrateOptions,
-    report::{Error, ErrorKind, counted, listed},
+    report::{Error, ErrorKind},
     spec::keys,
 };
 
@@ -15,6 +16,7 @@ pub(crate) struct Legacy<'a> {
     pub selector: &'a Selector,
     pub namespace: &'a str,
     pub options: &'a MigrateOptions,
+    pub names: &'a OptionNames,
 }
 
 impl Legacy<'_> {
@@ -39,7 +41,8 @@ impl Legacy<'_> {
         if !far.is_empty() {
             let (objects, namespaces) = (counted(far.len(), "matching object"), listed(BTreeSet::from_iter(far)));
             warnings.push(format!(
-                "left out {objects} in other namespaces ({namespaces}); `all_namespaces` takes them too"
+                "left out {objects} in other namespaces ({namespaces}); {all_namespaces} takes them too",
+                all_namespaces = self.names.of(Hint::AllNamespaces)
             ));
         }
         warnings

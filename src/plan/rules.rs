@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{input::Prepared, membership::Set, saved::Reviewed, undo::Undo};
 use crate::{
+    model::OptionNames,
     object::{Live, Target},
     options::{ApplyOptions, DryRun},
     report::{Outcome, Report},
@@ -26,6 +27,7 @@ pub(crate) struct Rules {
     /// Present if the run is held to a saved plan.
     pub reviewed: Option<Arc<Reviewed>>,
     pub note: Option<Note>,
+    pub names: OptionNames,
 }
 
 impl Rules {
@@ -43,6 +45,7 @@ impl Rules {
             undo: None,
             reviewed: None,
             note: None,
+            names: OptionNames::default(),
         }
     }
 

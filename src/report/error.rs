@@ -4,14 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{
-    counted,
-    names::OptionNames,
-    result::{Outcome, Report},
-};
+use super::result::{Outcome, Report};
 use crate::{
     manifest::Problem,
-    object::{Failure, ServerStatus},
+    object::{Failure, ServerStatus, counted},
 };
 
 /// Why a run did not succeed. Its text names the cause and the next step.
@@ -93,16 +89,6 @@ impl Error {
     /// Another error with the same source.
     pub(crate) fn restated(self, kind: ErrorKind, message: String) -> Self {
         Self { kind, message, ..self }
-    }
-
-    pub(crate) fn reworded(mut self, names: &OptionNames) -> Self {
-        names.reword(&mut self.message);
-        for problem in &mut self.problems {
-            let mut source = problem.origin.source.to_string();
-            [&mut source, &mut problem.cause, &mut problem.next_step].into_iter().for_each(|text| names.reword(text));
-            problem.origin.source = source.into();
-        }
-        self
     }
 
     pub(crate) fn with_report(self, report: Report) -> Self {

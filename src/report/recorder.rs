@@ -4,10 +4,9 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{
     event::Event,
-    names::OptionNames,
     result::{ObjectResult, Report},
 };
-use crate::spec::SetId;
+use crate::{model::OptionNames, spec::SetId};
 
 pub(crate) type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -15,7 +14,7 @@ pub(crate) type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 #[derive(Clone)]
 pub(crate) struct Recorder {
     listener: Option<Listener>,
-    names: OptionNames,
+    pub names: OptionNames,
     set: Arc<OnceLock<Arc<str>>>,
     report: Arc<Mutex<Report>>,
 }
@@ -41,12 +40,7 @@ impl Recorder {
 
     pub fn emit(&self, mut event: Event) {
         *event.set_mut() = self.set.get().cloned();
-        if let Event::Warning { message, .. }
-        | Event::Error { message, .. }
-        | Event::Object(ObjectResult { detail: Some(message), .. }) = &mut event
-        {
-            self.names.reword(message);
-        }
+
         if matches!(&event, Event::Warning { message, .. } if self.report().warnings.contains(message)) {
             return;
         }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::{
     manifest::Origin,
+    model::Guard,
     object::{Live, ObjectRef, ServerStatus},
 };
 
@@ -82,9 +83,9 @@ pub struct ObjectResult {
     /// Why, where the outcome alone does not say. For a failure, the cause and the next step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
-    /// The name of the guard that decided, if one did.
+    /// The guard that decided, if one did.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub guard: Option<&'static str>,
+    pub guard: Option<Guard>,
     /// For a hook, the event that it ran at, such as `pre-upgrade`. A hook has a result each time that it runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hook: Option<&'static str>,

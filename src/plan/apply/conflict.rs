@@ -6,10 +6,10 @@ use super::{
     hand_edits::EditedField, leftovers::invalid_paths, merge, patch::Patch, transfer::FieldOwners, writers::Role,
 };
 use crate::{
-    object::{Failure, Live, Path, fields::Manager, path::Segment},
+    model::Hint,
+    object::{Failure, Live, Path, Sign, fields::Manager, listed, path::Segment},
     options::HandEdits,
     plan::rules::Rules,
-    report::listed,
     spec::keys,
 };
 
@@ -49,30 +49,41 @@ pub(super) fn explain(failure: &Failure, patch: &Patch, rules: &Rules) -> String
     if conflicts.iter().all(|conflict| role(conflict) == Some(Role::Person)) {
         format!(
             "conflict with an edit by hand: {causes}; put its value in the manifest, undo it with \
-             `hand_edits = Revert`, or leave it with `hand_edits = Keep`"
+             {revert}, or leave it with {keep}",
+            revert = rules.names.with(Hint::HandEdits, "Revert"),
+            keep = rules.names.with(Hint::HandEdits, "Keep")
         )
     } else if conflicts.iter().all(|conflict| conflict.found.is_some()) {
         format!(
-            "conflict: {causes}; take the field over with `force_conflicts`, or leave it to that writer with the \
+            "conflict: {causes}; take the field over with {force_conflicts}, or leave it to that writer with the \
              annotation {}: {}",
             keys::IGNORE_FIELDS,
-            Value::from(paths.join(", "))
+            Value::from(paths.join(", ")),
+            force_conflicts = rules.names.of(Hint::ForceConflicts)
         )
     } else {
-        format!("conflict: {causes}; remove the field from the manifest, or take it over with `force_conflicts`")
+        format!(
+            "conflict: {causes}; remove the field from the manifest, or take it over with {force_conflicts}",
+            force_conflicts = rules.names.of(Hint::ForceConflicts)
+        )
     }
 }
 
 /// The edits by hand that may be why the server finds the object invalid: another arm of a union, or an item under
 /// another key. What such an edit has removed of ours leaves no trace, so the server sees no conflict.
-pub(super) fn behind_invalidity(failure: &Failure, patch: &Patch, manager: &str) -> Option<String> {
+pub(super) fn behind_invalidity(failure: &Failure, patch: &Patch, rules: &Rules) -> Option<String> {
     let live = patch.live.as_deref().filter(|_| !patch.hand_edits.is_empty())?;
-    let field_owners = FieldOwners::of(live, manager);
+    let field_owners = FieldOwners::of(live, rules.set.manager_of(&patch.desired));
     let invalid =
         invalid_paths(failure, &merge::merged(live, patch.body.value(), &field_owners), &field_owners.known());
     let is_near = |edit: &Path, path: &Path| match edit.0.last() {
-        Some(Segment::Item(_)) => edit.parent().covers(path) && (edit.covers(path) || failure.says("Duplicate value")),
-        _ => path.covers(edit) || (failure.says("may not") && path.0.len() > 2 && path.parent().covers(edit)),
+        Some(Segment::Item(_)) => {
+            edit.parent().covers(path) && (edit.covers(path) || failure.shows(Sign::DuplicateItem))
+        }
+        _ => {
+            path.covers(edit)
+                || (failure.shows(Sign::ExclusiveFields) && path.0.len() > 2 && path.parent().covers(edit))
+        }
     };
     let suspects =
         patch.hand_edits.iter().filter(|edit| !edit.overrides && invalid.iter().any(|path| is_near(&edit.path, path)));
@@ -80,8 +91,8 @@ pub(super) fn behind_invalidity(failure: &Failure, patch: &Patch, manager: &str)
     (!suspects.is_empty()).then(|| {
         format!(
             "conflict with an edit by hand: {suspects}, and with that {failure}; make the same edit in the manifest, or \
-             undo it with `hand_edits = Revert`"
-        )
+             undo it with {revert}"
+        , revert = rules.names.with(Hint::HandEdits, "Revert"))
     })
 }
 

@@ -13,6 +13,7 @@ use super::{
     sharing, unchanged,
 };
 use crate::{
+    model::Hint,
     object::{Failure, Live, Lookup, Section},
     options::Wait,
     plan::{
@@ -121,7 +122,7 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
         if let (Phase::Early, Some(claim @ Claim::Set(..))) = (desired.phase, ownership.claim()) {
             return skip(format!("it is from crds/, and belongs to {claim}"));
         }
-        let (cause, next_step) = ownership::refusal(ownership.claim());
+        let (cause, next_step) = ownership::refusal(ownership.claim(), &rules.names);
         let refusal = Decision::Refuse(ownership.claim().cloned());
         return earlier.map_or(refusal, |_| fail(format!("it now {cause}; {next_step}")));
     }
@@ -136,7 +137,11 @@ pub(crate) fn decide(case: &Case<'_>, rules: &Rules) -> Decision {
     }
     let predecessor = seen.seen().filter(|live| live.is_terminating());
     if let Some(old) = predecessor.filter(|_| rules.options.wait == Wait::None) {
-        return fail(format!("it is {}; run again once it is gone, or without `wait = None`", old.why_terminating()));
+        return fail(format!(
+            "it is {}; run again once it is gone, or without {wait}",
+            old.why_terminating(),
+            wait = rules.names.with(Hint::Wait, "None")
+        ));
     }
     if attempts >= ATTEMPTS {
         return fail("it changes too fast to be written; stop what writes to it, and run again".into());

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use super::{Decision, Step, ownership};
 use crate::{
-    object::Live,
+    model::{Guard, OptionNames},
+    object::{Live, listed},
     options::DryRun,
     plan::{
         Plan,
         progress::{Applied, Blocked, State, WriteFailure},
         prune::review::ExecutionState,
     },
-    report::{ObjectResult, Outcome, listed},
+    report::{ObjectResult, Outcome},
     spec::keys,
 };
 
@@ -21,14 +22,14 @@ pub(crate) struct Ended {
 }
 
 /// The end of a step that sends nothing, whether by its decision or because it is `blocked`.
-pub(crate) fn unsent(step: &Step, blocked: Option<&Blocked>) -> Ended {
+pub(crate) fn unsent(step: &Step, blocked: Option<&Blocked>, names: &OptionNames) -> Ended {
     match (&step.decision, blocked) {
         (Decision::Ignore, _) => Ended { state: as_it_is(step, Outcome::Skipped, &[]), result: None },
         (Decision::Leave(write_failure), _) => not_written(step, write_failure.clone()),
         (Decision::Refuse(claim), _) => {
-            let (cause, next_step) = ownership::refusal(claim.as_ref());
+            let (cause, next_step) = ownership::refusal(claim.as_ref(), names);
             let why = format!("it {cause}, so the run would write nothing; {next_step}");
-            let result = ObjectResult { guard: Some("adopt"), ..result(step, Outcome::Failed).because(why) };
+            let result = ObjectResult { guard: Some(Guard::Adopt), ..result(step, Outcome::Failed).because(why) };
             Ended { state: State::Failed, result: Some(result) }
         }
         // The reply to the last write of an undo may have been lost.

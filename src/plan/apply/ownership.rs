@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{patch::Patch, transfer::FieldOwners};
 use crate::{
+    model::{Hint, OptionNames},
     object::{Live, ObjectRef, Section, fields::Manager},
     options::Adopt,
     plan::{
@@ -206,9 +207,15 @@ impl Ownership {
 }
 
 /// Why an object may not be taken, and how to take it all the same. `owner` is `None` if nobody claims it.
-pub(crate) fn refusal(owner: Option<&Claim>) -> (String, &'static str) {
+pub(crate) fn refusal(owner: Option<&Claim>, names: &OptionNames) -> (String, String) {
     match owner {
-        Some(owner) => (format!("belongs to {owner}"), "take it out of the input, or move it here with `adopt = All`"),
-        None => ("exists outside the set".into(), "take it out of the input, or adopt it with `adopt = Unowned`"),
+        Some(owner) => (
+            format!("belongs to {owner}"),
+            format!("take it out of the input, or move it here with {adopt}", adopt = names.with(Hint::Adopt, "All")),
+        ),
+        None => (
+            "exists outside the set".into(),
+            format!("take it out of the input, or adopt it with {adopt}", adopt = names.with(Hint::Adopt, "Unowned")),
+        ),
     }
 }

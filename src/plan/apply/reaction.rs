@@ -13,7 +13,8 @@ use super::{
     unchanged,
 };
 use crate::{
-    object::{Failure, Live, remove},
+    model::Hint,
+    object::{Failure, Live, Sign, remove},
     options::{HandEdits, Invalid},
     plan::{
         progress::{Applied, Upstream, WriteFailure},
@@ -84,21 +85,27 @@ pub(crate) fn react<'a>(
     }
     // The server lacks a new version or schema of a CRD: in a run for a moment, in a dry run for good.
     // The same goes for a new quota or limit.
-    let is_limited = failure.is_forbidden() && ["quota", " usage per "].iter().any(|words| failure.says(words));
+    let is_limited = failure.is_forbidden() && failure.shows(Sign::OverLimit);
     let lags = (upstream.crd_changed && (failure.is_not_found() || failure.is_invalid()))
         || (upstream.limit_changed && is_limited);
     let edits = || {
-        conflict::behind_invalidity(&failure, patch, manager).filter(|_| rules.options.hand_edits != HandEdits::Revert)
+        conflict::behind_invalidity(&failure, patch, rules).filter(|_| rules.options.hand_edits != HandEdits::Revert)
     };
-    let lacks = upstream.any_is_new && matches!(failure.code(), Some(403 | 404)) && failure.says("not found");
+    let lacks = upstream.any_is_new && matches!(failure.code(), Some(403 | 404)) && failure.shows(Sign::MissingObject);
     if rules.is_dry() && (lags || lacks) {
         Next::Done(Box::new(applied(patch, Written::Unchecked, manager)))
     } else if lags && patch.attempts < 4 {
         Next::Retry(Duration::from_millis(125 << patch.attempts))
     } else if failure.is_immutable() && patch.restoration.is_some() {
-        invalid(format!("{failure}; apply the old manifests with `recreate`"))
+        invalid(format!(
+            "{failure}; apply the old manifests with {recreate}",
+            recreate = rules.names.of(Hint::Recreate)
+        ))
     } else if failure.is_immutable() {
-        invalid(format!("{failure}; undo that change, or delete and create the object with `recreate`"))
+        invalid(format!(
+            "{failure}; undo that change, or delete and create the object with {recreate}",
+            recreate = rules.names.of(Hint::Recreate)
+        ))
     } else if let Some(why) = edits() {
         Next::GiveUp(WriteFailure::Failed(why, failure.server_status()))
     } else if failure.is_invalid() {

@@ -16,6 +16,7 @@ use super::{
     reaction::rejection,
 };
 use crate::{
+    model::Hint,
     object::{Failure, ListResult, Live, ObjectRef, OwnerGraph},
     options::{Cascade, DeletionOptions, Invalid},
     plan::{
@@ -75,11 +76,14 @@ impl Bystanders {
         steps: &[Step],
         owner_graph: &OwnerGraph,
         unseen: Option<String>,
+        rules: &Rules,
     ) -> Self {
         let mut bystanders = Self { unseen, ..Self::default() };
         for live in ours {
             let ancestry = owner_graph.of(live);
-            bystanders.untraced.extend(needs::untraced(live, &ancestry).map(|why| (live.reference.clone(), why)));
+            bystanders
+                .untraced
+                .extend(needs::untraced(live, &ancestry, rules).map(|why| (live.reference.clone(), why)));
             bystanders.owned.extend(ancestry.uids.into_iter().map(|uid| (uid.to_owned(), live.reference.clone())));
         }
         let applied = steps.iter().filter_map(Step::patch).map(|patch| &patch.desired);
@@ -129,7 +133,10 @@ fn recreation(patch: &Patch, live: &Arc<Live>, bystanders: &Bystanders, rules: &
         return Err(format!("it is the parent of another set; run `{disband}` first"));
     }
     if let Some(owned) = bystanders.owned.get(&live.meta.uid).filter(|_| deleting.cascade != Cascade::Orphan) {
-        return Err(format!("it owns {owned}, which would go with it; use `deletion.cascade = Orphan`"));
+        return Err(format!(
+            "it owns {owned}, which would go with it; use {orphan}",
+            orphan = rules.names.with(Hint::Cascade, "Orphan")
+        ));
     }
     let mut wanted = HashSet::new();
     if is_service(&live.reference) {
@@ -214,8 +221,7 @@ impl Recreation {
             let applied = plan.steps().filter(|(_, step)| step.is_applied());
             let sent_again = applied.filter_map(|(_, step)| Some(step.seen.seen()?.meta.uid.as_str())).collect();
             let container = &self.deletion.object().reference;
-            if let Some(reason) =
-                containers::judge(container, checks.contents.as_ref(), &sent_again, &[], &plan.rules.set)
+            if let Some(reason) = containers::judge(container, checks.contents.as_ref(), &sent_again, &[], &plan.rules)
             {
                 let is_known = checks.contents.is_some_and(|contents| contents.gaps().is_empty());
                 return if is_known {

@@ -3,9 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    object::{GroupKind, Live, ObjectRef},
+    object::{GroupKind, Live, ObjectRef, counted, listed},
     plan::membership::{Membership, Set},
-    report::{Finding, Severity, counted, listed},
+    report::{Finding, Severity},
     spec::{Hints, SetId, Stamp, StoredHints, Tooling, keys},
 };
 

@@ -24,6 +24,7 @@ use super::{
     rules::{Goal, Rules},
 };
 use crate::{
+    model::Hint,
     object::{Live, Lookup, ObjectRef, Snapshot},
     options::Hooks,
     spec::{Deploy, keys},
@@ -194,8 +195,8 @@ pub(super) fn refuse_only_hooks(steps: &[Step], stale: &[Stale], rules: &Rules) 
         && rules.undo.is_none()
         && !rules.options.allow_empty)
         .then(|| {
-            "the input holds nothing but hooks; nothing was written; check what produces it, or pass `allow_empty` to \
-         prune every other member"
+            format!("the input holds nothing but hooks; nothing was written; check what produces it, or pass {allow_empty} to \
+         prune every other member", allow_empty = rules.names.of(Hint::AllowEmpty))
                 .into()
         })
 }

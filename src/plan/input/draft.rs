@@ -11,9 +11,10 @@ use super::{
 };
 use crate::{
     manifest::{Manifest, Problem},
+    model::{Hint, OptionNames},
     object::{Catalog, Criterion, FieldPattern, ObjectRef, Resource, Section, Verbs, text},
     options::Hooks,
-    plan::membership::Set,
+    plan::rules::Rules,
     spec::keys,
 };
 
@@ -31,7 +32,8 @@ impl Draft {
     }
 }
 
-pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, set: &Set, default_namespace: &str, hooks: Hooks) -> Draft {
+pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, rules: &Rules) -> Draft {
+    let (set, default_namespace, hooks) = (&rules.set, rules.namespace.as_str(), rules.options.hooks);
     let Manifest { value: mut body, origin, defects, is_early, left_out } = manifest;
     let is_generated = hooked::generate_name(&mut body, &set.id);
     let kind = kind_of(&body);
@@ -51,11 +53,11 @@ pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, set: &Set, default_na
     let mut draft = Draft { desired, defects, warnings: Vec::new() };
     drop_repeats(&mut draft);
     read_annotations(&mut draft, kinds, default_namespace);
-    hooked::read(&mut draft, hooks, is_generated);
+    hooked::read(&mut draft, is_generated, rules);
     if let Some(why) = left_out {
         draft.desired.exclusion = Some(if why.is_empty() { Exclusion::Unselected } else { Exclusion::Skipped(why) });
     }
-    resolve_kind(&mut draft, catalog);
+    resolve_kind(&mut draft, catalog, &rules.names);
     drop_blanks(&mut draft.desired);
     if let Some(other) = Section::Labels.get(&draft.desired.body, keys::PART_OF).filter(|id| *id != set.id.as_str()) {
         let cause = format!("it carries the label {} of another set, {other}", keys::PART_OF);
@@ -136,7 +138,7 @@ fn read_annotations(draft: &mut Draft, kinds: &Kinds<'_>, default_namespace: &st
     }
 }
 
-fn resolve_kind(draft: &mut Draft, catalog: &Catalog) {
+fn resolve_kind(draft: &mut Draft, catalog: &Catalog, names: &OptionNames) {
     let desired = &mut draft.desired;
     let kind = desired.reference.group_kind.clone();
     let api_version = text(&desired.body, "/apiVersion").to_owned();
@@ -153,7 +155,10 @@ fn resolve_kind(draft: &mut Draft, catalog: &Catalog) {
         }
         None if may_come_later => {}
         None if catalog.is_stale(&kind.group) => {
-            let next_step = "mend its APIService (kubectl get apiservices), or leave the object out with `skip`";
+            let next_step = format!(
+                "mend its APIService (kubectl get apiservices), or leave the object out with {skip}",
+                skip = names.of(Hint::Skip)
+            );
             draft.fault(format!("the API {api_version} does not answer"), next_step);
         }
         None if !served.is_empty() => {

@@ -11,9 +11,10 @@ use super::{
     order::Phase,
 };
 use crate::{
-    object::{Section, text},
+    model::Hint,
+    object::{Section, listed, text},
     options::Hooks,
-    report::listed,
+    plan::rules::Rules,
     spec::{SetId, keys},
 };
 
@@ -34,18 +35,23 @@ pub(super) fn generate_name(manifest: &mut Value, id: &SetId) -> bool {
 }
 
 /// Reads the keys of hooks and waves. `is_generated` says that the object's name is.
-pub(super) fn read(draft: &mut Draft, mode: Hooks, is_generated: bool) {
+pub(super) fn read(draft: &mut Draft, is_generated: bool, rules: &Rules) {
+    let (mode, names) = (rules.options.hooks, &rules.names);
     let skipped = |why| Some(Exclusion::Skipped(why));
     match (Hook::of(&draft.desired.body), mode) {
         (Ok(Some(hook)), Hooks::Plain) if hook.first_phase().is_none() && !hook.is_skip() => {
             draft.desired.exclusion = skipped(format!("it is a hook for {}", hook.events()));
         }
-        (_, Hooks::Plain) if is_generated => {
-            draft.fault("only a hook that is run can do without a name", "pass `hooks`, or set metadata.name")
-        }
+        (_, Hooks::Plain) if is_generated => draft.fault(
+            "only a hook that is run can do without a name",
+            format!("pass {hooks}, or set metadata.name", hooks = names.of(Hint::Hooks)),
+        ),
         (_, Hooks::Plain) => {}
         (Ok(None), _) => read_order(draft),
-        (_, Hooks::Skip) => draft.desired.exclusion = skipped("it is a hook, and `hooks = Skip`".into()),
+        (_, Hooks::Skip) => {
+            draft.desired.exclusion =
+                skipped(format!("it is a hook, and {skip}", skip = names.with(Hint::Hooks, "Skip")).into())
+        }
         (Ok(Some(hook)), _) if hook.is_skip() => {
             draft.desired.exclusion = skipped(format!("it is marked {}: Skip", keys::ARGO_HOOK))
         }
@@ -84,12 +90,13 @@ pub(super) fn concerns_an_apply(draft: &Draft) -> bool {
 }
 
 /// The one warning for all hooks that are applied as ordinary objects.
-pub(super) fn plain_warning(drafts: &[Draft], mode: Hooks) -> Option<String> {
+pub(super) fn plain_warning(drafts: &[Draft], rules: &Rules) -> Option<String> {
+    let (mode, names) = (rules.options.hooks, &rules.names);
     let applied =
         drafts.iter().map(|draft| &draft.desired).filter(|desired| mode == Hooks::Plain && desired.exclusion.is_none());
     let hooks =
         listed(applied.filter(|desired| desired.is_annotated_as_hook()).map(|desired| desired.reference.short()));
     (!hooks.is_empty()).then(|| {
-        format!("hooks are applied as ordinary objects, in no order: {hooks}; run them with `hooks`, or leave them out with `hooks = Skip`")
+        format!("hooks are applied as ordinary objects, in no order: {hooks}; run them with {hooks}, or leave them out with {skip}", hooks = names.of(Hint::Hooks), skip = names.with(Hint::Hooks, "Skip"))
     })
 }

@@ -16,9 +16,10 @@ use super::{
 };
 use crate::{
     manifest::{Input, Manifest, Origin, Problem},
+    model::{Hint, OptionNames},
     object::{Catalog, GroupKind, ObjectName, ObjectRef, Resource, Section, is_namespace_name, secret, text},
-    options::{ApplyOptions, Hooks, Invalid, Wait},
-    plan::membership::Set,
+    options::{Hooks, Invalid, Wait},
+    plan::rules::Rules,
     spec::{Deploy, Note, keys},
 };
 
@@ -77,31 +78,26 @@ pub(crate) fn kind_of(manifest: &Value) -> GroupKind {
     GroupKind::from_api_version(text(manifest, "/apiVersion"), text(manifest, "/kind"))
 }
 
-/// Checks all of the input, and returns every problem at once. `namespace` is for objects that name none.
-pub(crate) fn prepare(
-    input: Input,
-    kinds: &Kinds<'_>,
-    set: &Set,
-    namespace: &str,
-    options: &ApplyOptions,
-) -> Result<Prepared, Vec<Problem>> {
+/// Checks all of the input, and returns every problem at once.
+pub(crate) fn prepare(input: Input, kinds: &Kinds<'_>, rules: &Rules) -> Result<Prepared, Vec<Problem>> {
+    let Rules { namespace, options, names, .. } = rules;
     let mut problems = input.problems;
-    let drafts = drafts(input.manifests, kinds, set, namespace, options.hooks);
+    let drafts = drafts(input.manifests, kinds, rules);
     let mut drafts = without_duplicates(drafts.filter(hooked::concerns_an_apply));
     let mut prepared = Prepared { deploy: input.occasion.map(|occasion| occasion.deploy), ..Prepared::default() };
-    prepared.protected = protected(&options.protect, kinds, &mut problems);
+    prepared.protected = protected(&options.protect, kinds, names, &mut problems);
     if options.note.as_ref().is_some_and(|note| note.len() > Note::LONGEST) {
-        problems.push(about_option("`note`", "it is longer than 1,024 bytes", "shorten it"));
+        problems.push(about_option(&names.of(Hint::Note), "it is longer than 1,024 bytes", "shorten it"));
     }
     for name in &options.skip {
         match kind_spelt(name, &drafts, kinds) {
             Some(kind) => prepared.skipped.push((name.clone(), kind)),
-            None => problems.push(no_such_kind(&format!("`skip = {name}`"))),
+            None => problems.push(no_such_kind(&names.with(Hint::Skip, name))),
         }
     }
     for ignored in &options.ignore_fields {
         let Some(kind) = kind_spelt(&ignored.objects, &drafts, kinds) else {
-            problems.push(no_such_kind(&format!("`ignore_fields = {ignored}`")));
+            problems.push(no_such_kind(&names.with(Hint::IgnoreFields, ignored)));
             continue;
         };
         let mut is_used = false;
@@ -112,46 +108,63 @@ pub(crate) fn prepare(
                 is_used = true;
             }
         }
-        prepared
-            .warnings
-            .extend((!is_used).then(|| format!("`ignore_fields = {ignored}` matches no object of the input")));
+        prepared.warnings.extend((!is_used).then(|| {
+            format!(
+                "{ignore_fields} matches no object of the input",
+                ignore_fields = names.with(Hint::IgnoreFields, ignored)
+            )
+        }));
     }
-    for (option, stated) in [("ready_when", &options.rollout.ready_when), ("failed_when", &options.rollout.failed_when)]
+    for (option, stated) in
+        [(Hint::ReadyWhen, &options.rollout.ready_when), (Hint::FailedWhen, &options.rollout.failed_when)]
     {
         for unknown in stated.iter().filter(|stated| kinds.find(&stated.kind).is_none()) {
             prepared
                 .warnings
-                .push(format!("`rollout.{option} = {unknown}` names a kind that the server does not have"));
+                .push(format!("{} names a kind that the server does not have", names.with(option, unknown)));
         }
     }
     for kind in options.prune_allowlist.iter().filter(|kind| kinds.served.preferred(kind).is_none()) {
-        let warning = format!("`prune_allowlist` names {kind}, which the server does not have; check its spelling");
+        let warning = format!(
+            "{prune_allowlist} names {kind}, which the server does not have; check its spelling",
+            prune_allowlist = names.of(Hint::PruneAllowlist)
+        );
         prepared.warnings.push(warning);
     }
     for draft in &mut drafts {
         draft.desired.exclusion =
-            exclusion(&draft.desired, &prepared.skipped, options).or(draft.desired.exclusion.take());
+            exclusion(&draft.desired, &prepared.skipped, rules).or(draft.desired.exclusion.take());
         if options.wait == Wait::None && draft.desired.exclusion.is_none() && !draft.desired.substitutions.is_empty() {
             let cause = format!(
                 "{}: {} needs its sources to be ready",
                 draft.desired.reference.short(),
                 keys::APPLY_TIME_MUTATION
             );
-            problems.push(Problem::new(draft.desired.origin.clone(), cause, "run without `wait = None`"));
+            problems.push(Problem::new(
+                draft.desired.origin.clone(),
+                cause,
+                format!("run without {wait}", wait = names.with(Hint::Wait, "None")),
+            ));
         }
     }
-    prepared.warnings.extend(hooked::plain_warning(&drafts, options.hooks));
+    prepared.warnings.extend(hooked::plain_warning(&drafts, rules));
     prepared.order = order::arrange(&mut drafts, namespace, options.hooks);
 
     if problems.is_empty() && !options.allow_empty {
         let unselected = |draft: &Draft| matches!(draft.desired.exclusion, Some(Exclusion::Unselected));
-        let next_step = "check what produces the input, or pass `allow_empty` to prune every member";
+        let next_step = format!(
+            "check what produces the input, or pass {allow_empty} to prune every member",
+            allow_empty = names.of(Hint::AllowEmpty)
+        );
         match &options.selector {
             _ if drafts.is_empty() => problems.push(about_option("input", "it holds no objects", next_step)),
             Some(selector) if drafts.iter().all(unselected) => {
-                let next_step = "check the selector, or pass `allow_empty` to prune every member that matches it";
+                let next_step = format!(
+                    "check the selector, or pass {allow_empty} to prune every member that matches it",
+                    allow_empty = names.of(Hint::AllowEmpty)
+                );
                 problems.push(about_option(
-                    &format!("`selector = {selector}`"),
+                    &names.with(Hint::Selector, selector),
                     "no object of the input matches",
                     next_step,
                 ));
@@ -184,32 +197,24 @@ pub(crate) fn prepare(
 pub(crate) fn prepare_delete_hooks(
     input: Input,
     kinds: &Kinds<'_>,
-    set: &Set,
-    namespace: &str,
+    rules: &Rules,
     protect: &[String],
 ) -> Result<Prepared, Vec<Problem>> {
     let mut problems = input.problems;
-    let mut prepared = Prepared { protected: protected(protect, kinds, &mut problems), ..Prepared::default() };
+    let mut prepared =
+        Prepared { protected: protected(protect, kinds, &rules.names, &mut problems), ..Prepared::default() };
     let is_for_it = |draft: &Draft| draft.desired.hook.as_ref().is_some_and(|hook| hook.is_for(Lifecycle::Delete));
-    for Draft { desired, defects, .. } in
-        without_duplicates(drafts(input.manifests, kinds, set, namespace, Hooks::Run).filter(is_for_it))
-    {
+    for Draft { desired, defects, .. } in without_duplicates(drafts(input.manifests, kinds, rules).filter(is_for_it)) {
         problems.extend(defects);
         prepared.hooks.push(Arc::new(desired));
     }
     if problems.is_empty() { Ok(prepared) } else { Err(problems) }
 }
 
-fn drafts(
-    manifests: Vec<Manifest>,
-    kinds: &Kinds<'_>,
-    set: &Set,
-    namespace: &str,
-    hooks: Hooks,
-) -> impl Iterator<Item = Draft> {
+fn drafts(manifests: Vec<Manifest>, kinds: &Kinds<'_>, rules: &Rules) -> impl Iterator<Item = Draft> {
     let manifests = manifests.into_iter().enumerate().filter(|(_, manifest)| !is_kpt_bookkeeping(&manifest.value));
     manifests.map(move |(place, manifest)| {
-        let mut draft = draft(manifest, kinds, set, namespace, hooks);
+        let mut draft = draft(manifest, kinds, rules);
         draft.desired.place = place;
         draft
     })
@@ -236,14 +241,19 @@ fn kind_spelt(name: &ObjectName, drafts: &[Draft], kinds: &Kinds<'_>) -> Option<
     in_input.or(kinds.find(&name.kind).map(|resource| &resource.group_kind)).cloned()
 }
 
-fn protected(spellings: &[String], kinds: &Kinds<'_>, problems: &mut Vec<Problem>) -> Vec<GroupKind> {
+fn protected(
+    spellings: &[String],
+    kinds: &Kinds<'_>,
+    names: &OptionNames,
+    problems: &mut Vec<Problem>,
+) -> Vec<GroupKind> {
     let mut protected = Vec::new();
     for spelling in spellings {
         // Two groups may have a kind of one name.
         let found = [kinds.served, kinds.declared].into_iter().flat_map(|catalog| catalog.stored());
         let found =
             Vec::from_iter(found.filter(|resource| resource.answers_to(spelling)).map(|it| it.group_kind.clone()));
-        problems.extend(found.is_empty().then(|| no_such_kind(&format!("`protect = {spelling}`"))));
+        problems.extend(found.is_empty().then(|| no_such_kind(&names.with(Hint::Protect, spelling))));
         protected.extend(found);
     }
     protected
@@ -253,7 +263,7 @@ fn no_such_kind(option: &str) -> Problem {
     about_option(option, "there is no such kind", "check its spelling")
 }
 
-fn about_option(option: &str, cause: &str, next_step: &str) -> Problem {
+fn about_option(option: &str, cause: &str, next_step: impl Into<String>) -> Problem {
     Problem::new(Origin { source: option.into(), line: None }, cause, next_step)
 }
 
@@ -301,8 +311,9 @@ fn run_at_different_events(one: &Desired, other: &Desired) -> bool {
     }
 }
 
-fn exclusion(desired: &Desired, skipped: &[(ObjectName, GroupKind)], options: &ApplyOptions) -> Option<Exclusion> {
-    if options
+fn exclusion(desired: &Desired, skipped: &[(ObjectName, GroupKind)], rules: &Rules) -> Option<Exclusion> {
+    if rules
+        .options
         .selector
         .as_ref()
         .is_some_and(|selector| !selector.matches(|key| Section::Labels.get(&desired.body, key)))
@@ -312,7 +323,7 @@ fn exclusion(desired: &Desired, skipped: &[(ObjectName, GroupKind)], options: &A
     let why = if desired.is_marked(keys::SKIP, "true") {
         format!("it is marked {}", keys::SKIP)
     } else {
-        skip_reason(&desired.reference, || &desired.body, skipped, options)?.into()
+        skip_reason(&desired.reference, || &desired.body, skipped, rules)?
     };
     Some(Exclusion::Skipped(why))
 }
@@ -327,10 +338,11 @@ pub(in crate::plan) fn skip_reason<V: std::borrow::Borrow<Value>>(
     object: &ObjectRef,
     content: impl FnOnce() -> V,
     skipped: &[(ObjectName, GroupKind)],
-    options: &ApplyOptions,
-) -> Option<&'static str> {
+    rules: &Rules,
+) -> Option<String> {
+    let Rules { options, names, .. } = rules;
     if skipped.iter().any(|(name, kind)| name.matches(kind, object)) {
-        return Some("`skip` names it");
+        return Some(format!("{skip} names it", skip = names.of(Hint::Skip)));
     }
-    options.skip_if.as_ref().filter(|skip| skip.0(object, content().borrow())).map(|_| "the caller skips it")
+    options.skip_if.as_ref().filter(|skip| skip.0(object, content().borrow())).map(|_| "the caller skips it".into())
 }

@@ -150,7 +150,7 @@ impl Planner {
         let mut bystanders = Bystanders::default();
         if self.recreatable().next().is_some() {
             let unseen = prune::unseen(snapshot, &self.unread, &self.steps, owner_graph, &self.rules);
-            bystanders = Bystanders::new(&self.ours(snapshot), &self.steps, owner_graph, unseen);
+            bystanders = Bystanders::new(&self.ours(snapshot), &self.steps, owner_graph, unseen, &self.rules);
         }
         for step in &mut self.steps {
             if let Decision::Apply(patch) = &mut step.decision {
@@ -191,7 +191,7 @@ impl Planner {
             if let Some(Claim::Set(id, parent)) = claim {
                 *parent = parents.get(id).map(|&parent| parent.clone());
             }
-            let (cause, next_step) = ownership::refusal(claim.as_ref());
+            let (cause, next_step) = ownership::refusal(claim.as_ref(), &self.rules.names);
             problems.push(Problem::new(desired.origin.clone(), format!("{} {cause}", desired.reference), next_step));
         }
         if problems.is_empty() || self.rules.is_dry() {

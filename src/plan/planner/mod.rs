@@ -125,7 +125,7 @@ impl Planner {
         let links = self.rules.prepared.order.links[index].iter();
         for link in links.filter(|link| link.need == Need::Ready && !desired.substitutions.is_empty()) {
             let source = &self.steps[link.to];
-            if let State::There(applied) = outcome::unsent(source, None).state {
+            if let State::There(applied) = outcome::unsent(source, None, &self.rules.names).state {
                 upstream.sources.insert(source.desired.reference.clone(), Applied::clone(&applied));
             }
         }
@@ -285,7 +285,11 @@ impl Planner {
 
     fn limit(&self, snapshot: &Snapshot) -> Option<Limit> {
         let limit = self.rules.options.max_prune?;
-        Some(Limit { limit, members: snapshot.labelled.iter().filter(|live| self.rules.set.has_member(live)).count() })
+        Some(Limit {
+            limit,
+            names: self.rules.names.clone(),
+            members: snapshot.labelled.iter().filter(|live| self.rules.set.has_member(live)).count(),
+        })
     }
 
     /// The applies to rehearse because they might be recreations, and too many or of a protected kind.

@@ -5,21 +5,18 @@ use std::{
     sync::Arc,
 };
 
-use super::{
-    Stale,
-    guards::{Reason, Verdict, WHOLE, not_shown},
-};
+use super::{Stale, guards::Verdict};
 use crate::{
-    object::{ListResult, Live, ObjectRef, Resource, items, text},
+    model::{Guard, Hint, Reason},
+    object::{ListResult, Live, ObjectRef, Resource, items, listed, text},
     plan::{
         membership::{Set, is_made_for_a_service},
         rules::{Goal, Rules},
     },
-    report::listed,
 };
 
-fn guard_name(container: &ObjectRef) -> &'static str {
-    if container.group_kind.is_namespace() { "namespace" } else { "crd" }
+fn guard_of(container: &ObjectRef) -> Guard {
+    if container.group_kind.is_namespace() { Guard::Namespace } else { Guard::Crd }
 }
 
 /// The Namespace and the CRD that an object would be deleted with.
@@ -35,7 +32,7 @@ pub(super) fn holds_what_stays(container: &ObjectRef, inside: &ObjectRef, set: &
     } else {
         format!("it holds {}, which stays; put it back in the input, or release it", inside.short())
     };
-    Reason::new(guard_name(container), why)
+    Reason::new(guard_of(container), why)
 }
 
 /// Refuses those of the doomed `containers`, given by their place in `stale`, that hold more than goes. Returns whether
@@ -52,7 +49,7 @@ pub(in crate::plan) fn refuse(
     let stateful: Vec<&Live> = stale.iter().filter(is_stateful).map(|stale| &*stale.live).collect();
     let refusal = |index: usize| {
         let container = &stale[index].live;
-        Some((index, judge(&container.reference, contents.get(&container.meta.uid), &going, &stateful, &rules.set)?))
+        Some((index, judge(&container.reference, contents.get(&container.meta.uid), &going, &stateful, rules)?))
     };
     let refusals: Vec<_> = containers.filter(|&index| stale[index].is_deleted()).filter_map(refusal).collect();
     for (index, reason) in &refusals {
@@ -78,11 +75,11 @@ pub(in crate::plan) fn refuse_up_front(
     }
     let inspected = (0..stale.len()).filter(|&index| contents.contains_key(&stale[index].live.meta.uid));
     refuse(stale, Vec::from_iter(inspected).into_iter(), contents, rules);
-    let is_refused =
-        |stale: &&Stale| matches!(&stale.verdict, Verdict::Refuse(reason) if reason.guard != not_shown().guard);
+    let is_refused = |stale: &&Stale| matches!(&stale.verdict, Verdict::Refuse(reason) if reason.guard != Guard::Shown);
     let Some(refused) = stale.iter().find(is_refused).map(|stale| stale.live.reference.short()) else { return false };
     for stale in stale.iter_mut().filter(|stale| stale.verdict.leaves_the_set()) {
-        stale.verdict = Verdict::Leave(Reason::new(WHOLE, format!("nothing is deleted, since {refused} cannot be")));
+        stale.verdict =
+            Verdict::Leave(Reason::new(Guard::Whole, format!("nothing is deleted, since {refused} cannot be")));
     }
     true
 }
@@ -126,8 +123,9 @@ pub(in crate::plan) fn judge(
     holds: Option<&ListResult>,
     going: &HashSet<&str>,
     stateful: &[&Live],
-    set: &Set,
+    rules: &Rules,
 ) -> Option<Reason> {
+    let set = &rules.set;
     let contents = holds.map_or(&[][..], |holds| &holds.objects);
     let unseen = holds.map_or_else(|| vec!["its contents (they were not listed)".into()], ListResult::gaps);
     let mut members = contents.iter().filter(|live| set.has_member(live) && !live.is_terminating());
@@ -153,7 +151,10 @@ pub(in crate::plan) fn judge(
     } else {
         return None;
     };
-    Some(Reason::new(guard_name(container), format!("{why}; release it, or delete all of it with `deletion.force`")))
+    Some(Reason::new(
+        guard_of(container),
+        format!("{why}; release it, or delete all of it with {force}", force = rules.names.of(Hint::Force)),
+    ))
 }
 
 /// What Kubernetes, OpenShift and Istio put in a namespace by themselves, and what belongs to another object.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::containers;
 use crate::{
+    model::{Guard, Hint, OptionNames, Reason},
     object::{Live, Section},
     plan::{
         apply::{
@@ -65,19 +66,6 @@ impl Deletion {
     }
 }
 
-/// Which guard spoke, and what it said.
-#[derive(Clone, Debug)]
-pub(crate) struct Reason {
-    pub guard: &'static str,
-    pub why: String,
-}
-
-impl Reason {
-    pub fn new(guard: &'static str, why: impl Into<String>) -> Self {
-        Self { guard, why: why.into() }
-    }
-}
-
 #[derive(Clone)]
 pub(crate) enum Verdict {
     Delete(Deletion),
@@ -104,10 +92,10 @@ impl Verdict {
     }
 }
 
-type Guard = fn(&Live, &Rules) -> Option<Verdict>;
+type Check = fn(&Live, &Rules) -> Option<Verdict>;
 
 /// The first guard with something to say decides.
-const GUARDS: [Guard; 14] = [
+const GUARDS: [Check; 14] = [
     outsider,
     skipped,
     undone,
@@ -141,18 +129,12 @@ pub(crate) fn judge(live: &Arc<Live>, rules: &Rules) -> Verdict {
 }
 
 fn not_planned() -> Reason {
-    Reason::new("shown", "stale, but the plan does not remove it")
+    Reason::new(Guard::Shown, "stale, but the plan does not remove it")
 }
 
 pub(in crate::plan) fn not_shown() -> Reason {
-    Reason::new("shown", "the preview did not show that it would go; run again to see what would")
+    Reason::new(Guard::Shown, "the preview did not show that it would go; run again to see what would")
 }
-
-/// The guard for the rest of a set whose deletion another guard refuses.
-pub(in crate::plan) const WHOLE: &str = "whole";
-
-/// The guard for what a member that could not be seen may need.
-pub(in crate::plan) const UNREAD: &str = "unread";
 
 fn outsider(live: &Live, rules: &Rules) -> Option<Verdict> {
     let unselected = rules.options.selector.as_ref().is_some_and(|selector| !selector.matches(|key| live.label(key)));
@@ -169,9 +151,9 @@ fn skipped(live: &Live, rules: &Rules) -> Option<Verdict> {
     } else if rules.prepared.misplaced.contains(&loose_name(&live.reference)) {
         MAY_BE_MEANT.into()
     } else {
-        skip_reason(&live.reference, || live.value(), &rules.prepared.skipped, &rules.options)?.into()
+        skip_reason(&live.reference, || live.value(), &rules.prepared.skipped, rules)?
     };
-    Some(Verdict::Leave(Reason::new("skip", why)))
+    Some(Verdict::Leave(Reason::new(Guard::Skip, why)))
 }
 
 fn undone(live: &Live, rules: &Rules) -> Option<Verdict> {
@@ -181,18 +163,18 @@ fn undone(live: &Live, rules: &Rules) -> Option<Verdict> {
 fn narrowed(live: &Live, rules: &Rules) -> Option<Verdict> {
     let allowlist = &rules.options.prune_allowlist;
     let why = if !rules.options.prune {
-        "stale, but `prune = false`"
+        format!("stale, but {prune}", prune = rules.names.with(Hint::Prune, "false"))
     } else if !allowlist.is_empty() && !allowlist.contains(&live.reference.group_kind) {
-        "stale, but not in `prune_allowlist`"
+        format!("stale, but not in {prune_allowlist}", prune_allowlist = rules.names.of(Hint::PruneAllowlist))
     } else {
         return None;
     };
-    Some(Verdict::Leave(Reason::new("narrowed", why)))
+    Some(Verdict::Leave(Reason::new(Guard::Narrowed, why)))
 }
 
 fn parent(live: &Live, rules: &Rules) -> Option<Verdict> {
     (live.reference == rules.set.parent)
-        .then(|| Verdict::Release(Reason::new("parent", "the parent is never its own member")))
+        .then(|| Verdict::Release(Reason::new(Guard::Parent, "the parent is never its own member")))
 }
 
 fn terminating(live: &Live, _: &Rules) -> Option<Verdict> {
@@ -204,16 +186,17 @@ fn unproven(live: &Live, rules: &Rules) -> Option<Verdict> {
 }
 
 /// Why an unproven object stays, and how to settle it.
-pub(crate) fn explain_unproven(live: &Live, set: &Set) -> String {
+pub(crate) fn explain_unproven(live: &Live, set: &Set, names: &OptionNames) -> String {
     let mut writers = live.owners_of(Section::Labels, keys::PART_OF).map(|owner| owner.name.as_str());
     format!(
         "{} is unproven, so it is not pruned: it has the label of {}, but from {}, not from an apply; if it is not \
-         the set's, run `kubectl label {} {}-`; if it is, add it to the input or prune it with `deletion.force`",
+         the set's, run `kubectl label {} {}-`; if it is, add it to the input or prune it with {force}",
         live.reference,
         set.parent.short(),
         writers.next().unwrap_or("an unknown writer"),
         live.reference.arguments(),
         keys::PART_OF,
+        force = names.of(Hint::Force)
     )
 }
 
@@ -253,12 +236,12 @@ pub(crate) fn keep_key(live: &Live) -> Option<&'static str> {
 }
 
 fn kept(live: &Live, _: &Rules) -> Option<Verdict> {
-    keep_key(live).map(|key| Verdict::Release(Reason::new("keep", format!("it is marked {key}"))))
+    keep_key(live).map(|key| Verdict::Release(Reason::new(Guard::Keep, format!("it is marked {key}"))))
 }
 
 fn claimed(live: &Live, rules: &Rules) -> Option<Verdict> {
     Claim::on(live, &rules.set)
-        .map(|claim| Verdict::Release(Reason::new("claimed", format!("{claim} has taken it over"))))
+        .map(|claim| Verdict::Release(Reason::new(Guard::Claimed, format!("{claim} has taken it over"))))
 }
 
 /// A chart may render such a hook only at its install, or while `lookup` finds nothing, and could not make its content
@@ -267,14 +250,17 @@ fn made_once(live: &Live, rules: &Rules) -> Option<Verdict> {
     let kind = &live.reference.group_kind;
     let is_upgrade = rules.prepared.deploy == Some(Deploy::Upgrade) && !rules.options.deletion.force;
     (is_upgrade && (kind.is_secret() || kind.holds_data()) && Hook::marks(live)).then(|| {
-        Verdict::Leave(Reason::new("hook", "a hook made it, and it may hold data; `deletion.force` prunes it"))
+        Verdict::Leave(Reason::new(
+            Guard::Hook,
+            format!("a hook made it, and it may hold data; {force} prunes it", force = rules.names.of(Hint::Force)),
+        ))
     })
 }
 
 fn built_in(live: &Live, _: &Rules) -> Option<Verdict> {
     let is_immortal = ["default", "kube-public", "kube-system"].contains(&live.meta.name.as_str());
     (is_immortal && live.reference.group_kind.is_namespace())
-        .then(|| Verdict::Release(Reason::new("namespace", "the server never deletes it")))
+        .then(|| Verdict::Release(Reason::new(Guard::Namespace, "the server never deletes it")))
 }
 
 fn home(live: &Live, rules: &Rules) -> Option<Verdict> {
@@ -287,7 +273,7 @@ fn home(live: &Live, rules: &Rules) -> Option<Verdict> {
             Some(Verdict::Refuse(containers::holds_what_stays(&live.reference, &rules.set.parent, &rules.set)))
         }
         Goal::DeleteMembers => {
-            Some(Verdict::Release(Reason::new("parent", "it holds the parent, which is not deleted")))
+            Some(Verdict::Release(Reason::new(Guard::Parent, "it holds the parent, which is not deleted")))
         }
         Goal::Delete => None,
     }
@@ -304,19 +290,21 @@ fn nested(live: &Live, rules: &Rules) -> Option<Verdict> {
     (is_needed_parent(live) && !rules.options.deletion.force).then(|| {
         let why = format!(
             "it is the parent of another set; run `kubectl applyset delete {}` first, release it, or prune it with \
-             `deletion.force`",
-            live.reference.arguments()
+             {force}",
+            live.reference.arguments(),
+            force = rules.names.of(Hint::Force)
         );
-        Verdict::Refuse(Reason::new("nested", why))
+        Verdict::Refuse(Reason::new(Guard::Nested, why))
     })
 }
 
 fn owned(live: &Live, rules: &Rules) -> Option<Verdict> {
     let owner = rules.set.foreign_owner(live).filter(|_| !rules.options.deletion.force)?;
     let why = format!(
-        "it is owned by {}/{}; release it, or prune it with `deletion.force`",
+        "it is owned by {}/{}; release it, or prune it with {force}",
         owner.kind.to_lowercase(),
-        owner.name
+        owner.name,
+        force = rules.names.of(Hint::Force)
     );
-    Some(Verdict::Refuse(Reason::new("owned", why)))
+    Some(Verdict::Refuse(Reason::new(Guard::Owned, why)))
 }

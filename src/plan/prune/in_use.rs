@@ -5,11 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use super::{
-    Stale,
-    guards::{Reason, UNREAD, Verdict},
-};
+use super::{Stale, guards::Verdict};
 use crate::{
+    model::{Guard, Hint, Reason},
     object::{ListResult, Live, ObjectRef, OwnerGraph},
     options::Wait,
     plan::{
@@ -71,7 +69,10 @@ pub(in crate::plan) fn judge(
     };
     let pods: Vec<_> = found.objects.iter().filter(is_ours).collect();
     let leave = |user: String| {
-        Verdict::Leave(Reason::new("in-use", format!("{user} it; a later run prunes it, or one with `wait = All`")))
+        Verdict::Leave(Reason::new(
+            Guard::InUse,
+            format!("{user} it; a later run prunes it, or one with {wait}", wait = rules.names.with(Hint::Wait, "All")),
+        ))
     };
     let mut verdicts: HashMap<ObjectRef, Verdict> = HashMap::new();
     for pod in &pods {
@@ -83,7 +84,7 @@ pub(in crate::plan) fn judge(
         let is_here = |object: &ObjectRef| object.namespace.as_deref() == unread.namespace();
         if !unread.is_forbidden() {
             let refusal =
-                Verdict::Refuse(Reason::new(UNREAD, format!("a pod may still use it, and this run {unread}")));
+                Verdict::Refuse(Reason::new(Guard::Unread, format!("a pod may still use it, and this run {unread}")));
             verdicts.extend(at_risk.iter().filter(|it| is_here(it)).map(|object| (object.clone(), refusal.clone())));
         } else if !is_deferred(rules) {
             // Without the right to see pods, the template that a workload had until now speaks for them.

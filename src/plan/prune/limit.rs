@@ -2,19 +2,20 @@
 
 use super::Stale;
 use crate::{
-    object::Snapshot,
+    model::{Hint, OptionNames},
+    object::{Snapshot, counted, listed},
     options::PruneLimit,
     plan::{
         apply::{Decision, Patch, Step, recreation::OnImmutable},
         hooks::HookRun,
     },
-    report::{counted, listed},
 };
 
 pub(in crate::plan) struct Limit {
     pub limit: PruneLimit,
     /// How many members the set has before the run.
     pub members: usize,
+    pub names: OptionNames,
 }
 
 impl Limit {
@@ -59,7 +60,10 @@ impl Limit {
         };
         possible.sort_by_key(|patch| dry_run(patch).is_some_and(Result::is_ok));
         for patch in possible.into_iter().skip(room) {
-            let why = format!("that would delete more than `max_prune = {}` allows; raise the limit", self.limit);
+            let why = format!(
+                "that would delete more than {max_prune} allows; raise the limit",
+                max_prune = self.names.with(Hint::MaxPrune, self.limit)
+            );
             patch.on_immutable = OnImmutable::Fail(why);
         }
         None
@@ -83,13 +87,13 @@ impl Limit {
     fn refusal(&self, pruned: &[String], recreated: &[String]) -> String {
         let deeds = [("prune", pruned), ("recreate", recreated)].into_iter().filter(|(_, names)| !names.is_empty());
         format!(
-            "the run would {} of the set's {} ({}), more than `max_prune = {}` allows{}; nothing was written; check that \
+            "the run would {} of the set's {} ({}), more than {max_prune} allows{}; nothing was written; check that \
              the input is complete, or raise the limit",
             Vec::from_iter(deeds.map(|(verb, names)| format!("{verb} {}", names.len()))).join(" and "),
             counted(self.members, "member"),
             listed(pruned.iter().chain(recreated)),
-            self.limit,
             self.rounding(),
+            max_prune = self.names.with(Hint::MaxPrune, self.limit)
         )
     }
 }

@@ -16,12 +16,10 @@ use std::{
     sync::Arc,
 };
 
-use self::{
-    guards::{Reason, Verdict},
-    waves::Stage,
-};
+use self::{guards::Verdict, waves::Stage};
 use super::{apply::Step, input::Exclusion, rules::Rules};
 use crate::{
+    model::{Guard, Hint, Reason},
     object::{Live, Lookup, OwnerGraph, Resource, Snapshot, Unread},
     options::Cascade,
 };
@@ -73,7 +71,7 @@ pub(super) fn judge(
         let why = format!("nothing is deleted while {what} cannot be read");
         let fails_anyway = unread.iter().any(Unread::fails_a_run) || steps.iter().any(Step::has_failed);
         for stale in stale.iter_mut().filter(|stale| stale.is_deleted()) {
-            let reason = Reason::new(guards::UNREAD, &why);
+            let reason = Reason::new(Guard::Unread, &why);
             stale.verdict = if fails_anyway { Verdict::Leave(reason) } else { Verdict::Refuse(reason) };
         }
     }
@@ -114,12 +112,13 @@ fn spare_operators(stale: &mut [Stale], unread: &[Unread], rules: &Rules) {
         return;
     };
     let why = format!(
-        "members of the kind {} may exist and need it; run again once that is served, or use `deletion.force`",
-        unserved.kind
+        "members of the kind {} may exist and need it; run again once that is served, or use {force}",
+        unserved.kind,
+        force = rules.names.of(Hint::Force)
     );
     for stale in stale.iter_mut().filter(|stale| stale.is_deleted() && !rules.options.deletion.force) {
         if matches!(Stage::of(&stale.live.reference.group_kind), Stage::Workload | Stage::Other | Stage::Rights) {
-            stale.verdict = Verdict::Leave(Reason::new(guards::UNREAD, &why));
+            stale.verdict = Verdict::Leave(Reason::new(Guard::Unread, &why));
         }
     }
 }

@@ -9,9 +9,10 @@ use super::{
     Stale,
     backends::Backends,
     containers,
-    guards::{MAY_BE_MEANT, Reason, Verdict},
+    guards::{MAY_BE_MEANT, Verdict},
 };
 use crate::{
+    model::{Guard, Hint, Reason},
     object::{Ancestry, Live, ObjectRef, OwnerGraph, Resource},
     options::Cascade,
     plan::{
@@ -27,7 +28,7 @@ pub(super) fn spare_namesakes<'a>(stale: &mut [Stale], invalid: impl Iterator<It
     let invalid: HashSet<_> = invalid.map(|step| likeness(&step.desired.reference)).collect();
     for Stale { live, verdict } in stale.iter_mut().filter(|_| !invalid.is_empty()) {
         if verdict.leaves_the_set() && invalid.contains(&likeness(&live.reference)) {
-            *verdict = Verdict::Leave(Reason::new("skip", MAY_BE_MEANT));
+            *verdict = Verdict::Leave(Reason::new(Guard::Skip, MAY_BE_MEANT));
         }
     }
 }
@@ -100,14 +101,15 @@ pub(in crate::plan) fn may_own(owner: &ObjectRef, owned: &ObjectRef) -> bool {
 }
 
 /// Why nothing that [`may_own`] `live` may be deleted, if one of its owners could not be read.
-pub(in crate::plan) fn untraced(live: &Live, ancestry: &Ancestry<'_>) -> Option<String> {
+pub(in crate::plan) fn untraced(live: &Live, ancestry: &Ancestry<'_>, rules: &Rules) -> Option<String> {
     let (owner, failure) = ancestry.unknown.as_ref()?;
     Some(format!(
         "it may own {} through {}/{}, which cannot be read ({failure}); run again once it can, or use \
-         `deletion.cascade = Orphan`",
+         {orphan}",
         live.reference,
         owner.kind.to_lowercase(),
-        owner.name
+        owner.name,
+        orphan = rules.names.with(Hint::Cascade, "Orphan")
     ))
 }
 
@@ -141,15 +143,21 @@ impl Protector<'_> {
         let names_others = user.group_kind.pod_template().is_some() || self.rules.undo.is_some();
         if names_others && !self.rules.options.deletion.force {
             for used in implied::referenced(user, &live.value()) {
-                self.spare(&used, || Verdict::Leave(Reason::new("dependency", format!("{user} stays and uses it"))));
+                self.spare(&used, || {
+                    Verdict::Leave(Reason::new(Guard::Dependency, format!("{user} stays and uses it")))
+                });
             }
         }
     }
 
     fn spare_backends(&mut self, caller: &ObjectRef, backends: Vec<ObjectRef>) {
+        let rules = self.rules;
         for backend in backends.iter().filter(|_| !self.rules.options.deletion.force) {
             self.spare(backend, || {
-                refusal(format!("{caller} stays and calls it; prune both, or use `deletion.force`"))
+                refusal(format!(
+                    "{caller} stays and calls it; prune both, or use {force}",
+                    force = rules.names.of(Hint::Force)
+                ))
             });
         }
     }
@@ -166,13 +174,13 @@ impl Protector<'_> {
         if self.rules.options.deletion.cascade == Cascade::Orphan {
             return;
         }
-        let ancestry = self.owner_graph.of(live);
-        if let Some(why) = untraced(live, &ancestry) {
+        let (ancestry, rules) = (self.owner_graph.of(live), self.rules);
+        if let Some(why) = untraced(live, &ancestry, rules) {
             let suspects = self.by_name.extract_if(|owner, _| may_own(owner, &live.reference));
             self.spared.extend(suspects.map(|(_, index)| (index, refusal(why.clone()))));
         }
         for index in ancestry.uids.into_iter().filter_map(|owner| self.by_uid.remove(owner)) {
-            let orphan = "use `deletion.cascade = Orphan`";
+            let orphan = format!("use {orphan}", orphan = rules.names.with(Hint::Cascade, "Orphan"));
             let why = if live.reference == self.rules.set.parent {
                 format!("it owns the set's parent, {}; release it, or {orphan}", live.reference.short())
             } else {
@@ -184,5 +192,5 @@ impl Protector<'_> {
 }
 
 fn refusal(why: String) -> Verdict {
-    Verdict::Refuse(Reason::new("dependency", why))
+    Verdict::Refuse(Reason::new(Guard::Dependency, why))
 }

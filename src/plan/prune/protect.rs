@@ -2,7 +2,8 @@
 
 use super::Stale;
 use crate::{
-    object::{GroupKind, Live, Snapshot},
+    model::Hint,
+    object::{GroupKind, Live, Snapshot, listed},
     options::Cascade,
     plan::{
         apply::{Decision, Step, recreation::OnImmutable},
@@ -10,7 +11,6 @@ use crate::{
         rules::Rules,
         undo::claims,
     },
-    report::listed,
 };
 
 /// Whether deleting `live` deletes an object of a protected kind, or may.
@@ -46,7 +46,8 @@ pub(in crate::plan) fn enforce(
         if let Decision::Apply(patch) = &mut step.decision
             && matches!(patch.on_immutable, OnImmutable::Recreate(_))
         {
-            patch.on_immutable = OnImmutable::Fail("`protect` names its kind".into());
+            patch.on_immutable =
+                OnImmutable::Fail(format!("{protect} names its kind", protect = rules.names.of(Hint::Protect)).into());
             let dry_run = snapshot.dry_runs.get(&step.desired.reference);
             if dry_run.is_some_and(|answer| answer.as_ref().is_err_and(|failure| failure.is_immutable())) {
                 victims.push(step.desired.reference.short());
@@ -54,14 +55,19 @@ pub(in crate::plan) fn enforce(
         }
     }
     let (victims, next_step) = match (listed(victims), hooks) {
-        (victims, _) if !victims.is_empty() => (victims, "put that back in the input, or release it"),
-        (_, hooks) if !hooks.is_empty() => {
-            (hooks, "that is a hook's delete policy, so give it a keep key or `skip` it")
-        }
+        (victims, _) if !victims.is_empty() => (victims, "put that back in the input, or release it".into()),
+        (_, hooks) if !hooks.is_empty() => (
+            hooks,
+            format!(
+                "that is a hook's delete policy, so give it a keep key or {skip} it",
+                skip = rules.names.of(Hint::Skip)
+            ),
+        ),
         _ => return None,
     };
     Some(format!(
-        "the run would delete {victims}, and `protect` names {}; nothing was written; {next_step}",
-        listed(protected)
+        "the run would delete {victims}, and {protect} names {}; nothing was written; {next_step}",
+        listed(protected),
+        protect = rules.names.of(Hint::Protect)
     ))
 }

@@ -7,12 +7,13 @@ use std::{
 
 use super::{
     Stale, containers,
-    guards::{self, Reason, Verdict},
+    guards::{self, Verdict},
     in_use::{self, Spared},
     needs,
     waves::Removal,
 };
 use crate::{
+    model::{Guard, Reason},
     object::{Failure, ListResult, Live, ObjectRef, OwnerGraph, remove},
     plan::{
         Plan,
@@ -55,7 +56,7 @@ impl ExecutionState {
         if result.outcome == Outcome::Pruned {
             last.verdict = Verdict::Terminating;
         } else if result.outcome == Outcome::Failed && last.verdict.leaves_the_set() {
-            last.verdict = Verdict::Refuse(Reason::new("failed", result.detail.clone().unwrap_or_default()));
+            last.verdict = Verdict::Refuse(Reason::new(Guard::Changed, result.detail.clone().unwrap_or_default()));
         }
         self.stale.insert(removal.index, last);
     }
@@ -150,7 +151,7 @@ pub(crate) fn judge_again(earlier: &Stale, now: Option<Arc<Live>>, rules: &Rules
     let verdict = match (&earlier.verdict, guards::judge(&live, rules)) {
         _ if live.meta.uid != earlier.live.meta.uid => Verdict::Ignore,
         (_, Verdict::Delete(_)) if saved::hold::has_moved(&earlier.live, &live, rules) => {
-            Verdict::Refuse(Reason::new("shown", saved::hold::MOVED))
+            Verdict::Refuse(Reason::new(Guard::Shown, saved::hold::MOVED))
         }
         (Verdict::Release(_), Verdict::Ignore) => return Again::Released,
         // The plan has not weighed what deleting it would take with it.
@@ -185,14 +186,14 @@ pub(crate) fn result(plan: &Plan, position: usize, Stale { live, verdict }: &Sta
         Verdict::Leave(reason) => guarded(Outcome::Skipped, reason),
         Verdict::Refuse(reason) => guarded(Outcome::Failed, reason),
         Verdict::Ignore | Verdict::Unproven => {
-            guarded(Outcome::Skipped, &Reason::new("changed", "it was replaced or left the set during this run"))
+            guarded(Outcome::Skipped, &Reason::new(Guard::Changed, "it was replaced or left the set during this run"))
         }
     }
 }
 
 /// The verdict in place of a deletion while `obstacle` is not gone.
 pub(crate) fn held_up(obstacle: &str) -> Verdict {
-    Verdict::Leave(Reason::new("order", format!("{obstacle} must go first; run again once it has")))
+    Verdict::Leave(Reason::new(Guard::Order, format!("{obstacle} must go first; run again once it has")))
 }
 
 /// Whether it matters that a deleted member is still there.

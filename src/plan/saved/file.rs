@@ -5,8 +5,11 @@ use sha2::{Digest, Sha256};
 
 use super::{Content, Entry, FieldChange, seal::Sealed};
 use crate::{
-    object::secret::{self, MASK},
-    report::{Error, ErrorKind, listed},
+    object::{
+        listed,
+        secret::{self, MASK},
+    },
+    report::{Error, ErrorKind},
 };
 
 const FORMAT: &str = "kubectl-applyset/plan";

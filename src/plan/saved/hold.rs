@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::{Deed, Entry, FieldChange, Reviewed};
 use crate::{
     manifest::{Origin, Problem},
-    object::{Live, Lookup, ObjectRef},
+    model::Guard,
+    object::{Live, Lookup, ObjectRef, counted, listed},
     plan::{
         apply::{
             Decision, Patch, Step,
@@ -20,7 +21,7 @@ use crate::{
         prune::{Stale, guards::Verdict},
         rules::Rules,
     },
-    report::{Error, ErrorKind, counted, listed},
+    report::{Error, ErrorKind},
 };
 
 pub(in crate::plan) const MOVED: &str =
@@ -135,7 +136,7 @@ fn in_removal(planned: &Entry, now: Option<&Stale>, rules: &Rules) -> Option<Str
         }
         Verdict::Delete(_) if planned.resource_version.as_ref() == Some(&live.meta.resource_version) => return None,
         Verdict::Delete(_) => "it has changed since".into(),
-        Verdict::Leave(reason) if reason.guard == "shown" => "whether it is to be kept has changed since".into(),
+        Verdict::Leave(reason) if reason.guard == Guard::Shown => "whether it is to be kept has changed since".into(),
         Verdict::Leave(reason) | Verdict::Refuse(reason) => format!("it can no longer go: {}", reason.why),
         Verdict::Terminating => "it has been deleted since".into(),
         Verdict::Unproven | Verdict::Ignore => "it is no longer a member".into(),

@@ -244,11 +244,13 @@ impl Scene {
             input.add_object(doc);
         }
         let kinds = Kinds { served: &catalog(), declared: &Catalog::default() };
-        let prepared =
-            Arc::new(Prepared { deploy: self.deploy, ..prepare(input, &kinds, &set, "home", &self.options).unwrap() });
         let parent = Target::new(&Resource::secrets(), &set.parent);
         let (options, goal, shown) = (self.options.clone(), self.goal, self.shown.clone());
-        Rules { prepared, options, goal, shown, ..Rules::new(set, &parent, self.options.dry_run) }
+        let rules = Rules { options, goal, shown, ..Rules::new(set, &parent, self.options.dry_run) };
+        Rules {
+            prepared: Arc::new(Prepared { deploy: self.deploy, ..prepare(input, &kinds, &rules).unwrap() }),
+            ..rules
+        }
     }
 }
 

@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::{
+    model::{Guard, Reason},
     object::{ListResult, Live, OwnerGraph},
-    plan::prune::{
-        Stale,
-        guards::{Reason, Verdict},
-    },
+    plan::prune::{Stale, guards::Verdict},
 };
 
 /// Whether `live` is a StatefulSet whose claims are deleted with it. `live` must be the whole object.
@@ -30,7 +28,7 @@ pub(in crate::plan) fn spare_owners(stale: &mut [Stale], found: &(ListResult, Ow
     for Stale { live, verdict } in stale.iter_mut().filter(|stale| may_own_some(stale)) {
         if may_follow(live, found) {
             let why = "not undone: claims may go with it, and may hold data";
-            *verdict = Verdict::Leave(Reason::new("undo", why));
+            *verdict = Verdict::Leave(Reason::new(Guard::Undo, why));
         }
     }
 }

@@ -19,11 +19,12 @@ use super::{
     Plan,
     apply::{Patch, ignored, merge, scaling::Scaling, transfer::FieldOwners, writers::Role},
     input::{Desired, Prepared, body, hook::Lifecycle, prepare::restored},
-    prune::guards::{Reason, Verdict},
+    prune::guards::Verdict,
     rules::Rules,
 };
 use crate::{
     manifest::Origin,
+    model::{Guard, Reason},
     object::{Live, ObjectRef, remove},
     options::{Adopt, ApplyOptions, DeletionOptions, DryRun, Hooks, RolloutOptions, Wait},
     report::{ObjectResult, Outcome},
@@ -135,6 +136,7 @@ pub(crate) fn rules(plan: &Plan, undo_log: UndoLog) -> (Option<Rules>, Vec<Strin
         prepared: Arc::new(Prepared { hooks, ..restored(objects, &run.namespace) }),
         options,
         namespace: run.namespace.clone(),
+        names: run.names.clone(),
         undo: Some(Undo {
             created,
             lifecycle,
@@ -183,7 +185,7 @@ impl Undo {
         } else {
             format!("not undone: it has been edited with {} since", Role::Person.among(live, manager).next()?.name)
         };
-        Some(Verdict::Leave(Reason::new("undo", why)))
+        Some(Verdict::Leave(Reason::new(Guard::Undo, why)))
     }
 
     /// `result` as a part of the run that this undoes.

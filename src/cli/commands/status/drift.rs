@@ -45,7 +45,9 @@ pub fn of(diff: Result<Report, Error>) -> Result<Vec<Drift>, Error> {
 fn drift(result: &ObjectResult) -> Option<Drift> {
     let hunks = result.diff.as_ref().map(|diff| diff.hunks()).unwrap_or_default();
     let state = match result.outcome {
-        _ if result.origin.is_none() => Some("stale").filter(|_| result.guard != Some("skip"))?,
+        _ if result.origin.is_none() => {
+            Some("stale").filter(|_| result.guard != Some(kubectl_applyset::Guard::Skip))?
+        }
         Outcome::Created | Outcome::Adopted => "missing",
         // Only the owners of its fields differ.
         Outcome::Configured if hunks.is_empty() => return None,

@@ -1,0 +1,332 @@
+//! Sends one request: within the limit on concurrency, with retries, and only while the run goes on.
+
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
+    time::{Duration, SystemTime},
+};
+
+use bytes::Bytes;
+use futures::{StreamExt, stream::FuturesUnordered};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    limiter,
+    request::{Class, Request},
+    retry, transport, warning,
+};
+use crate::{
+    object::{Failure, Live, Target, secret},
+    report::{Error, Event, Recorder},
+};
+
+/// One run's way to the server.
+#[derive(Clone)]
+pub(crate) struct Cluster {
+    pub(super) shared: Arc<Shared>,
+    recorder: Recorder,
+    stop: CancellationToken,
+}
+
+pub(super) struct Shared {
+    client: kube::Client,
+    concurrency: usize,
+    limiter: limiter::Limiter,
+    pub request_timeout: Option<Duration>,
+    /// The token that the caller can cancel, and one that only the run itself does.
+    stops: [CancellationToken; 2],
+    /// Why the run stopped itself.
+    stopped_by: OnceLock<Error>,
+    /// How many milliseconds the last write to the parent took, or 0 before the first.
+    parent_latency: AtomicU64,
+    lease: tokio::sync::watch::Sender<Option<Lease>>,
+    /// The server has answered at least once, so it is worth waiting for.
+    answered: AtomicBool,
+    webhook_down: retry::Outage,
+}
+
+/// How long the lock is certain to be ours. Both clocks count, since the monotonic one stops while a laptop sleeps.
+#[derive(Clone, Copy)]
+pub(crate) struct Lease {
+    monotonic: Instant,
+    wall: SystemTime,
+}
+
+impl Lease {
+    pub fn lasting(duration: Duration) -> Self {
+        Self { monotonic: Instant::now() + duration, wall: SystemTime::now() + duration }
+    }
+
+    pub fn holds(self) -> bool {
+        Instant::now() < self.monotonic && SystemTime::now() < self.wall
+    }
+}
+
+/// How long a write that is already on its way may take once the run stops, so that its result can be reported.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// How long a request that was shed keeps its place among those in flight.
+const BREATHER: Duration = Duration::from_millis(100);
+
+pub(super) struct Reply {
+    pub(super) body: Bytes,
+    warnings: Vec<String>,
+}
+
+impl Cluster {
+    pub fn new(
+        client: kube::Client,
+        recorder: Recorder,
+        concurrency: usize,
+        request_timeout: Option<Duration>,
+        stop: CancellationToken,
+    ) -> Self {
+        let (limiter, lease) = (limiter::Limiter::new(concurrency), tokio::sync::watch::Sender::new(None));
+        let (answered, webhook_down, stopped_by, parent_latency) = Default::default();
+        let stops = [stop.clone(), CancellationToken::new()];
+        let shared = Shared {
+            client,
+            concurrency,
+            limiter,
+            request_timeout,
+            stops,
+            stopped_by,
+            parent_latency,
+            lease,
+            answered,
+            webhook_down,
+        };
+        Self { shared: Arc::new(shared), recorder, stop }
+    }
+
+    /// The same way, which the caller cannot stop. The loss of the lock still does.
+    pub fn ignoring_cancellation(&self) -> Self {
+        Self { stop: self.shared.stops[1].clone(), ..self.clone() }
+    }
+
+    /// The same way, on which nothing is told to the caller.
+    pub fn muted(&self) -> Self {
+        Self { recorder: self.recorder.muted(), ..self.clone() }
+    }
+
+    /// A way that stays open after this one is stopped, for what must be put right then.
+    pub fn unstoppable(&self) -> Self {
+        let Shared { client, concurrency, request_timeout, .. } = &*self.shared;
+        Self::new(client.clone(), self.recorder.clone(), *concurrency, *request_timeout, CancellationToken::new())
+    }
+
+    pub fn recorder(&self) -> &Recorder {
+        &self.recorder
+    }
+
+    /// Stops the run, whose result is then the first error that was given here.
+    pub fn stop_because(&self, error: Error) -> Error {
+        let error = self.shared.stopped_by.get_or_init(|| error).clone();
+        self.shared.stops.iter().for_each(CancellationToken::cancel);
+        error
+    }
+
+    pub fn stopped_by(&self) -> Option<&Error> {
+        self.shared.stopped_by.get()
+    }
+
+    /// An error if the run has been told to stop.
+    pub fn check_stopped(&self) -> Result<(), Error> {
+        if self.stop.is_cancelled() { Err(Failure::Stopped.while_trying_to("go on")) } else { Ok(()) }
+    }
+
+    /// How many tasks to keep started: enough to fill the requests in flight, and not one for each of 50,000 objects.
+    pub fn width(&self) -> usize {
+        self.shared.concurrency * 2
+    }
+
+    /// Runs `task` for each index below `count`, concurrently, and returns the results in order.
+    pub async fn each<F: Future>(&self, count: usize, task: impl Fn(usize) -> F) -> Vec<F::Output> {
+        let (mut running, mut results) = (FuturesUnordered::new(), Vec::with_capacity(count));
+        for index in 0..count {
+            if running.len() >= self.width() {
+                results.extend(running.next().await);
+            }
+            running.push(numbered(index, task(index)));
+        }
+        while let Some(result) = running.next().await {
+            results.push(result);
+        }
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Cancelled when the run is to send nothing more.
+    pub fn stop(&self) -> &CancellationToken {
+        &self.stop
+    }
+
+    /// From now on, writes to members are sent only while a lease holds.
+    pub fn set_lease(&self, lease: Lease) {
+        self.shared.lease.send_replace(Some(lease));
+    }
+
+    pub async fn await_lease(&self) -> Result<(), Failure> {
+        let mut leases = self.shared.lease.subscribe();
+        let held = async { drop(leases.wait_for(|lease| lease.is_none_or(Lease::holds)).await) };
+        self.stop.run_until_cancelled(held).await.filter(|()| !self.stop.is_cancelled()).ok_or(Failure::Stopped)
+    }
+
+    pub async fn pause(&self, duration: Duration) -> Result<(), Failure> {
+        self.stop.run_until_cancelled(sleep(duration)).await.ok_or(Failure::Stopped)
+    }
+
+    /// Sends `request` until it succeeds, fails for good, or the run stops.
+    pub(super) async fn send(&self, request: &Request) -> Result<Reply, Failure> {
+        let writes_parent =
+            matches!(request.class, Class::Parent | Class::Cleanup) && request.method != http::Method::GET;
+        let latency = Duration::from_millis(self.shared.parent_latency.load(Ordering::Relaxed));
+        let mut policy =
+            retry::RetryPolicy::new(request.class, self.shared.request_timeout, writes_parent.then_some(latency));
+        loop {
+            let sent = Instant::now();
+            let mut result = self.send_once(request, policy.timeout(self.answered())).await;
+            self.redact(request, &mut result).await;
+            let failure = match result {
+                Ok(reply) => {
+                    self.shared.limiter.speed_up();
+                    policy.succeed(&self.shared.webhook_down);
+                    if writes_parent {
+                        self.shared.parent_latency.store(milliseconds(sent.elapsed()).max(1), Ordering::Relaxed);
+                    }
+                    reply.warnings.iter().for_each(|warning| self.recorder.warn(warning));
+                    return Ok(reply);
+                }
+                Err(failure) => failure,
+            };
+
+            let Some(delay) = policy.delay(&failure, self.answered(), &self.shared.webhook_down) else {
+                return Err(failure);
+            };
+            self.recorder.emit(Event::Retrying {
+                set: None,
+                request: request.about.clone(),
+                reason: failure.to_string(),
+                attempt: policy.attempts(),
+                delay_ms: milliseconds(delay),
+            });
+            if request.class.outlives_the_run() { sleep(delay).await } else { self.pause(delay).await? }
+        }
+    }
+
+    fn answered(&self) -> bool {
+        self.shared.answered.load(Ordering::Relaxed)
+    }
+
+    async fn send_once(&self, request: &Request, limit: Duration) -> Result<Reply, Failure> {
+        if request.class.outlives_the_run() {
+            return self.exchange(request, limit).await;
+        }
+        let admission = async {
+            // The lock must not queue behind the writes that it protects.
+            let permit = if request.class == Class::Parent { None } else { Some(self.shared.limiter.admit().await) };
+            if request.class == Class::Write {
+                let _ = self.await_lease().await;
+            }
+            permit
+        };
+        let stop = &self.stop;
+        let _permit =
+            stop.run_until_cancelled(admission).await.filter(|_| !stop.is_cancelled()).ok_or(Failure::Stopped)?;
+        let abandoned = async {
+            stop.cancelled().await;
+            if request.method != http::Method::GET {
+                sleep(GRACE).await;
+            }
+        };
+        let admitted = Instant::now();
+        let result = tokio::select! {
+            result = self.exchange(request, limit) => result,
+            () = abandoned => Err(Failure::Stopped),
+        };
+        if result.as_ref().is_err_and(Failure::is_overload) {
+            self.shared.limiter.slow_down(admitted);
+        }
+        // A refusal comes at once, so the next request would only meet the same crowd.
+        if result.as_ref().is_err_and(|failure| failure.code() == Some(429)) {
+            let _ = self.pause(BREATHER).await;
+        }
+        result
+    }
+
+    /// `limit` is on silence, not on the whole exchange, so that a large list can cross a slow link.
+    async fn exchange(&self, request: &Request, limit: Duration) -> Result<Reply, Failure> {
+        let (head, mut body) = self.open(request, limit).await?.into_parts();
+        let mut bytes = Vec::new();
+        while let Some(chunk) = next_chunk(&mut body, limit).await? {
+            bytes.extend_from_slice(&chunk);
+        }
+        let code = head.status.as_u16();
+        tracing::debug!("{} {} {code}", request.method, request.uri());
+        if !head.status.is_success() {
+            return Err(refusal(&head, &bytes));
+        }
+        // A read warns only that its kind is deprecated, and scans read every kind.
+        let warnings =
+            head.headers.get_all(http::header::WARNING).iter().filter(|_| request.method != http::Method::GET);
+        Ok(Reply {
+            body: bytes.into(),
+            warnings: warnings.flat_map(|header| warning::texts(header.as_bytes())).collect(),
+        })
+    }
+
+    pub(super) async fn open(&self, request: &Request, limit: Duration) -> Result<http::Response<Body>, Failure> {
+        let response = timeout(limit, self.shared.client.send(request.to_http()?)).await;
+        let response = response.map_err(|_| Failure::Silent(limit))?.map_err(transport::unanswered)?;
+        self.shared.answered.store(true, Ordering::Relaxed);
+        Ok(response)
+    }
+
+    /// Masks Secret values in what the server said. A webhook may quote the old object too, so that is looked up.
+    async fn redact(&self, request: &Request, result: &mut Result<Reply, Failure>) {
+        let may_quote = result.as_ref().map_or_else(Failure::may_quote, |reply| !reply.warnings.is_empty());
+        if !may_quote || (request.secret.is_none() && request.secrets.is_empty()) {
+            return;
+        }
+        let mut values = request.secrets.clone();
+        if let Some(target) = &request.secret {
+            values.extend(serde_json::from_slice(&request.body).map(|body| secret::values(&body)).unwrap_or_default());
+            let lookup = self.exchange(&Request::get(target.clone()), GRACE).await;
+            let live = lookup.and_then(|reply| parse(target, &reply.body));
+            values.extend(live.map(|live| secret::values(&live.value())).unwrap_or_default());
+        }
+        let texts = match result {
+            Ok(reply) => reply.warnings.iter_mut().collect(),
+            Err(failure) => failure.texts(),
+        };
+        texts.into_iter().for_each(|text| *text = secret::redact(text, &values));
+    }
+}
+
+async fn numbered<F: Future>(index: usize, task: F) -> (usize, F::Output) {
+    (index, task.await)
+}
+
+fn milliseconds(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+pub(super) fn refusal(head: &http::response::Parts, body: &[u8]) -> Failure {
+    let retry_after = head.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    Failure::from_reply(head.status, retry_after.map(Duration::from_secs), body)
+}
+
+pub(super) async fn next_chunk(body: &mut Body, limit: Duration) -> Result<Option<Bytes>, Failure> {
+    let frame = timeout(limit, body.frame()).await.map_err(|_| Failure::Silent(limit))?;
+    let frame = frame.transpose().map_err(transport::broken)?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+}
+
+pub(super) fn parse(target: &Target, body: &[u8]) -> Result<Arc<Live>, Failure> {
+    Ok(Live::parse(&target.resource, serde_json::from_slice(body)?)?)
+}
