@@ -27,6 +27,7 @@
 mod cluster;
 mod engine;
 mod exec;
+mod fields;
 mod health;
 pub mod manifest;
 mod model;
@@ -46,6 +47,7 @@ pub use engine::{
     status::{MemberStatus, Status},
     view::{Member, Secrets, View},
 };
+pub use fields::HandEdit;
 pub use health::{Cause, Health};
 pub use model::Guard;
 pub use object::{GroupKind, ObjectName, ObjectRef, ParseError, Selector, ServerStatus};
@@ -54,6 +56,6 @@ pub use options::{
     KindCondition, MigrateOptions, PruneLimit, RolloutOptions, SkipPredicate, StatusOptions, Validation, Wait,
 };
 pub use plan::saved::SavedPlan;
-pub use report::{Diff, Error, ErrorKind, Event, Finding, HandEdit, ObjectResult, Outcome, Report, Severity, Suspect};
+pub use report::{Diff, Error, ErrorKind, Event, Finding, ObjectResult, Outcome, Report, Severity, Suspect};
 pub use spec::{Note, ReleaseContext, SetRef, Tooling};
 pub use tokio_util::sync::CancellationToken;

@@ -6,8 +6,8 @@ use std::{
 };
 
 /// Each may use only those before it.
-const LAYERS: [&str; 13] = [
-    "object", "options", "spec", "manifest", "health", "model", "report", "plan", "cluster", "observe", "parent", "exec",
+const LAYERS: [&str; 14] = [
+    "object", "options", "spec", "manifest", "health", "fields", "model", "report", "plan", "cluster", "observe", "parent", "exec",
     "engine",
 ];
 

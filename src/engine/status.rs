@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::{call::Call, view};
 use crate::{
     exec::{Awaited, Diagnostics, Waiter},
+    fields::{HandEdit, hand_edits},
     health::{self, Cause, Health},
     object::{Live, ObjectRef, secret},
     options::StatusOptions,
-    plan::apply::hand_edits,
-    report::{Error, HandEdit},
+    report::Error,
     spec::{SetRef, keys},
 };
 

@@ -7,14 +7,12 @@ use serde_json::Value;
 use super::owner_graph;
 use crate::{
     cluster::{Apply, Cluster, Detail, Query, Writes},
+    fields::merge,
     object::{Catalog, Failure, Live, ObjectRef},
     options::DryRun,
     plan::{
         Patch, Rules,
-        apply::{
-            merge,
-            recreation::{Checks, Recreation},
-        },
+        apply::recreation::{Checks, Recreation},
     },
 };
 

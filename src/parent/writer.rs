@@ -12,14 +12,14 @@ use super::{
 };
 use crate::{
     cluster::{Apply, Class, Cluster, Detail, Writes},
+    fields::{restoration::Restoration, unchanged},
     object::{Failure, Live, Sign, Target},
     observe::dry_run::{self, dry_run},
     options::{Cascade, DeletionOptions, DryRun},
     plan::{
         Deletion, Patch, Plan, Precondition, Rules,
-        apply::{decide::ATTEMPTS, local, ownership, reaction::Written, recreation::Recreation, unchanged},
+        apply::{decide::ATTEMPTS, local, ownership, reaction::Written, recreation::Recreation},
         ending::{self, Fate, Removed},
-        undo::restoration::Restoration,
     },
     report::Error,
     spec::{Record, SetId, keys},

@@ -2,11 +2,9 @@
 
 use serde_json::Value;
 
-use super::{
-    input::{body, secrecy::Secrecy},
-    rules::Rules,
-};
+use super::{input::secrecy::Secrecy, rules::Rules};
 use crate::{
+    fields::content,
     object::{Live, ObjectRef, Resource, Section, Snapshot, remove, secret, yaml},
     report::Diff,
     spec::keys,
@@ -34,9 +32,9 @@ impl Differ {
         after: Option<Value>,
     ) -> Diff {
         let [before, after] = [before.map(Live::value), after].map(|content| {
-            let mut content = body::essence(content?, resource.is_some_and(|resource| resource.has_status));
+            let mut content = content::essence(content?, resource.is_some_and(|resource| resource.has_status));
             remove(&mut content, "/metadata/annotations", keys::LAST_APPLIED);
-            body::drop_empty_maps(&mut content);
+            content::drop_empty_maps(&mut content);
             Some(content)
         });
         let paths = [&before, &after].into_iter().flatten();

@@ -12,4 +12,4 @@ pub use event::Event;
 pub use finding::{Finding, Severity, Suspect};
 
 pub(crate) use recorder::{Listener, Recorder};
-pub use result::{Diff, HandEdit, ObjectResult, Outcome, Report};
+pub use result::{Diff, ObjectResult, Outcome, Report};

@@ -5,6 +5,7 @@ use std::{fmt, sync::Arc};
 use serde::Serialize;
 
 use crate::{
+    fields::HandEdit,
     manifest::Origin,
     model::Guard,
     object::{Live, ObjectRef, ServerStatus},
@@ -138,25 +139,6 @@ impl ObjectResult {
 
     pub(crate) fn because(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
-    }
-}
-
-/// A field that a person has changed or added, with kubectl or a dashboard.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct HandEdit {
-    /// Its path, such as `.spec.containers[name="app"].image`.
-    pub field: String,
-    /// The program that they used, such as `kubectl-edit`. The server does not record the person.
-    pub manager: String,
-    /// When that program last wrote to the object, in RFC 3339. The server records no time for `kubectl scale`.
-    pub time: Option<String>,
-}
-
-impl fmt::Display for HandEdit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} was edited with {}", self.field, self.manager)?;
-        self.time.iter().try_for_each(|time| write!(f, " at {time}"))
     }
 }
 

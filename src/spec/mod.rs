@@ -2,6 +2,7 @@
 
 mod hints;
 mod id;
+mod keep;
 pub(crate) mod keys;
 mod note;
 mod occasion;
@@ -12,6 +13,7 @@ mod tooling;
 pub(crate) use hints::{Hints, StoredHints};
 pub(crate) use id::SetId;
 pub use id::SetRef;
+pub(crate) use keep::{is_keep_key, keep_key};
 pub use note::Note;
 pub(crate) use occasion::Deploy;
 pub use occasion::ReleaseContext;

@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use super::{
-    hand_edits::EditedField, leftovers::invalid_paths, merge, patch::Patch, transfer::FieldOwners, writers::Role,
-};
+use super::{leftovers::invalid_paths, patch::Patch};
 use crate::{
+    fields::{hand_edits::EditedField, merge, owners::FieldOwners, roles::Role},
     model::Hint,
     object::{Failure, Live, Path, Sign, fields::Manager, listed, path::Segment},
     options::HandEdits,

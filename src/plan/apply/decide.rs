@@ -10,9 +10,13 @@ use super::{
     recreation::{self, OnImmutable},
     render::render,
     scaling::Scaling,
-    sharing, unchanged,
+    sharing,
 };
 use crate::{
+    fields::{
+        restoration::{self, Way},
+        unchanged,
+    },
     model::Hint,
     object::{Failure, Live, Lookup, Section},
     options::Wait,
@@ -23,7 +27,6 @@ use crate::{
         progress::{Upstream, WriteFailure},
         rules::Rules,
         saved,
-        undo::restoration::{self, Way},
     },
     spec::keys,
 };

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::Step;
 use crate::{
+    fields::restoration::RevertedWrite,
     health::{self, Health, ReadinessRule},
     object::{Resource, Section},
     options::Wait,
@@ -14,7 +15,7 @@ use crate::{
         operation::{Graph, Need, Task},
         prune::Removal,
         rules::Rules,
-        undo::{RevertedWrite, stuck},
+        undo::stuck,
     },
     spec::keys,
 };

@@ -5,8 +5,9 @@
 use serde_json::{Map, Value};
 
 use crate::{
+    fields::content::drop_empty_maps,
     object::{Live, remove},
-    plan::{input::body::drop_empty_maps, membership::Set},
+    plan::membership::Set,
 };
 
 const UID_KEYS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];

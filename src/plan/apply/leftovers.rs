@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::{merge, patch::Patch, transfer::FieldOwners};
+use super::patch::Patch;
 use crate::{
+    fields::{merge, owners::FieldOwners},
     health::{self, Health},
     object::{Failure, Live, Path, fields::Fields, path::Segment, text},
     plan::{input::Desired, rules::Rules},
@@ -28,8 +29,7 @@ pub(super) fn behind(failure: &Failure, patch: &Patch, manager: &str) -> Option<
         return is_new.then_some(leftovers);
     }
     failure.invalid_fields().next().filter(|_| !failure.is_immutable())?;
-    let field_owners =
-        patch.transfer.as_ref().map_or_else(|| FieldOwners::of(live, manager), |it| it.field_owners.clone());
+    let field_owners = patch.field_owners(live, manager);
     let (body, known, spared) = (patch.body.value(), field_owners.known(), field_owners.spared());
     let (refused, content) = (merge::merged(live, body, &field_owners), live.value());
     for path in invalid_paths(failure, &refused, &known) {

@@ -2,15 +2,9 @@
 
 use serde_json::Value;
 
-use super::{
-    effect::{self, Effect},
-    merge, ownership,
-    patch::Patch,
-    reaction::Written,
-    stored::is_stored_as,
-    transfer::FieldOwners,
-};
+use super::{ownership, patch::Patch, reaction::Written};
 use crate::{
+    fields::{effect::Effect, merge, stored::is_stored_as},
     object::{Failure, Live, remove},
     plan::rules::Rules,
 };
@@ -41,7 +35,7 @@ pub(crate) fn foresee(patch: &Patch, rules: &Rules) -> Result<Written, Failure> 
     let (Some(live), manager) = (&patch.live, rules.set.manager_of(&patch.desired)) else {
         return Ok(Written::Unchecked);
     };
-    let (effects, content) = (effect::of_change(patch, manager), live.value());
+    let (effects, content) = (patch.effects(manager), live.value());
     let mut conflicts = Vec::new();
     for effect in effects.iter().filter(|effect| effect.after.is_some() && !rules.options.force_conflicts) {
         let mut holders = effect.holders(live, manager);
@@ -56,8 +50,7 @@ pub(crate) fn foresee(patch: &Patch, rules: &Rules) -> Result<Written, Failure> 
             "the server would refuse the change",
         ));
     }
-    let field_owners =
-        patch.transfer.as_ref().map_or_else(|| FieldOwners::of(live, manager), |it| it.field_owners.clone());
+    let field_owners = patch.field_owners(live, manager);
     let mut after = merge::merged(live, patch.body.value(), &field_owners);
     if live.reference.group_kind.is_built_in() && !live.reference.group_kind.is_crd() {
         keep_stored_forms("", "", &mut after, &content);

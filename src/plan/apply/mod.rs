@@ -2,17 +2,13 @@
 
 mod conflict;
 pub(crate) mod decide;
-pub(crate) mod effect;
 pub(super) mod exclusive;
 pub(super) mod graph;
-pub(crate) mod hand_edits;
-pub(super) mod ignored;
 mod job_selector;
 mod kapp;
 pub(crate) mod leftovers;
 pub(super) mod listable;
 pub(crate) mod local;
-pub(crate) mod merge;
 pub(crate) mod outcome;
 pub(crate) mod ownership;
 mod patch;
@@ -21,16 +17,12 @@ pub(crate) mod recreation;
 mod render;
 pub(crate) mod scaling;
 pub(crate) mod sharing;
-mod stored;
-pub(crate) mod transfer;
-pub(crate) mod unchanged;
-pub(super) mod writers;
 
 use std::sync::Arc;
 
-use self::{hand_edits::EditedField, ownership::Claim};
+use self::ownership::Claim;
 use super::{input::Desired, progress::WriteFailure};
-use crate::object::Lookup;
+use crate::{fields::hand_edits::EditedField, object::Lookup};
 
 pub(super) use job_selector::drop_generated;
 pub(crate) use patch::{Patch, Precondition};

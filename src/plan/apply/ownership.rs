@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::{patch::Patch, transfer::FieldOwners};
+use super::patch::Patch;
 use crate::{
+    fields::owners::FieldOwners,
     model::{Hint, OptionNames},
     object::{Live, ObjectRef, Section, fields::Manager},
     options::Adopt,

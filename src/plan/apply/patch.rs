@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{
-    hand_edits::EditedField, leftovers::Leftovers, ownership::Ownership, recreation::OnImmutable, render::Body,
-    sharing::OwnershipTransfer,
-};
+use super::{leftovers::Leftovers, ownership::Ownership, recreation::OnImmutable, render::Body};
 use crate::{
+    fields::{
+        effect::{self, Effect},
+        hand_edits::EditedField,
+        owners::FieldOwners,
+        restoration::Restoration,
+        transfer::OwnershipTransfer,
+    },
     object::{Failure, Live, ObjectRef, Target, fields::Manager},
-    plan::{input::Desired, undo::restoration::Restoration},
+    plan::input::Desired,
 };
 
 /// After this many attempts, the resourceVersion is no longer insisted on: something updates the object all the time.
@@ -63,6 +67,17 @@ impl Patch {
     /// `None` until a dependency has installed the kind.
     pub fn target(&self) -> Option<Target> {
         self.desired.resource.as_ref().map(|resource| Target::new(resource, &self.desired.reference))
+    }
+
+    /// Who owns the fields of `live` once the ownership transfer is made.
+    pub fn field_owners(&self, live: &Live, manager: &str) -> FieldOwners {
+        self.transfer.as_ref().map_or_else(|| FieldOwners::of(live, manager), |it| it.field_owners.clone())
+    }
+
+    /// What it does to the object that it has seen.
+    pub fn effects(&self, manager: &str) -> Vec<Effect> {
+        let Some(live) = &self.live else { return Vec::new() };
+        effect::of_apply(live, self.body.value(), &self.field_owners(live, manager))
     }
 
     /// The failure of sending a change that has no [`target`](Self::target).

@@ -10,9 +10,9 @@ use super::{
     ownership::{self, Ownership},
     patch::Patch,
     recreation::{OnImmutable, Recreation, not_recreated},
-    unchanged,
 };
 use crate::{
+    fields::unchanged,
     model::Hint,
     object::{Failure, Live, Sign, remove},
     options::{HandEdits, Invalid},

@@ -32,7 +32,7 @@ use crate::{
         saved,
         undo::claims,
     },
-    spec::keys,
+    spec::{keep_key, keys},
 };
 
 #[derive(Clone)]
@@ -122,7 +122,7 @@ fn recreation(patch: &Patch, live: &Arc<Live>, bystanders: &Bystanders, rules: &
         return Err("it is the set's parent, without which the members would leak; undo the change".into());
     }
     let loss = kind.holds_data().then(|| "that would lose its data".into());
-    let loss = loss.or_else(|| guards::keep_key(live).map(|key| format!("it is marked {key}")));
+    let loss = loss.or_else(|| keep_key(live).map(|key| format!("it is marked {key}")));
     if let Some(loss) = loss.filter(|_| !desired.is_marked(keys::RECREATE, "true")) {
         return Err(format!("{loss}; if you mean it, annotate the manifest with {}: \"true\"", keys::RECREATE));
     }

@@ -4,8 +4,9 @@ use std::{collections::HashSet, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Step, transfer::FieldOwners};
+use super::Step;
 use crate::{
+    fields::owners::FieldOwners,
     object::{
         Failure, GroupKind, ListResult, Live, ObjectRef, Path,
         fields::{Fields, Manager},

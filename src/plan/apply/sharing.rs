@@ -3,41 +3,26 @@
 use serde_json::Value;
 
 use super::{
-    hand_edits::{self, EditedField},
-    ignored,
     leftovers::{self, Leftovers},
-    merge,
     render::Body,
     scaling,
-    transfer::FieldOwners,
-    writers::Role,
 };
 use crate::{
+    fields::{
+        hand_edits::{self, EditedField},
+        ignored, merge,
+        owners::FieldOwners,
+        roles::Role,
+        transfer::OwnershipTransfer,
+    },
     object::{Failure, Live, Path, Section, fields::Manager, text},
     options::HandEdits,
-    plan::{input::Desired, rules::Rules},
+    plan::{
+        input::{Desired, plain::is_placeholder},
+        rules::Rules,
+    },
     spec::keys,
 };
-
-/// A write to `managedFields` that comes before an apply.
-#[derive(Clone)]
-pub(crate) struct OwnershipTransfer {
-    pub field_owners: FieldOwners,
-    pub entries: Vec<Manager>,
-    /// The server would merge the apply wrongly, so the write also gives the object the content that it is to have.
-    pub is_merge: bool,
-    /// It takes fields in order to remove them, so it is made only once a dry run has shown that the apply passes.
-    pub needs_dry_run: bool,
-}
-
-impl OwnershipTransfer {
-    /// The whole of `live` as the handover and an apply of `body` are to leave it.
-    pub fn merged(&self, live: &Live, body: &Value) -> Value {
-        let mut object = merge::merged(live, body, &self.field_owners);
-        object["metadata"]["managedFields"] = serde_json::json!(self.entries);
-        object
-    }
-}
 
 /// How an apply stands to what people have written.
 #[derive(Default)]
@@ -52,11 +37,11 @@ pub(super) struct Fit {
 /// Makes `body` leave alone what is the cluster's, or a person's to keep.
 pub(super) fn fit(desired: &Desired, body: &mut Body, live: &Live, rules: &Rules) -> Fit {
     let (manager, options) = (rules.set.manager_of(desired), &rules.options);
-    if !ignored::is_possible(desired, live) && Role::Person.among(live, manager).next().is_none() {
+    if !may_ignore_fields(desired, live) && Role::Person.among(live, manager).next().is_none() {
         return Fit::default();
     }
     let (content, field_owners) = (live.value(), FieldOwners::of(live, manager));
-    let mut ignored = ignored::paths(desired, body.value(), live, &content, &field_owners);
+    let mut ignored = ignored_paths(desired, body.value(), live, &content, &field_owners);
     let edits = hand_edits::find(live, &content, body.value(), &ignored, manager);
     let mut taken = hand_edits::settled(live, &content, body.value(), &ignored, manager);
     let (mut overriding, mut objection) = (edits.iter().filter(|edit| edit.overrides), None);
@@ -127,4 +112,25 @@ pub(super) fn approach(
     let transfer =
         entries.map(|entries| Box::new(OwnershipTransfer { field_owners, entries, is_merge, needs_dry_run }));
     Approach { transfer, yielding, objection }
+}
+
+/// Whether anything of `desired` may be left to the cluster. It spares most objects the work of [`ignored_paths`].
+fn may_ignore_fields(desired: &Desired, live: &Live) -> bool {
+    !desired.ignored.is_empty() || !desired.placeholders.is_empty() || scaling::is_autoscaled(desired, live)
+}
+
+/// What the user, an injector or an autoscaler keeps from `body`. `content` is that of `live`.
+fn ignored_paths(
+    desired: &Desired,
+    body: &Value,
+    live: &Live,
+    content: &Value,
+    field_owners: &FieldOwners,
+) -> Vec<Path> {
+    let known = field_owners.known();
+    let mut paths = ignored::matching(&desired.ignored, live, &[body, content], &known);
+    let bundles = desired.placeholders.iter().map(|pointer| Path::locate(pointer, body, &known));
+    paths.extend(bundles.filter(|path| path.get(content).is_some_and(|bundle| !is_placeholder(bundle))));
+    paths.extend(scaling::yielded(desired, live, content, &field_owners.ours));
+    paths
 }

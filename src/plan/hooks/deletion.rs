@@ -8,10 +8,11 @@ use crate::{
         input::Desired,
         operation::Id,
         progress::State,
-        prune::guards::{self, Deletion},
+        prune::guards::Deletion,
         rules::{Goal, Rules},
     },
     report::Outcome,
+    spec::keep_key,
 };
 
 pub(crate) struct HookDeletion {
@@ -30,7 +31,7 @@ pub(crate) enum Due {
 /// Whether the object is updated in place and never deleted, whatever its policy says. `live` is what has its name.
 pub(super) fn is_precious(desired: &Desired, live: Option<&Live>, rules: &Rules) -> bool {
     let kind = &desired.reference.group_kind;
-    let is_kept = !kind.runs_once() && live.is_some_and(|live| guards::keep_key(live).is_some());
+    let is_kept = !kind.runs_once() && live.is_some_and(|live| keep_key(live).is_some());
     // A set cannot end while the hooks of its deletion are there.
     kind.is_container() || (rules.goal == Goal::Apply && (kind.holds_data() || is_kept))
 }

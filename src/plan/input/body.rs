@@ -4,22 +4,11 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
 use crate::{
-    object::{GroupKind, ObjectRef, Section, items, remove},
+    fields::content::{SERVER_METADATA, drop_empty_maps},
+    object::{GroupKind, ObjectRef, items, remove},
     plan::apply::drop_generated,
     spec::{SetId, keys},
 };
-
-/// What the server writes into `metadata`. In a body, it makes an export fail to apply.
-pub(crate) const SERVER_METADATA: [&str; 8] = [
-    "creationTimestamp",
-    "deletionGracePeriodSeconds",
-    "deletionTimestamp",
-    "generation",
-    "managedFields",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
 
 /// Removes what an export carries and an apply must not, and sets the namespace.
 pub(super) fn clean(body: &mut Value, object: &ObjectRef) {
@@ -42,16 +31,6 @@ pub(super) fn clean(body: &mut Value, object: &ObjectRef) {
         _ => {}
     }
     drop_empty_maps(body);
-}
-
-/// On a custom resource, an empty map makes every apply a write.
-pub(crate) fn drop_empty_maps(body: &mut Value) {
-    for section in [Section::Labels, Section::Annotations].map(Section::name) {
-        let map = body.pointer("/metadata").and_then(|metadata| metadata.get(section));
-        if map.is_some_and(|map| map.is_null() || map.as_object().is_some_and(|map| map.is_empty())) {
-            remove(body, "/metadata", section);
-        }
-    }
 }
 
 pub(crate) fn set_label(body: &mut Value, id: &SetId) {
@@ -87,18 +66,4 @@ pub(super) fn fold_string_data(body: &mut Value, kind: &GroupKind) {
 /// A string as it is, and any other value as JSON.
 pub(super) fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-/// An object without what the server and the controllers keep up to date: the part that a person compares.
-pub(crate) fn essence(mut object: Value, has_status: bool) -> Value {
-    for key in SERVER_METADATA {
-        remove(&mut object, "/metadata", key);
-    }
-    for key in keys::NOTES.iter().chain(&[keys::LOCK]) {
-        remove(&mut object, "/metadata/annotations", key);
-    }
-    if has_status {
-        remove(&mut object, "", "status");
-    }
-    object
 }

@@ -11,10 +11,11 @@ use super::{
     order::Phase,
 };
 use crate::{
+    fields::restoration::RevertedWrite,
     manifest::Origin,
     object::{FieldPattern, ObjectRef, Resource, Section, remove, text},
     options::ApplyOptions,
-    plan::{apply::scaling::Scaling, undo::RevertedWrite},
+    plan::apply::scaling::Scaling,
     spec::keys,
 };
 

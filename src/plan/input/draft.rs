@@ -10,6 +10,7 @@ use super::{
     secrecy,
 };
 use crate::{
+    fields::content,
     manifest::{Manifest, Problem},
     model::{Hint, OptionNames},
     object::{Catalog, Criterion, FieldPattern, ObjectRef, Resource, Section, Verbs, text},
@@ -98,7 +99,7 @@ fn drop_blanks(desired: &mut Desired) {
     nulls.retain(|pointer| !reference.group_kind.is_built_in() && !pointer.starts_with("/metadata/"));
     desired.placeholders = plain::drop_placeholders(body, &reference.group_kind, &is_filled);
     desired.nulls = nulls;
-    body::drop_empty_maps(body);
+    content::drop_empty_maps(body);
 }
 
 fn read_annotations(draft: &mut Draft, kinds: &Kinds<'_>, default_namespace: &str) {

@@ -22,7 +22,7 @@ use crate::{
         undo::Undo,
     },
     report::Outcome,
-    spec::{Deploy, Stamp, Tooling, keys},
+    spec::{Deploy, Stamp, Tooling, keep_key, keys},
 };
 
 /// Leave to delete one object, exactly as it was seen. Only this module makes one.
@@ -198,41 +198,6 @@ pub(crate) fn explain_unproven(live: &Live, set: &Set, names: &OptionNames) -> S
         keys::PART_OF,
         force = names.of(Hint::Force)
     )
-}
-
-const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
-
-const KEEP_KEYS: [(&str, &str); 17] = [
-    (keys::KEEP, "true"),
-    ("cli-utils.sigs.k8s.io/on-remove", "keep"),
-    ("client.lifecycle.config.k8s.io/deletion", "detach"),
-    ("helm.sh/resource-policy", "keep"),
-    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
-    ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
-    ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
-    ("kapp.k14s.io/delete-strategy", "orphan"),
-    (ARGO_OPTIONS, "Prune=false"),
-    (ARGO_OPTIONS, "Prune=confirm"),
-    (ARGO_OPTIONS, "Delete=false"),
-    (ARGO_OPTIONS, "Delete=confirm"),
-    ("kluctl.io/skip-delete", "true"),
-    ("werf.io/resource-policy", "keep"),
-    ("werf.io/resource-policy", "skip-delete"),
-    ("werf.io/ownership", "anyone"),
-    ("action.timoni.sh/prune", "disabled"),
-];
-
-pub(crate) fn is_keep_key(key: &str) -> bool {
-    KEEP_KEYS.iter().any(|(known, _)| *known == key)
-}
-
-pub(crate) fn keep_key(live: &Live) -> Option<&'static str> {
-    // Helm and Flux ignore case here, and to keep too much is the safe mistake.
-    let says = |key, wanted: &str| {
-        let values = [live.annotation(key), live.label(key)].into_iter().flatten();
-        values.flat_map(|value| value.split(',')).any(|value| value.trim().eq_ignore_ascii_case(wanted))
-    };
-    KEEP_KEYS.into_iter().find(|&(key, value)| says(key, value)).map(|(key, _)| key)
 }
 
 fn kept(live: &Live, _: &Rules) -> Option<Verdict> {

@@ -6,16 +6,12 @@ use serde_json::Value;
 
 use super::{Deed, Entry, FieldChange, Reviewed};
 use crate::{
+    fields::effect::{self, Effect},
     manifest::{Origin, Problem},
     model::Guard,
     object::{Live, Lookup, ObjectRef, counted, listed},
     plan::{
-        apply::{
-            Decision, Patch, Step,
-            effect::{self, Effect},
-            ownership::Ownership,
-            recreation::OnImmutable,
-        },
+        apply::{Decision, Patch, Step, ownership::Ownership, recreation::OnImmutable},
         hooks::HookRun,
         progress::{Upstream, WriteFailure},
         prune::{Stale, guards::Verdict},
@@ -33,7 +29,7 @@ fn entry<'a>(reviewed: &'a Reviewed, object: &ObjectRef, hook: Option<&str>) -> 
 
 fn changes_of(step: &Step, decision: &Decision, rules: &Rules) -> Vec<FieldChange> {
     let (Decision::Apply(change), manager) = (decision, rules.set.manager_of(&step.desired)) else { return Vec::new() };
-    FieldChange::all(effect::of_change(change, manager), change.live.as_deref(), manager)
+    FieldChange::all(change.effects(manager), change.live.as_deref(), manager)
 }
 
 /// `decision`, unless it would send an object that the plan leaves as it is.
@@ -209,6 +205,6 @@ pub(in crate::plan) fn goes_beyond(earlier: &Patch, now: &Patch, upstream: &Upst
         (Some(_), None) => !may_be_gone,
         (Some(then), Some(live)) if then.meta.uid != live.meta.uid => !may_be_gone || !rules.set.has_member(live),
         (Some(then), Some(live)) if then.meta.resource_version == live.meta.resource_version => false,
-        _ => !is_among(&effect::of_change(now, manager), &effect::of_change(earlier, manager)),
+        _ => !is_among(&now.effects(manager), &earlier.effects(manager)),
     }
 }

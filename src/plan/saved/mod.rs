@@ -17,8 +17,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::apply::effect::Effect;
 use crate::{
+    fields::effect::Effect,
     manifest::{Input, Origin},
     object::{Live, ObjectRef},
     report::{Error, ErrorKind, Report},

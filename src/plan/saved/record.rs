@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use super::{Deed, Entry, FieldChange};
 use crate::{
+    fields::effect,
     manifest::Manifest,
     object::{ObjectRef, Section, secret},
     plan::{
         Plan,
-        apply::{Step, effect},
+        apply::Step,
         input::{hook::Lifecycle, secrecy::Secrecy},
         operation::Task,
         prune::Removal,
@@ -112,7 +113,7 @@ impl Recorder<'_> {
         (entry.secret, entry.abridged) = (is_secret && is_sent, is_left_out || (is_secret && !is_sent));
         entry.manifest = Some(if entry.abridged { abridged(&manifest.value) } else { manifest.value.clone() });
         if !entry.abridged && live.is_some() {
-            let effects = step.patch().map(|change| effect::of_change(change, manager)).unwrap_or_default();
+            let effects = step.patch().map(|change| change.effects(manager)).unwrap_or_default();
             entry.changes = Some(FieldChange::all(effects, live.map(|live| &**live), manager));
         }
         entry

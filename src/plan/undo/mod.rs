@@ -4,7 +4,6 @@
 //! is left alone.
 
 pub(super) mod claims;
-pub(crate) mod restoration;
 pub(crate) mod stuck;
 
 use std::{
@@ -17,12 +16,13 @@ use serde_json::Value;
 
 use super::{
     Plan,
-    apply::{Patch, ignored, merge, scaling::Scaling, transfer::FieldOwners, writers::Role},
-    input::{Desired, Prepared, body, hook::Lifecycle, prepare::restored},
+    apply::{Patch, scaling::Scaling},
+    input::{Desired, Prepared, hook::Lifecycle, prepare::restored},
     prune::guards::Verdict,
     rules::Rules,
 };
 use crate::{
+    fields::{content, ignored, merge, owners::FieldOwners, restoration::RevertedWrite, roles::Role},
     manifest::Origin,
     model::{Guard, Reason},
     object::{Live, ObjectRef, remove},
@@ -47,25 +47,6 @@ pub(crate) struct UndoLog {
     pub sent: Vec<Sent>,
     /// The stale members, and the old objects of hooks, that were deleted to make way.
     pub replaced: Vec<Arc<Live>>,
-}
-
-/// How the run left an object that is to be put back.
-pub(crate) struct RevertedWrite {
-    pub before: Arc<Live>,
-    /// Its content after the write. Where no reply came, this is worked out.
-    pub after: Value,
-    pub reply: Option<Arc<Live>>,
-    /// `before` is gone, and must be created again.
-    pub is_replaced: bool,
-}
-
-impl RevertedWrite {
-    /// If the object is created again, the `managedFields` that give each of its writers their fields back.
-    pub fn former_owners(&self) -> Option<Value> {
-        let entries =
-            Vec::from_iter(self.before.meta.managed_fields.iter().filter(|entry| entry.subresource != "status"));
-        (self.is_replaced && !entries.is_empty()).then(|| serde_json::json!(entries))
-    }
 }
 
 pub(crate) struct Undo {
@@ -154,7 +135,7 @@ fn desired(written: RevertedWrite, later: Option<&Desired>, manager: &str) -> De
     let has_no_defaults = matches!(before.reference.group_kind.parts(), ("", "ConfigMap" | "Secret"));
     let owned = ignored::only_ours(&content, &FieldOwners::of(before, manager).known(), None);
     let owned = owned.filter(|_| written.is_replaced && !has_no_defaults);
-    let mut body = body::essence(owned.unwrap_or(content), before.resource.has_status);
+    let mut body = content::essence(owned.unwrap_or(content), before.resource.has_status);
     remove(&mut body, "/metadata/annotations", keys::LAST_APPLIED);
     (body["apiVersion"], body["kind"]) =
         (before.resource.api_version().into(), before.reference.group_kind.kind.clone().into());

@@ -2,40 +2,18 @@
 
 use serde_json::{Map, Value};
 
-use super::{scaling, transfer::FieldOwners};
+use super::owners::FieldOwners;
 use crate::{
     object::{
         FieldPattern, Live, Path,
         fields::{Fields, ItemKey, children},
         path::Share,
     },
-    plan::input::{Desired, plain::is_placeholder},
     spec::keys,
 };
 
-/// Whether anything of `desired` may be left to the cluster. It spares most objects the work of [`paths`].
-pub(super) fn is_possible(desired: &Desired, live: &Live) -> bool {
-    !desired.ignored.is_empty() || !desired.placeholders.is_empty() || scaling::is_autoscaled(desired, live)
-}
-
-/// What the user, an injector or an autoscaler keeps from `body`. `content` is that of `live`.
-pub(super) fn paths(
-    desired: &Desired,
-    body: &Value,
-    live: &Live,
-    content: &Value,
-    field_owners: &FieldOwners,
-) -> Vec<Path> {
-    let known = field_owners.known();
-    let mut paths = matching(&desired.ignored, live, &[body, content], &known);
-    let bundles = desired.placeholders.iter().map(|pointer| Path::locate(pointer, body, &known));
-    paths.extend(bundles.filter(|path| path.get(content).is_some_and(|bundle| !is_placeholder(bundle))));
-    paths.extend(scaling::yielded(desired, live, content, &field_owners.ours));
-    paths
-}
-
 /// What `patterns` find in any of the `versions` of `live`.
-pub(super) fn matching(patterns: &[FieldPattern], live: &Live, versions: &[&Value], known: &Fields) -> Vec<Path> {
+pub(crate) fn matching(patterns: &[FieldPattern], live: &Live, versions: &[&Value], known: &Fields) -> Vec<Path> {
     let mut paths = Vec::new();
     for (pattern, &version) in patterns.iter().flat_map(|pattern| versions.iter().map(move |one| (pattern, one))) {
         let mut pointers = pattern.pointers(version);
@@ -53,7 +31,7 @@ pub(super) fn matching(patterns: &[FieldPattern], live: &Live, versions: &[&Valu
 ///
 /// What another writer owns is left out, so that it never conflicts with us. What only we own is sent with its live
 /// value, since to leave it out would remove it.
-pub(super) fn leave(body: &mut Value, paths: &[Path], content: &Value, field_owners: &FieldOwners) {
+pub(crate) fn leave(body: &mut Value, paths: &[Path], content: &Value, field_owners: &FieldOwners) {
     let (theirs, known) = (field_owners.theirs(), field_owners.known());
     let label = format!("/metadata/labels/{}", keys::PART_OF.replace('/', "~1"));
     let identity = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace", &label].map(Path::plain);
@@ -78,7 +56,7 @@ pub(super) fn leave(body: &mut Value, paths: &[Path], content: &Value, field_own
 }
 
 /// As much of `value` as we own and share with nobody.
-pub(in crate::plan) fn only_ours(value: &Value, ours: &Fields, theirs: Option<&Fields>) -> Option<Value> {
+pub(crate) fn only_ours(value: &Value, ours: &Fields, theirs: Option<&Fields>) -> Option<Value> {
     let part = |key: &str, value: &Value| {
         only_ours(value, ours.get(key)?.as_object()?, theirs.and_then(|theirs| theirs.get(key)?.as_object()))
     };

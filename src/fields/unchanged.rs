@@ -5,14 +5,13 @@
 
 use serde_json::{Map, Value};
 
-use super::{stored::is_stored_as, transfer};
+use super::{content, owners, stored::is_stored_as};
 use crate::{
     object::{
         Live,
         fields::{Fields, ItemKey, children},
         remove, text,
     },
-    plan::input::body,
     spec::keys,
 };
 
@@ -22,7 +21,7 @@ pub(crate) fn is_proved(manifest: &Value, live: &Live, manager: &str) -> bool {
     if applied.api_version != api_version
         || live.resource.api_version() != api_version
         || live.is_terminating()
-        || transfer::is_overdue(live, manager)
+        || owners::is_overdue(live, manager)
         || !last_applied_is_current(manifest, live, manager)
     {
         return false;
@@ -59,7 +58,7 @@ fn last_applied_is_current(manifest: &Value, live: &Live, manager: &str) -> bool
 pub(crate) fn is_same(before: &Live, after: &Live, manager: &str) -> bool {
     let owned = |live: &Live| live.applied_by(manager).map(|entry| (entry.api_version.clone(), entry.fields()));
     let content = |live: &Live| {
-        let mut content = body::essence(live.value(), after.resource.has_status);
+        let mut content = content::essence(live.value(), after.resource.has_status);
         // Its writers escape and order it differently.
         let recorded = remove(&mut content, "/metadata/annotations", keys::LAST_APPLIED);
         (content, recorded.and_then(|recorded| serde_json::from_str::<Value>(recorded.as_str()?).ok()))
@@ -69,7 +68,7 @@ pub(crate) fn is_same(before: &Live, after: &Live, manager: &str) -> bool {
 
 /// Whether a dry run that gave `after` shows that the real apply would leave the object as it is.
 pub(crate) fn would_stay(live: &Live, after: &Live, manager: &str) -> bool {
-    !transfer::is_overdue(live, manager) && is_same(live, after, manager)
+    !owners::is_overdue(live, manager) && is_same(live, after, manager)
 }
 
 struct Proof {

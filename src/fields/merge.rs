@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use super::transfer::FieldOwners;
+use super::owners::FieldOwners;
 use crate::object::{
     Live, Path,
     fields::{Fields, ItemKey, children, drop_owned, named_by, part_at},
@@ -84,7 +84,7 @@ fn has_no_fields(value: &Value) -> bool {
 }
 
 /// Whether `body` empties a map or a list whose content we own. The server would store a null there, or nothing.
-pub(super) fn empties(body: &Value, live: &Live, ours: &Fields) -> bool {
+pub(crate) fn empties(body: &Value, live: &Live, ours: &Fields) -> bool {
     // In the server's own kinds, these are the same whether empty or absent.
     const PLAIN: [&str; 10] = [
         "annotations",

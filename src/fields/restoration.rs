@@ -1,19 +1,37 @@
 //! Takes one write back out of an object, and leaves in all that others have written since.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::RevertedWrite;
+use super::{content, roles::Role};
 use crate::{
     object::{
         Live, Path,
         fields::{Fields, ItemKey, Manager, unite},
         path::Segment,
     },
-    plan::{apply::writers::Role, input::body},
     spec::keys,
 };
+
+/// How the run left an object that is to be put back.
+pub(crate) struct RevertedWrite {
+    pub before: Arc<Live>,
+    /// Its content after the write. Where no reply came, this is worked out.
+    pub after: Value,
+    pub reply: Option<Arc<Live>>,
+    /// `before` is gone, and must be created again.
+    pub is_replaced: bool,
+}
+
+impl RevertedWrite {
+    /// If the object is created again, the `managedFields` that give each of its writers their fields back.
+    pub fn former_owners(&self) -> Option<Value> {
+        let entries =
+            Vec::from_iter(self.before.meta.managed_fields.iter().filter(|entry| entry.subresource != "status"));
+        (self.is_replaced && !entries.is_empty()).then(|| serde_json::json!(entries))
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct Restoration {
@@ -25,7 +43,7 @@ pub(crate) struct Restoration {
     pub kept: Vec<Path>,
 }
 
-pub(in crate::plan) enum Way {
+pub(crate) enum Way {
     Restore(Box<Restoration>),
     /// It is gone or is another object, so its old manifest is applied.
     Apply,
@@ -34,7 +52,7 @@ pub(in crate::plan) enum Way {
 }
 
 /// How to undo `written`, given the object as it is `now`.
-pub(in crate::plan) fn way(written: &RevertedWrite, now: Option<&Live>, manager: &str) -> Way {
+pub(crate) fn way(written: &RevertedWrite, now: Option<&Live>, manager: &str) -> Way {
     let is_old = now.is_some_and(|now| now.meta.uid == written.before.meta.uid);
     let is_new = |now: &Live| written.reply.as_ref().is_none_or(|reply| reply.meta.uid == now.meta.uid);
     match now {
@@ -54,7 +72,7 @@ fn restore(written: &RevertedWrite, now: &Live) -> Way {
     let mut known = Fields::new();
     let versions = [Some(&*written.before), written.reply.as_deref(), Some(now)].into_iter().flatten();
     versions.flat_map(|live| &live.meta.managed_fields).for_each(|entry| unite(&mut known, entry.fields()));
-    let essence = |content: Value| body::essence(content, now.resource.has_status);
+    let essence = |content: Value| content::essence(content, now.resource.has_status);
     let (whole, mut kept) = (now.value(), Vec::new());
     let [current, after, before] = [whole.clone(), written.after.clone(), written.before.value()].map(essence);
     let reverted = revert([Some(&current), Some(&after), Some(&before)], &Path::default(), Some(&known), &mut kept);
@@ -69,7 +87,7 @@ fn restore(written: &RevertedWrite, now: &Live) -> Way {
         return Way::Nothing;
     }
     if let Some(object) = &mut object {
-        let bookkeeping = body::SERVER_METADATA.iter().map(|key| format!("/metadata/{key}"));
+        let bookkeeping = content::SERVER_METADATA.iter().map(|key| format!("/metadata/{key}"));
         let notes = keys::NOTES.iter().chain(&[keys::LOCK]);
         let notes = notes.map(|key| format!("/metadata/annotations/{}", key.replace('/', "~1")));
         for path in bookkeeping.chain(notes).map(|pointer| Path::plain(&pointer)) {

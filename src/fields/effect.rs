@@ -4,15 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{merge, patch::Patch, stored::is_stored_as, transfer::FieldOwners};
+use super::{content, merge, owners::FieldOwners, stored::is_stored_as};
 use crate::{
     object::{
-        Live, Path,
+        GroupKind, Live, Path,
         fields::{Fields, ItemKey, Manager, named_by},
         path::{Segment, Share},
         remove,
     },
-    plan::input::body,
     spec::keys,
 };
 
@@ -40,31 +39,28 @@ impl Effect {
     }
 }
 
-fn essence(content: Value, live: &Live) -> Value {
-    let mut content = body::essence(content, live.resource.has_status);
+fn comparable(content: Value, live: &Live) -> Value {
+    let mut content = content::essence(content, live.resource.has_status);
     remove(&mut content, "/metadata/annotations", keys::LAST_APPLIED);
     content
 }
 
-/// What `patch` does to the object that it has seen, but for the server's defaults and its webhooks.
-pub(crate) fn of_change(patch: &Patch, manager: &str) -> Vec<Effect> {
-    let Some(live) = &patch.live else { return Vec::new() };
-    let (body, field_owners) = (
-        patch.body.value(),
-        patch.transfer.as_ref().map_or_else(|| FieldOwners::of(live, manager), |it| it.field_owners.clone()),
-    );
-    let (before, after) = (essence(live.value(), live), essence(merge::merged(live, body, &field_owners), live));
-    let mut comparison = Comparison {
-        is_built_in: live.reference.group_kind.is_built_in() && !live.reference.group_kind.is_crd(),
-        found: Vec::new(),
-    };
-    comparison.compare([Some(&before), Some(&after)], &Path::default(), "", &field_owners.known());
+/// What an apply of `body` does to `live`, but for the server's defaults and its webhooks.
+pub(crate) fn of_apply(live: &Live, body: &Value, owners: &FieldOwners) -> Vec<Effect> {
+    let (before, after) = (comparable(live.value(), live), comparable(merge::merged(live, body, owners), live));
+    between(&before, &after, &live.reference.group_kind, &owners.known())
+}
+
+/// The values in which two versions of an object of `kind` differ. `known` shows how its lists are keyed.
+pub(crate) fn between(before: &Value, after: &Value, kind: &GroupKind, known: &Fields) -> Vec<Effect> {
+    let mut comparison = Comparison { is_built_in: kind.is_built_in() && !kind.is_crd(), found: Vec::new() };
+    comparison.compare([Some(before), Some(after)], &Path::default(), "", known);
     comparison.found
 }
 
 /// The fields of the set that go with `live`.
 pub(crate) fn of_deletion(live: &Live, manager: &str) -> Vec<Effect> {
-    let content = essence(live.value(), live);
+    let content = comparable(live.value(), live);
     let owned = Path::all_in(&FieldOwners::of(live, manager).ours, &|_| false).into_iter();
     owned
         .filter_map(|path| {

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::writers::Role;
+use super::roles::Role;
 use crate::{
     object::{
         Live, Path,
@@ -198,7 +198,7 @@ impl FieldOwners {
     }
 }
 
-pub(super) fn last_applied() -> Path {
+pub(crate) fn last_applied() -> Path {
     Path::plain(&format!("/metadata/annotations/{}", keys::LAST_APPLIED.replace('/', "~1")))
 }
 

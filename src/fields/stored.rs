@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 /// Whether applying `wanted` would leave `live`, the value of `field` in the map that `holder` names.
 ///
 /// `false` and `""` count only for fields known not to be pointers: for a pointer they differ from absent.
-pub(super) fn is_stored_as(holder: &str, field: &str, wanted: &Value, live: &Value) -> bool {
+pub(crate) fn is_stored_as(holder: &str, field: &str, wanted: &Value, live: &Value) -> bool {
     match (wanted, live) {
         _ if wanted == live => true,
         (Value::Array(items), Value::Null) => items.is_empty(),

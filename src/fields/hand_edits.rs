@@ -1,17 +1,18 @@
 //! The fields that people have changed or added.
 
+use std::fmt;
+
+use serde::Serialize;
 use serde_json::Value;
 
-use super::{ignored, transfer::FieldOwners, writers::Role};
+use super::{ignored, owners::FieldOwners, roles::Role};
 use crate::{
     object::{
         FieldPattern, Live, Path,
         fields::{Fields, Manager, children},
         path::Share,
     },
-    plan::prune::guards,
-    report::HandEdit,
-    spec::keys,
+    spec::{is_keep_key, keys},
 };
 
 #[derive(Clone)]
@@ -34,11 +35,11 @@ fn steers(path: &Path) -> bool {
     ["labels", "annotations"].contains(&path.parent().name())
         && (["kubectl.kubernetes.io/restartedAt", keys::LAST_APPLIED, keys::SKIP, keys::SKIP_WAITING].contains(&key)
             || key.starts_with(keys::PREFIX)
-            || guards::is_keep_key(key))
+            || is_keep_key(key))
 }
 
 /// Whether `value` is not what `content` has at `path`, where somebody else owns that.
-pub(super) fn differs(value: &Value, path: &Path, content: &Value, ours: &Fields) -> bool {
+pub(crate) fn differs(value: &Value, path: &Path, content: &Value, ours: &Fields) -> bool {
     // To own a map that was empty is not to own what others put in it.
     let is_granular = matches!(path.share_of(ours), Share::At(node) if children(node).next().is_some());
     let is_empty = |live: &Value| live.as_object().is_some_and(|map| map.is_empty());
@@ -55,7 +56,7 @@ fn is_open(path: &Path, ignored: &[Path]) -> bool {
 }
 
 /// What a person wrote, an earlier manifest has agreed with, and `manifest` changes or drops. It is no longer theirs.
-pub(super) fn settled(
+pub(crate) fn settled(
     live: &Live,
     content: &Value,
     manifest: &Value,
@@ -79,7 +80,7 @@ pub(super) fn settled(
 }
 
 /// The edits to `live`, whose content is `content`, that `manifest` does not agree with and are not `ignored`.
-pub(super) fn find(
+pub(crate) fn find(
     live: &Live,
     content: &Value,
     manifest: &Value,
@@ -109,4 +110,23 @@ pub(crate) fn on(live: &Live, manager: &str) -> Vec<HandEdit> {
     let ignored = FieldPattern::list(live.annotation(keys::IGNORE_FIELDS).unwrap_or_default()).unwrap_or_default();
     let ignored = ignored::matching(&ignored, live, &[&content], &known);
     find(live, &content, &Value::Null, &ignored, manager).iter().map(EditedField::report).collect()
+}
+
+/// A field that a person has changed or added, with kubectl or a dashboard.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct HandEdit {
+    /// Its path, such as `.spec.containers[name="app"].image`.
+    pub field: String,
+    /// The program that they used, such as `kubectl-edit`. The server does not record the person.
+    pub manager: String,
+    /// When that program last wrote to the object, in RFC 3339. The server records no time for `kubectl scale`.
+    pub time: Option<String>,
+}
+
+impl fmt::Display for HandEdit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} was edited with {}", self.field, self.manager)?;
+        self.time.iter().try_for_each(|time| write!(f, " at {time}"))
+    }
 }

@@ -1,0 +1,39 @@
+//! The keys by which this and other tools are told never to delete an object.
+
+use super::keys;
+use crate::object::Live;
+
+const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+
+const KEEP_KEYS: [(&str, &str); 17] = [
+    (keys::KEEP, "true"),
+    ("cli-utils.sigs.k8s.io/on-remove", "keep"),
+    ("client.lifecycle.config.k8s.io/deletion", "detach"),
+    ("helm.sh/resource-policy", "keep"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+    ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+    ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
+    ("kapp.k14s.io/delete-strategy", "orphan"),
+    (ARGO_OPTIONS, "Prune=false"),
+    (ARGO_OPTIONS, "Prune=confirm"),
+    (ARGO_OPTIONS, "Delete=false"),
+    (ARGO_OPTIONS, "Delete=confirm"),
+    ("kluctl.io/skip-delete", "true"),
+    ("werf.io/resource-policy", "keep"),
+    ("werf.io/resource-policy", "skip-delete"),
+    ("werf.io/ownership", "anyone"),
+    ("action.timoni.sh/prune", "disabled"),
+];
+
+pub(crate) fn is_keep_key(key: &str) -> bool {
+    KEEP_KEYS.iter().any(|(known, _)| *known == key)
+}
+
+pub(crate) fn keep_key(live: &Live) -> Option<&'static str> {
+    // Helm and Flux ignore case here, and to keep too much is the safe mistake.
+    let says = |key, wanted: &str| {
+        let values = [live.annotation(key), live.label(key)].into_iter().flatten();
+        values.flat_map(|value| value.split(',')).any(|value| value.trim().eq_ignore_ascii_case(wanted))
+    };
+    KEEP_KEYS.into_iter().find(|&(key, value)| says(key, value)).map(|(key, _)| key)
+}
