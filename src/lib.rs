@@ -1,8 +1,8 @@
 //! Makes a Kubernetes cluster match a set of manifests, deletions included, following the ApplySet specification
 //! (KEP-3659) as kubectl writes it.
 //!
-//! An [`Engine`] wraps a [`kube::Client`] and has one method for each command of `kubectl applyset`. It never prints,
-//! exits or starts a program: it returns a [`Report`] and passes [`Event`]s to a callback.
+//! An [`Engine`] wraps a [`kube::Client`] and has one method for each command of `kubectl applyset`. It never prints
+//! or exits: it returns a [`Report`] and passes [`Event`]s to a callback.
 //!
 //! ```no_run
 //! use kubectl_applyset::{ApplyOptions, Engine, Outcome, manifest::{Input, Walk}};
@@ -17,7 +17,8 @@
 //! ```
 //!
 //! Depend on it with `default-features = false`, which leaves out the plugin's dependencies. Your program then picks
-//! the version feature of `k8s-openapi` and the TLS feature of `kube`.
+//! the version feature of `k8s-openapi` and the TLS feature of `kube`. The feature `charts` adds the module `source`,
+//! the only one that starts a program: `helm`.
 
 #![cfg_attr(
     not(test),
@@ -37,6 +38,8 @@ mod options;
 mod parent;
 mod plan;
 mod report;
+#[cfg(feature = "charts")]
+pub mod source;
 mod spec;
 
 pub use engine::{

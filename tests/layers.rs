@@ -6,9 +6,9 @@ use std::{
 };
 
 /// Each may use only those before it.
-const LAYERS: [&str; 14] = [
-    "object", "options", "spec", "manifest", "health", "fields", "model", "report", "plan", "cluster", "observe", "parent", "exec",
-    "engine",
+const LAYERS: [&str; 15] = [
+    "object", "options", "spec", "manifest", "source", "health", "fields", "model", "report", "plan", "cluster",
+    "observe", "parent", "exec", "engine",
 ];
 
 struct Source {
@@ -81,9 +81,9 @@ fn each_layer_uses_only_those_before_it() {
 #[test]
 fn each_kind_of_effect_stays_in_its_layers() {
     let allowed: [(&str, &[&str]); 6] = [
-        ("async ", &["cluster", "observe", "parent", "exec", "engine"]),
-        ("fs::", &["manifest"]),
-        ("kube::", &["cluster", "engine"]),
+        ("async ", &["source", "cluster", "observe", "parent", "exec", "engine"]),
+        ("fs::", &["manifest", "source"]),
+        ("kube::", &["source", "cluster", "engine"]),
         ("Writes::dry_run", &["observe", "parent"]),
         ("Writes::stored", &["parent"]),
         ("Writer::locked", &["engine"]),

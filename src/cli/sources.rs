@@ -1,13 +1,9 @@
 //! Where manifests come from: files, folders, stdin, URLs, kustomize and charts.
 
-use super::{
-    chart::{Chart, ChartArgs},
-    session::Session,
-    usage_error,
-};
 use std::{
+    io::{self, BufRead, BufReader, Read},
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Command, ExitStatus, Stdio},
     sync::Arc,
     time::Duration,
 };
@@ -15,11 +11,14 @@ use std::{
 use clap::{Args, ValueHint, builder::BoolishValueParser};
 use futures::{FutureExt, future::LocalBoxFuture};
 use kubectl_applyset::{
-    Engine, Error, ErrorKind, Hooks, SetRef,
+    Engine, Error, Hooks, SetRef,
     manifest::{Input, Walk},
+    source::{Chart, without_credentials},
 };
-use tokio::task::{JoinError, JoinHandle};
+use tokio::task::JoinHandle;
 use ureq::tls::{RootCerts, TlsConfig};
+
+use super::{chart::ChartArgs, usage_error};
 
 #[derive(Args, Clone)]
 #[command(group = clap::ArgGroup::new("source").multiple(true))]
@@ -38,56 +37,30 @@ pub struct Sources {
     pub chart: ChartArgs,
 }
 
-/// How often a chart is rendered, if other runs keep getting in between.
-const RENDERINGS: usize = 5;
-
 /// Sources that are being read.
 pub struct Reading {
     files: JoinHandle<Input>,
-    chart: JoinHandle<Option<Chart>>,
-    has_chart: bool,
+    chart: Option<Chart>,
 }
 
 impl Reading {
-    /// Calls `run` with the input for `set`, and again with a new rendering if the first turns out to be outdated.
+    /// Calls `run` with the input for `set`, and again with a new rendering if the chart's turns out to be outdated.
     pub async fn feed<T>(
         self,
-        session: &Session<'_>,
         engine: &Engine,
         set: &SetRef,
         run: impl AsyncFn(LocalBoxFuture<'_, Input>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let files = self.files.map(|read| read.unwrap_or_else(|error| broken(&error)));
-        if !self.has_chart {
-            return run(files.boxed_local()).await;
-        }
-        let (files, chart) =
-            (files.shared(), self.chart.map(|chart| Arc::new(chart.map_err(|error| broken(&error)))).shared());
-        let mut renderings = 0;
-        loop {
-            let occasion = engine.occasion(set).await?;
-            let input = async {
-                match &*chart.clone().await {
-                    Ok(Some(chart)) => {
-                        chart.render(files.clone().await, set.name(), occasion, &session.connection).await
-                    }
-                    Ok(None) => files.clone().await,
-                    Err(broken) => broken.clone(),
-                }
-            };
-            renderings += 1;
-            match run(input.boxed_local()).await {
-                Err(error) if error.kind() == ErrorKind::Outdated && renderings < RENDERINGS => {}
-                result => return result,
-            }
+        let files = self.files.map(|read| {
+            read.unwrap_or_else(|error| {
+                Input::new().add_problem("input", format!("reading it failed: {error}"), "report this as a bug").clone()
+            })
+        });
+        match &self.chart {
+            Some(chart) => chart.run(engine, set, files, |input| run(input)).await,
+            None => run(files.boxed_local()).await,
         }
     }
-}
-
-fn broken(error: &JoinError) -> Input {
-    let mut input = Input::new();
-    input.add_problem("input", format!("reading it failed: {error}"), "report this as a bug");
-    input
 }
 
 impl Sources {
@@ -107,12 +80,11 @@ impl Sources {
         } else if self.filename.contains(&"-".into()) && self.chart.reads_stdin() {
             usage_error("stdin cannot be both manifests and values; put one of them in a file").exit();
         }
-        let sources = self.clone();
-        Reading {
-            files: tokio::task::spawn_blocking(move || sources.read()),
-            chart: tokio::spawn(self.chart.clone().fetch()),
-            has_chart: self.chart.chart.is_some(),
+        let (sources, chart) = (self.clone(), self.chart.to_chart());
+        if let Some(chart) = chart.clone() {
+            tokio::spawn(async move { chart.prefetch().await });
         }
+        Reading { files: tokio::task::spawn_blocking(move || sources.read()), chart }
     }
 
     fn read(&self) -> Input {
@@ -149,19 +121,10 @@ fn split(path: &Path) -> Vec<&Path> {
 /// kubectl expands a pattern that the shell did not. One that matches nothing stays, and is reported as missing.
 fn matches(path: &Path) -> Vec<PathBuf> {
     let found = path.to_str().filter(|_| !path.exists()).and_then(|pattern| glob::glob(pattern).ok());
-    // A folder that cannot be read stays too, for the same reason.
+    // Keep a folder that cannot be read too, so that it is reported.
     let found: Vec<_> =
         found.into_iter().flatten().map(|found| found.unwrap_or_else(|error| error.path().into())).collect();
     if found.is_empty() { vec![path.into()] } else { found }
-}
-
-/// `text`, and if it is a URL without its user name and its query, which often hold a token.
-pub fn without_credentials(text: &str) -> String {
-    let Some((scheme, rest)) = text.split(['?', '#']).next().and_then(|url| url.split_once("://")) else {
-        return text.into();
-    };
-    let host_end = rest.find('/').unwrap_or(rest.len());
-    format!("{scheme}://{}", &rest[rest[..host_end].rfind('@').map_or(0, |at| at + 1)..])
 }
 
 fn download(url: &str, input: &mut Input) {
@@ -185,25 +148,52 @@ fn download(url: &str, input: &mut Input) {
 /// After these words, kustomize's errors quote values or whole objects.
 const QUOTATIONS: [&str; 6] = ["literal sources", "env source files", "unknown anchor", "ID conflict", "{\"", "map["];
 
+/// `docs/input.md` states this limit.
+const KUSTOMIZE_STDERR_MIB: usize = 1;
+
 fn kustomize(folder: &Path, input: &mut Input) {
     let name = format!("kustomize {}", folder.display());
-    match Command::new(super::kubectl()).args(["kustomize", "--"]).arg(folder).stdin(Stdio::null()).output() {
-        Ok(output) if output.status.success() => {
-            String::from_utf8_lossy(&output.stderr).lines().for_each(super::console::warning);
-            input.add_reader(&name, &output.stdout[..])
-        }
-        Ok(output) => {
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            let complaint = complaint.trim().trim_start_matches("error: ");
-            match QUOTATIONS.iter().filter_map(|start| Some(complaint.find(start)? + start.len())).min() {
-                Some(end) => input.add_problem(
-                    &name,
-                    format!("{} ***", &complaint[..end]),
+    let (cause, next_step) = match run_kustomize(folder, &name, input) {
+        Err(error) => (format!("cannot run kubectl: {error}"), "put kubectl on the PATH"),
+        Ok((_, stderr)) if stderr.len() > KUSTOMIZE_STDERR_MIB << 20 => (
+            format!("it printed more than the limit of {KUSTOMIZE_STDERR_MIB} MiB on stderr"),
+            "run `kubectl kustomize` on it to see why",
+        ),
+        Ok((status, stderr)) if status.success() => return stderr.lines().for_each(super::console::warning),
+        Ok((status, stderr)) => {
+            let message = stderr.trim().trim_start_matches("error: ");
+            match QUOTATIONS.iter().filter_map(|start| Some(message.find(start)? + start.len())).min() {
+                Some(end) => (
+                    format!("{} ***", &message[..end]),
                     "run `kubectl kustomize` on it for the rest of the message, which may quote a Secret",
                 ),
-                None => input.add_problem(&name, complaint, "correct the kustomization"),
+                None if message.is_empty() => (format!("it ended with {status}"), "correct the kustomization"),
+                None => (message.into(), "correct the kustomization"),
             }
         }
-        Err(error) => input.add_problem(&name, format!("cannot run kubectl: {error}"), "put kubectl on the PATH"),
     };
+    input.add_problem(&name, cause, next_step);
+}
+
+/// Streams kustomize's stdout into `input`, and returns its stderr. Each pipe is closed at its size limit.
+fn run_kustomize(folder: &Path, name: &str, input: &mut Input) -> io::Result<(ExitStatus, String)> {
+    let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
+    let mut child = Command::new(super::kubectl())
+        .args(["kustomize", "--"])
+        .arg(folder)
+        .stdin(Stdio::null())
+        .stdout(stdout_end)
+        .stderr(stderr_end)
+        .spawn()?;
+    let stderr = std::thread::spawn(move || {
+        let mut bytes = Vec::new();
+        stderr.take(((KUSTOMIZE_STDERR_MIB << 20) + 1) as u64).read_to_end(&mut bytes).map(|_| bytes)
+    });
+    let mut stdout = BufReader::new(stdout);
+    // A failed kustomize prints nothing, which needs no warning about an empty source beside its error.
+    if !stdout.fill_buf()?.is_empty() || child.wait()?.success() {
+        input.add_reader(name, stdout);
+    }
+    let stderr = stderr.join().unwrap_or(Ok(Vec::new()))?;
+    Ok((child.wait()?, String::from_utf8_lossy(&stderr).into_owned()))
 }

@@ -25,6 +25,7 @@ pub(super) async fn delete(
 ) -> Result<(), Error> {
     let DeleteOptions { deletion, timeout, dry_run, ref protect } = *options;
     let opened = &call.open_existing(set, dry_run).await?;
+    input.iter().flat_map(Input::warnings).for_each(|warning| call.cluster.recorder().warn(warning));
     let hooks = if input.is_some() { Hooks::Run } else { Hooks::Plain };
     let (kinds, namespace) =
         (Kinds { served: &opened.catalog, declared: &Catalog::default() }, call.namespace_of(set)?);

@@ -2,6 +2,8 @@
 
 mod apply;
 mod call;
+#[cfg(feature = "charts")]
+mod chart;
 mod delete;
 mod disband;
 pub(crate) mod fsck;

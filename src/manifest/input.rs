@@ -19,7 +19,10 @@ use super::{
     problem::{Fault, Origin, Problem},
     text,
 };
-use crate::{object::secret, spec::ReleaseContext};
+use crate::{
+    object::{ObjectRef, secret},
+    spec::ReleaseContext,
+};
 
 /// An object whose `apiVersion`, `kind`, name and namespace can be relied on.
 #[derive(Clone)]
@@ -67,6 +70,12 @@ pub struct Input {
     /// The sources with not one byte in them, as a failed `command > file` leaves.
     empty_sources: Vec<String>,
     pub(crate) occasion: Option<ReleaseContext>,
+    /// The Secrets and ConfigMaps that a chart read by name with `lookup`: each once, with its resourceVersion, or
+    /// `None` if it did not exist.
+    #[cfg_attr(not(feature = "charts"), allow(dead_code))]
+    pub(crate) lookups: Vec<(ObjectRef, Option<String>)>,
+    /// What the program that produced a source warned of.
+    pub(crate) source_warnings: Vec<String>,
     notes: Option<Notes>,
     pub(super) budget: Budget,
     walker: Walker,
@@ -196,12 +205,12 @@ impl Input {
         }
     }
 
-    /// Where objects may have been meant and none were read.
+    /// Helm's warnings, and the places where objects may have been meant but none were read.
     pub(crate) fn warnings(&self) -> Vec<String> {
         let empty = self.empty_sources.iter().filter(|_| !self.manifests.is_empty());
         let empty =
             empty.map(|name| format!("{name} is empty; if what writes it failed, its objects count as removed"));
-        self.walker.warnings().into_iter().chain(empty).collect()
+        self.walker.warnings().into_iter().chain(empty).chain(self.source_warnings.iter().cloned()).collect()
     }
 
     fn add_document(&mut self, document: Document, source: &Arc<str>) {

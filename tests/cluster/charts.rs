@@ -1,5 +1,6 @@
 //! `--chart`: what a chart's templates see, and what becomes of them.
 
+mod library;
 mod peer;
 mod sources;
 

@@ -71,8 +71,7 @@ impl Apply {
         let shown = session.show(self.output.format());
         shown.hide_unchanged(self.changes_only);
         let engine = self.write.configure(self.args.configure(&shown.engine));
-        let result =
-            reading.feed(&session, &engine, &set, async |input| engine.apply(&set, input, &options).await).await;
+        let result = reading.feed(&engine, &set, async |input| engine.apply(&set, input, &options).await).await;
         Some(shown.finish(&result))
     }
 
@@ -113,7 +112,7 @@ impl Apply {
         let (shown, mut options) = (session.show(Format::Own), options.clone());
         options.dry_run = DryRun::Server;
         let engine = self.args.configure(&shown.engine);
-        let plan = reading.feed(session, &engine, set, async |input| engine.plan(set, input, &options).await).await;
+        let plan = reading.feed(&engine, set, async |input| engine.plan(set, input, &options).await).await;
         shown.finish_preview(&plan.as_ref().map(|plan| plan.report().clone()).map_err(Clone::clone));
         let plan = plan.ok()?;
         if plan.report().has_changes() {

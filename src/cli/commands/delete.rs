@@ -81,9 +81,8 @@ impl Delete {
                 (self.deletion.options(), self.timeout.timeout, dry_run);
             options.protect.clone_from(&self.protect.protect);
             if let Some(reading) = reading.take() {
-                let read = reading
-                    .feed(session, &engine, set, async |input| Ok(session.stop.run_until_cancelled(input).await))
-                    .await?;
+                let read =
+                    reading.feed(&engine, set, async |input| Ok(session.stop.run_until_cancelled(input).await)).await?;
                 rendered.get_or_init(|| read.unwrap_or_default());
             }
             match rendered.get().cloned().or((hooks != Hooks::Plain).then(Input::new)) {

@@ -43,7 +43,7 @@ impl Plan {
         let session = connect.await?;
         let shown = session.show(Format::Own);
         let engine = args.configure(&shown.engine);
-        let plan = reading.feed(&session, &engine, &set, async |input| engine.plan(&set, input, &options).await).await;
+        let plan = reading.feed(&engine, &set, async |input| engine.plan(&set, input, &options).await).await;
         let mut report = plan.as_ref().map(|plan| plan.report().clone()).map_err(Clone::clone);
         shown.finish_preview(&report);
         let saved =

@@ -92,8 +92,7 @@ impl Diff {
         let session = connect.await?;
         let shown = session.show(Format::Own);
         let engine = args.configure(&shown.engine);
-        let result =
-            reading.feed(&session, &engine, &set, async |input| engine.diff(&set, input, &options).await).await;
+        let result = reading.feed(&engine, &set, async |input| engine.diff(&set, input, &options).await).await;
         shown.finish_preview(&result);
         self.preview.print(&session, &set, &result)?;
         match (result.as_ref().map_or_else(Error::report, Some), result.as_ref().err()) {

@@ -82,8 +82,7 @@ impl Status {
             let options = drift::options(self.hooks.get(&self.sources), &self.ignore_field);
             // What a diff would warn of is beside the point here.
             let engine = engine.clone().on_event(|_| {});
-            let diff =
-                reading.feed(&session, &engine, &set, async |input| engine.diff(&set, input, &options).await).await;
+            let diff = reading.feed(&engine, &set, async |input| engine.diff(&set, input, &options).await).await;
             Ok((status, Some(drift::of(diff)?)))
         };
         let (status, drift) = shown.conclude(found.await)?;
