@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use clap::{
-    Args, Parser,
-    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
+    Args, Parser, ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
 };
 use clap_complete::ArgValueCompleter;
 use kubectl_applyset::{
@@ -63,15 +63,10 @@ pub struct Global {
     pub connection: ConnectionArgs,
 }
 
-/// A parser for one of a few words. Those after the first `shown` are accepted for kubectl's sake and not advertised.
-pub fn one_of<T: Clone + Send + Sync + 'static>(
-    shown: usize,
-    choices: &'static [(&'static str, T)],
-) -> impl TypedValueParser<Value = T> {
-    let names = choices.iter().enumerate().map(|(index, (name, _))| PossibleValue::new(name).hide(index >= shown));
-    PossibleValuesParser::new(names).try_map(|word: String| {
-        choices.iter().find(|(name, _)| *name == word).map(|(_, value)| value.clone()).ok_or("unknown value")
-    })
+/// Parses a library enum, and keeps the doc comments of its variants out of `--help`.
+pub fn terse_enum<T: ValueEnum + Send + Sync + 'static>() -> impl TypedValueParser<Value = T> {
+    let values = T::value_variants().iter().filter_map(T::to_possible_value).map(|value| value.help(None));
+    PossibleValuesParser::new(values).try_map(|word| T::from_str(&word, false))
 }
 
 #[derive(Args)]
@@ -102,7 +97,7 @@ pub struct WriteArgs {
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "none", default_missing_value = "client")]
     #[arg(hide_default_value = true)]
-    #[arg(value_parser = one_of(2, &[("client", DryRun::Client), ("server", DryRun::Server), ("none", DryRun::None)]))]
+    #[arg(value_parser = terse_enum::<DryRun>())]
     pub dry_run: DryRun,
     /// How long to wait for another run on the same set
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
@@ -123,7 +118,6 @@ impl WriteArgs {
 pub struct EventOutput {
     /// Print one JSON event a line, or only the objects' names
     #[arg(long, short, value_name = "FORMAT", help_heading = "Output")]
-    #[arg(value_parser = one_of(2, &[("json", Format::Json), ("name", Format::Names)]))]
     output: Option<Format>,
 }
 
@@ -146,13 +140,22 @@ pub struct ToolingArg {
     /// Which tool the parent names. kubectl works only on sets that name it
     /// [default: as it is; kubectl-applyset if new]
     #[arg(long, value_name = "TOOL")]
-    #[arg(value_parser = one_of(2, &[("kubectl", Tooling::Kubectl), ("kubectl-applyset", Tooling::KubectlApplyset)]))]
-    tooling: Option<Tooling>,
+    tooling: Option<Tool>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Tool {
+    Kubectl,
+    KubectlApplyset,
 }
 
 impl ToolingArg {
     pub fn get(&self) -> Tooling {
-        self.tooling.clone().unwrap_or_default()
+        match self.tooling {
+            None => Tooling::Auto,
+            Some(Tool::Kubectl) => Tooling::Kubectl,
+            Some(Tool::KubectlApplyset) => Tooling::KubectlApplyset,
+        }
     }
 }
 
@@ -161,10 +164,7 @@ pub struct DeletionArgs {
     /// What becomes of the objects that a deleted one owns
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "background", default_missing_value = "background")]
-    #[arg(value_parser = one_of(3, &[
-        ("background", Cascade::Background), ("foreground", Cascade::Foreground), ("orphan", Cascade::Orphan),
-        ("true", Cascade::Background), ("false", Cascade::Orphan),
-    ]))]
+    #[arg(value_parser = terse_enum::<Cascade>())]
     cascade: Cascade,
     /// The seconds that a deleted object gets to terminate. Negative leaves it its own default
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
@@ -189,7 +189,7 @@ pub struct HooksArg {
     /// What to do with the hooks of Helm and Argo CD. Alone it means run: in their turn, if something changes. plain
     /// applies them as ordinary objects, and ignores waves [default: run with --chart, otherwise plain]
     #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true, default_missing_value = "run")]
-    #[arg(value_parser = one_of(4, &[("run", Hooks::Run), ("always", Hooks::Always), ("skip", Hooks::Skip), ("plain", Hooks::Plain)]))]
+    #[arg(value_parser = terse_enum::<Hooks>())]
     hooks: Option<Hooks>,
 }
 
@@ -209,7 +209,7 @@ pub struct ProtectArg {
 #[derive(Args)]
 pub struct AllowlistArg {
     /// Narrow the run to this kind, such as core/v1/ConfigMap or apps/v1/Deployment. Can be repeated
-    #[arg(long, alias = "prune-whitelist", value_name = "GROUP/VERSION/KIND", value_delimiter = ',')]
+    #[arg(long, value_name = "GROUP/VERSION/KIND", value_delimiter = ',')]
     #[arg(value_parser = parse_kind)]
     pub prune_allowlist: Vec<GroupKind>,
 }

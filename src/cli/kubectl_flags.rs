@@ -27,14 +27,13 @@ pub fn parse<T: clap::Parser>(arguments: impl Iterator<Item = OsString>) -> Resu
     }
 }
 
-/// Rewrites `-v 6`, `--v 6`, `-v6` and `-vv` as `--v=N`, since `-v` also works with no level.
+/// Rewrites `-v 6`, `--v 6` and `-v6` as `--v=N`, since `-v` also works with no level.
 fn normalize(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let is_level = |text: &str| text.parse::<u8>().is_ok();
     let (mut arguments, mut normalized) = (arguments.peekable(), Vec::new());
     while let Some(argument) = arguments.next() {
         let level = match argument.to_str() {
             Some("-v" | "--v") => arguments.next_if(|next| next.to_str().is_some_and(is_level)),
-            Some("-vv" | "-vvv") => Some("1".into()),
             text => text.and_then(|text| text.strip_prefix("-v")).filter(|level| is_level(level)).map(OsString::from),
         };
         normalized.push(level.map_or(argument, |level| format!("--v={}", level.display()).into()));

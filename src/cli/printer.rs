@@ -16,13 +16,16 @@ use super::{
     repeats::Repeats,
 };
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
-    /// A line an object, then a summary.
+    /// One line for each object, then a summary.
+    #[value(skip)]
     Lines,
-    Names,
     Json,
-    /// The command prints its own result, and only what happens on the way is shown here.
+    #[value(name = "name")]
+    Names,
+    /// The command prints its own result, so only progress and warnings are printed here.
+    #[value(skip)]
     Own,
 }
 

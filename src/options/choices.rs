@@ -8,6 +8,7 @@ use crate::object::{FieldPattern, ObjectName, ObjectRef, ParseError};
 
 /// What becomes of the objects that a deleted one owns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Cascade {
     /// They are deleted afterwards.
@@ -22,6 +23,7 @@ pub enum Cascade {
 /// Which objects that exist outside the set may be taken into it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Adopt {
     /// None.
@@ -36,6 +38,7 @@ pub enum Adopt {
 /// What to do about fields that a person has changed, with kubectl or a dashboard.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum HandEdits {
     /// Fail an object whose manifest says otherwise. Fields that they added stay.
@@ -76,20 +79,24 @@ impl fmt::Display for IgnoredField {
 /// What to do about fields that a kind does not have.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Validation {
     /// Refuse the object.
     #[default]
+    #[cfg_attr(feature = "cli", value(alias = "true"))]
     Strict,
     /// Leave them out, with a warning.
     Warn,
     /// Leave them out.
+    #[cfg_attr(feature = "cli", value(alias = "false"))]
     Ignore,
 }
 
 /// What to do with the hooks of Helm and Argo CD, with sync waves and with kapp's change rules.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Hooks {
     /// Hooks are ordinary objects, and those that no install or upgrade would run are skipped. Waves mean nothing.
@@ -112,19 +119,23 @@ impl Hooks {
 /// What a run waits for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Wait {
     /// Only CRDs.
+    #[cfg_attr(feature = "cli", value(alias = "false"))]
     None,
     /// What the order needs.
     #[default]
     Dependencies,
     /// Every member to be ready before the prune, and every pruned one to be gone.
+    #[cfg_attr(feature = "cli", value(alias = "true"))]
     All,
 }
 
 /// What to do with an object that can be identified but fails our checks or the server's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Invalid {
     /// Fail the run, and prune nothing.
@@ -137,10 +148,12 @@ pub enum Invalid {
 /// Whether a run only says what it would do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum DryRun {
     /// It writes.
     #[default]
+    #[cfg_attr(feature = "cli", value(hide = true))]
     None,
     /// It only reads.
     Client,

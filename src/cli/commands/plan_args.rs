@@ -10,7 +10,7 @@ use kubectl_applyset::{
 use crate::cli::{
     args::{
         AllowlistArg, DeletionArgs, HooksArg, ManagerArg, ProtectArg, RolloutArgs, SetArg, TimeoutArg, ToolingArg,
-        one_of,
+        terse_enum,
     },
     connection::parse_duration,
     sources::Sources,
@@ -47,7 +47,7 @@ pub struct PlanArgs {
     deletion: DeletionArgs,
     /// Which objects outside the set to take in. all also takes them from another set, Helm, Argo CD, Flux, kapp or kpt
     #[arg(long, value_name = "WHICH", default_value = "unowned")]
-    #[arg(value_parser = one_of(3, &[("none", Adopt::None), ("unowned", Adopt::Unowned), ("all", Adopt::All)]))]
+    #[arg(value_parser = terse_enum::<Adopt>())]
     adopt: Adopt,
     #[command(flatten)]
     manager: ManagerArg,
@@ -57,7 +57,7 @@ pub struct PlanArgs {
     force_conflicts: Option<bool>,
     /// What to do about fields that a person changed. revert also removes those that they added
     #[arg(long, value_name = "ACTION", default_value = "fail")]
-    #[arg(value_parser = one_of(3, &[("fail", HandEdits::Fail), ("revert", HandEdits::Revert), ("keep", HandEdits::Keep)]))]
+    #[arg(value_parser = terse_enum::<HandEdits>())]
     hand_edits: HandEdits,
     /// Set this field at creation, and then leave it to the cluster. NAME may be *. Can be repeated
     #[arg(long, value_name = "KIND/NAME:JSONPATH")]
@@ -65,20 +65,14 @@ pub struct PlanArgs {
     /// What to do about unknown fields. warn and ignore leave them out
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "strict", default_missing_value = "strict")]
-    #[arg(value_parser = one_of(3, &[
-        ("strict", Validation::Strict), ("warn", Validation::Warn), ("ignore", Validation::Ignore),
-        ("true", Validation::Strict), ("false", Validation::Ignore),
-    ]))]
+    #[arg(value_parser = terse_enum::<Validation>())]
     validate: Validation,
     #[command(flatten)]
     tooling: ToolingArg,
     /// What to wait for. Alone it means all: every member ready before the prune, and every pruned one gone
     #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "dependencies", default_missing_value = "all")]
-    #[arg(value_parser = one_of(3, &[
-        ("all", Wait::All), ("dependencies", Wait::Dependencies), ("none", Wait::None),
-        ("true", Wait::All), ("false", Wait::None),
-    ]))]
+    #[arg(value_parser = terse_enum::<Wait>())]
     wait: Wait,
     #[command(flatten)]
     timeout: TimeoutArg,
@@ -109,7 +103,7 @@ pub struct PlanArgs {
     skip: Vec<ObjectName>,
     /// What to do with an invalid object. skip neither applies nor prunes it, and carries on
     #[arg(long, value_name = "ACTION", default_value = "fail")]
-    #[arg(value_parser = one_of(2, &[("fail", Invalid::Fail), ("skip", Invalid::Skip)]))]
+    #[arg(value_parser = terse_enum::<Invalid>())]
     invalid: Invalid,
     /// Delete and create a member when only an immutable field stands in the way
     #[arg(long)]
