@@ -4,7 +4,7 @@
 //! `credentials` supplies over what `dial` opens.
 
 mod credentials;
-mod curves;
+mod crypto;
 mod dial;
 mod environment;
 mod exec;
@@ -24,7 +24,7 @@ use std::{path::PathBuf, time::Duration};
 
 use self::{environment::Environment, target::Target};
 
-pub use curves::PROVIDER;
+pub use crypto::PROVIDER;
 
 /// kubectl's connection flags. As in kubectl, an empty value is the same as no flag.
 #[derive(clap::Args, Clone, Default)]

@@ -10,14 +10,14 @@ use kube::{
 use rustls::{
     ClientConfig,
     client::Resumption,
-    crypto::ring::sign::any_supported_type,
+    crypto::aws_lc_rs::sign::any_supported_type,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     sign::CertifiedKey,
 };
 use secrecy::ExposeSecret;
 
 use super::{
-    curves::{PROVIDER, signing_key},
+    crypto::PROVIDER,
     given,
     target::Target,
     verifier::{Verifier, weakness},
@@ -70,8 +70,8 @@ pub fn identity(chain: &[u8], key: &[u8]) -> Result<Identity, String> {
     let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<Vec<_>, _>>().unwrap_or_default();
     let leaf = chain.first().ok_or("client-certificate is not a PEM certificate; replace it")?;
     let key = PrivateKeyDer::from_pem_slice(key).ok();
-    let key = key.and_then(|key| any_supported_type(&key).ok().or_else(|| signing_key(&key))).ok_or_else(|| {
-        let usable = "RSA of 2048 to 4096 bits, P-256, P-384, P-521 or Ed25519";
+    let key = key.and_then(|key| any_supported_type(&key).ok()).ok_or_else(|| {
+        let usable = "RSA of 2048 to 8192 bits, P-256, P-384, P-521 or Ed25519";
         weakness(leaf).unwrap_or(format!("the client key is not usable; it must be unencrypted PEM: {usable}"))
     })?;
     // rustls's own check cannot parse the X.509 v1 certificates of `openssl x509 -req`, which the API server accepts.

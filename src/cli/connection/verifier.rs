@@ -17,7 +17,7 @@ use x509_cert::{
     ext::pkix::ExtendedKeyUsage,
 };
 
-use super::curves::PROVIDER;
+use super::crypto::PROVIDER;
 
 /// `serverAuth` and `anyExtendedKeyUsage`.
 const SERVER_USES: [&[usize]; 2] = [&[1, 3, 6, 1, 5, 5, 7, 3, 1], &[2, 5, 29, 37, 0]];

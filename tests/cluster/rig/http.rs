@@ -27,9 +27,8 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// Apart from any test's runtime, so that the rig's blocking calls work inside async tests as well.
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, which loopback does not need")]
 pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
 /// A client that trusts only the authority in this file.

@@ -46,8 +46,7 @@ impl Server {
     pub async fn start(protocol: &str) -> Self {
         let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivateKeyDer::Pkcs8(own.signing_key.serialize_der().into());
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, which loopback does not need")]
-        let tls = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let tls = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
         let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let mut tls = tls.with_single_cert(vec![own.cert.der().clone()], key).unwrap();
         tls.alpn_protocols = vec![protocol.into()];
