@@ -1,5 +1,8 @@
 //! Keeps the values of Secrets out of all output.
 
+use std::{cmp::Reverse, collections::HashSet};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
@@ -63,43 +66,48 @@ pub(crate) fn texts(value: &Value) -> Vec<String> {
 
 /// Masks `values` in a message of the server, in each spelling that it or a webhook may quote them in.
 pub(crate) fn redact(message: &str, values: &[String]) -> String {
-    let mut spellings: Vec<String> = values.iter().flat_map(|value| spellings(value)).collect();
-    spellings.retain(|spelling| !spelling.is_empty());
-    spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
-    spellings.iter().fold(message.to_owned(), |message, spelling| replace(&message, spelling))
-}
-
-fn spellings(value: &str) -> Vec<String> {
-    let bytes = STANDARD.decode(value.replace(['\r', '\n'], "")).unwrap_or_else(|_| value.into());
-    let plain = String::from_utf8_lossy(&bytes);
-    let quoted = Value::from(plain.as_ref()).to_string();
-    let listed = |spell: fn(&u8) -> String, separator| bytes.iter().map(spell).collect::<Vec<_>>().join(separator);
-    let mut spellings = vec![
-        value.to_owned(),
-        STANDARD.encode(&bytes),
-        form_urlencoded::byte_serialize(&bytes).collect(),
-        quoted[1..quoted.len() - 1].to_owned(),
-        listed(u8::to_string, " "),
-        listed(|byte| format!("{byte:#x}"), ", "),
-    ];
-    spellings.extend(plain.lines().map(|line| line.trim().to_owned()));
-    spellings
-}
-
-/// A very short value is masked only where it stands alone, or a value such as `e` would leave nothing to read.
-fn replace(message: &str, spelling: &str) -> String {
-    let mut result = String::new();
-    let mut rest = 0;
-    for (start, _) in message.match_indices(spelling) {
-        let end = start + spelling.len();
-        let inside_word =
-            message[..start].ends_with(char::is_alphanumeric) || message[end..].starts_with(char::is_alphanumeric);
-        if spelling.len() > 3 || !inside_word {
-            result.extend([&message[rest..start], MASK]);
-            rest = end;
+    let spellings = values.iter().flat_map(|value| spellings(value, message.len()));
+    let spellings: HashSet<_> = spellings.filter(|spelling| (1..=message.len()).contains(&spelling.len())).collect();
+    // The other kinds of automaton take longer to build than one search saves.
+    let searcher = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&spellings);
+    let Ok(searcher) = searcher else { return MASK.into() };
+    let mut matches = Vec::from_iter(searcher.find_overlapping_iter(message));
+    matches.sort_by_key(|found| Reverse(found.len()));
+    let mut masked = vec![false; message.len()];
+    for found in matches {
+        // A very short value is masked only where it stands alone, or a value such as `e` would leave nothing to read.
+        let inside_word = (message[..found.start()].ends_with(char::is_alphanumeric) && !masked[found.start() - 1])
+            || (message[found.end()..].starts_with(char::is_alphanumeric) && !masked[found.end()]);
+        if found.len() > 3 || !inside_word {
+            masked[found.range()].fill(true);
         }
     }
-    result + &message[rest..]
+    let (mut result, mut start) = (String::new(), 0);
+    for run in masked.chunk_by(bool::eq) {
+        result += if run[0] { MASK } else { &message[start..start + run.len()] };
+        start += run.len();
+    }
+    result
+}
+
+/// A value of more than `longest` bytes cannot be quoted whole, so only its lines are returned.
+fn spellings(value: &str, longest: usize) -> Vec<String> {
+    let bytes = STANDARD.decode(value.replace(['\r', '\n'], "")).unwrap_or_else(|_| value.into());
+    let plain = String::from_utf8_lossy(&bytes);
+    let mut spellings = Vec::from_iter(plain.lines().map(|line| line.trim().to_owned()));
+    if bytes.len() <= longest {
+        let quoted = Value::from(plain.as_ref()).to_string();
+        let listed = |spell: fn(&u8) -> String, separator| bytes.iter().map(spell).collect::<Vec<_>>().join(separator);
+        spellings.extend([
+            value.to_owned(),
+            STANDARD.encode(&bytes),
+            form_urlencoded::byte_serialize(&bytes).collect(),
+            quoted[1..quoted.len() - 1].to_owned(),
+            listed(u8::to_string, " "),
+            listed(|byte| format!("{byte:#x}"), ", "),
+        ]);
+    }
+    spellings
 }
 
 #[cfg(test)]
@@ -113,6 +121,12 @@ mod tests {
         let values = [STANDARD.encode("hunter2\n\"two\""), STANDARD.encode("e")];
         let message = format!(r#"denied: {} or hunter2 or "hunter2\n\"two\"" or "e" or [101]"#, values[0]);
         assert_eq!(redact(&message, &values), r#"denied: *** or *** or "***" or "***" or [***]"#);
+    }
+
+    #[test]
+    fn values_that_overlap_or_touch_are_masked_whole() {
+        let values = ["abc-def", "def-ghi", "x-x-x", "é", &format!("one line\n{}", "-".repeat(99))].map(String::from);
+        assert_eq!(redact("abc-def-ghi, x-x-x-x, abc-defé, café, one line", &values), "***, ***, ***, café, ***");
     }
 
     #[test]
