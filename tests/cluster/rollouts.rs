@@ -72,8 +72,9 @@ fn every_kind_that_has_pods_is_explained_by_them() {
         [stateful.set("/spec/serviceName", "db"), job("task"), pod("bare")].map(|doc| playing(doc, "image"));
     let mut agent = Doc::new("apps/v1", "DaemonSet", "agent").set("/spec", deployment("agent").0["spec"].clone());
     agent.0["spec"].as_object_mut().unwrap().remove("replicas");
-    // A node that no kubelet serves, and that only this DaemonSet wants.
-    s.create(Doc::new("v1", "Node", &s.ns).label("for", &s.ns), "rig");
+    // No kubelet serves this node. The cluster is shared, so its taint keeps off the DaemonSets of other tests.
+    let taints = json!([{"key": "for", "value": s.ns, "effect": "NoSchedule"}]);
+    s.create(Doc::new("v1", "Node", &s.ns).label("for", &s.ns).set("/spec/taints", taints), "rig");
     let agent = playing(agent, "image").set("/spec/template/spec/nodeSelector/for", s.ns.as_str());
     let agent = agent.set("/spec/template/spec/tolerations", json!([{"operator": "Exists"}]));
     let input = [&workloads[..], &[agent, custom(&s.group(), "Widget", "w")]].concat();

@@ -18,7 +18,7 @@ fn what_controllers_make_of_members_is_judged_but_never_pruned() {
     ];
     s.apply(&input).ok();
     eventually("both pods exist", || s.names("pod").len() == 2);
-    // There is no node, so the DaemonSet wants no pod, and the others never start.
+    // No node admits the DaemonSet, so it wants no pod, and the other pods never start.
     let states = || {
         let status: Value = serde_json::from_str(&s.plugin("status set -o json").run().stdout).unwrap();
         let state = |member: &Value| format!("{} {}", member["object"]["kind"], member["state"]).replace('"', "");

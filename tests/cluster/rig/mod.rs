@@ -13,7 +13,8 @@
 //! # Where a test runs
 //! [`Sandbox::new`] is a namespace (`s.ns`) and a folder of its own on the shared [`ControlPlane`]. Name anything
 //! cluster-scoped with `s.unique("x")`, and a CRD's group with `s.group()`. A test that disturbs or scans the whole
-//! cluster uses `Sandbox::on(&ControlPlane::fresh(), "label")`.
+//! cluster uses `Sandbox::on(&ControlPlane::fresh(), "label")`. A Node on a shared control plane needs a `NoSchedule`
+//! taint, or it gets a pod of every other test's DaemonSet.
 //!
 //! Garbage collection, namespace deletion (5 s at least), Endpoints, service accounts and ClusterRole aggregation
 //! work. The controllers of workloads are off, so that a test can write a `status` that stays;
