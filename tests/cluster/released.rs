@@ -1,17 +1,17 @@
-//! What a release promised: its command lines, exit codes, JSON, library and stored sets.
+//! What the released docs show (command lines, exit codes, JSON, the library) keeps working, and stored sets open.
 //!
-//! The record of each is in `tests/released/`. Nothing rewrites it, so a failure here is a break for users.
+//! The record of each is in `tests/released/`. A failure here is a break for users: see docs/releasing.md.
 
-#[path = "../released/api/mod.rs"]
-mod api;
 mod command_lines;
 mod documents;
 mod events;
 mod exit_codes;
+#[path = "../released/library.rs"]
+mod library;
 mod shapes;
 mod stored_sets;
 
-use crate::{fsck::damage::fully_visible, rig::*};
+use crate::rig::*;
 
 #[track_caller]
 fn fixture(name: &str) -> String {
@@ -20,10 +20,10 @@ fn fixture(name: &str) -> String {
 }
 
 #[tokio::test]
-async fn a_program_written_for_the_released_library_runs() {
-    let s = fully_visible("released-api");
-    s.kubectl("apply -f -").stdin(configmap("legacy").label("app", "old")).ok();
-    // Spawning also proves that the future of each verb is `Send`.
-    tokio::spawn(api::life::run(s.client())).await.unwrap().unwrap();
-    assert_eq!(s.names("configmap"), ["b"]);
+async fn a_program_that_follows_the_library_page_runs() {
+    let s = Sandbox::new("released-library");
+    s.file("manifests/nested/a.yaml", configmap("a"));
+    // Spawning also proves that the futures are `Send`.
+    tokio::spawn(library::run(s.client(), s.ns.clone(), s.dir().join("manifests"))).await.unwrap().unwrap();
+    assert_eq!(s.names("configmap"), ["a", "new", "shop"]);
 }

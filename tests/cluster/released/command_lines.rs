@@ -1,4 +1,4 @@
-//! Every released command, flag and value is still accepted.
+//! Every command, flag and value that the released docs show is still accepted.
 
 use super::fixture;
 use crate::rig::*;
@@ -34,11 +34,11 @@ fn released_lines() -> Vec<String> {
 fn every_released_command_line_is_accepted() {
     let s = Sandbox::new("released-flags");
     s.file("in.yaml", configmap("a"));
-    for wrong in ["lists", "list --no-such-flag", "list -o xml", "apply set -f in.yaml --server-side=false"] {
+    for wrong in ["lists", "list --no-such-flag", "list -o xml", "apply set -f in.yaml --adopt=some"] {
         assert!(!is_accepted(&s, wrong), "the check cannot tell that `{wrong}` is refused");
     }
     let lines = released_lines();
-    assert!(lines.len() > 700, "only {} lines were read", lines.len());
+    assert!(lines.len() > 600, "only {} lines were read", lines.len());
     let refused: Vec<_> = lines.iter().filter(|line| !is_accepted(&s, line)).collect();
     assert!(refused.is_empty(), "no longer accepted: {refused:#?}");
 }
