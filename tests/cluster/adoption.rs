@@ -5,9 +5,10 @@ mod leaving;
 mod restores;
 
 use crate::{
-    promises::{is_labelled, uid},
+    convergence::*,
+    invariants::{is_labelled, uid},
     rig::*,
-    settling::*,
+    skipping::{changed, value},
 };
 
 const WEB: &str = "deployment/web";
@@ -208,4 +209,16 @@ fn a_users_secret_with_the_sets_name_becomes_the_parent_with_a_warning() {
         (&before["metadata"]["uid"], &before["data"])
     );
     s.apply(configmap("b")).ok().lacks("warning");
+}
+
+#[test]
+fn an_object_that_another_set_takes_just_after_our_apply_stays_theirs() {
+    let s = Sandbox::new("adoption-taken");
+    s.kubectl(&format!("apply --prune --applyset=set -n {} -f -", s.ns)).stdin(configmap("a")).ok();
+    s.apply(configmap("a")).ok();
+    let theirs = configmap("a").set("/data/key", "theirs");
+    let rival = Action::then(|s| s.plugin("apply other -f - --adopt=all").stdin(theirs).ok());
+    let proxy = Proxy::once(&s, |seen| seen.is_write() && seen.is("PATCH", "/configmaps/a"), rival);
+    s.apply(changed("a")).via(&proxy).run();
+    assert!(value(&s, "a") == "theirs" && !is_labelled(&s, "configmap/a"));
 }

@@ -1,9 +1,9 @@
 //! A member that stays keeps the backend that the API server calls for it, and what that backend runs on.
 
 use crate::{
-    late_marks::{SKIP, mark},
-    promises::*,
+    invariants::*,
     rig::*,
+    skip_keep_races::{SKIP, mark},
 };
 
 /// What [`backend`] makes.

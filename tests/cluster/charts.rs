@@ -4,7 +4,7 @@ mod library;
 mod peer;
 mod sources;
 
-use crate::{promises::uid, rig::*};
+use crate::{invariants::uid, rig::*};
 
 /// A password that is made up once, and then kept by `lookup`.
 pub const PASSWORD: &str = r#"

@@ -1,7 +1,7 @@
 //! A run is killed before and after each of its writes, and then a different input is applied.
 
 use crate::{
-    promises::{Kind::*, Place::*, *},
+    invariants::{Kind::*, Place::*, *},
     rig::*,
 };
 

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
-use crate::{promises::rounds, rig::*};
+use crate::{invariants::rounds, rig::*};
 use findings::Findings;
 use meaning::{Edit, FLAWS};
 use stored::{LAST_APPLIED, collection, content, items, name};

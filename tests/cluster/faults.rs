@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{promises::*, rig::*};
+use crate::{invariants::*, rig::*};
 
 const PASSING_FAULTS: [fn() -> Action; 8] = [
     || Action::Status(429, "too many requests".into(), Some(0)),

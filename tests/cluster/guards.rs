@@ -1,6 +1,6 @@
-//! The rules that stand between an object and its deletion or adoption. `containers` has Namespaces and CRDs.
+//! The rules that stand between an object and its deletion or adoption. `namespaces_and_crds` has Namespaces and CRDs.
 
-use crate::{promises::*, rig::*};
+use crate::{invariants::*, rig::*};
 
 #[test]
 fn objects_that_inherited_the_label_are_never_pruned() {

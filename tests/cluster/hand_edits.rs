@@ -2,7 +2,7 @@
 
 mod later;
 
-use crate::{rig::*, settling::*};
+use crate::{convergence::*, rig::*};
 
 const WEB: &str = "deployment/web";
 const IMAGE: &str = "/spec/template/spec/containers/0/image";

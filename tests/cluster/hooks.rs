@@ -5,7 +5,7 @@ mod waves;
 
 use crate::{
     crashes::at_each_write,
-    promises::{is_labelled, uid},
+    invariants::{is_labelled, uid},
     rig::*,
     rollouts::{cluster_with_pods, events, play_all, playing},
     undo::doomed,

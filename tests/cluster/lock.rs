@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use crate::{
-    promises::{Kind::*, Place::*, *},
+    invariants::{Kind::*, Place::*, *},
     rig::*,
 };
 

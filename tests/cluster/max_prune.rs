@@ -1,7 +1,7 @@
 //! `--max-prune` counts every deletion, those of recreations too.
 
 use crate::{
-    promises::uid,
+    invariants::uid,
     recreate::frozen,
     rig::*,
     skipping::{changed, value},

@@ -1,6 +1,10 @@
 //! `migrate`: from `kubectl apply --prune -l` to a set.
 
-use crate::{fsck::damage::*, rig::*};
+use crate::{
+    fsck::damage::*,
+    invariants::{held, is_labelled},
+    rig::*,
+};
 
 /// Applies `input` client-side, with a label that only this sandbox uses. Returns the command that migrates it.
 fn legacy(s: &Sandbox, input: Vec<Doc>) -> String {
@@ -98,4 +102,14 @@ fn a_killed_migration_leaks_nothing_and_a_namespace_only_user_can_finish_it() {
     let user = s.user_with(json!([{"apiGroups": ["", "apps"], "resources": ["*"], "verbs": ["*"]}]));
     s.plugin(&migrate).arg("--break-lock").user(&user).ok().has("not searched");
     s.apply(configmap("a")).user(&user).ok().has("2 pruned");
+}
+
+#[test]
+fn migrate_adds_no_member_to_a_parent_that_is_being_deleted() {
+    let s = Sandbox::new("migrate-deleting");
+    s.apply([held(Doc::new("v1", "Secret", "set")), configmap("a")]).ok();
+    s.delete("secret/set");
+    s.kubectl("apply -f -").stdin(configmap("b").label("app", "x")).ok();
+    s.plugin("migrate set -l app=x").fails(1).has("is being deleted");
+    assert!(!is_labelled(&s, "configmap/b"));
 }

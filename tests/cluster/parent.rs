@@ -193,3 +193,27 @@ fn a_parent_without_hints_has_every_kind_searched() {
     assert_eq!(s.hints("secret/set"), ("ConfigMap".into(), String::new()));
     s.apply(configmap("a")).ok().lacks("every kind");
 }
+
+#[test]
+fn a_parent_of_the_input_that_cannot_be_read_is_not_created_plain() {
+    let s = Sandbox::new("parent-unreadable");
+    let input = [secret("set").set("/type", "example.com/mine"), configmap("a")];
+    let mut reads = 0;
+    let proxy = Proxy::failing(&s, 403, move |seen| {
+        reads += usize::from(seen.is("GET", "/secrets/set"));
+        reads == 2 && seen.is("GET", "/secrets/set")
+    });
+    s.apply(&input).via(&proxy).fails(1);
+    assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
+    s.apply(&input).ok();
+}
+
+#[test]
+fn a_404_on_the_path_of_a_custom_parent_is_not_a_missing_set() {
+    let s = Sandbox::new("parent-404");
+    let (group, is_parent_type) = (s.group(), "applyset.kubernetes.io/is-parent-type");
+    let input = [crd(&group, "Stack").label(is_parent_type, "true"), custom(&group, "Stack", "x"), configmap("a")];
+    s.plugin(&format!("apply stacks.{group}/x -f -")).stdin(input).ok();
+    let proxy = Proxy::failing(&s, 404, |seen| seen.is("GET", "/stacks/x"));
+    s.plugin(&format!("delete stacks.{group}/x --yes --ignore-not-found")).via(&proxy).fails(1);
+}

@@ -1,6 +1,6 @@
 //! The commands that ask first, on a terminal that util-linux's `script` provides.
 
-use crate::{promises::*, rig::*};
+use crate::{invariants::*, rig::*};
 
 /// Runs the plugin with `args` on a terminal. At its prompt it does `meanwhile`, then types `answer`.
 pub fn answering(s: &Sandbox, args: &str, answer: &str, meanwhile: impl FnOnce()) -> Output {

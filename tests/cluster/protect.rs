@@ -1,6 +1,6 @@
 //! `--protect` and `--create-namespace`.
 
-use crate::{promises::PART_OF, rig::*, waiting::claim};
+use crate::{invariants::PART_OF, rig::*, waiting::claim};
 
 #[test]
 fn a_run_that_would_delete_a_protected_kind_writes_nothing() {

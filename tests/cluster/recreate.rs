@@ -1,5 +1,7 @@
 //! Deleting and creating a member whose immutable field has changed.
 
+use std::time::Duration;
+
 use crate::{
     rig::*,
     skipping::{changed, value},
@@ -196,4 +198,35 @@ fn the_parent_is_never_recreated() {
     let input = [secret("set").set("/type", "example.com/other"), configmap("a")];
     s.apply(input).args("--recreate").fails(1).has("the set's parent").lacks("delete it yourself");
     assert_eq!(uid(&s, "secret/set"), before);
+}
+
+#[test]
+fn a_new_version_of_a_crd_is_no_recreation() {
+    let s = Sandbox::new("recreate-version");
+    let (group, mut definition) = (s.group(), crd(&s.group(), "Widget"));
+    s.apply([definition.clone(), custom(&group, "Widget", "w")]).ok();
+    let second = Doc(definition.0["spec"]["versions"][0].clone()).set("/name", "v2").set("/storage", false);
+    definition.0["spec"]["versions"].as_array_mut().unwrap().push(second.0);
+    let moved = custom(&group, "Widget", "w").set("/apiVersion", format!("{group}/v2"));
+    s.apply([definition, moved]).args("--recreate --max-prune=0").ok().has("2 configured");
+}
+
+#[test]
+fn a_recreation_survives_an_interrupt_during_its_delete_and_a_lost_reply_to_its_create() {
+    let s = Sandbox::new("recreate-interrupt");
+    s.apply(frozen(configmap("a"))).ok();
+    let proxy = Proxy::once(&s, |seen| seen.is("DELETE", "/configmaps/a"), Action::Delay(Duration::from_secs(4)));
+    let running = s.apply(frozen(changed("a"))).arg("--recreate").via(&proxy).spawn();
+    eventually("the delete is sent", || proxy.writes().iter().any(|write| write.method == "DELETE"));
+    running.signal("INT");
+    running.wait().has("configmap/a recreated");
+    assert_eq!(s.object("configmap/a")["data"], changed("a").0["data"]);
+
+    let mut is_deleted = false;
+    let is_create = move |seen: &Seen| {
+        is_deleted |= seen.method == "DELETE";
+        is_deleted && seen.is_write() && seen.is("PATCH", "/configmaps/a")
+    };
+    let proxy = Proxy::once(&s, is_create, Action::LoseReply);
+    s.apply(frozen(configmap("a"))).arg("--recreate").via(&proxy).ok().has("configmap/a recreated");
 }

@@ -4,10 +4,10 @@ mod claims;
 mod removal;
 
 use crate::{
-    promises::{is_alive, uid},
+    convergence::*,
+    invariants::{is_alive, uid},
     recreate::frozen,
     rig::*,
-    settling::*,
 };
 
 const NODE_PORT: &str = "/spec/ports/0/nodePort";

@@ -6,7 +6,7 @@ mod model;
 use crate::{
     charts::PASSWORD,
     hooks::hook,
-    promises::{is_labelled, uid},
+    invariants::{is_labelled, uid},
     prompts::answering,
     rig::*,
     undo::doomed,

@@ -83,7 +83,7 @@ fn every_kind_that_has_pods_is_explained_by_them() {
     let widget = format!("widget.{}/w", s.group());
     let owner = s.patch_status(&widget, json!({"conditions": [{"type": "Ready", "status": "False"}]}));
     let child = playing(deployment("child"), "image");
-    s.create(child.set("/metadata/ownerReferences", crate::promises::owner_references(&owner)), "operator");
+    s.create(child.set("/metadata/ownerReferences", crate::invariants::owner_references(&owner)), "operator");
     let run = s.apply(&input).args("--wait -o json").spawn();
     for name in ["db", "agent", "task", "bare", "w"] {
         run.wait_for_output(&format!(r#""name":"{name}","namespace":"{}"}},"pod":"#, s.ns));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    promises::*,
+    invariants::*,
     rig::*,
     skipping::{changed, value},
 };

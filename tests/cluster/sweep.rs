@@ -10,11 +10,11 @@ use trials::sweep;
 
 use crate::{
     backends::{backend, validating_webhook},
-    late_marks::{KEEP, SKIP},
+    invariants::held,
     order::after,
-    promises::held,
     recreate::frozen,
     rig::*,
+    skip_keep_races::{KEEP, SKIP},
     skipping::changed,
 };
 

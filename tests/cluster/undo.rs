@@ -3,7 +3,7 @@
 mod stateful;
 
 use crate::{
-    promises::{is_labelled, lock_of, uid},
+    invariants::{is_labelled, lock_of, uid},
     rig::*,
     rollouts::{cluster_with_pods, events, playing},
     waiting::{claim, waiting_for},
@@ -99,7 +99,7 @@ fn an_undo_deletes_nothing_that_may_hold_data_and_says_so() {
         [namespace(&space), configmap("inside").ns(&space), claim("data", ""), crd(&s.group(), "Widget"), doomed()];
     s.apply(&input).arg("--atomic").fails(1).has("persistentvolumeclaim/data skipped (not undone");
     for reference in [&format!("namespace/{space}"), "pvc/data", &format!("crd/widgets.{}", s.group())] {
-        assert!(is_labelled(&s, reference) && crate::promises::is_alive(&s, reference), "{reference}");
+        assert!(is_labelled(&s, reference) && crate::invariants::is_alive(&s, reference), "{reference}");
     }
     assert!(!s.exists(&format!("{space}/configmap/inside")) && !s.exists("configmap/doomed"));
     assert!(s.hints("secret/set").0.contains("PersistentVolumeClaim"));

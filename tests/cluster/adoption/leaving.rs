@@ -2,10 +2,10 @@
 
 use super::{INVENTORY, tracked};
 use crate::{
+    convergence::*,
     fsck::damage::fully_visible,
-    promises::{is_alive, is_labelled},
+    invariants::{is_alive, is_labelled},
     rig::*,
-    settling::*,
 };
 
 /// `take` has another tool apply the manifest that it is given.

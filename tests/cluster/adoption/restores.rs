@@ -1,7 +1,7 @@
 //! Objects that a backup brought back, whose managedFields no longer tell a manifest's fields from a controller's.
 
 use super::{check_adoption, with_unnamed_key};
-use crate::{rig::*, settling::*, waiting::claim};
+use crate::{convergence::*, rig::*, waiting::claim};
 
 #[derive(Clone, Copy)]
 enum Restore {

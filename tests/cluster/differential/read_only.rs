@@ -8,7 +8,7 @@ use super::{
     BATCH, SEED, VERSIONS, by_name, sequence,
     stored::{self, at, collection, content, differences, items},
 };
-use crate::{promises::rounds, rig::*};
+use crate::{invariants::rounds, rig::*};
 
 const PARTITION: &str = "/spec/updateStrategy/rollingUpdate";
 

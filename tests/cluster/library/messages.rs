@@ -53,7 +53,7 @@ async fn every_event_carries_the_id_of_its_set() {
         |options: &mut ApplyOptions| (options.wait, options.timeout) = (Wait::All, Duration::from_millis(1));
     apply(&engine, &[deployment("web")], impatient).await.unwrap_err();
 
-    let (events, id) = (events.lock().unwrap(), crate::promises::set_id(&s));
+    let (events, id) = (events.lock().unwrap(), crate::invariants::set_id(&s));
     assert!(events.iter().all(|event| event.set() == Some(&id) && json!(event)["set"] == id), "{events:#?}");
     for name in ["started", "planned", "retrying", "object", "waiting", "waited", "error"] {
         assert!(events.iter().any(|event| json!(event)["event"] == name), "no {name} in {events:#?}");

@@ -5,7 +5,7 @@ use crate::{
     fsck::damage::{
         ID, IS_PARENT_TYPE, KINDS, NAMESPACES, PART_OF, RESOURCES, TOOLING, annotate, fully_visible, id_of, label,
     },
-    promises::{held, owner_references},
+    invariants::{held, owner_references},
     rig::*,
 };
 

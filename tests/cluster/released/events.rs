@@ -3,7 +3,7 @@
 use super::shapes::Printed;
 use crate::{
     fsck::damage::{annotate, fully_visible, label},
-    promises::{LOCK, PART_OF, held, owner_references, set_id},
+    invariants::{LOCK, PART_OF, held, owner_references, set_id},
     rig::*,
 };
 

@@ -3,7 +3,7 @@
 use super::fixture;
 use crate::{
     fsck::damage::{TOOLING, fully_visible},
-    promises::lock_of,
+    invariants::lock_of,
     rig::*,
 };
 

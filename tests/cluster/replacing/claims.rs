@@ -1,9 +1,9 @@
 //! Claims that are not members, but hold a member's data.
 
 use crate::{
-    promises::{is_alive, owner_references, uid},
+    convergence::*,
+    invariants::{is_alive, owner_references, uid},
     rig::*,
-    settling::*,
     waiting::claim,
 };
 

@@ -1,9 +1,9 @@
 //! Removals that must not leave a set that can be neither applied nor deleted.
 
 use crate::{
-    promises::{is_alive, is_labelled},
+    convergence::*,
+    invariants::{is_alive, is_labelled},
     rig::*,
-    settling::*,
 };
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 
 use super::KEY;
-use crate::{promises::rounds, rig::*};
+use crate::{invariants::rounds, rig::*};
 
 const OBJECTS: [(&str, &str); 7] = [
     ("configmap", "a"),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    promises::{PART_OF, owner_references, set_id},
+    invariants::{PART_OF, owner_references, set_id},
     rig::*,
 };
 

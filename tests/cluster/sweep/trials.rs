@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::scene::{Scene, Stage};
-use crate::{promises::rounds, rig::*};
+use crate::{invariants::rounds, rig::*};
 
 /// Picks the trials of a quick run.
 const SEED: u64 = 1;

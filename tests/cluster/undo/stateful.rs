@@ -2,7 +2,7 @@
 
 use super::{doomed, endless};
 use crate::{
-    promises::{is_alive, owner_references},
+    invariants::{is_alive, owner_references},
     rig::*,
     rollouts::{cluster_with_pods, playing},
     waiting::{claim, waiting_for},

@@ -1,7 +1,7 @@
 //! `replicas` of a workload that an autoscaler targets. The tests play the autoscaler.
 
 use super::{REPLICAS, WEB, check_web, web};
-use crate::{rig::*, settling::*};
+use crate::{convergence::*, rig::*};
 
 fn hpa(kind: &str, name: &str) -> Doc {
     let target = json!({"apiVersion": "apps/v1", "kind": kind, "name": name});

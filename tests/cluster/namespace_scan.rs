@@ -1,6 +1,6 @@
 //! Stale Namespaces share one look at their contents, where rights allow.
 
-use crate::{fsck::damage::fully_visible, promises::*, rig::*};
+use crate::{fsck::damage::fully_visible, invariants::*, rig::*};
 
 /// Applies a set with `count` empty Namespaces, and returns their names.
 fn with_namespaces(s: &Sandbox, count: usize) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! What holds for every run that succeeds: `diff` foresaw it, and it leaves nothing for the next run to do.
+//! Shared by other tests: checks that `diff` predicted a run, and that the next run has nothing to do.
 
 use std::collections::BTreeMap;
 

@@ -1,6 +1,6 @@
 //! Namespaces and CRDs, which take other objects with them, and kinds that cannot be seen.
 
-use crate::{promises::*, rig::*};
+use crate::{invariants::*, rig::*};
 
 #[test]
 fn a_namespace_with_foreign_objects_is_refused_until_forced() {

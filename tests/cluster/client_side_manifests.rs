@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::{
     differential::stored::{at, content, items},
-    promises::uid,
+    invariants::uid,
     rig::*,
 };
 

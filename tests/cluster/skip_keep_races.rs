@@ -1,8 +1,8 @@
 //! A skip or keep key that arrives in the middle of a run holds, with all that follows from it.
 
 use crate::{
+    invariants::*,
     order::after,
-    promises::*,
     recreate::frozen,
     rig::*,
     skipping::{changed, value},
@@ -137,4 +137,17 @@ fn a_late_keep_key_keeps_the_namespace_even_when_forced() {
 #[test]
 fn a_late_skip_key_keeps_the_namespace_even_when_forced() {
     check_namespace_stays(SKIP, "--force-prune");
+}
+
+#[test]
+fn a_mark_on_the_parents_namespace_keeps_the_parent() {
+    let s = Sandbox::on(&ControlPlane::fresh(), "late-home");
+    let home = s.unique("home");
+    s.apply([namespace(&home), configmap("a")]).args(&format!("-n {home}")).ok();
+    let (reference, path) = (format!("namespace/{home}"), format!("/namespaces/{home}"));
+    let skip = json!({"metadata": {"annotations": {"kubectl-applyset/skip": "true"}}});
+    let mark = Action::before(move |s| s.patch(&reference, skip, "someone"));
+    let proxy = Proxy::once(&s, move |seen| seen.is("DELETE", &path), mark);
+    s.plugin(&format!("delete set --yes -n {home}")).via(&proxy).fails(1);
+    assert_eq!(s.hints(&format!("{home}/secret/set")).0, "ConfigMap,Namespace");
 }

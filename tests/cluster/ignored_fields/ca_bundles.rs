@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::write_as;
-use crate::{backends::validating_webhook, rig::*, settling::*};
+use crate::{backends::validating_webhook, convergence::*, rig::*};
 
 /// Nothing, and a newline.
 const PLACEHOLDERS: [&str; 2] = ["", "Cg=="];

@@ -1,4 +1,4 @@
-//! A set among strangers, and checks of the safety promises that read only the cluster.
+//! Shared by other tests: a set among unrelated objects, and checks of the safety invariants that read only the cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
 

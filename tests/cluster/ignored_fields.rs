@@ -3,7 +3,7 @@
 mod autoscalers;
 mod ca_bundles;
 
-use crate::{backends::validating_webhook, rig::*, settling::*};
+use crate::{backends::validating_webhook, convergence::*, rig::*};
 
 const IGNORE: &str = "kubectl-applyset/ignore-fields";
 const WEB: &str = "deployment/web";
@@ -84,7 +84,7 @@ fn paths_come_one_a_line_or_between_commas() {
 }
 
 #[test]
-fn a_wildcard_cedes_a_field_of_every_item_wherever_the_item_moves() {
+fn a_wildcard_ignores_a_field_of_every_item_wherever_the_item_moves() {
     let s = Sandbox::new("ceded");
     let (hooks, reference) = webhooks(&s);
     let mut hooks = hooks.annotate(IGNORE, ".webhooks[*].failurePolicy");
@@ -101,7 +101,7 @@ fn a_wildcard_cedes_a_field_of_every_item_wherever_the_item_moves() {
 }
 
 #[test]
-fn a_filter_cedes_only_the_items_that_it_matches() {
+fn a_filter_ignores_only_the_items_that_it_matches() {
     let s = Sandbox::new("ceded");
     let (hooks, reference) = webhooks(&s);
     let hooks = hooks.annotate(IGNORE, "$.webhooks[?(@.name == 'b.example.com')].failurePolicy");
@@ -138,7 +138,7 @@ fn revert_leaves_a_hand_edit_of_an_ignored_field() {
 }
 
 #[test]
-fn the_flag_cedes_a_field_of_one_object_or_of_every_object_of_a_kind() {
+fn the_flag_ignores_a_field_of_one_object_or_of_every_object_of_a_kind() {
     let s = Sandbox::new("ceded");
     let input = |text: &str| {
         [

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-use crate::{promises::*, rig::*};
+use crate::{invariants::*, rig::*};
 
 #[derive(Clone, Copy, Debug)]
 enum Step {

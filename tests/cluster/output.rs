@@ -1,26 +1,8 @@
-//! What a person sees: pinned output, help, colour, pipes and completion.
-
-use std::path::Path;
+//! What a run prints: snapshots, colour, the order of lines, and pipes.
 
 use insta::assert_snapshot;
 
 use crate::rig::*;
-
-const COMMANDS: [&str; 13] = [
-    "apply",
-    "diff",
-    "plan",
-    "fsck",
-    "list",
-    "view",
-    "status",
-    "owner",
-    "delete",
-    "release",
-    "disband",
-    "migrate",
-    "completion",
-];
 
 /// A command and all that it printed, without what differs between runs.
 fn shown(s: &Sandbox, args: &str) -> String {
@@ -43,7 +25,7 @@ fn pin(name: &str, text: &str) {
     insta::with_settings!({filters => filters, omit_expression => true}, { assert_snapshot!(name, text) });
 }
 
-fn shop(s: &Sandbox) {
+pub fn shop(s: &Sandbox) {
     s.file("v1.yaml", &[configmap("settings"), secret("token"), deployment("web"), configmap("old")]);
     let token = secret("token").set("/stringData/key", "rotated");
     s.file("v2.yaml", &[configmap("settings").set("/data/key", "yes"), token, deployment("web"), configmap("new")]);
@@ -51,7 +33,7 @@ fn shop(s: &Sandbox) {
 
 #[test]
 fn the_life_of_a_set_reads_as_pinned() {
-    let s = Sandbox::new("feel");
+    let s = Sandbox::new("snap");
     shop(&s);
     let commands = [
         "apply shop -f v1.yaml",
@@ -73,7 +55,7 @@ fn the_life_of_a_set_reads_as_pinned() {
 
 #[test]
 fn errors_read_as_pinned() {
-    let s = Sandbox::new("feel");
+    let s = Sandbox::new("snap");
     shop(&s);
     s.file(
         "bad.yaml",
@@ -92,50 +74,6 @@ fn errors_read_as_pinned() {
         "delete shop",
     ];
     pin("errors", &commands.map(|args| shown(&s, args)).concat());
-}
-
-#[test]
-fn the_page_of_commands_is_the_help() {
-    let s = Sandbox::new("help");
-    let help = |command: &str| {
-        s.kubectl(&format!("applyset {command} -h")).ok().has("Usage: kubectl applyset").has("Examples:").stdout
-    };
-    let mut sections = format!("## Every command\n\n```text\n{}```\n", help(""));
-    for command in COMMANDS {
-        assert!(sections.contains(&format!("\n  {command} ")), "{command} is not a command");
-        let help = help(command);
-        let own: Vec<_> = help.split("\n\n").filter(|part| !part.starts_with("Connection:")).collect();
-        sections += &format!("\n## {command}\n\n```text\n{}```\n", own.join("\n\n"));
-    }
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/commands.md");
-    let page = std::fs::read_to_string(&path).unwrap();
-    let expected = format!("{}{sections}", page.split("## Every command").next().unwrap());
-    if std::env::var("INSTA_UPDATE").as_deref() == Ok("always") {
-        std::fs::write(&path, &expected).unwrap();
-    }
-    assert!(
-        std::fs::read_to_string(&path).unwrap() == expected,
-        "docs/commands.md is out of date: run with INSTA_UPDATE=always"
-    );
-}
-
-#[test]
-fn a_line_of_kubectl_needs_only_one_more_word() {
-    let s = Sandbox::new("word");
-    shop(&s);
-    let flags =
-        format!("apply --server-side --prune --applyset=secrets/shop -n {} --validate=true --wait=false -v 0", s.ns);
-    s.kubectl(&format!("{flags} -f v1.yaml")).ok();
-    s.kubectl(&format!("applyset {flags} -f v2.yaml")).ok();
-    assert_eq!(s.names("configmap"), ["new", "settings"]);
-}
-
-#[test]
-fn a_switch_takes_true_and_false_as_in_kubectl() {
-    let s = Sandbox::new("switches");
-    s.plugin("delete set --yes=true --ignore-not-found=true").ok();
-    s.plugin("delete set --yes --ignore-not-found --ignore-not-found=false").fails(1).has("no set");
-    s.plugin("delete set --yes=maybe").fails(2).has("maybe");
 }
 
 #[test]
@@ -165,27 +103,4 @@ fn a_closed_pipe_does_not_stop_a_run_and_a_full_disk_fails_it() {
     assert_eq!(s.names("configmap"), ["old", "settings"]);
     script("kubectl applyset view shop -o yaml | true").ok().lacks("panic");
     script("kubectl applyset view shop -o yaml > /dev/full").fails(1).has("cannot write the output");
-}
-
-#[test]
-fn completion_offers_commands_values_and_the_sets_that_exist() {
-    let (s, elsewhere) = (Sandbox::new("complete"), Sandbox::new("complete"));
-    s.plugin("apply shop -f -").stdin(configmap("a")).ok();
-    elsewhere.plugin("apply cm/far -f -").stdin(configmap("a")).ok();
-    let helper = s.file("kubectl_complete-applyset", s.plugin("completion kubectl").ok().stdout.as_str());
-    s.program("chmod", "+x").arg(&helper).ok();
-    let through_kubectl = |words: &str| {
-        s.program("bash", "-c").arg(format!("PATH=$PATH:$PWD kubectl __complete applyset {words}")).ok().stdout
-    };
-    assert_eq!(through_kubectl("di"), "diff\ndisband\n:4\n");
-    assert_eq!(through_kubectl("view ''"), "shop\n:4\n");
-    assert_eq!(through_kubectl(&format!("delete -n {} ''", elsewhere.ns)), "configmap/far\n:4\n");
-    assert_eq!(through_kubectl("apply shop --adopt=u"), "unowned\n:4\n");
-
-    let in_bash = "source <(kubectl applyset completion bash); COMP_WORDS=(kubectl-applyset status s); COMP_CWORD=2; \
-                   $(complete -p kubectl-applyset | sed 's/.*-F //; s/ .*//') kubectl-applyset s status; echo ${COMPREPLY[*]}";
-    assert_eq!(s.program("bash", "-c").arg(in_bash).ok().stdout, "shop\n");
-    for shell in ["zsh", "fish", "powershell"] {
-        s.plugin(&format!("completion {shell}")).ok().has("KUBECTL_APPLYSET_COMPLETE");
-    }
 }

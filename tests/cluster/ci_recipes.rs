@@ -74,7 +74,7 @@ fn both_recipes_work_with_the_rights_that_the_page_gives() {
         run("preview", &previewer).ok();
         assert!(s.exists(&format!("{}/configmap/two", s.unique("pr-7"))));
         run("teardown", &previewer).ok();
-        assert!(!crate::promises::is_alive(&s, &format!("namespace/{}", s.unique("pr-7"))));
+        assert!(!crate::invariants::is_alive(&s, &format!("namespace/{}", s.unique("pr-7"))));
         run("teardown", &previewer).ok();
     }
 }

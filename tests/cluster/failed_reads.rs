@@ -1,6 +1,6 @@
 //! A read that failed never clears an object for deletion.
 
-use crate::{promises::*, recreate::frozen, rig::*, skipping::changed};
+use crate::{invariants::*, recreate::frozen, rig::*, skipping::changed};
 
 /// Drops a custom resource and its operator while the kind's list gets `code`.
 #[track_caller]
@@ -111,4 +111,13 @@ fn a_crd_is_refused_when_the_list_of_its_instances_is_not_found() {
 fn a_crd_is_refused_when_its_own_path_is_not_found() {
     let s = Sandbox::new("unread-crd");
     check_crd_stays(&s, format!("/customresourcedefinitions/widgets.{}", s.group()));
+}
+
+#[test]
+fn a_prune_that_a_failed_read_holds_back_fails_the_run() {
+    let s = Sandbox::new("failed-read");
+    s.apply([configmap("a"), configmap("old")]).ok();
+    let proxy = Proxy::failing(&s, 403, |seen| seen.is("GET", "/secrets/x"));
+    s.apply([configmap("a"), secret("x").annotate("kubectl-applyset/skip", "true")]).via(&proxy).fails(1);
+    assert!(s.exists("configmap/old"));
 }
