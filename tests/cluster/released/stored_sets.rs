@@ -2,7 +2,7 @@
 
 use super::fixture;
 use crate::{
-    fsck::damage::{TOOLING, fully_visible},
+    fsck::damage::{TOOLING, annotate, fully_visible},
     invariants::lock_of,
     rig::*,
 };
@@ -90,6 +90,12 @@ fn a_set_of_format_1_opens_is_unchanged_and_prunes() {
     set.is_unchanged();
     set.prunes();
     assert_eq!(set.tool(), "kubectl-applyset");
+
+    // The one addition to the format since the record was made.
+    let note = json!({"text": "v1.2", "by": "alice@laptop", "at": "2026-01-02T03:04:05Z"});
+    annotate(&set.s, "secret/set", "kubectl-applyset/note", note.to_string());
+    let listed: Value = serde_json::from_str(&set.s.plugin("list -o json").ok().stdout).unwrap();
+    assert_eq!(listed["sets"][0]["note"], note);
 }
 
 #[test]
