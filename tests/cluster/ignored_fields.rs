@@ -35,7 +35,7 @@ fn write_as(s: &Sandbox, manager: &str, reference: &str, pointer: &str, value: i
 
 #[test]
 fn an_ignored_field_is_set_at_creation_and_then_left_to_its_controller() {
-    let s = Sandbox::new("ceded");
+    let s = Sandbox::new("ignored");
     let ceding = |doc: Doc| doc.annotate(IGNORE, "$.spec.replicas");
     settle(&s, ceding(web(3, "one")), "");
     check_web(&s, 3, "one");
@@ -54,7 +54,7 @@ fn an_ignored_field_is_set_at_creation_and_then_left_to_its_controller() {
 
 #[test]
 fn an_ignored_field_that_nobody_else_wrote_survives_a_change_and_a_removal_in_the_manifest() {
-    let s = Sandbox::new("ceded");
+    let s = Sandbox::new("ignored");
     let ceding = |doc: Doc| doc.annotate(IGNORE, "$.spec.replicas");
     s.apply(ceding(web(3, "one"))).ok();
     settle(&s, ceding(web(4, "one")), "").reports(WEB, "unchanged");
@@ -75,7 +75,7 @@ fn paths_come_one_a_line_or_between_commas() {
         ".data['a','b.txt']",
         ".data.a,.data['b.txt'],.absent",
     ] {
-        let s = Sandbox::new("ceded");
+        let s = Sandbox::new("ignored");
         let version = |text| configmap("c").set("/data", json!({"a": text, "b.txt": text, "c": text}));
         s.apply(version("one").annotate(IGNORE, paths)).ok();
         settle(&s, version("two").annotate(IGNORE, paths), "");
@@ -85,7 +85,7 @@ fn paths_come_one_a_line_or_between_commas() {
 
 #[test]
 fn a_wildcard_ignores_a_field_of_every_item_wherever_the_item_moves() {
-    let s = Sandbox::new("ceded");
+    let s = Sandbox::new("ignored");
     let (hooks, reference) = webhooks(&s);
     let mut hooks = hooks.annotate(IGNORE, ".webhooks[*].failurePolicy");
     s.apply(&hooks).ok();
@@ -102,7 +102,7 @@ fn a_wildcard_ignores_a_field_of_every_item_wherever_the_item_moves() {
 
 #[test]
 fn a_filter_ignores_only_the_items_that_it_matches() {
-    let s = Sandbox::new("ceded");
+    let s = Sandbox::new("ignored");
     let (hooks, reference) = webhooks(&s);
     let hooks = hooks.annotate(IGNORE, "$.webhooks[?(@.name == 'b.example.com')].failurePolicy");
     s.apply(&hooks).ok();
@@ -115,7 +115,7 @@ fn a_filter_ignores_only_the_items_that_it_matches() {
 
 #[test]
 fn a_secrets_ignored_key_keeps_its_first_value() {
-    let s = Sandbox::new("ceded");
+    let s = Sandbox::new("ignored");
     let login = |text| {
         let texts = json!({"password": text, "user": text});
         Doc::new("v1", "Secret", "login").set("/stringData", texts).annotate(IGNORE, "$.data.password")
@@ -127,7 +127,7 @@ fn a_secrets_ignored_key_keeps_its_first_value() {
 
 #[test]
 fn revert_leaves_a_hand_edit_of_an_ignored_field() {
-    let s = Sandbox::new("ceded");
+    let s = Sandbox::new("ignored");
     let ceding = web(3, "one").annotate(IGNORE, "$.spec.replicas");
     s.apply(&ceding).ok();
     s.kubectl("scale deployment/web --replicas=5").ok();
@@ -139,7 +139,7 @@ fn revert_leaves_a_hand_edit_of_an_ignored_field() {
 
 #[test]
 fn the_flag_ignores_a_field_of_one_object_or_of_every_object_of_a_kind() {
-    let s = Sandbox::new("ceded");
+    let s = Sandbox::new("ignored");
     let input = |text: &str| {
         [
             configmap("a").set("/data/key", text),
@@ -160,7 +160,7 @@ fn the_flag_ignores_a_field_of_one_object_or_of_every_object_of_a_kind() {
 
 #[test]
 fn a_bad_path_is_an_input_error_and_nothing_is_written() {
-    let s = Sandbox::new("ceded");
+    let s = Sandbox::new("ignored");
     let proxy = Proxy::recording(&s);
     let input = [configmap("a"), web(3, "one").annotate(IGNORE, "$.spec[replicas")];
     s.apply(&input).args("-o json").via(&proxy).fails(1).has(r#""kind":"input""#).has("spec[replicas");
@@ -183,7 +183,7 @@ fn offered_paths(output: &Output) -> String {
 
 #[test]
 fn a_controllers_conflict_offers_the_line_that_settles_it() {
-    let s = Sandbox::new("ceded");
+    let s = Sandbox::new("ignored");
     let (hooks, hooks_reference) = webhooks(&s);
     let dotted = configmap("c").set("/data/app.conf", "ours").annotate("example.com/mode", "ours");
     let cases = [
