@@ -14,7 +14,7 @@ use super::{args::Cli, connection::ConnectionArgs, console};
 /// Set by the scripts that `completion` prints, when they call back.
 pub const VARIABLE: &str = "KUBECTL_APPLYSET_COMPLETE";
 
-/// Answers if this process was started to complete a command line.
+/// Prints the candidates and returns true, if this process was started to complete a command line.
 pub fn answer() -> bool {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     let folder = std::env::current_dir().ok();
@@ -46,12 +46,12 @@ pub fn answer() -> bool {
     true
 }
 
-/// How a person names the set of `parent`.
+/// The `SET` argument that names the set of `parent`.
 fn set_name(parent: &ObjectRef) -> String {
     if parent.group_kind.to_string() == "Secret" { parent.name.clone() } else { parent.short() }
 }
 
-/// The sets in the cluster and namespace that the command line so far selects. Any trouble just means none.
+/// The sets in the cluster and namespace that the command line so far selects. On any error, no sets.
 pub fn set_names(typed: &OsStr) -> Vec<CompletionCandidate> {
     let words = std::env::args_os().skip_while(|word| word != "__complete" && word != "--");
     let words = words

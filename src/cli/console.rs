@@ -1,4 +1,4 @@
-//! The terminal, or the pipes in its place.
+//! Writes to stdout and stderr, and asks for confirmation.
 
 use std::{
     fmt::Write as _,
@@ -34,21 +34,21 @@ pub fn paint(style: Style, text: &str) -> String {
 
 /// Writes a line that went through [`paint`]. Styles are dropped unless stdout is a terminal that wants colour.
 pub fn out(line: &str) {
-    note(writeln!(anstream::stdout(), "{line}"));
+    check_write(writeln!(anstream::stdout(), "{line}"));
 }
 
 /// Writes JSON or YAML exactly as it is.
 pub fn document(text: &str) {
     let newline = if text.ends_with('\n') { "" } else { "\n" };
-    note(write!(io::stdout(), "{text}{newline}"));
+    check_write(write!(io::stdout(), "{text}{newline}"));
 }
 
 pub fn json(value: &impl serde::Serialize) {
     document(&serde_json::to_string_pretty(value).unwrap_or_default());
 }
 
-/// A reader that has gone away is no reason to stop half way through a run. Any other failure must not pass as success.
-fn note(written: io::Result<()>) {
+/// A broken pipe is ignored, so that the run finishes. Any other write error is reported and fails the run.
+fn check_write(written: io::Result<()>) {
     if let Some(failure) = written.err().filter(|failure| failure.kind() != io::ErrorKind::BrokenPipe)
         && !LOST_OUTPUT.swap(true, Ordering::Relaxed)
     {

@@ -1,4 +1,4 @@
-//! For fingers that are used to kubectl: its spellings of flags, and what to use for those that mean nothing here.
+//! Accepts kubectl's spellings of flags, and suggests replacements for the kubectl flags that we do not have.
 
 use std::ffi::OsString;
 

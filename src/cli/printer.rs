@@ -29,7 +29,7 @@ pub enum Format {
     Own,
 }
 
-/// Requests that fail together would repeat the same line.
+/// Concurrent requests often fail together, so the same retry reason is printed at most this often.
 const REPEAT_RETRY_AFTER: Duration = Duration::from_secs(2);
 
 pub struct Printer {
@@ -40,25 +40,25 @@ pub struct Printer {
     pub progress: Progress,
     started: Instant,
     /// The parent's namespace, which lines leave out.
-    home: Option<String>,
+    parent_namespace: Option<String>,
     dry_run: DryRun,
-    /// Results that came ahead of their turn. In a pipe, they wait for it, so that the order is stable.
-    early: BTreeMap<usize, ObjectResult>,
-    turn: usize,
+    /// Results that arrived out of order. In a pipe they are held back, so that lines follow the order of the plan.
+    out_of_order: BTreeMap<usize, ObjectResult>,
+    next_position: usize,
     retries: HashMap<String, Instant>,
     pub hides_unchanged: bool,
     has_undone: bool,
     errors: Repeats,
     warnings: Repeats,
     causes: Repeats,
-    /// They come after the summary.
+    /// A chart's notes, printed after the summary.
     notes: Option<String>,
 }
 
 impl Printer {
     pub fn new(format: Format, quiet: bool, context: &str, server: &str, progress: Progress) -> Self {
         let (context, server, started) = (context.into(), server.into(), Instant::now());
-        let (early, retries, errors, warnings, causes) = Default::default();
+        let (out_of_order, retries, errors, warnings, causes) = Default::default();
         Self {
             format,
             quiet,
@@ -66,10 +66,10 @@ impl Printer {
             server,
             progress,
             started,
-            home: None,
+            parent_namespace: None,
             dry_run: DryRun::None,
-            early,
-            turn: 0,
+            out_of_order,
+            next_position: 0,
             retries,
             hides_unchanged: false,
             has_undone: false,
@@ -84,24 +84,24 @@ impl Printer {
         self.progress.observe(event);
         match event {
             Event::Started { parent, dry_run, .. } => {
-                (self.home, self.dry_run) = (parent.namespace.clone(), *dry_run);
+                (self.parent_namespace, self.dry_run) = (parent.namespace.clone(), *dry_run);
                 self.announce(event, parent);
             }
-            // The results that an interrupted run never got to would hold up those of its undo.
+            // Skip the positions that the failed run never reached, or the undo's results would wait for them.
             Event::Undoing { .. } => {
-                std::mem::take(&mut self.early).values().for_each(|result| self.result(result));
-                (self.turn, self.has_undone) = (self.progress.total(), true);
+                std::mem::take(&mut self.out_of_order).values().for_each(|result| self.result(result));
+                (self.next_position, self.has_undone) = (self.progress.total(), true);
                 match self.format {
                     Format::Json => console::document(&json!(event).to_string()),
-                    _ => self.aside("undoing the run"),
+                    _ => self.print_status("undoing the run"),
                 }
             }
             Event::Object(result) if self.progress.is_live() => self.result(result),
             Event::Object(result) => {
-                self.early.insert(result.position, result.clone());
-                while let Some(result) = self.early.remove(&self.turn) {
+                self.out_of_order.insert(result.position, result.clone());
+                while let Some(result) = self.out_of_order.remove(&self.next_position) {
                     self.result(&result);
-                    self.turn += 1;
+                    self.next_position += 1;
                 }
             }
             _ if self.format == Format::Json => console::document(&json!(event).to_string()),
@@ -126,12 +126,14 @@ impl Printer {
                     .iter()
                     .for_each(|line| console::err(&paint(PLAIN, &format!("  | {}", line.replace('\t', "    ")))));
             }),
-            Event::WaitingForLock { holder, .. } => self.aside(&format!("waiting for the lock, which {holder} holds")),
+            Event::WaitingForLock { holder, .. } => {
+                self.print_status(&format!("waiting for the lock, which {holder} holds"))
+            }
             Event::Retrying { request, reason, .. }
                 if self.retries.get(reason).is_none_or(|at| at.elapsed() > REPEAT_RETRY_AFTER) =>
             {
                 self.retries.insert(reason.clone(), Instant::now());
-                self.aside(&format!("retrying to {request}: {reason}"));
+                self.print_status(&format!("retrying to {request}: {reason}"));
             }
             _ => {}
         }
@@ -143,7 +145,7 @@ impl Printer {
         }
     }
 
-    fn aside(&self, text: &str) {
+    fn print_status(&self, text: &str) {
         if !self.quiet {
             self.progress.above(|| console::err(&paint(DIM, text)));
         }
@@ -157,11 +159,11 @@ impl Printer {
                 console::document(&event.to_string());
             }
             Format::Own if self.dry_run != DryRun::None => {}
-            _ => self.aside(&format!("context {}, set {parent}", self.context)),
+            _ => self.print_status(&format!("context {}, set {parent}", self.context)),
         }
     }
 
-    /// Tells why `result` has failed, unless that has been told of another.
+    /// Prints why `result` failed, unless another object has already failed for the same reason.
     pub fn failure(&mut self, result: &ObjectResult) {
         let text = failure(result);
         if self.errors.is_new(
@@ -183,7 +185,11 @@ impl Printer {
         self.progress.above(|| match self.format {
             _ if self.quiet => {}
             Format::Names => console::out(&paint(PLAIN, &result.object.short())),
-            _ => console::out(&format!("{}{}", line(result, self.home.as_deref()), dry_run_suffix(self.dry_run))),
+            _ => console::out(&format!(
+                "{}{}",
+                line(result, self.parent_namespace.as_deref()),
+                dry_run_suffix(self.dry_run)
+            )),
         });
         if result.outcome == Outcome::Failed {
             self.failure(result);
@@ -193,13 +199,13 @@ impl Printer {
     /// Prints what is left, the summary, and why the run failed if it did.
     pub fn finish(&mut self, result: &Result<Report, Error>) {
         self.progress.clear();
-        std::mem::take(&mut self.early).values().for_each(|result| self.result(result));
-        self.tell_repeats();
+        std::mem::take(&mut self.out_of_order).values().for_each(|result| self.result(result));
+        self.print_repeats();
         let report = result.as_ref().map_or_else(Error::report, Some);
         if self.format == Format::Json {
             console::document(&summary_event(report, result.as_ref().err()).to_string());
         } else if let Some(report) = report.filter(|_| self.format == Format::Lines && !self.quiet) {
-            // A time would make the output of two equal runs differ.
+            // Omit the elapsed time in a pipe, so that equal runs print the same.
             let time = if std::io::stdout().is_terminal() {
                 format!(" in {:.1?}", self.started.elapsed())
             } else {
@@ -233,7 +239,7 @@ impl Printer {
         console::error(message);
     }
 
-    pub fn tell_repeats(&mut self) {
+    pub fn print_repeats(&mut self) {
         self.progress.clear();
         self.causes.take().iter().for_each(|line| console::err(&paint(YELLOW, line)));
         self.warnings.take().iter().for_each(|line| console::warning(line));
@@ -251,7 +257,7 @@ impl Printer {
                 console::error(&problem.to_string());
             }
         }
-        self.tell_repeats();
+        self.print_repeats();
         match error.kind() {
             ErrorKind::Cluster => {
                 console::error(&format!("{} (context {}, server {})", error.message(), self.context, self.server))
@@ -275,8 +281,8 @@ pub fn style_of(outcome: Outcome) -> Style {
 }
 
 /// `deployment.apps/web created`, and in brackets whatever else there is to say.
-pub fn line(result: &ObjectResult, home: Option<&str>) -> String {
-    let namespace = result.object.namespace.as_deref().filter(|&namespace| Some(namespace) != home);
+pub fn line(result: &ObjectResult, parent_namespace: Option<&str>) -> String {
+    let namespace = result.object.namespace.as_deref().filter(|&namespace| Some(namespace) != parent_namespace);
     let notes = [
         namespace.map(|namespace| format!("namespace {namespace}")),
         result.hook.map(|event| format!("{event} hook")),
@@ -292,7 +298,7 @@ pub fn line(result: &ObjectResult, home: Option<&str>) -> String {
     )
 }
 
-/// The place, the object, the cause and the next step.
+/// The file and line, the object, the cause and the next step.
 pub fn failure(result: &ObjectResult) -> String {
     let origin = result.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
     let refusal = result.guard.map(|guard| format!("refused by the {guard} guard: ")).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! What a run is busy with: a live display on a terminal, and a line for each long wait in a log.
+//! Progress: a live display on a terminal, and a line for each long wait in a log.
 
 use std::{
     collections::BTreeMap,
@@ -12,7 +12,7 @@ use kubectl_applyset::{Event, ObjectRef};
 use super::console::{self, DIM, PLAIN, counted, paint};
 
 /// A shorter wait is not worth a line in a log.
-const NOTEWORTHY: Duration = Duration::from_secs(1);
+const LOG_WAIT_AFTER: Duration = Duration::from_secs(1);
 const WAITS_SHOWN: usize = 8;
 
 struct Wait {
@@ -24,14 +24,14 @@ struct Wait {
 pub struct Progress {
     bar: Option<ProgressBar>,
     waits: BTreeMap<ObjectRef, Wait>,
-    /// How many results the input's objects will have, and how many the stale members.
+    /// The number of results to expect: for the input's objects, and for the stale members.
     planned: Option<(usize, usize)>,
     results: usize,
     activity: String,
 }
 
 impl Progress {
-    /// With `live`, and a terminal, there is a display.
+    /// Draws a progress bar only if `live` is set and stderr is a terminal.
     pub fn new(live: bool) -> Self {
         let target = ProgressDrawTarget::stderr();
         let bar = (live && std::io::stderr().is_terminal() && !target.is_hidden()).then(|| {
@@ -87,7 +87,7 @@ impl Progress {
     pub fn tick(&mut self) {
         let Some(bar) = &self.bar else {
             for (object, wait) in
-                self.waits.iter_mut().filter(|(_, wait)| !wait.is_logged && wait.since.elapsed() >= NOTEWORTHY)
+                self.waits.iter_mut().filter(|(_, wait)| !wait.is_logged && wait.since.elapsed() >= LOG_WAIT_AFTER)
             {
                 wait.is_logged = true;
                 console::err(&paint(DIM, &format!("waiting for {object}: {}", wait.reason)));

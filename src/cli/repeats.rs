@@ -1,22 +1,23 @@
-//! One cause that hits many objects is told once, with a count.
+//! Groups messages that differ only in their object: the first is printed, and the rest are counted.
 
 use std::collections::HashMap;
 
 use super::console::counted;
 
-/// So many repeats are told in full after all, since each has its own file and line.
-const FEW: usize = 2;
-const NAMED: usize = 3;
+/// Up to this many repeats are printed in full, since each has its own file and line.
+const MAX_IN_FULL: usize = 2;
+/// How many objects the summary of a group names.
+const MAX_NAMED: usize = 3;
 
-/// Messages that have been told, with those like them that are held back.
+/// The messages printed so far, each with the similar messages that were held back.
 #[derive(Default)]
 pub struct Repeats {
-    places: HashMap<String, usize>,
-    /// The subject of the first, and the subject and the text of each repeat.
+    group_of_key: HashMap<String, usize>,
+    /// The object of the first message, then the object and the text of each repeat.
     groups: Vec<(String, Vec<(String, String)>)>,
 }
 
-/// The first object that `cause` names, and the rest of it without that name or one made of it, such as a pod's.
+/// Splits `cause` into the first object that it names, and a key without that name or derived ones, such as a pod's.
 fn split(cause: &str) -> (Option<&str>, String) {
     let is_object = |word: &&str| {
         word.split_once('/')
@@ -32,18 +33,18 @@ fn split(cause: &str) -> (Option<&str>, String) {
     };
     let name = subject.and_then(|subject| subject.rsplit('/').next()).unwrap_or_default();
     let is_name = |word: &&str| word.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
-    // What goes before the object is its place.
+    // Drop the `file:line: ` prefix.
     let before = if before.ends_with(": ") { "" } else { before };
     let words = after.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c)).filter(|word| !word.is_empty());
     (subject, format!("{before} {}", Vec::from_iter(words.filter(|word| !is_name(word))).join(" ")))
 }
 
 impl Repeats {
-    /// Whether `message` is to be told now. `cause` is the message without its `place`.
+    /// Whether to print `message` now. `cause` is the message without `place`, its file and line.
     pub fn is_new(&mut self, place: &str, cause: &str, message: &str) -> bool {
-        let (subject, likeness) = split(cause);
+        let (subject, key) = split(cause);
         let (subject, next) = (subject.unwrap_or(place).to_owned(), self.groups.len());
-        let group = *self.places.entry(likeness).or_insert(next);
+        let group = *self.group_of_key.entry(key).or_insert(next);
         match self.groups.get_mut(group) {
             Some((_, repeats)) => repeats.push((subject, message.into())),
             None => self.groups.push((subject, Vec::new())),
@@ -51,16 +52,16 @@ impl Repeats {
         group == next
     }
 
-    /// What is left to tell.
+    /// The lines for the messages that were held back.
     pub fn take(&mut self) -> Vec<String> {
         let mut lines = Vec::new();
         for (first, repeats) in std::mem::take(self).groups {
-            if repeats.len() <= FEW {
+            if repeats.len() <= MAX_IN_FULL {
                 lines.extend(repeats.into_iter().map(|(_, message)| message));
                 continue;
             }
-            let named = Vec::from_iter(repeats.iter().take(NAMED).map(|(subject, _)| subject.as_str())).join(", ");
-            let more = if repeats.len() > NAMED { ", …" } else { "" };
+            let named = Vec::from_iter(repeats.iter().take(MAX_NAMED).map(|(subject, _)| subject.as_str())).join(", ");
+            let more = if repeats.len() > MAX_NAMED { ", …" } else { "" };
             lines.push(format!(
                 "as for {first}, so for {} ({} in all): {named}{more}",
                 counted(repeats.len(), "more object"),

@@ -1,4 +1,4 @@
-//! One connection, and the printing of what is done over it.
+//! A command's connection, and engines that print their events.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -23,7 +23,7 @@ pub struct Session<'a> {
 }
 
 /// An engine whose events are being printed.
-pub struct Shown {
+pub struct PrintingEngine {
     pub engine: Engine,
     printer: Arc<Mutex<Printer>>,
     _ticker: tokio::task::JoinSet<()>,
@@ -34,7 +34,7 @@ fn locked(printer: &Mutex<Printer>) -> MutexGuard<'_, Printer> {
 }
 
 impl<'a> Session<'a> {
-    /// `None` if there is no connection, which has then been explained.
+    /// Prints the error and returns `None` if connecting fails.
     pub async fn connect(global: &'a Global, stop: CancellationToken) -> Option<Self> {
         let connection = stop.run_until_cancelled(global.connection.connect()).await?;
         let connection = connection.inspect_err(|error| console::error(&error.to_string())).ok()?;
@@ -49,7 +49,7 @@ impl<'a> Session<'a> {
         self.global.quiet
     }
 
-    pub fn show(&self, format: Format) -> Shown {
+    pub fn show(&self, format: Format) -> PrintingEngine {
         let Connection { client, context, server, request_timeout } = &self.connection;
         let is_live = !self.global.quiet && self.global.verbosity == 0 && format != Format::Json;
         let printer =
@@ -73,16 +73,16 @@ impl<'a> Session<'a> {
                 locked(&ticking).tick();
             }
         });
-        Shown { engine, printer, _ticker: ticker }
+        PrintingEngine { engine, printer, _ticker: ticker }
     }
 }
 
-impl Shown {
+impl PrintingEngine {
     pub fn hide_unchanged(&self, hides: bool) {
         locked(&self.printer).hides_unchanged = hides;
     }
 
-    /// Prints the end of a run whose results the command shows itself, with why each failure is one.
+    /// Ends a diff or plan: prints the reason for each failed object. The command prints the results itself.
     pub fn finish_preview(self, result: &Result<Report, Error>) {
         let (mut printer, report) = (locked(&self.printer), result.as_ref().map_or_else(Error::report, Some));
         let failed =
@@ -102,10 +102,10 @@ impl Shown {
         locked(&self.printer).refuse_input(message);
     }
 
-    /// Makes way for the command's own output, or explains why there is none.
+    /// Clears the progress display for the command's own output. Prints the error if `result` is one.
     pub fn conclude<T>(self, result: Result<T, Error>) -> Option<T> {
         let mut printer = locked(&self.printer);
-        printer.tell_repeats();
+        printer.print_repeats();
         result.inspect_err(|error| printer.error(error)).ok()
     }
 }

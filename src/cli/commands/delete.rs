@@ -32,7 +32,7 @@ Examples:
   kubectl applyset delete preview-42 -n previews --yes --ignore-not-found")]
 pub struct Delete {
     #[command(flatten)]
-    ending: Ending,
+    removal: RemovalArgs,
     #[command(flatten)]
     deletion: DeletionArgs,
     #[command(flatten)]
@@ -45,10 +45,10 @@ pub struct Delete {
     hooks: HooksArg,
 }
 
-/// What `delete` and `disband` share.
+/// The arguments that `delete` and `disband` share.
 #[derive(Args)]
 #[command(about = None, long_about = None)]
-pub struct Ending {
+pub struct RemovalArgs {
     #[command(flatten)]
     set: SetArg,
     /// Do not ask. Needed when there is no terminal
@@ -90,17 +90,17 @@ impl Delete {
                 None => engine.delete(set, &options).await,
             }
         };
-        self.ending.run("Delete", connect, delete).await
+        self.removal.run("Delete", connect, delete).await
     }
 }
 
-impl Ending {
-    /// Shows what `end` would do and asks, unless told not to, and then does it.
+impl RemovalArgs {
+    /// Runs `remove`. Without `--yes` or `--dry-run`, first shows a dry run of `remove` and asks for confirmation.
     pub(super) async fn run<'a>(
         &self,
         verb: &str,
         connect: impl Connect<'a>,
-        end: impl AsyncFn(&Session<'_>, Engine, &SetRef, DryRun) -> Result<Report, Error>,
+        remove: impl AsyncFn(&Session<'_>, Engine, &SetRef, DryRun) -> Result<Report, Error>,
     ) -> Option<Exit> {
         let (set, must_ask) = (self.set.required(), !self.yes && self.write.dry_run == DryRun::None);
         if must_ask && !console::can_ask() {
@@ -109,14 +109,14 @@ impl Ending {
         let session = connect.await?;
         let configured =
             |engine: &Engine| self.write.configure(engine.clone().field_manager(&self.manager.field_manager));
-        let forgiven = |result: Result<Report, Error>| match result {
+        let ignore_missing = |result: Result<Report, Error>| match result {
             Err(error) if self.ignore_not_found && error.kind() == ErrorKind::NotFound => Ok(Report::default()),
             result => result,
         };
-        let mut agreed = None;
+        let mut approved = None;
         if must_ask {
             let shown = session.show(Format::Own);
-            let preview = forgiven(end(&session, configured(&shown.engine), &set, DryRun::Client).await);
+            let preview = ignore_missing(remove(&session, configured(&shown.engine), &set, DryRun::Client).await);
             let preview = shown.conclude(preview.or_else(|error| error.report().cloned().ok_or(error)))?;
             preview.objects.iter().for_each(|result| {
                 console::err(&format!("{} (dry run)", printer::line(result, Some(session.namespace()))))
@@ -131,11 +131,11 @@ impl Ending {
                 console::err("Nothing was changed.");
                 return None;
             }
-            agreed = Some(preview);
+            approved = Some(preview);
         }
         let shown = session.show(self.output.format());
-        let engine = agreed.iter().fold(configured(&shown.engine), Engine::only_as_shown);
-        let result = forgiven(end(&session, engine, &set, self.write.dry_run).await);
+        let engine = approved.iter().fold(configured(&shown.engine), Engine::only_as_shown);
+        let result = ignore_missing(remove(&session, engine, &set, self.write.dry_run).await);
         Some(shown.finish(&result))
     }
 }

@@ -3,7 +3,7 @@
 use clap::Args;
 use kubectl_applyset::{Engine, SetRef};
 
-use super::{Connect, delete::Ending};
+use super::{Connect, delete::RemovalArgs};
 use crate::cli::{Exit, session::Session};
 
 /// End a set and leave all of its objects running
@@ -15,12 +15,12 @@ Examples:
   kubectl applyset disband shop -n prod")]
 pub struct Disband {
     #[command(flatten)]
-    ending: Ending,
+    removal: RemovalArgs,
 }
 
 impl Disband {
     pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
-        self.ending
+        self.removal
             .run("Disband", connect, async |_: &Session<'_>, engine: Engine, set: &SetRef, dry_run| {
                 engine.disband(set, dry_run).await
             })

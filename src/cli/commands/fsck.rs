@@ -53,7 +53,7 @@ enum Output {
     Json,
 }
 
-/// A longer list is in `-o json`.
+/// The most objects printed for one finding. `-o json` has them all.
 const OBJECTS_SHOWN: usize = 50;
 
 impl Fsck {

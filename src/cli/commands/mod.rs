@@ -38,7 +38,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// For the two checks, 1 means that they found something.
+    /// `diff` and `fsck` exit with 2 on an error, because their 1 means that they found something.
     pub fn exit_on_error(&self) -> Exit {
         if matches!(self, Self::Diff(_) | Self::Fsck(_)) { Exit::Trouble } else { Exit::Failure }
     }
@@ -66,7 +66,7 @@ pub async fn run(command: Command, global: &Global, stop: CancellationToken) -> 
     exit.unwrap_or(on_error)
 }
 
-/// A connection that is made when it is awaited. `None`, here and from a command, is an error that has been explained.
+/// Connects when awaited. `None`, here and from a command, means that an error has already been printed.
 trait Connect<'a>: Future<Output = Option<Session<'a>>> {}
 
 impl<'a, F: Future<Output = Option<Session<'a>>>> Connect<'a> for F {}

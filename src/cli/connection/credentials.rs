@@ -1,4 +1,4 @@
-//! What proves who the user is, and when to fetch it again.
+//! The user's token or client certificate: where it comes from, and when to refresh it.
 
 use std::{
     fs, io,
@@ -56,7 +56,7 @@ enum Source {
 }
 
 impl Source {
-    /// kubectl's order: whatever is written down comes before whatever has to be run.
+    /// kubectl's precedence: a static token, password or certificate wins over an exec plugin.
     fn choose(
         args: &ConnectionArgs,
         target: &Target,
@@ -123,7 +123,7 @@ impl Credentials {
         Ok(Self { source: Arc::new(source), configured_identity, latest: Renewable::new() })
     }
 
-    /// Whether fetching again could give anything else.
+    /// Whether a refresh could return a different credential.
     pub fn can_change(&self) -> bool {
         !matches!(*self.source, Source::Fixed(_))
     }

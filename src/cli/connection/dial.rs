@@ -33,7 +33,7 @@ use super::{
     tls::{self, Identity},
 };
 
-/// As long as kubectl waits.
+/// kubectl's dial timeout.
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// Finds a dead peer where there are no HTTP/2 pings to do it.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(15);
@@ -112,7 +112,7 @@ impl Dialer {
         }
     }
 
-    /// Gives an error the kind that callers go by: only `InvalidData`, a TLS failure, is permanent.
+    /// Classifies a dial error for the retry policy: only `InvalidData`, a TLS failure, is permanent.
     pub fn failure(&self, error: &(dyn Error + 'static)) -> Failure {
         let causes = || iter::successors(Some(error), |error| cause_of(*error));
         let has = |kind| causes().filter_map(<dyn Error>::downcast_ref::<io::Error>).any(|error| error.kind() == kind);
@@ -125,14 +125,14 @@ impl Dialer {
         } else {
             ErrorKind::NotConnected
         };
-        // The library gives the next step for the other kinds.
+        // For the other kinds, the library adds the next step to the message.
         let next = match kind {
             ErrorKind::InvalidData => "; check the cluster's address, certificate-authority and tls-server-name",
             _ => "",
         };
         let cause = causes().last().unwrap_or(error);
         let explanation = match cause.downcast_ref() {
-            // The verifier's own words.
+            // `Verifier` wrote this message, and it already has a next step.
             Some(rustls::Error::General(explanation)) => explanation.clone(),
             _ => format!("{cause}{next}"),
         };
@@ -140,7 +140,7 @@ impl Dialer {
     }
 }
 
-/// `io::Error::source` skips the error that it wraps, which is where rustls's is.
+/// Like `source`, but does not skip the error inside an `io::Error`, which is how rustls's errors arrive.
 fn cause_of<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
     match error.downcast_ref::<io::Error>() {
         Some(error) => error.get_ref().map(|inner| inner as &(dyn Error + 'static)),

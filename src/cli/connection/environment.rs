@@ -1,4 +1,4 @@
-//! What the process inherits, as a value, so that the rules that depend on it can be tested.
+//! Environment variables, the home folder and the pod's service account, as a value that tests can construct.
 
 use std::{collections::HashMap, env, ffi::OsString, fs, path::PathBuf};
 

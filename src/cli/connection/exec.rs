@@ -47,7 +47,7 @@ impl Plugin {
         if !given(&config.api_version).is_some_and(|version| VERSIONS.contains(&version)) {
             return Err(format!("the credential plugin's apiVersion is not supported; set it to {}", VERSIONS[0]));
         }
-        // Anything but a terminal may hold the manifests, and what the plugin read of them would be pruned.
+        // A redirected stdin may hold the manifests. If the plugin consumed some, their objects would be pruned.
         let interactive = config.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
         if config.interactive_mode == Some(ExecInteractiveMode::Always) && !interactive {
             return Err(format!("the credential plugin {command} needs a terminal; run without redirecting stdin"));
@@ -60,7 +60,7 @@ impl Plugin {
         Ok(Self { command: command.to_owned(), config: config.clone(), interactive, request })
     }
 
-    /// Errors name the command alone, since its arguments and its output may hold secrets.
+    /// Errors name only the command, since its arguments and its output may hold secrets.
     pub async fn run(&self) -> Result<Credential, String> {
         let credential = self.output().await.and_then(|stdout| self.parse(&stdout));
         credential.map_err(|cause| format!("the credential plugin {} {cause}", self.command))

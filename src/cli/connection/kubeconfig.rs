@@ -15,22 +15,22 @@ use super::{ConnectError, ConnectionArgs, environment::Environment, given};
 #[derive(Clone)]
 pub struct Files {
     paths: Vec<PathBuf>,
-    /// Whether the user named them. One who did has a cluster in mind, and it is not the pod's own.
+    /// Whether `--kubeconfig` or `KUBECONFIG` named the files, which rules out the in-cluster configuration.
     pub named: bool,
 }
 
-/// What the files say together.
+/// The merged kubeconfig.
 #[derive(Default)]
 pub struct Loaded {
     pub config: Kubeconfig,
-    /// The entries that are left out of it, by their sort and name, each with the error for whoever selects it.
+    /// The malformed entries by section (`cluster`, `user`, `context`) and name, with the error for selecting one.
     pub malformed: HashMap<(String, String), String>,
 }
 
 impl Loaded {
-    /// Adds what no earlier file defines, whether well or not.
+    /// Adds the entries of `next` whose names are new. A malformed entry of an earlier file still takes its name.
     fn merge(mut self, mut next: Self) -> Result<Self, KubeconfigError> {
-        let is_free = |sort: &str, name: &String| !self.malformed.contains_key(&(sort.into(), name.clone()));
+        let is_free = |section: &str, name: &String| !self.malformed.contains_key(&(section.into(), name.clone()));
         next.config.clusters.retain(|entry| is_free("cluster", &entry.name));
         next.config.auth_infos.retain(|entry| is_free("user", &entry.name));
         next.config.contexts.retain(|entry| is_free("context", &entry.name));
@@ -74,15 +74,15 @@ impl Files {
     }
 }
 
-/// `text` without the entries that cannot be read, so that they spoil nothing else, and the sort and name of each.
+/// Parses `text` without its malformed entries, and returns the section and name of each of those.
 fn without_malformed(text: &str) -> Option<(Kubeconfig, Vec<(String, String)>)> {
     let (mut document, mut malformed): (Value, _) = (serde_yaml::from_str(text).ok()?, Vec::new());
-    for sort in ["cluster", "user", "context"] {
-        let list = format!("{sort}s");
+    for section in ["cluster", "user", "context"] {
+        let list = format!("{section}s");
         if let Some(entries) = document.get_mut(&list).and_then(Value::as_array_mut) {
-            let odd =
+            let broken =
                 entries.extract_if(.., |entry| Kubeconfig::from_yaml(&json!({&list: [entry]}).to_string()).is_err());
-            malformed.extend(odd.map(|entry| (sort.into(), entry["name"].as_str().unwrap_or_default().into())));
+            malformed.extend(broken.map(|entry| (section.into(), entry["name"].as_str().unwrap_or_default().into())));
         }
     }
     Some((Kubeconfig::from_yaml(&document.to_string()).ok()?, malformed))
@@ -100,14 +100,14 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Loaded, ConnectError> {
                 _ => None,
             };
             let place = line.map(|line| format!(" at line {line}")).unwrap_or_default();
-            let (config, odd) =
+            let (config, broken) =
                 without_malformed(&text).ok_or_else(|| invalid(path, &format!("it is malformed{place}")))?;
-            let place = if odd.len() == 1 { &place } else { "" };
-            let explained = |(sort, name): (String, String)| {
-                let error = invalid(path, &format!("its {sort} {name:?} is malformed{place}"));
-                ((sort, name), error.0)
+            let place = if broken.len() == 1 { &place } else { "" };
+            let explained = |(section, name): (String, String)| {
+                let error = invalid(path, &format!("its {section} {name:?} is malformed{place}"));
+                ((section, name), error.0)
             };
-            (config, odd.into_iter().map(explained).collect())
+            (config, broken.into_iter().map(explained).collect())
         }
     };
     if given(&config.kind).is_some_and(|kind| kind != "Config") || given(&config.api_version).is_some_and(|v| v != "v1")
@@ -120,7 +120,7 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Loaded, ConnectError> {
     if let Some(name) = repeated {
         return Err(invalid(path, &format!("it defines {name:?} twice")));
     }
-    // Left in, these empty values would win the merge against a later file's.
+    // If they were kept, these empty values would win the merge against a later file's.
     for field in [&mut config.current_context, &mut config.kind, &mut config.api_version] {
         field.take_if(|value| value.is_empty());
     }

@@ -21,7 +21,7 @@ struct Entry {
     command: String,
 }
 
-/// Refuses `command` unless the user's preferences let it run. So does a file that cannot be understood.
+/// Fails unless the user's kuberc allows `command`. An unreadable or malformed kuberc allows nothing.
 pub fn check(command: &str, args: &ConnectionArgs, environment: &Environment) -> Result<(), String> {
     let variable = environment.variable("KUBERC");
     if variable.as_deref() == Some("off") || environment.variable("KUBECTL_KUBERC").as_deref() == Some("false") {

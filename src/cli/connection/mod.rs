@@ -1,7 +1,7 @@
-//! From flags, kubeconfig files and the environment to a client, by kubectl's rules.
+//! Builds a client from flags, kubeconfig files and the environment, by kubectl's rules.
 //!
-//! `kubeconfig` reads the files, `target` picks the cluster and the user, and `transport` sends requests with what
-//! `credentials` supplies over what `dial` opens.
+//! `kubeconfig` reads the files, and `target` picks the cluster and the user. `transport` sends each request with a
+//! credential from `credentials`, over a connection from `dial`.
 
 mod credentials;
 mod crypto;
@@ -102,9 +102,9 @@ pub struct ConnectionArgs {
     pub cache_dir: Option<PathBuf>,
 }
 
-/// A client, and what to tell the user about where it points.
+/// A client, with its context and server for messages.
 pub struct Connection {
-    /// Its default namespace is the effective one.
+    /// The client's default namespace already reflects `-n` and the context.
     pub client: kube::Client,
     /// The context's name, else `in-cluster` or the server's URL.
     pub context: String,
@@ -114,7 +114,8 @@ pub struct Connection {
     pub request_timeout: Option<Duration>,
 }
 
-/// Why there is no client: the place, the cause and the next step. It never holds a credential.
+/// Why no client could be built: the source of the settings, the cause and the next step.
+/// It never holds a credential.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ConnectError(String);
@@ -128,7 +129,7 @@ impl ConnectionArgs {
         let target = Target::resolve(self, &environment)?;
         let client = transport::client(self, &target, &environment).await;
         Ok(Connection {
-            client: client.map_err(|cause| ConnectError(format!("{}: {cause}", target.place)))?,
+            client: client.map_err(|cause| ConnectError(format!("{}: {cause}", target.source)))?,
             server: target.server_url(),
             context: target.name,
             request_timeout: self.request_timeout.filter(|timeout| !timeout.is_zero()),
@@ -152,7 +153,7 @@ fn parse_extra(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.into(), value.into()))
 }
 
-/// A flag or a kubeconfig field that is set: kubectl cannot tell an empty one from an absent one.
+/// The value of a flag or kubeconfig field. As in kubectl, an empty value counts as unset.
 fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().filter(|text| !text.is_empty())
 }

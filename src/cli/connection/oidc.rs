@@ -27,7 +27,7 @@ pub struct Oidc {
     initial: Option<Credential>,
     files: Files,
     user: String,
-    /// The flags that lead kubectl to the same user and server.
+    /// The flags that make kubectl select the same user and server.
     flags: Vec<String>,
 }
 
@@ -51,7 +51,7 @@ impl Oidc {
         })
     }
 
-    /// A token that has not expired. The kubeconfig may be a pipe, so the `first` one does not read it again.
+    /// A token that has not expired. The `first` call does not reread the kubeconfig, which may be a pipe.
     pub async fn token(&self, first: bool) -> Result<Credential, String> {
         let known = if first { self.initial.clone() } else { self.saved() };
         if let Some(token) = known.filter(|token| !token.has_expired()) {

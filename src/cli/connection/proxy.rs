@@ -1,4 +1,4 @@
-//! Which proxy, if any, stands between us and the server, by the rules of Go's `net/http`.
+//! Chooses the proxy for the API server, by the rules of Go's `net/http`.
 
 use std::net::IpAddr;
 
@@ -20,7 +20,7 @@ pub enum Protocol {
 }
 
 impl Proxy {
-    /// The cluster's `proxy-url` holds for any server; the environment's proxy has exceptions.
+    /// The cluster's `proxy-url` always applies. A proxy from the environment skips loopback and `NO_PROXY` hosts.
     pub fn choose(proxy_url: Option<&str>, server: &Uri, environment: &Environment) -> Result<Option<Self>, String> {
         let variable = |name: &str| environment.variable(name).or_else(|| environment.variable(&name.to_lowercase()));
         let name = if server.scheme_str() == Some("https") { "HTTPS_PROXY" } else { "HTTP_PROXY" };
@@ -50,7 +50,7 @@ impl Proxy {
     }
 }
 
-/// hyper's matcher follows curl, which knows no ports or `*.` and does not exempt loopback.
+/// Go's `NO_PROXY` rules. hyper's matcher follows curl's, which have no ports or `*.` and do not exempt loopback.
 fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
     let host = server.host().unwrap_or_default().to_lowercase();
     let address = parse_address(&host);

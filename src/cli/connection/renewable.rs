@@ -13,7 +13,7 @@ use futures::{
 /// An I/O error that every waiting request can have a copy of.
 #[derive(Clone, Debug)]
 pub struct Failure {
-    /// Tells the caller whether trying again can help.
+    /// Decides whether the request is retried.
     pub kind: io::ErrorKind,
     pub message: String,
 }
@@ -26,8 +26,8 @@ impl From<Failure> for io::Error {
 
 type Attempt<T> = Shared<BoxFuture<'static, Result<Arc<T>, Failure>>>;
 
-/// Unlike a lock around the value, this shares a failure too, so that 64 requests do not wait out 64 timeouts in
-/// turn, and an attempt outlives the request that began it, so that a login is not started twice.
+/// Unlike a mutex around the value, this shares a failed renewal too, so 64 requests do not wait for 64 timeouts in
+/// turn. A renewal also outlives the request that began it, so a login is not started twice.
 pub struct Renewable<T>(Mutex<Option<Attempt<T>>>);
 
 impl<T: Send + Sync + 'static> Renewable<T> {
@@ -35,7 +35,7 @@ impl<T: Send + Sync + 'static> Renewable<T> {
         Self(Mutex::new(None))
     }
 
-    /// The present value if it is `usable`, else the outcome of the attempt under way, else that of `renew`.
+    /// Returns the current value if it is `usable`. Otherwise joins the renewal in progress, or starts `renew`.
     pub async fn get<F>(
         &self,
         usable: impl FnOnce(&Arc<T>) -> bool,

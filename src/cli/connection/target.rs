@@ -15,8 +15,8 @@ use super::{
 pub struct Target {
     /// The context's name, else `in-cluster` or the server's URL.
     pub name: String,
-    /// Where the settings came from, to begin an error with.
-    pub place: String,
+    /// Where the settings came from, as a prefix for errors.
+    pub source: String,
     pub server: Uri,
     pub cluster: Cluster,
     pub user: AuthInfo,
@@ -54,7 +54,7 @@ impl Target {
             None => AuthInfo::default(),
         };
 
-        // Any sign that another cluster was meant rules out the pod's own.
+        // Use the in-cluster configuration only when nothing suggests that the user meant another cluster.
         let unconfigured = !files.named
             && config.clusters.is_empty()
             && malformed.is_empty()
@@ -70,13 +70,13 @@ impl Target {
         override_cluster(&mut cluster, args);
         override_user(&mut user, args);
 
-        let place = match (context_name, &pod_server) {
+        let source = match (context_name, &pod_server) {
             (_, Some(_)) => "the pod's service account".to_owned(),
             (Some(name), None) => format!("context {name:?} in {}", files.describe()),
             (None, None) if given(&args.server).is_some() => "the connection flags".to_owned(),
             (None, None) => files.describe(),
         };
-        let misconfigured = |cause: &str| ConnectError(format!("{place}: {cause}"));
+        let misconfigured = |cause: &str| ConnectError(format!("{source}: {cause}"));
         let server = given(&cluster.server).ok_or_else(|| {
             misconfigured(match (cluster_name, config.contexts.is_empty()) {
                 (Some(_), _) => "the cluster has no server; set one with `kubectl config set-cluster`",
@@ -92,14 +92,14 @@ impl Target {
         // kubectl takes the pod's namespace even for another cluster, and the namespace is part of a set's identity.
         let namespace = given(&args.namespace).or(given(&context.namespace)).map(str::to_owned);
         let namespace = namespace.or_else(|| environment.pod_namespace()).unwrap_or_else(|| "default".to_owned());
-        // A context whose cluster a flag replaced would name the wrong place.
+        // When a flag replaces the context's cluster, the context's name would mislead, so show the URL.
         let redirected = given(&args.server).or(given(&args.cluster)).is_some();
         let name = match context_name {
             _ if pod_server.is_some() => "in-cluster".to_owned(),
             Some(name) if !redirected => name.to_owned(),
             _ => url(&server),
         };
-        Ok(Self { name, place, server, cluster, user, user_name: user_name.map(str::to_owned), namespace, files })
+        Ok(Self { name, source, server, cluster, user, user_name: user_name.map(str::to_owned), namespace, files })
     }
 
     pub fn server_url(&self) -> String {
@@ -144,7 +144,7 @@ fn override_cluster(cluster: &mut Cluster, args: &ConnectionArgs) {
         cluster.tls_server_name = None;
     }
     set(&mut cluster.tls_server_name, &args.tls_server_name);
-    // Either flag replaces all that the kubeconfig says about trust.
+    // Either flag replaces both the kubeconfig's CA and its insecure-skip-tls-verify.
     if args.insecure_skip_tls_verify == Some(true) || given(&args.certificate_authority).is_some() {
         cluster.insecure_skip_tls_verify = args.insecure_skip_tls_verify;
         cluster.certificate_authority.clone_from(&args.certificate_authority);

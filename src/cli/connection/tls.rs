@@ -1,4 +1,4 @@
-//! Whom to trust, and which certificate to show.
+//! TLS configuration: the trusted CAs and the client certificate.
 
 use std::{fs, sync::Arc};
 
@@ -20,7 +20,7 @@ use super::{
     crypto::PROVIDER,
     given,
     target::Target,
-    verifier::{Verifier, weakness},
+    verifier::{Verifier, short_rsa_key},
 };
 
 /// A client certificate and its key.
@@ -28,7 +28,7 @@ pub type Identity = Arc<CertifiedKey>;
 
 /// The TLS settings that do not depend on the user.
 pub fn trust(target: &Target) -> Result<ClientConfig, String> {
-    // kube builds on the process's provider. It is an error only if this has been done before.
+    // kube uses the process's default provider. Installing fails only if one is installed already.
     PROVIDER.clone().install_default().ok();
     let mut config = kube::Config::new(target.server.clone());
     config.accept_invalid_certs = target.cluster.insecure_skip_tls_verify == Some(true);
@@ -72,7 +72,7 @@ pub fn identity(chain: &[u8], key: &[u8]) -> Result<Identity, String> {
     let key = PrivateKeyDer::from_pem_slice(key).ok();
     let key = key.and_then(|key| any_supported_type(&key).ok()).ok_or_else(|| {
         let usable = "RSA of 2048 to 8192 bits, P-256, P-384, P-521 or Ed25519";
-        weakness(leaf).unwrap_or(format!("the client key is not usable; it must be unencrypted PEM: {usable}"))
+        short_rsa_key(leaf).unwrap_or(format!("the client key is not usable; it must be unencrypted PEM: {usable}"))
     })?;
     // rustls's own check cannot parse the X.509 v1 certificates of `openssl x509 -req`, which the API server accepts.
     if let Some(public) = key.public_key()
@@ -83,7 +83,7 @@ pub fn identity(chain: &[u8], key: &[u8]) -> Result<Identity, String> {
     Ok(Arc::new(CertifiedKey::new(chain, key)))
 }
 
-/// The certificates of `pem`. As in kubectl, a damaged one spoils only itself.
+/// The certificates in `pem`. As in kubectl, a damaged certificate is skipped.
 fn bundle(pem: &[u8]) -> Vec<CertificateDer<'static>> {
     let text = String::from_utf8_lossy(pem);
     text.split("-----BEGIN")

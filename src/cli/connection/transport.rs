@@ -1,6 +1,6 @@
 //! Sends requests: over one HTTP/2 connection where the server speaks it, else over a pool of HTTP/1.1 ones.
 //!
-//! Retries, timeouts and limits on concurrency are the library's. Only a 401 and a redirect are answered here.
+//! Retries, timeouts and limits on concurrency belong to the library. Only 401s and redirects are handled here.
 
 use std::{
     env::consts,
@@ -57,11 +57,11 @@ pub async fn client(args: &ConnectionArgs, target: &Target, environment: &Enviro
         .layer(config.base_uri_layer())
         .layer(headers)
         .layer(DecompressionLayer::new().gzip(target.cluster.disable_compression != Some(true)))
-        .service_fn(move |request| Arc::clone(&transport).follow(request).boxed());
+        .service_fn(move |request| Arc::clone(&transport).follow_redirects(request).boxed());
     Ok(kube::Client::new(service, &target.namespace))
 }
 
-/// kube's own headers take only ASCII, and names need not be that.
+/// The `Impersonate-*` headers. kube's own accept only ASCII, but user and group names may be any UTF-8.
 fn impersonation(user: &AuthInfo) -> Option<Vec<(HeaderName, HeaderValue)>> {
     let mut headers = Vec::new();
     headers.extend(user.impersonate.iter().map(|name| ("user".to_owned(), name)));
@@ -78,7 +78,7 @@ fn impersonation(user: &AuthInfo) -> Option<Vec<(HeaderName, HeaderValue)>> {
     headers.into_iter().map(header).collect()
 }
 
-/// In Go's words for platforms, as audit logs have them from every other client.
+/// Uses Go's names for the OS and architecture, to match the other clients in an audit log.
 fn user_agent() -> Option<HeaderValue> {
     let in_go = |name| match name {
         "macos" => "darwin",
@@ -98,11 +98,11 @@ struct Transport {
 
 impl Transport {
     /// Follows the redirects that keep the method and stay on the server, so that the credential goes nowhere else.
-    async fn follow(self: Arc<Self>, mut request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
+    async fn follow_redirects(self: Arc<Self>, mut request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
         let refusal = |why: String| io::Error::new(io::ErrorKind::PermissionDenied, why).into();
         for _ in 0..REDIRECTS {
             let (mut head, body) = request.into_parts();
-            let spare = body.try_clone();
+            let copy = body.try_clone();
             let response = self.send(Request::from_parts(head.clone(), body)).await?;
             let is_followed = match response.status().as_u16() {
                 307 | 308 => true,
@@ -110,7 +110,7 @@ impl Transport {
                 _ => false,
             };
             let location = response.headers().get(header::LOCATION).and_then(|uri| Uri::try_from(uri.as_bytes()).ok());
-            let (Some(location), Some(body), true) = (location, spare, is_followed) else { return Ok(response) };
+            let (Some(location), Some(body), true) = (location, copy, is_followed) else { return Ok(response) };
             let mut target = head.uri.into_parts();
             if let Some(host) = location.authority()
                 && (location.scheme(), Some(host)) != (target.scheme.as_ref(), target.authority.as_ref())
@@ -129,10 +129,9 @@ impl Transport {
     async fn send(&self, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
         let credential = self.credentials.get(None).await.map_err(io::Error::from)?;
         let (head, body) = request.into_parts();
-        let spare =
-            if self.credentials.can_change() { body.try_clone().map(|body| (head.clone(), body)) } else { None };
+        let copy = if self.credentials.can_change() { body.try_clone().map(|body| (head.clone(), body)) } else { None };
         let response = self.send_as(&credential, Request::from_parts(head, body)).await?;
-        match spare {
+        match copy {
             Some((head, body)) if response.status() == StatusCode::UNAUTHORIZED => {
                 drop(response);
                 let renewed = self.credentials.get(Some(&credential)).await.map_err(io::Error::from)?;
@@ -160,7 +159,7 @@ impl Transport {
                     Err(error) => error,
                 },
             };
-            // A request is handed back only if it never left, as when the server has just said GOAWAY.
+            // hyper returns the request only if it was never sent, as after a GOAWAY, so sending it again is safe.
             match error.take_message() {
                 Some(unsent) if closed.is_none() => (request, closed) = (unsent, Some(link)),
                 _ => return Err(error.into_error().into()),
@@ -174,7 +173,7 @@ impl Transport {
     }
 }
 
-/// The way to the server for one client certificate, or for none.
+/// The connection or pool for one client certificate, or for none.
 struct Link {
     identity: Option<Identity>,
     sender: Sender,

@@ -31,7 +31,7 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    /// Leaves out what is no certificate. `None` if that is all of `bundle`.
+    /// Skips the certificates that do not parse. `None` if none does.
     pub fn new(bundle: Vec<CertificateDer<'static>>) -> Option<Self> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(bundle.iter().cloned());
@@ -51,24 +51,23 @@ impl Verifier {
         if self.bundle.contains(leaf) {
             return verify_pinned(leaf, now);
         }
-        // Only its error tells this from the check above, and rustls has the better words.
+        // Go also accepts anyExtendedKeyUsage. If this check fails too, report rustls's error, which is clearer.
         let allowing_any_use = |leaf: EndEntityCert<'_>| {
             leaf.verify_for_usage(all, &self.roots.roots, chain, now, ServerUse, None, None).is_ok()
         };
         if EndEntityCert::try_from(leaf).is_ok_and(allowing_any_use) {
             return Ok(());
         }
-        let is_about_a_key = matches!(refusal, Error::InvalidCertificate(CertificateError::BadSignature));
-        Err(chain
-            .iter()
-            .chain(&self.bundle)
-            .find_map(weakness)
-            .filter(|_| is_about_a_key)
-            .map_or(refusal, Error::General))
+        if matches!(refusal, Error::InvalidCertificate(CertificateError::BadSignature))
+            && let Some(message) = chain.iter().chain(&self.bundle).find_map(short_rsa_key)
+        {
+            return Err(Error::General(message));
+        }
+        Err(refusal)
     }
 }
 
-/// A certificate that is itself in the bundle needs no issuer. Its dates and its uses still count.
+/// A certificate that is itself in the bundle needs no issuer. Its validity period and key usages still apply.
 fn verify_pinned(leaf: &CertificateDer<'_>, now: UnixTime) -> Result<(), Error> {
     let certificate = Certificate::from_der(leaf).map_err(|_| CertificateError::BadEncoding)?;
     let (content, now) = (certificate.tbs_certificate(), now.as_secs());
@@ -98,8 +97,8 @@ impl ExtendedKeyUsageValidator for ServerUse {
     }
 }
 
-/// Why a certificate that kubectl would take is not safe to take.
-pub fn weakness(certificate: &CertificateDer<'_>) -> Option<String> {
+/// The error message for an RSA key of under 2048 bits, which kubectl accepts and we do not.
+pub fn short_rsa_key(certificate: &CertificateDer<'_>) -> Option<String> {
     let certificate = Certificate::from_der(certificate).ok()?;
     let content = certificate.tbs_certificate();
     let key = Some(content.subject_public_key_info()).filter(|key| key.algorithm.oid.to_string() == RSA)?;
@@ -122,8 +121,8 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if let Some(weakness) = weakness(leaf) {
-            return Err(Error::General(weakness));
+        if let Some(message) = short_rsa_key(leaf) {
+            return Err(Error::General(message));
         }
         self.verify_chain(leaf, chain, now)?;
         verify_server_name(&ParsedCertificate::try_from(leaf)?, name).map(|()| ServerCertVerified::assertion())

@@ -4,9 +4,9 @@ use std::{fs, io, path::Path, process::Command};
 
 use kubectl_applyset::Report;
 
-/// Quotes group words. A backslash is itself, as it is to kubectl and in a Windows path, unless a space follows.
+/// Splits as a shell does, but a backslash escapes only a space, so that Windows paths work as in kubectl.
 fn words(command: &str) -> Option<Vec<String>> {
-    // An environment variable holds no NUL.
+    // NUL is a safe placeholder, since an environment variable cannot hold one.
     let words = shlex::split(&command.replace('\\', "\0").replace("\0 ", "\\ "))?;
     Some(words.iter().map(|word| word.replace('\0', "\\")).collect())
 }

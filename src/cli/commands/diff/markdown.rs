@@ -10,7 +10,7 @@ use crate::cli::{
     printer,
 };
 
-/// Text as code, which no Markdown, HTML or mention in it can leave.
+/// Wraps `text` in a code span that Markdown, HTML or an @mention in it cannot break out of.
 fn code(text: &str) -> String {
     let text = paint(PLAIN, text).replace('|', "\\|");
     let (ticks, pad) = ("`".repeat(longest_ticks(&text) + 1), if text.contains('`') { " " } else { "" });
@@ -21,7 +21,7 @@ fn longest_ticks(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
-/// A page that takes only what fits.
+/// Markdown with a size limit. A part that does not fit is left out.
 struct Page {
     text: String,
     limit: usize,
@@ -42,7 +42,7 @@ impl Page {
 }
 
 /// Room for the line that says what is left out.
-const LAST_WORDS: usize = 130;
+const FOOTER_BYTES: usize = 130;
 const TABLE_HEAD: &str = "\n| object | namespace | outcome | note |\n|---|---|---|---|\n";
 
 fn deletes(result: &ObjectResult) -> bool {
@@ -70,7 +70,7 @@ fn row(result: &ObjectResult) -> String {
 
 /// At most `limit` bytes: the summary, errors and deletions first, then the other objects, warnings and diffs.
 pub fn render(set: &SetRef, namespace: &str, report: Option<&Report>, error: Option<&Error>, limit: usize) -> String {
-    let mut page = Page { text: String::new(), limit: limit.saturating_sub(LAST_WORDS) };
+    let mut page = Page { text: String::new(), limit: limit.saturating_sub(FOOTER_BYTES) };
     let verdict = if report.is_some_and(Report::has_changes) || error.is_some() { "" } else { "No changes: " };
     let summary = report.map(|report| format!("{verdict}{}.\n", printer::summary(report))).unwrap_or_default();
     if !page.add(&format!("### Set {} in {}\n\n{summary}", code(&set.to_string()), code(namespace))) {

@@ -32,7 +32,7 @@ pub struct Diff {
     preview: Preview,
 }
 
-/// What `diff` and `plan` share.
+/// The arguments that `diff` and `plan` share.
 #[derive(Args)]
 #[command(about = None, long_about = None)]
 pub(super) struct Preview {
@@ -65,7 +65,7 @@ impl Preview {
         options
     }
 
-    /// `None` if that has failed.
+    /// Prints the diff in the chosen format. `None` if printing fails.
     pub fn print(&self, session: &Session<'_>, set: &SetRef, result: &Result<Report, Error>) -> Option<()> {
         let (report, error) = (result.as_ref().map_or_else(Error::report, Some), result.as_ref().err());
         let program = std::env::var("KUBECTL_EXTERNAL_DIFF").ok().filter(|program| !program.trim().is_empty());
@@ -103,14 +103,14 @@ impl Diff {
     }
 }
 
-/// A guard's refusal is something found. Any other failure leaves the answer open.
+/// A guard's refusal is a finding (exit code 1). Any other failure means that the diff is incomplete (2).
 fn is_only_refusals(report: &Report, error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Refused | ErrorKind::Incomplete)
         && report.errors.is_empty()
         && report.objects.iter().all(|result| result.outcome != Outcome::Failed || result.guard.is_some())
 }
 
-/// The results that a reader of a diff wants to hear of.
+/// The results that a diff shows.
 fn noteworthy(report: &Report) -> impl Iterator<Item = &ObjectResult> {
     report.objects.iter().filter(|result| result.outcome != Outcome::Unchanged)
 }
