@@ -3,40 +3,19 @@
 use std::time::Duration;
 
 use clap::{
-    Args, Parser, ValueEnum,
+    Args, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use clap_complete::ArgValueCompleter;
 use kubectl_applyset::{
     Cascade, DeletionOptions, DryRun, Engine, GroupKind, Hooks, KindCondition, RolloutOptions, SetRef, Tooling,
 };
 
 use super::{
-    commands::Command,
-    complete,
     connection::{ConnectionArgs, parse_duration},
     printer::Format,
     sources::Sources,
     usage_error,
 };
-
-/// Make a cluster match your manifests, deletions included.
-///
-/// A set (an ApplySet) is a group of objects that are applied and pruned together. It is named by its parent, a Secret
-/// unless you say otherwise: SET is NAME, configmaps/NAME or RESOURCE.GROUP/NAME.
-#[derive(Parser)]
-#[command(name = "kubectl-applyset", bin_name = "kubectl applyset", version, max_term_width = 120)]
-#[command(after_help = "\
-Examples:
-  kubectl applyset diff shop -n prod -R -f manifests/
-  kubectl applyset apply shop -n prod -R -f manifests/
-  kubectl applyset fsck -A")]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
-    #[command(flatten)]
-    pub global: Global,
-}
 
 #[derive(Args, Default)]
 #[command(about = None, long_about = None)]
@@ -72,10 +51,10 @@ pub fn terse_enum<T: ValueEnum + Send + Sync + 'static>() -> impl TypedValuePars
 #[derive(Args)]
 pub struct SetArg {
     /// The set: NAME, configmaps/NAME or RESOURCE.GROUP/NAME
-    #[arg(value_name = "SET", add = ArgValueCompleter::new(complete::set_names))]
+    #[arg(value_name = "SET")]
     pub set: Option<SetRef>,
     /// The set, as kubectl names it
-    #[arg(long, value_name = "SET", conflicts_with = "set", add = ArgValueCompleter::new(complete::set_names))]
+    #[arg(long, value_name = "SET", conflicts_with = "set")]
     pub applyset: Option<SetRef>,
 }
 

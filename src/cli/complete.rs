@@ -6,20 +6,31 @@ use std::{
 };
 
 use clap::{CommandFactory, FromArgMatches};
-use clap_complete::{CompleteEnv, CompletionCandidate, engine};
+use clap_complete::{ArgValueCompleter, CompleteEnv, CompletionCandidate, engine};
 use kubectl_applyset::{Engine, ObjectRef};
 
-use super::{args::Cli, connection::ConnectionArgs, console};
+use super::{
+    commands::{completion::VARIABLE, root::Cli},
+    connection::ConnectionArgs,
+    console,
+};
 
-/// Set by the scripts that `completion` prints, when they call back.
-pub const VARIABLE: &str = "KUBECTL_APPLYSET_COMPLETE";
+/// The command line, in which each argument whose value is called `SET` completes to the names of sets.
+fn command() -> clap::Command {
+    Cli::command().mut_subcommands(|command| {
+        command.mut_args(|arg| match arg.get_value_names() {
+            Some([name]) if name.starts_with("SET") => arg.add(ArgValueCompleter::new(set_names)),
+            _ => arg,
+        })
+    })
+}
 
 /// Prints the candidates and returns true, if this process was started to complete a command line.
 pub fn answer() -> bool {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     let folder = std::env::current_dir().ok();
     if arguments.get(1).is_none_or(|first| first != "__complete") {
-        return CompleteEnv::with_factory(Cli::command)
+        return CompleteEnv::with_factory(command)
             .var(VARIABLE)
             .try_complete(arguments, folder.as_deref())
             .unwrap_or(true);
@@ -29,7 +40,7 @@ pub fn answer() -> bool {
         words.push(OsString::new());
     }
     let last = words.len() - 1;
-    let candidates = engine::complete(&mut Cli::command(), words.clone(), last, folder.as_deref()).unwrap_or_default();
+    let candidates = engine::complete(&mut command(), words.clone(), last, folder.as_deref()).unwrap_or_default();
     let typed = words[last].to_string_lossy();
     // kubectl's scripts complete only what follows the `=` of a flag.
     let flag = typed.find('=').filter(|_| typed.starts_with('-')).map_or("", |end| &typed[..=end]);
@@ -51,8 +62,8 @@ fn set_name(parent: &ObjectRef) -> String {
     if parent.group_kind.to_string() == "Secret" { parent.name.clone() } else { parent.short() }
 }
 
-/// The sets in the cluster and namespace that the command line so far selects. On any error, no sets.
-pub fn set_names(typed: &OsStr) -> Vec<CompletionCandidate> {
+/// The sets in the cluster and namespace that the command line so far selects. Any failure gives none.
+fn set_names(typed: &OsStr) -> Vec<CompletionCandidate> {
     let words = std::env::args_os().skip_while(|word| word != "__complete" && word != "--");
     let words = words
         .enumerate()

@@ -1,4 +1,6 @@
-//! The command line: arguments in, the library's events and results out.
+//! The command line: arguments in, the library's events and results out. It starts in `entry`.
+//!
+//! Every module may use what this file defines, so this file uses none of them.
 
 mod args;
 mod chart;
@@ -6,6 +8,7 @@ mod commands;
 mod complete;
 mod connection;
 mod console;
+pub mod entry;
 mod flags;
 mod kubectl_flags;
 mod printer;
@@ -15,93 +18,28 @@ mod session;
 mod sources;
 mod table;
 
-use std::{
-    process::ExitCode,
-    sync::{Arc, OnceLock},
-    time::{Duration, Instant},
-};
-
-use clap::CommandFactory;
-use kubectl_applyset::CancellationToken;
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
-
-use args::Cli;
-
-/// How a command ends. What each means for `diff` and `fsck` is in their help.
+/// How a command ends. The help of `diff` and `fsck` says what each code means there.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Exit {
     Success = 0,
     Failure = 1,
-    /// The arguments are wrong, or a check could not tell.
+    /// The arguments are wrong, or `diff` or `fsck` could not finish its check.
     Trouble = 2,
 }
 
-pub fn main() -> ExitCode {
-    if complete::answer() {
-        return ExitCode::SUCCESS;
-    }
-    let cli = kubectl_flags::parse::<Cli>(std::env::args_os()).unwrap_or_else(|error| {
-        kubectl_flags::advice(&error).map_or(error, |advice| usage_error(&advice)).exit();
-    });
-    if cli.global.verbosity > 0 {
-        let requests = Targets::new().with_target("kubectl_applyset", tracing::Level::DEBUG);
-        let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).with_level(false);
-        tracing_subscriber::registry()
-            .with(log.with_timer(tracing_subscriber::fmt::time::uptime()))
-            .with(requests)
-            .init();
-    }
-    let on_error = cli.command.exit_on_error();
-    let exit = match runtime() {
-        Ok(runtime) => {
-            let exit = runtime.block_on(commands::run(cli.command, &cli.global, stop_on_signals(&runtime, on_error)));
-            runtime.shutdown_background();
-            exit
-        }
-        Err(error) => {
-            console::error(&format!("cannot start: {error}"));
-            on_error
-        }
-    };
-    ExitCode::from(if console::lost_output() { on_error } else { exit } as u8)
-}
-
 fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    // The work is on the main thread; these serve the connection and the lock.
+    // The command runs on the main thread. The workers serve the connection and renew the lock.
     tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()
 }
 
-/// The kubectl that has started this plugin, or else the one on the `PATH`.
+/// The kubectl that started this plugin, or else the one on the `PATH`.
 fn kubectl() -> std::ffi::OsString {
     std::env::var_os("KUBECTL_PATH").filter(|path| !path.is_empty()).unwrap_or("kubectl".into())
 }
 
 fn usage_error(message: &str) -> clap::Error {
-    Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message)
-}
-
-/// The first Ctrl-C or SIGTERM stops the run cleanly. A second ends the process, and the lock then expires.
-fn stop_on_signals(runtime: &tokio::runtime::Runtime, exit: Exit) -> CancellationToken {
-    /// `timeout` and some CI runners signal the process and then its group, which is one request.
-    const ECHO: Duration = Duration::from_millis(500);
-    let (token, first, _context) = (CancellationToken::new(), Arc::new(OnceLock::new()), runtime.enter());
-    #[cfg(unix)]
-    let listeners = {
-        use tokio::signal::unix::{SignalKind, signal};
-        [signal(SignalKind::interrupt()), signal(SignalKind::terminate())]
-    };
-    #[cfg(windows)]
-    let listeners = [tokio::signal::windows::ctrl_c()];
-    for mut signals in listeners.into_iter().flatten() {
-        let (token, first) = (token.clone(), first.clone());
-        runtime.spawn(async move {
-            while signals.recv().await.is_some() {
-                if first.get_or_init(Instant::now).elapsed() > ECHO {
-                    std::process::exit(exit as i32);
-                }
-                token.cancel();
-            }
-        });
-    }
-    token
+    let command = clap::Command::new("kubectl applyset");
+    command
+        .override_usage("kubectl applyset [OPTIONS] <COMMAND>")
+        .error(clap::error::ErrorKind::ArgumentConflict, message)
 }

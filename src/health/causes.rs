@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     conditions::{Condition, one_line},
-    count, entries,
+    status::{count, entries},
 };
 use crate::object::{secret, text};
 

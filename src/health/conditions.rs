@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Health, entries};
+use super::status::{Health, entries};
 
 /// A reason has to fit a line of output, and controllers put whole stack traces in messages.
 const REASON_CHARS: usize = 200;

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Health, conditions::Condition, entries};
+use super::{
+    conditions::Condition,
+    status::{Health, entries},
+};
 
 pub(super) fn assess(kind: &str, object: &Value) -> Health {
     let lack = match kind {

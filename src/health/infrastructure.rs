@@ -3,9 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Health,
     conditions::{Condition, explain},
-    entries,
+    status::{Health, entries},
 };
 
 pub(super) fn claim(object: &Value) -> Health {

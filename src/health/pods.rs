@@ -3,9 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Health,
     conditions::{Condition, explain},
-    count, entries,
+    status::{Health, count, entries},
 };
 
 pub(super) fn pod(object: &Value) -> Health {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     causes::{self, Symptom},
     conditions::{Condition, behind},
-    count, entries,
+    status::{count, entries},
 };
 use crate::object::{GroupKind, Live, text};
 

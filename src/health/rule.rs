@@ -2,7 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Health, always_ready, assess, conditions};
+use super::{
+    conditions,
+    kinds::{always_ready, assess},
+    status::{Health, entries},
+};
 use crate::{
     object::{Criterion, Live, Resource, remove},
     options::{KindCondition, RolloutOptions},
@@ -40,7 +44,7 @@ impl ReadinessRule {
         if live.reference.group_kind.parts() == ("apps", "Deployment") {
             let content = live.value();
             let is_new = conditions::behind(&content, &content["status"]["observedGeneration"]).is_some();
-            let mut all = super::entries(&content["status"]["conditions"]).iter().filter(|_| is_new);
+            let mut all = entries(&content["status"]["conditions"]).iter().filter(|_| is_new);
             rule.overruled = all.find(|condition| condition["reason"] == "ProgressDeadlineExceeded").cloned();
         }
         rule

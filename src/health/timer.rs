@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Health, rollout::Diagnosis};
+use super::{rollout::Diagnosis, status::Health};
 
 pub(crate) struct ReadinessTimer {
     stable_for: Duration,

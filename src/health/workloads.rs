@@ -3,9 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Health,
     conditions::{Condition, unobserved},
-    count,
+    status::{Health, count},
 };
 
 pub(super) fn deployment(object: &Value) -> Health {

@@ -17,7 +17,7 @@ pub(super) fn find(object: &Value) -> Vec<Fault> {
     let mut faults = Vec::new();
     match least_json_bytes(object, limits::DEPTH) {
         None => faults.push(limits::too_deep()),
-        // Its entries could add a million faults to this one.
+        // Do not check an oversize object's entries, which could add a million more faults.
         Some(bytes) if bytes > limits::OBJECT_BYTES => return vec![limits::too_large()],
         Some(_) => {}
     }

@@ -1,12 +1,11 @@
 //! One parsed document, and the objects in it: itself, the items of a list, or none.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use serde_json::Value;
 
 use super::{
     defects, identity,
-    input::Manifest,
     problem::{Fault, Origin, Problem},
 };
 
@@ -15,11 +14,31 @@ const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 /// Keys that an object has once. A second one means that two objects ran together, and the last would win.
 pub(super) const ONCE_PER_OBJECT: [&str; 3] = ["kind", "metadata", "items"];
 
-/// What only the parser can know about a would-be object.
+/// An object whose `apiVersion`, `kind`, name and namespace can be relied on.
+#[derive(Clone)]
+pub(crate) struct Manifest {
+    pub value: Value,
+    pub origin: Origin,
+    /// Why the object cannot be applied. Since it is known which object it is, a run may skip it and carry on.
+    pub defects: Vec<Problem>,
+    /// It is from a chart's `crds/`, so it is applied before all hooks.
+    pub is_early: bool,
+    /// Why a saved plan leaves the object alone. An empty reason is not reported.
+    pub left_out: Option<String>,
+}
+
+impl fmt::Debug for Manifest {
+    /// Leaves out the value, which may be a Secret.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Manifest").field("origin", &self.origin).field("defects", &self.defects).finish_non_exhaustive()
+    }
+}
+
+/// Where a document or a list item is in its source.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Place {
     pub line: Option<usize>,
-    /// The line on which one of [`ONCE_PER_OBJECT`] comes again.
+    /// The line on which one of [`ONCE_PER_OBJECT`] is repeated.
     pub repeat: Option<usize>,
 }
 

@@ -1,4 +1,4 @@
-//! Finds the manifest files under a path, and remembers what it passed over.
+//! Finds the manifest files under a path, and remembers what it skipped.
 
 use std::{
     collections::HashSet,
@@ -65,7 +65,7 @@ struct Folder {
 pub(super) struct Walker {
     /// The folders named so far that deserve a warning.
     folders: Vec<Folder>,
-    /// The real paths of all files and folders read, since one walk may cover what another passed over.
+    /// The real paths of all files and folders read, since one walk may cover what another skipped.
     covered: HashSet<PathBuf>,
 }
 
@@ -111,7 +111,7 @@ impl Walker {
         found
     }
 
-    /// One line for each named folder in which something is amiss.
+    /// One warning for each named folder that has no manifests, or in which possible manifests were skipped.
     pub fn warnings(&self) -> Vec<String> {
         self.folders.iter().filter_map(|folder| self.warning(folder)).collect()
     }
@@ -186,7 +186,7 @@ fn may_hold_manifests(folder: &Path) -> bool {
     entries.any(|entry| entry.map_or(true, |entry| has_manifest_extension(entry.path())))
 }
 
-/// `web.yaml.bak` and `web.yaml~` by their names; a file with no extension by how it starts.
+/// Recognises `web.yaml.bak` and `web.yaml~` by their names, and a file with no extension by its first lines.
 fn resembles_manifest(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     if let Some((_, extensions)) = name.split_once('.') {

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    document::{Document, Place},
+    document::{Document, Manifest, Place},
     folder::{Walk, Walker},
     limits::Budget,
     number,
@@ -24,31 +24,11 @@ use crate::{
     spec::ReleaseContext,
 };
 
-/// An object whose `apiVersion`, `kind`, name and namespace can be relied on.
-#[derive(Clone)]
-pub(crate) struct Manifest {
-    pub value: Value,
-    pub origin: Origin,
-    /// Why the object cannot be applied. Since it is known which object it is, a run may skip it and carry on.
-    pub defects: Vec<Problem>,
-    /// It goes before all hooks.
-    pub is_early: bool,
-    /// Why a saved plan leaves the object alone. It is empty if that is not worth saying.
-    pub left_out: Option<String>,
-}
-
-impl fmt::Debug for Manifest {
-    /// Leaves out the value, which may be a Secret.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Manifest").field("origin", &self.origin).field("defects", &self.defects).finish_non_exhaustive()
-    }
-}
-
-/// What a chart has to tell its user.
+/// A chart's rendered `NOTES.txt`.
 #[derive(Clone)]
 struct Notes {
     text: String,
-    /// The values of Secrets outside the input that it may quote.
+    /// The values of Secrets outside the input, which the text may quote.
     secrets: Vec<String>,
 }
 
@@ -65,9 +45,9 @@ impl fmt::Debug for Notes {
 #[derive(Clone, Debug, Default)]
 pub struct Input {
     pub(crate) manifests: Vec<Manifest>,
-    /// Whatever may hide an object. A run with any of these cannot know what to prune.
+    /// Problems that may hide an object, such as a syntax error. With any of them, a run cannot know what to prune.
     pub(crate) problems: Vec<Problem>,
-    /// The sources with not one byte in them, as a failed `command > file` leaves.
+    /// The sources of zero bytes, as a failed `command > file` leaves.
     empty_sources: Vec<String>,
     pub(crate) occasion: Option<ReleaseContext>,
     /// The Secrets and ConfigMaps that a chart read by name with `lookup`: each once, with its resourceVersion, or
@@ -111,7 +91,7 @@ impl Input {
     ///
     /// Reading stops once the input as a whole is past its size limit.
     pub fn add_reader(&mut self, name: &str, reader: impl Read) -> &mut Self {
-        // The source that overdrew the budget has already said so.
+        // The source that went over the size limit has already reported it.
         let Some(left) = self.budget.left() else { return self };
         let mut bytes = Vec::with_capacity(8 << 10);
         let read = reader.take(left as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&error));
@@ -153,7 +133,7 @@ impl Input {
         self
     }
 
-    /// The notes as they may be shown.
+    /// The notes, with the values of Secrets masked unless `shows_secrets`.
     pub(crate) fn notes(&self, shows_secrets: bool) -> Option<String> {
         let Notes { text, secrets } = self.notes.as_ref()?;
         let own = self.manifests.iter().filter(|manifest| manifest.value["kind"] == "Secret");
@@ -183,7 +163,7 @@ impl Input {
         self
     }
 
-    /// Everything wrong so far: first with input that could not be identified, then with the objects.
+    /// All problems so far: first those of input that could not be identified, then those of known objects.
     pub fn problems(&self) -> impl Iterator<Item = &Problem> {
         self.problems.iter().chain(self.manifests.iter().flat_map(|manifest| &manifest.defects))
     }

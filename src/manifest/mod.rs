@@ -30,7 +30,7 @@ mod yaml;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use document::Manifest;
 pub use folder::Walk;
 pub use input::Input;
-pub(crate) use input::Manifest;
 pub use problem::{Origin, Problem};

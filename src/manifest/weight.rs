@@ -1,4 +1,4 @@
-//! Weighs an object while it is read, so that a huge one is given up before it fills the memory.
+//! Weighs an object while it is read, so that a huge one is refused before it fills the memory.
 
 use std::ops::AddAssign;
 
@@ -8,7 +8,7 @@ use super::{limits, problem::Fault};
 const VALUE_BYTES: usize = 32;
 const MAP_BYTES: usize = 512;
 
-/// What some keys and values take.
+/// The size of some keys and values, as text and in memory.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Weight {
     /// A lower bound on their length as JSON, each with the `,` or `:` after it.
@@ -36,7 +36,7 @@ impl AddAssign for Weight {
     }
 }
 
-/// What has been read of one document, or of one item of a list.
+/// The weight so far of one document, or of one item of a list.
 pub(super) struct Scale {
     line: usize,
     total: Weight,
@@ -52,7 +52,7 @@ impl Scale {
         self.total
     }
 
-    /// An object that is too large but cheap to hold passes: read to its end, it has a name and can be skipped.
+    /// Lets an oversize object pass if it takes little memory: once it is read its name is known, so it can be skipped.
     pub fn add(&mut self, weight: Weight) -> Result<(), Fault> {
         self.total += weight;
         if self.total.json > limits::OBJECT_BYTES && self.total.memory > limits::OVERSIZE_MEMORY_BYTES {
@@ -61,7 +61,7 @@ impl Scale {
         Ok(())
     }
 
-    /// A list may have any number of objects, but not of entries that would each become an error.
+    /// A list may have any number of objects, but only a limited weight of nameless items, each of which is an error.
     pub fn add_nameless_item(&mut self, item: Weight) -> Result<(), Fault> {
         self.nameless_item_bytes += item.memory + MAP_BYTES;
         if self.nameless_item_bytes > limits::OVERSIZE_MEMORY_BYTES {

@@ -3,7 +3,10 @@
 use clap::Args;
 use clap_complete::env::Shells;
 
-use crate::cli::{Exit, complete, console};
+use crate::cli::{Exit, console};
+
+/// Set by the scripts that `completion` prints, when they call back.
+pub const VARIABLE: &str = "KUBECTL_APPLYSET_COMPLETE";
 
 /// Print a completion script for the program kubectl-applyset
 ///
@@ -29,7 +32,7 @@ impl Completion {
         const PROGRAM: &str = "kubectl-applyset";
         let mut script = Vec::new();
         match Shells::builtins().completer(&self.shell) {
-            Some(shell) => shell.write_registration(complete::VARIABLE, PROGRAM, PROGRAM, PROGRAM, &mut script).ok()?,
+            Some(shell) => shell.write_registration(VARIABLE, PROGRAM, PROGRAM, PROGRAM, &mut script).ok()?,
             None => script.extend(include_bytes!("../../../scripts/kubectl_complete-applyset")),
         }
         console::document(&String::from_utf8_lossy(&script));

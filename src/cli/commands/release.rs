@@ -3,14 +3,13 @@
 use std::str::FromStr;
 
 use clap::Args;
-use clap_complete::ArgValueCompleter;
 use kubectl_applyset::{ObjectName, ParseError, SetRef};
 
 use super::Connect;
 use crate::cli::{
     Exit,
     args::{EventOutput, ManagerArg, WriteArgs},
-    complete, usage_error,
+    usage_error,
 };
 
 /// Take objects out of a set and leave them running
@@ -25,7 +24,7 @@ Examples:
 )]
 pub struct Release {
     /// The set, then the objects
-    #[arg(value_name = "SET KIND/NAME", required = true, add = ArgValueCompleter::new(complete::set_names))]
+    #[arg(value_name = "SET KIND/NAME", required = true)]
     words: Vec<String>,
     /// The set, as kubectl names it
     #[arg(long, value_name = "SET")]

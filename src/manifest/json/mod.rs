@@ -1,10 +1,12 @@
 //! JSON streams. Text that starts with `{` is one, unless its first or second value shows it to be YAML.
 
+mod slices;
 mod weigh;
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
+use self::slices::{Lines, entries};
 use super::{
     document::{Document, Place, may_be_list},
     limits, number,
@@ -46,7 +48,7 @@ pub(super) fn parse(text: &str) -> Stream<'_> {
     }
 }
 
-/// It opens with a quoted key, or with the `//` comment that some editors allow in JSON.
+/// Whether `text` opens with a quoted key, or with the `//` comment that some editors allow in JSON.
 fn looks_like_json(text: &str) -> bool {
     text.trim_start().strip_prefix('{').is_some_and(|inside| inside.trim_start().starts_with(['"', '/']))
 }
@@ -55,7 +57,7 @@ fn document(raw: &RawValue, lines: &mut Lines<'_>) -> Result<Document, Fault> {
     let line = lines.of(raw.get());
     let (place, items) = outline(raw, line);
     if place.repeat.is_some() {
-        // It is refused whatever it holds.
+        // A document with a repeated key is refused, so its value is not needed.
         return Ok(Document { value: Value::Null, place, items: Vec::new() });
     }
     weigh::check(raw.get(), items, line)?;
@@ -63,17 +65,6 @@ fn document(raw: &RawValue, lines: &mut Lines<'_>) -> Result<Document, Fault> {
     number::normalize(&mut value);
     let items = items.into_iter().flat_map(entries).map(|item| outline(item, lines.of(item.get())).0).collect();
     Ok(Document { value, place, items })
-}
-
-/// The entries of a list, one at a time. Any other value has none.
-fn entries(list: &RawValue) -> impl Iterator<Item = &RawValue> {
-    let mut rest = list.get().strip_prefix('[');
-    std::iter::from_fn(move || {
-        let text = rest?.trim_start();
-        let entry = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(text)).ok()?;
-        rest = text[entry.get().len()..].trim_start().strip_prefix(',');
-        Some(entry)
-    })
 }
 
 /// The place of an object, and the text of its `items` if it may be a list.
@@ -121,22 +112,4 @@ fn syntax(error: &serde_json::Error, first_line: usize) -> Fault {
 
 fn line_of(error: &serde_json::Error, first_line: usize) -> usize {
     first_line + error.line().saturating_sub(1)
-}
-
-/// Finds the lines of slices of `text`. They are asked for in order, so each byte is counted once.
-struct Lines<'a> {
-    text: &'a str,
-    offset: usize,
-    line: usize,
-}
-
-impl Lines<'_> {
-    fn of(&mut self, slice: &str) -> usize {
-        let offset = slice.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
-        if let Some(between) = self.text.get(self.offset..offset) {
-            self.line += between.bytes().filter(|&byte| byte == b'\n').count();
-            self.offset = offset;
-        }
-        self.line
-    }
 }

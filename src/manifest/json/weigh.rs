@@ -3,7 +3,7 @@
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::{Lines, entries};
+use super::slices::{Lines, entries};
 use crate::manifest::{
     limits,
     problem::Fault,

@@ -1,8 +1,8 @@
-//! Keeps from libyaml-safer the text that it would panic on, or read differently from kubectl.
+//! Refuses text before libyaml-safer sees it, if that would panic on it or read it differently from kubectl.
 
 use libyaml_safer::{Encoding, Scanner};
 
-use super::{Piece, chunks::Chunks};
+use super::{chunks::Chunks, piece::Piece};
 use crate::manifest::problem::Fault;
 
 pub(super) fn check(piece: Piece<'_>) -> Result<(), Fault> {

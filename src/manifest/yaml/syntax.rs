@@ -1,8 +1,8 @@
-//! Words the parser's errors for someone who has to fix the file. The text itself is never quoted.
+//! Rewords the parser's errors for someone who has to fix the file. The text itself is never quoted.
 
 use libyaml_safer::Error;
 
-use super::Piece;
+use super::piece::Piece;
 use crate::manifest::problem::Fault;
 
 pub(super) const RENDER_TEMPLATE: &str = "render the template first, or put the value in quotes";

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use libyaml_safer::{Encoding, Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 use serde_json::{Map, Value};
 
-use super::{Piece, chunks::Chunks, scalar::Scalar, syntax};
+use super::{chunks::Chunks, piece::Piece, scalar::Scalar, syntax};
 use crate::manifest::{
     document::{Document, ONCE_PER_OBJECT, Place, may_be_list},
     limits::{self, Budget},
@@ -36,7 +36,7 @@ pub(super) fn build<'a>(
     builder.document()
 }
 
-/// A scalar stays one until it is known whether it is a key or a value.
+/// A scalar is not converted until it is known whether it is a key or a value.
 #[derive(Clone)]
 enum Content {
     Scalar(Scalar),
@@ -87,7 +87,7 @@ struct Builder<'a, 'b> {
     piece: Piece<'a>,
     budget: &'b mut Budget,
     alias_bytes_left: usize,
-    /// That of the item that is being read, or else of the document.
+    /// Weighs the list item that is being read, or else the document.
     scale: Scale,
     /// An anchor takes effect where its node starts, so the name points to a slot that is filled where the node ends.
     anchors: HashMap<String, usize>,
@@ -214,7 +214,7 @@ impl Builder<'_, '_> {
         let mut map = Map::new();
         let mut extent = Extent { weight: Weight::MAP, levels: 1 };
         self.scale.add(extent.weight)?;
-        // Apart from `map`, because overriding a merged key is no repeat.
+        // Tracked apart from `map`, because a key that overrides a merged key is not a duplicate.
         let mut written = [false; ONCE_PER_OBJECT.len()];
         loop {
             let event = self.next()?;

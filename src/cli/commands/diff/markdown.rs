@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use kubectl_applyset::{Error, ErrorKind, ObjectResult, Outcome, Report, SetRef};
 
-use super::{hand_edits, noteworthy, unified};
+use super::text::{hand_edits, noteworthy, unified};
 use crate::cli::{
     console::{PLAIN, counted, paint},
     printer,

@@ -2,11 +2,13 @@
 
 mod external;
 mod markdown;
+mod text;
 
 use clap::{Args, ValueEnum};
-use kubectl_applyset::{ApplyOptions, DryRun, Error, ErrorKind, ObjectResult, Outcome, Report, SetRef};
+use kubectl_applyset::{ApplyOptions, DryRun, Error, ErrorKind, Outcome, Report, SetRef};
 use serde_json::json;
 
+use self::text::{hand_edits, noteworthy, unified};
 use super::{Connect, plan_args::PlanArgs};
 use crate::cli::{
     Exit,
@@ -108,25 +110,6 @@ fn is_only_refusals(report: &Report, error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Refused | ErrorKind::Incomplete)
         && report.errors.is_empty()
         && report.objects.iter().all(|result| result.outcome != Outcome::Failed || result.guard.is_some())
-}
-
-/// The results that a diff shows.
-fn noteworthy(report: &Report) -> impl Iterator<Item = &ObjectResult> {
-    report.objects.iter().filter(|result| result.outcome != Outcome::Unchanged)
-}
-
-/// A line for each field that a person has changed or added.
-fn hand_edits(report: &Report) -> impl Iterator<Item = String> {
-    report.objects.iter().flat_map(|result| result.hand_edits.iter().map(|edit| format!("{}: {edit}", result.object)))
-}
-
-/// The unified diff of one result. Empty if only the ownership of fields changes.
-fn unified(result: &ObjectResult) -> String {
-    let Some(diff) = result.diff.as_ref().filter(|diff| diff.before != diff.after) else { return String::new() };
-    let namespace = result.object.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
-    let name = paint(PLAIN, &format!("{namespace}{}", result.object.short()));
-    let side = |content: &str, folder| if content.is_empty() { "/dev/null".into() } else { format!("{folder}/{name}") };
-    format!("--- {}\n+++ {}\n{}", side(&diff.before, "live"), side(&diff.after, "merged"), diff.hunks())
 }
 
 pub(super) fn print_unified(report: &Report, home: &str, quiet: bool) {

@@ -1,0 +1,72 @@
+//! The program's start: completion, arguments, logging and signals.
+
+use std::{
+    process::ExitCode,
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
+
+use kubectl_applyset::CancellationToken;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use super::{
+    Exit,
+    commands::root::{self, Cli},
+    complete, console, kubectl_flags, runtime, usage_error,
+};
+
+pub fn main() -> ExitCode {
+    if complete::answer() {
+        return ExitCode::SUCCESS;
+    }
+    let cli = kubectl_flags::parse::<Cli>(std::env::args_os()).unwrap_or_else(|error| {
+        kubectl_flags::advice(&error).map_or(error, |advice| usage_error(&advice)).exit();
+    });
+    if cli.global.verbosity > 0 {
+        let requests = Targets::new().with_target("kubectl_applyset", tracing::Level::DEBUG);
+        let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).with_level(false);
+        tracing_subscriber::registry()
+            .with(log.with_timer(tracing_subscriber::fmt::time::uptime()))
+            .with(requests)
+            .init();
+    }
+    let on_error = cli.command.exit_on_error();
+    let exit = match runtime() {
+        Ok(runtime) => {
+            let exit = runtime.block_on(root::run(cli.command, &cli.global, stop_on_signals(&runtime, on_error)));
+            runtime.shutdown_background();
+            exit
+        }
+        Err(error) => {
+            console::error(&format!("cannot start: {error}"));
+            on_error
+        }
+    };
+    ExitCode::from(if console::lost_output() { on_error } else { exit } as u8)
+}
+
+/// The first Ctrl-C or SIGTERM stops the run cleanly. A second ends the process, and the lock then expires.
+fn stop_on_signals(runtime: &tokio::runtime::Runtime, exit: Exit) -> CancellationToken {
+    /// `timeout` and some CI runners signal the process and then its group, which counts as one signal.
+    const SAME_REQUEST: Duration = Duration::from_millis(500);
+    let (token, first, _context) = (CancellationToken::new(), Arc::new(OnceLock::new()), runtime.enter());
+    #[cfg(unix)]
+    let listeners = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [signal(SignalKind::interrupt()), signal(SignalKind::terminate())]
+    };
+    #[cfg(windows)]
+    let listeners = [tokio::signal::windows::ctrl_c()];
+    for mut signals in listeners.into_iter().flatten() {
+        let (token, first) = (token.clone(), first.clone());
+        runtime.spawn(async move {
+            while signals.recv().await.is_some() {
+                if first.get_or_init(Instant::now).elapsed() > SAME_REQUEST {
+                    std::process::exit(exit as i32);
+                }
+                token.cancel();
+            }
+        });
+    }
+    token
+}
