@@ -34,19 +34,19 @@ impl fmt::Display for Cause {
     }
 }
 
-/// A cause as it was found.
+/// A [`Cause`] before the values of Secrets are masked in it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Symptom {
     reason: String,
-    /// Our words.
+    /// Our own description.
     summary: String,
-    /// The cluster's words, which may quote a Secret.
+    /// The cluster's message, which may quote a Secret.
     detail: String,
     pod: Option<String>,
     container: Option<String>,
-    /// How long it must last before no more waiting can help. `None` if that may always help.
-    pub doom: Option<Duration>,
-    /// Whether the log that explains it is of the container's previous run. `None` if it has not run.
+    /// How long this must last before the pod counts as unable to start. `None` if waiting may always help.
+    pub fail_after: Option<Duration>,
+    /// Whether the relevant log is that of the container's previous run. `None` if the container has never run.
     has_restarted: Option<bool>,
 }
 
@@ -58,12 +58,12 @@ pub(crate) struct LogSource {
     pub previous: bool,
 }
 
-/// A Secret or ConfigMap that a controller makes takes a moment.
+/// How long to wait for a missing Secret or ConfigMap, which a controller may be about to create.
 const CONFIG_GRACE: Duration = Duration::from_secs(10);
 const DETAIL_CHARS: usize = 400;
 
 impl Symptom {
-    /// The same for the same trouble in another pod, or at another time.
+    /// A key for deduplication, which leaves out pod names and numbers.
     pub fn key(&self) -> String {
         let quoted = self.detail.split('"').skip(1).step_by(2).filter(|_| self.pod.is_none());
         let names = self.pod.as_deref().into_iter().chain(quoted.take(1));
@@ -86,8 +86,8 @@ impl Symptom {
         Self { reason: reason.into(), summary: summary.into(), detail: condition.detail().into(), ..Self::default() }
     }
 
-    /// An ailing pod of an earlier template, which its StatefulSet waits for instead of replacing it.
-    pub(super) fn of_stuck(pod: &Value) -> Self {
+    /// A failing pod of an earlier template, which its StatefulSet waits for instead of replacing it.
+    pub(super) fn of_blocking_pod(pod: &Value) -> Self {
         let (name, namespace) = (text(pod, "/metadata/name"), text(pod, "/metadata/namespace"));
         let summary = format!(
             "a pod of an earlier template is replaced only once it is ready; run `kubectl delete pod {name} -n {namespace}`"
@@ -113,17 +113,18 @@ pub(super) fn of_pod<'a>(pod: &Value, events: impl Iterator<Item = &'a Value>) -
     if status["phase"] == "Failed" && status["reason"].is_string() {
         found.push(Symptom::of_event(status));
     }
-    let runs_on = pod["spec"]["restartPolicy"].as_str().is_none_or(|policy| policy == "Always");
+    let always_restarts = pod["spec"]["restartPolicy"].as_str().is_none_or(|policy| policy == "Always");
     let inits = entries(&status["initContainerStatuses"]).iter().map(|it| of_container(it, "init container", false));
-    let containers = entries(&status["containerStatuses"]).iter().map(|it| of_container(it, "container", runs_on));
+    let containers =
+        entries(&status["containerStatuses"]).iter().map(|it| of_container(it, "container", always_restarts));
     found.extend(inits.chain(containers).flatten());
 
-    // The statuses above say these better.
-    let is_told = |event: &&Value| {
+    // Skip the events that only repeat the pod's status.
+    let repeats_status = |event: &&Value| {
         ["BackOff", "ErrImageNeverPull", "Failed", "FailedScheduling", "InspectFailed"]
             .contains(&text(event, "/reason"))
     };
-    for event in events.filter(|event| !is_told(event)) {
+    for event in events.filter(|event| !repeats_status(event)) {
         let path = text(event, "/involvedObject/fieldPath");
         let container = path.split_once('{').map(|(_, rest)| rest.trim_end_matches('}').to_owned());
         let summary = container.as_ref().map(|name| format!("container {name}")).unwrap_or_default();
@@ -134,21 +135,22 @@ pub(super) fn of_pod<'a>(pod: &Value, events: impl Iterator<Item = &'a Value>) -
     found
 }
 
-/// `runs_on` says that it is not meant to end, even with success.
-fn of_container(status: &Value, noun: &str, runs_on: bool) -> Option<Symptom> {
+/// With `always_restarts`, an exit with code 0 is a failure too.
+fn of_container(status: &Value, noun: &str, always_restarts: bool) -> Option<Symptom> {
     let (name, state, waiting) = (text(status, "/name"), &status["state"], text(status, "/state/waiting/reason"));
-    let symptom = |reason: &str, what: String, detail: &str, doom| Symptom {
+    let symptom = |reason: &str, what: String, detail: &str, fail_after| Symptom {
         reason: reason.into(),
         summary: format!("{noun} {name} {what}"),
         detail: detail.into(),
         container: Some(name.into()),
-        doom,
+        fail_after,
         ..Symptom::default()
     };
-    let unstarted = |what: String, doom| Some(symptom(waiting, what, text(state, "/waiting/message"), doom));
+    let unstarted =
+        |what: String, fail_after| Some(symptom(waiting, what, text(state, "/waiting/message"), fail_after));
     let pull = || format!("cannot get the image {}", text(status, "/image"));
     match waiting {
-        // The image may be on its way.
+        // The image may still be pushed.
         "ErrImagePull" | "ImagePullBackOff" => return unstarted(pull(), None),
         "InvalidImageName" | "ErrImageNeverPull" => return unstarted(pull(), Some(Duration::ZERO)),
         "" | "ContainerCreating" | "PodInitializing" | "CrashLoopBackOff" => {}
@@ -157,7 +159,7 @@ fn of_container(status: &Value, noun: &str, runs_on: bool) -> Option<Symptom> {
     let has_restarted = !state["terminated"].is_object();
     let end = if has_restarted { &status["lastState"]["terminated"] } else { &state["terminated"] };
     let is_looping = waiting == "CrashLoopBackOff";
-    if !is_looping && (!end.is_object() || status["ready"] == true || (end["exitCode"] == 0 && !runs_on)) {
+    if !is_looping && (!end.is_object() || status["ready"] == true || (end["exitCode"] == 0 && !always_restarts)) {
         return None;
     }
     let (reason, what) = match text(end, "/reason") {
@@ -166,7 +168,7 @@ fn of_container(status: &Value, noun: &str, runs_on: bool) -> Option<Symptom> {
         _ if is_looping => (waiting, format!("keeps exiting with code {}", end["exitCode"])),
         reason => (if reason.is_empty() { "Error" } else { reason }, format!("exited with code {}", end["exitCode"])),
     };
-    // One that runs may be on its way to ready, whatever it did before.
-    let doom = (is_looping || (!has_restarted && count(&status["restartCount"]) >= 2)).then_some(Duration::ZERO);
-    Some(Symptom { has_restarted: Some(has_restarted), ..symptom(reason, what, text(end, "/message"), doom) })
+    // A running container may still become ready, however often it crashed before.
+    let fail_after = (is_looping || (!has_restarted && count(&status["restartCount"]) >= 2)).then_some(Duration::ZERO);
+    Some(Symptom { has_restarted: Some(has_restarted), ..symptom(reason, what, text(end, "/message"), fail_after) })
 }

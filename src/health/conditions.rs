@@ -69,7 +69,7 @@ pub(super) fn one_line(text: &str, limit: usize) -> String {
     line.char_indices().nth(limit).map_or(line.clone(), |(end, _)| format!("{}…", &line[..end]))
 }
 
-/// The verdicts that come before any rule for the kind.
+/// The checks that apply to every kind, before its own rule.
 pub(super) fn in_any_kind(object: &Value) -> Option<Health> {
     if let Some(health) = behind(object, &object["status"]["observedGeneration"]) {
         return Some(health);
@@ -81,7 +81,7 @@ pub(super) fn in_any_kind(object: &Value) -> Option<Health> {
     Condition::holding(object, "Reconciling").map(|condition| Health::Progressing(condition.explain("reconciling")))
 }
 
-/// The rule for kinds without their own. With no `Ready` condition there is nothing to wait for.
+/// The default rule. With no `Ready` condition there is nothing to wait for.
 pub(super) fn ready(object: &Value) -> Health {
     let Some(ready) = Condition::find(object, "Ready") else { return Health::Ready };
     match ready.outdated(object) {
@@ -97,6 +97,7 @@ pub(super) fn unobserved(object: &Value) -> Option<Health> {
     unseen.then(|| Health::Progressing("not yet seen by its controller".into()))
 }
 
+/// `Progressing` if `observed` is not the current generation of `object`.
 pub(super) fn behind(object: &Value, observed: &Value) -> Option<Health> {
     let current = object["metadata"]["generation"].as_i64()?;
     // Some operators write the number as a string. Others write a hash, which says nothing.

@@ -1,4 +1,4 @@
-//! What the new pods of a workload say about its rollout. Those of an older template say nothing.
+//! Diagnoses a workload's rollout from the pods of its current template.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -13,7 +13,7 @@ use crate::object::{GroupKind, Live, text};
 
 const REVISION: &str = "deployment.kubernetes.io/revision";
 
-/// What is around one object.
+/// The pods, ReplicaSet and events that belong to one object.
 #[derive(Default)]
 pub(crate) struct Scene {
     /// Its pods, of the current template.
@@ -21,16 +21,16 @@ pub(crate) struct Scene {
     /// A StatefulSet's pods of earlier templates.
     pub outdated: Vec<Value>,
     pub replica_set: Option<Value>,
-    /// The Warning events about it and about those.
+    /// The Warning events about the object, its pods and its ReplicaSet.
     pub events: Vec<Value>,
 }
 
 #[derive(Default)]
 pub(crate) struct Diagnosis {
-    /// One of each.
+    /// Without duplicates.
     pub symptoms: Vec<Symptom>,
-    /// If every pod is doomed, how long that must last to be believed.
-    pub doom: Option<Duration>,
+    /// If no pod can start, how long that must last before the rollout counts as failed.
+    pub fail_after: Option<Duration>,
     /// How often the pods' containers have restarted.
     pub restarts: u64,
 }
@@ -40,7 +40,7 @@ pub(crate) fn may_have_pods(kind: &GroupKind) -> bool {
     !kind.is_built_in() || (kind.pod_template().is_some() && kind.kind != "CronJob")
 }
 
-/// Whether its controller has yet to say which of the pods of `workload` are new.
+/// Whether the controller has not yet observed this generation of `workload`, so that its new pods are unknown.
 pub(crate) fn is_unseen(workload: &Value) -> bool {
     behind(workload, &workload["status"]["observedGeneration"]).is_some()
 }
@@ -66,13 +66,13 @@ pub(crate) fn diagnose(live: &Live, object: &Value, scene: &Scene) -> Diagnosis 
         let uid = subject["metadata"]["uid"].clone();
         scene.events.iter().filter(move |event| event["involvedObject"]["uid"] == uid)
     };
-    let (mut diagnosis, mut dooms) = (Diagnosis::default(), Vec::new());
+    let (mut diagnosis, mut graces) = (Diagnosis::default(), Vec::new());
     let is_job = live.reference.group_kind.parts() == ("batch", "Job");
     for pod in &scene.pods {
         let symptoms = causes::of_pod(pod, about(pod));
         // A Job has its own limit on retries.
         let counts = |symptom: &&Symptom| !is_job || symptom.log().is_none();
-        dooms.push(symptoms.iter().filter(counts).filter_map(|symptom| symptom.doom).min());
+        graces.push(symptoms.iter().filter(counts).filter_map(|symptom| symptom.fail_after).min());
         let containers = ["initContainerStatuses", "containerStatuses"].map(|list| entries(&pod["status"][list]));
         diagnosis.restarts += containers.concat().iter().map(|status| count(&status["restartCount"])).sum::<u64>();
         diagnosis.symptoms.extend(symptoms);
@@ -82,17 +82,18 @@ pub(crate) fn diagnose(live: &Live, object: &Value, scene: &Scene) -> Diagnosis 
         && strategy["type"] != "OnDelete"
         && count(&strategy["rollingUpdate"]["partition"]) == 0
     {
-        let ailing = scene.outdated.iter().filter(|pod| !causes::of_pod(pod, about(pod)).is_empty());
-        diagnosis.symptoms.extend(ailing.map(Symptom::of_stuck));
+        let failing = scene.outdated.iter().filter(|pod| !causes::of_pod(pod, about(pod)).is_empty());
+        diagnosis.symptoms.extend(failing.map(Symptom::of_blocking_pod));
     }
     // Only some of a custom resource's pods are known.
     if live.reference.group_kind.is_built_in() {
-        diagnosis.doom = dooms.into_iter().collect::<Option<Vec<_>>>().and_then(|dooms| dooms.into_iter().max());
+        diagnosis.fail_after =
+            graces.into_iter().collect::<Option<Vec<_>>>().and_then(|graces| graces.into_iter().max());
     }
 
     // A quota or a policy that refuses the pods leaves none to look at.
-    let maker = scene.replica_set.as_ref().unwrap_or(object);
-    let refusal = Condition::holding(maker, "ReplicaFailure").filter(|_| maker["kind"] != "Deployment");
+    let pod_owner = scene.replica_set.as_ref().unwrap_or(object);
+    let refusal = Condition::holding(pod_owner, "ReplicaFailure").filter(|_| pod_owner["kind"] != "Deployment");
     diagnosis.symptoms.extend(refusal.map(|refusal| Symptom::of_condition("FailedCreate", "", refusal)));
     if refusal.is_none() && object["kind"] != "Pod" {
         let applied = live.meta.managed_fields.iter().filter(|entry| entry.is_apply() && entry.subresource.is_empty());
@@ -101,7 +102,7 @@ pub(crate) fn diagnose(live: &Live, object: &Value, scene: &Scene) -> Diagnosis 
         let recent = about(object).filter(|event| times.iter().any(|time| text(event, time) >= since));
         diagnosis.symptoms.extend(recent.map(Symptom::of_event));
     }
-    let mut told = HashSet::new();
-    diagnosis.symptoms.retain(|symptom| told.insert(symptom.key()));
+    let mut seen = HashSet::new();
+    diagnosis.symptoms.retain(|symptom| seen.insert(symptom.key()));
     diagnosis
 }

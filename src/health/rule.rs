@@ -16,10 +16,10 @@ use crate::{
 pub(crate) struct ReadinessRule {
     ready: Vec<Criterion>,
     failed: Vec<Criterion>,
-    /// A Deployment's verdict on an earlier generation, which its controller leaves standing for a while.
-    overruled: Option<Value>,
-    /// It is a Job or a Pod that is not ready until it has succeeded.
-    must_end: bool,
+    /// A Deployment's `ProgressDeadlineExceeded` from an earlier generation, which its controller is slow to clear.
+    outdated_condition: Option<Value>,
+    /// The object is a Job or a Pod that is not ready until it has succeeded.
+    must_succeed: bool,
 }
 
 impl ReadinessRule {
@@ -35,23 +35,23 @@ impl ReadinessRule {
         };
         let (ready, failed) =
             (stated(keys::READY_WHEN, &options.ready_when), stated(keys::FAILED_WHEN, &options.failed_when));
-        Self { ready, failed, overruled: None, must_end: false }
+        Self { ready, failed, outdated_condition: None, must_succeed: false }
     }
 
-    /// For `live` and for what becomes of it.
+    /// The rule for `live` and for its later versions.
     pub fn of(live: &Live, options: &RolloutOptions) -> Self {
         let mut rule = Self::new(&live.resource, |key| live.annotation(key), options);
         if live.reference.group_kind.parts() == ("apps", "Deployment") {
             let content = live.value();
             let is_new = conditions::behind(&content, &content["status"]["observedGeneration"]).is_some();
             let mut all = entries(&content["status"]["conditions"]).iter().filter(|_| is_new);
-            rule.overruled = all.find(|condition| condition["reason"] == "ProgressDeadlineExceeded").cloned();
+            rule.outdated_condition = all.find(|condition| condition["reason"] == "ProgressDeadlineExceeded").cloned();
         }
         rule
     }
 
-    pub fn until_its_end(self, must_end: bool) -> Self {
-        Self { must_end, ..self }
+    pub fn until_its_end(self, must_succeed: bool) -> Self {
+        Self { must_succeed, ..self }
     }
 
     pub fn is_stated(&self) -> bool {
@@ -64,29 +64,29 @@ impl ReadinessRule {
             return Health::Ready;
         }
         let mut content = live.value();
-        // For such a Job, how it finished is what counts.
+        // A Job that its TTL is deleting is judged by how it finished.
         if expires(live) {
             remove(&mut content, "/metadata", "deletionTimestamp");
         }
         if let Some(Value::Array(conditions)) = content.pointer_mut("/status/conditions") {
-            conditions.retain(|condition| Some(condition) != self.overruled.as_ref());
+            conditions.retain(|condition| Some(condition) != self.outdated_condition.as_ref());
         }
-        let (usual, lag) =
+        let (by_kind, lag) =
             (assess(group, kind, &content), conditions::behind(&content, &content["status"]["observedGeneration"]));
-        if matches!(usual, Health::Terminating(_)) || lag.is_some() {
-            return usual;
+        if matches!(by_kind, Health::Terminating(_)) || lag.is_some() {
+            return by_kind;
         }
         if let Some(met) = self.failed.iter().find(|criterion| criterion.is_met_by(&content)) {
             return Health::Failed(format!("{met} holds"));
         }
-        match (self.ready.iter().find(|criterion| !criterion.is_met_by(&content)), usual) {
-            (_, Health::Ready) if self.ready.is_empty() && self.must_end && !has_succeeded(&content) => {
+        match (self.ready.iter().find(|criterion| !criterion.is_met_by(&content)), by_kind) {
+            (_, Health::Ready) if self.ready.is_empty() && self.must_succeed && !has_succeeded(&content) => {
                 Health::Progressing("it has not ended yet".into())
             }
-            (_, usual) if self.ready.is_empty() => usual,
+            (_, by_kind) if self.ready.is_empty() => by_kind,
             (None, _) => Health::Ready,
             (Some(_), failed @ Health::Failed(_)) if self.failed.is_empty() => failed,
-            (Some(error), _) => Health::Progressing(format!("{error} does not hold yet")),
+            (Some(criterion), _) => Health::Progressing(format!("{criterion} does not hold yet")),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! When a wait for readiness is over. That takes time too: ready must hold, and doom must last.
+//! Decides when a wait for readiness is over. An object must stay ready for a while, and its pods must keep failing for
+//! a while before the wait fails.
 
 use std::time::Duration;
 
@@ -7,13 +8,13 @@ use super::{rollout::Diagnosis, status::Health};
 pub(crate) struct ReadinessTimer {
     stable_for: Duration,
     fails_fast: bool,
-    /// Since when it has been ready, with this many restarts.
+    /// Since when the object has been ready, and its restart count at that time.
     ready: Option<(Duration, u64)>,
-    doomed_since: Option<Duration>,
+    failing_since: Option<Duration>,
     has_relapsed: bool,
-    /// Whether doom counts only once its containers have restarted twice more.
-    forgives: bool,
-    /// Its restarts when it was first found doomed.
+    /// Whether failing pods end the wait only after two more restarts.
+    allows_two_restarts: bool,
+    /// The restart count when the pods were first found failing.
     first_restarts: Option<u64>,
 }
 
@@ -21,9 +22,9 @@ pub(crate) struct ReadinessTimer {
 pub(crate) enum Readiness {
     Ready,
     Failed(String),
-    /// It is ready, and must stay so for this much longer.
+    /// The object is ready, and must stay so for this much longer.
     Settling(Duration),
-    /// What it lacks, and when to judge again even if nothing changes.
+    /// Why the object is not ready, and when to judge again even if nothing changes.
     Lacking(String, Option<Duration>),
 }
 
@@ -33,49 +34,53 @@ impl ReadinessTimer {
             stable_for,
             fails_fast,
             ready: None,
-            doomed_since: None,
+            failing_since: None,
             has_relapsed: false,
-            forgives: false,
+            allows_two_restarts: false,
             first_restarts: None,
         }
     }
 
+    /// An unchanged workload gets two restarts first, because this run's new configuration may fix it.
     pub fn forgive_the_past(&mut self) {
-        self.forgives = true;
+        self.allows_two_restarts = true;
     }
 
-    /// Whether it was ready once, and did not stay so.
+    /// Whether the object was ready once, and did not stay so.
     pub fn has_relapsed(&self) -> bool {
         self.has_relapsed
     }
 
     /// `now` is the time since the wait began.
     pub fn judge(&mut self, health: Health, diagnosis: &Diagnosis, now: Duration) -> Readiness {
-        let lack = match health {
+        let reason = match health {
             Health::Failed(why) => return Readiness::Failed(why),
-            Health::Progressing(lack) | Health::Terminating(lack) => Some(lack),
+            Health::Progressing(reason) | Health::Terminating(reason) => Some(reason),
             // A workload's status lags behind its pods'.
             Health::Ready if !self.stable_for.is_zero() && diagnosis.symptoms.iter().any(|it| it.log().is_some()) => {
                 Some("a container has stopped".into())
             }
             Health::Ready => None,
         };
-        let holds = |(_, restarts): &(Duration, u64)| lack.is_none() && diagnosis.restarts <= *restarts;
+        let holds = |(_, restarts): &(Duration, u64)| reason.is_none() && diagnosis.restarts <= *restarts;
         self.has_relapsed |= self.ready.take_if(|ready| !holds(ready)).is_some();
-        let Some(lack) = lack else {
+        let Some(reason) = reason else {
             let (since, _) = *self.ready.get_or_insert((now, diagnosis.restarts));
-            self.doomed_since = None;
+            self.failing_since = None;
             let left = self.stable_for.saturating_sub(now - since);
             return if left.is_zero() { Readiness::Ready } else { Readiness::Settling(left) };
         };
-        let mut has_failed_anew = || diagnosis.restarts >= *self.first_restarts.get_or_insert(diagnosis.restarts) + 2;
-        let Some(grace) = diagnosis.doom.filter(|_| self.fails_fast && (!self.forgives || has_failed_anew())) else {
-            self.doomed_since = None;
-            return Readiness::Lacking(lack, None);
+        let mut has_restarted_twice =
+            || diagnosis.restarts >= *self.first_restarts.get_or_insert(diagnosis.restarts) + 2;
+        let Some(grace) =
+            diagnosis.fail_after.filter(|_| self.fails_fast && (!self.allows_two_restarts || has_restarted_twice()))
+        else {
+            self.failing_since = None;
+            return Readiness::Lacking(reason, None);
         };
-        match grace.saturating_sub(now - *self.doomed_since.get_or_insert(now)) {
+        match grace.saturating_sub(now - *self.failing_since.get_or_insert(now)) {
             Duration::ZERO => Readiness::Failed("every new pod is failing".into()),
-            left => Readiness::Lacking(lack, Some(left)),
+            left => Readiness::Lacking(reason, Some(left)),
         }
     }
 }
@@ -104,27 +109,27 @@ mod tests {
     }
 
     #[test]
-    fn a_workload_that_may_recover_must_fail_anew() {
+    fn a_workload_that_may_recover_gets_two_restarts() {
         let mut timer = ReadinessTimer::new(s(0), true);
         timer.forgive_the_past();
         let verdicts = [7, 8, 9].map(|restarts| {
-            let doomed = Diagnosis { doom: Some(s(0)), restarts, ..Diagnosis::default() };
-            matches!(timer.judge(Health::Progressing("no".into()), &doomed, s(1)), Readiness::Failed(_))
+            let failing = Diagnosis { fail_after: Some(s(0)), restarts, ..Diagnosis::default() };
+            matches!(timer.judge(Health::Progressing("no".into()), &failing, s(1)), Readiness::Failed(_))
         });
         assert_eq!(verdicts, [false, false, true]);
     }
 
     #[test]
-    fn doom_ends_a_wait_only_if_it_lasts_and_that_is_asked_for() {
-        let (doomed, lacking) =
-            (Diagnosis { doom: Some(s(10)), ..Diagnosis::default() }, || Health::Progressing("no".into()));
+    fn failing_pods_end_a_wait_only_after_their_grace_and_with_fail_fast() {
+        let (failing, progressing) =
+            (Diagnosis { fail_after: Some(s(10)), ..Diagnosis::default() }, || Health::Progressing("no".into()));
         let mut timer = ReadinessTimer::new(s(0), true);
-        assert_eq!(timer.judge(lacking(), &doomed, s(1)), Readiness::Lacking("no".into(), Some(s(10))));
-        timer.judge(lacking(), &Diagnosis::default(), s(5));
-        assert_eq!(timer.judge(lacking(), &doomed, s(12)), Readiness::Lacking("no".into(), Some(s(10))));
-        assert!(matches!(timer.judge(lacking(), &doomed, s(22)), Readiness::Failed(_)));
+        assert_eq!(timer.judge(progressing(), &failing, s(1)), Readiness::Lacking("no".into(), Some(s(10))));
+        timer.judge(progressing(), &Diagnosis::default(), s(5));
+        assert_eq!(timer.judge(progressing(), &failing, s(12)), Readiness::Lacking("no".into(), Some(s(10))));
+        assert!(matches!(timer.judge(progressing(), &failing, s(22)), Readiness::Failed(_)));
         assert_eq!(
-            ReadinessTimer::new(s(0), false).judge(lacking(), &doomed, s(99)),
+            ReadinessTimer::new(s(0), false).judge(progressing(), &failing, s(99)),
             Readiness::Lacking("no".into(), None)
         );
     }

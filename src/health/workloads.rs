@@ -9,9 +9,9 @@ use super::{
 
 pub(super) fn deployment(object: &Value) -> Health {
     let (status, wanted) = (&object["status"], replicas(object));
-    let lag = short(&status["updatedReplicas"], wanted, "replicas updated")
-        .or_else(|| short(&status["readyReplicas"], wanted, "replicas ready"))
-        .or_else(|| short(&status["availableReplicas"], wanted, "replicas available"))
+    let lag = shortfall(&status["updatedReplicas"], wanted, "replicas updated")
+        .or_else(|| shortfall(&status["readyReplicas"], wanted, "replicas ready"))
+        .or_else(|| shortfall(&status["availableReplicas"], wanted, "replicas available"))
         .or_else(|| surplus(status, wanted));
     let overdue = Condition::find(object, "Progressing").filter(|it| it.has_reason("ProgressDeadlineExceeded"));
     unobserved(object).unwrap_or_else(|| match lag {
@@ -29,34 +29,34 @@ pub(super) fn stateful_set(object: &Value) -> Health {
     let partition = count(&spec["updateStrategy"]["rollingUpdate"]["partition"]);
     let to_update = if updates_on_delete(object) { 0 } else { wanted.saturating_sub(partition) };
     // Without minReadySeconds, available is the same as ready.
-    let to_settle = if count(&spec["minReadySeconds"]) == 0 { 0 } else { wanted };
-    let lag = short(&status["readyReplicas"], wanted, "replicas ready")
-        .or_else(|| short(&status["updatedReplicas"], to_update, "replicas updated"))
-        .or_else(|| short(&status["availableReplicas"], to_settle, "replicas available"))
+    let to_be_available = if count(&spec["minReadySeconds"]) == 0 { 0 } else { wanted };
+    let lag = shortfall(&status["readyReplicas"], wanted, "replicas ready")
+        .or_else(|| shortfall(&status["updatedReplicas"], to_update, "replicas updated"))
+        .or_else(|| shortfall(&status["availableReplicas"], to_be_available, "replicas available"))
         .or_else(|| surplus(status, wanted));
-    verdict(object, lag)
+    health(object, lag)
 }
 
 pub(super) fn daemon_set(object: &Value) -> Health {
     let status = &object["status"];
     let wanted = count(&status["desiredNumberScheduled"]);
     let to_update = if updates_on_delete(object) { 0 } else { wanted };
-    let lag = short(&status["updatedNumberScheduled"], to_update, "pods updated")
-        .or_else(|| short(&status["numberReady"], wanted, "pods ready"))
-        .or_else(|| short(&status["numberAvailable"], wanted, "pods available"));
-    verdict(object, lag)
+    let lag = shortfall(&status["updatedNumberScheduled"], to_update, "pods updated")
+        .or_else(|| shortfall(&status["numberReady"], wanted, "pods ready"))
+        .or_else(|| shortfall(&status["numberAvailable"], wanted, "pods available"));
+    health(object, lag)
 }
 
 /// Also serves ReplicationController, which has the same status.
 pub(super) fn replica_set(object: &Value) -> Health {
     let (status, wanted) = (&object["status"], replicas(object));
-    let lag = short(&status["readyReplicas"], wanted, "replicas ready")
-        .or_else(|| short(&status["availableReplicas"], wanted, "replicas available"))
+    let lag = shortfall(&status["readyReplicas"], wanted, "replicas ready")
+        .or_else(|| shortfall(&status["availableReplicas"], wanted, "replicas available"))
         .or_else(|| surplus(status, wanted));
-    verdict(object, lag.map(|lag| with_replica_failure(object, lag)))
+    health(object, lag.map(|lag| with_replica_failure(object, lag)))
 }
 
-fn verdict(object: &Value, lag: Option<String>) -> Health {
+fn health(object: &Value, lag: Option<String>) -> Health {
     unobserved(object).unwrap_or_else(|| lag.map_or(Health::Ready, Health::Progressing))
 }
 
@@ -69,7 +69,7 @@ fn updates_on_delete(object: &Value) -> bool {
     object["spec"]["updateStrategy"]["type"] == "OnDelete"
 }
 
-fn short(counter: &Value, wanted: u64, what: &str) -> Option<String> {
+fn shortfall(counter: &Value, wanted: u64, what: &str) -> Option<String> {
     let have = count(counter);
     (have < wanted).then(|| format!("{have} of {wanted} {what}"))
 }
