@@ -72,7 +72,8 @@ pub(crate) struct Awaited {
 
 impl Awaited {
     pub(super) fn rule(&self, options: &RolloutOptions) -> ReadinessRule {
-        ReadinessRule::of(&self.live, options).until_its_end(self.is_hook && self.live.reference.group_kind.runs_once())
+        ReadinessRule::of(&self.live, options)
+            .requiring_success(self.is_hook && self.live.reference.group_kind.runs_once())
     }
 }
 
@@ -202,10 +203,10 @@ impl<'a> Rollout<'a> {
         let stable_for = if must_hold && health::note(live).is_none() { options.stable_for } else { Duration::ZERO };
         let (rule, mut timer) = (self.awaited.rule(options), ReadinessTimer::new(stable_for, options.fail_fast));
         if self.awaited.may_recover {
-            timer.forgive_the_past();
+            timer.allow_two_restarts();
         }
         let (mut updates, started, mut said) = (self.watches.subscribe(live), Instant::now(), String::new());
-        let mut verdict = Readiness::Lacking(lack, None);
+        let mut verdict = Readiness::NotReady(lack, None);
         updates.mark_changed();
         loop {
             // An object that is ready when the time is up gets its time to prove that, once.
@@ -218,7 +219,7 @@ impl<'a> Rollout<'a> {
                 Readiness::Settling(left) => {
                     (format!("ready, and must stay so for {stable_for:?}"), Some(left), deadline + stable_for * 2)
                 }
-                Readiness::Lacking(ref lack, wake) => (secret::redact(lack, secrets), wake, deadline),
+                Readiness::NotReady(ref lack, wake) => (secret::redact(lack, secrets), wake, deadline),
             };
             if reason != said {
                 said.clone_from(&reason);

@@ -89,7 +89,7 @@ impl Waiter {
     pub async fn health(&self, awaited: &Awaited) -> Health {
         let (live, rule) = (&awaited.live, awaited.rule(&self.diagnostics.options));
         let health = rule.health(live);
-        let is_unused_claim = !rule.is_stated()
+        let is_unused_claim = !rule.has_custom_conditions()
             && live.reference.group_kind.parts() == ("", "PersistentVolumeClaim")
             && matches!(health, Health::Progressing(_))
             && live.annotation("volume.kubernetes.io/selected-node").is_none();

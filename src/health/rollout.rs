@@ -15,7 +15,7 @@ const REVISION: &str = "deployment.kubernetes.io/revision";
 
 /// The pods, ReplicaSet and events that belong to one object.
 #[derive(Default)]
-pub(crate) struct Scene {
+pub(crate) struct RelatedObjects {
     /// Its pods, of the current template.
     pub pods: Vec<Value>,
     /// A StatefulSet's pods of earlier templates.
@@ -61,14 +61,14 @@ pub(crate) fn is_new_pod(workload: &Value, pod: &Live) -> bool {
 }
 
 /// `object` is the content of `live`.
-pub(crate) fn diagnose(live: &Live, object: &Value, scene: &Scene) -> Diagnosis {
+pub(crate) fn diagnose(live: &Live, object: &Value, related: &RelatedObjects) -> Diagnosis {
     let about = |subject: &Value| {
         let uid = subject["metadata"]["uid"].clone();
-        scene.events.iter().filter(move |event| event["involvedObject"]["uid"] == uid)
+        related.events.iter().filter(move |event| event["involvedObject"]["uid"] == uid)
     };
     let (mut diagnosis, mut graces) = (Diagnosis::default(), Vec::new());
     let is_job = live.reference.group_kind.parts() == ("batch", "Job");
-    for pod in &scene.pods {
+    for pod in &related.pods {
         let symptoms = causes::of_pod(pod, about(pod));
         // A Job has its own limit on retries.
         let counts = |symptom: &&Symptom| !is_job || symptom.log().is_none();
@@ -82,7 +82,7 @@ pub(crate) fn diagnose(live: &Live, object: &Value, scene: &Scene) -> Diagnosis 
         && strategy["type"] != "OnDelete"
         && count(&strategy["rollingUpdate"]["partition"]) == 0
     {
-        let failing = scene.outdated.iter().filter(|pod| !causes::of_pod(pod, about(pod)).is_empty());
+        let failing = related.outdated.iter().filter(|pod| !causes::of_pod(pod, about(pod)).is_empty());
         diagnosis.symptoms.extend(failing.map(Symptom::of_blocking_pod));
     }
     // Only some of a custom resource's pods are known.
@@ -92,7 +92,7 @@ pub(crate) fn diagnose(live: &Live, object: &Value, scene: &Scene) -> Diagnosis 
     }
 
     // A quota or a policy that refuses the pods leaves none to look at.
-    let pod_owner = scene.replica_set.as_ref().unwrap_or(object);
+    let pod_owner = related.replica_set.as_ref().unwrap_or(object);
     let refusal = Condition::holding(pod_owner, "ReplicaFailure").filter(|_| pod_owner["kind"] != "Deployment");
     diagnosis.symptoms.extend(refusal.map(|refusal| Symptom::of_condition("FailedCreate", "", refusal)));
     if refusal.is_none() && object["kind"] != "Pod" {

@@ -50,17 +50,17 @@ impl ReadinessRule {
         rule
     }
 
-    pub fn until_its_end(self, must_succeed: bool) -> Self {
+    pub fn requiring_success(self, must_succeed: bool) -> Self {
         Self { must_succeed, ..self }
     }
 
-    pub fn is_stated(&self) -> bool {
+    pub fn has_custom_conditions(&self) -> bool {
         !self.ready.is_empty() || !self.failed.is_empty()
     }
 
     pub fn health(&self, live: &Live) -> Health {
         let (group, kind) = live.reference.group_kind.parts();
-        if always_ready(group, kind) && !live.is_terminating() && !self.is_stated() {
+        if always_ready(group, kind) && !live.is_terminating() && !self.has_custom_conditions() {
             return Health::Ready;
         }
         let mut content = live.value();

@@ -25,7 +25,7 @@ pub(crate) enum Readiness {
     /// The object is ready, and must stay so for this much longer.
     Settling(Duration),
     /// Why the object is not ready, and when to judge again even if nothing changes.
-    Lacking(String, Option<Duration>),
+    NotReady(String, Option<Duration>),
 }
 
 impl ReadinessTimer {
@@ -42,7 +42,7 @@ impl ReadinessTimer {
     }
 
     /// An unchanged workload gets two restarts first, because this run's new configuration may fix it.
-    pub fn forgive_the_past(&mut self) {
+    pub fn allow_two_restarts(&mut self) {
         self.allows_two_restarts = true;
     }
 
@@ -76,11 +76,11 @@ impl ReadinessTimer {
             diagnosis.fail_after.filter(|_| self.fails_fast && (!self.allows_two_restarts || has_restarted_twice()))
         else {
             self.failing_since = None;
-            return Readiness::Lacking(reason, None);
+            return Readiness::NotReady(reason, None);
         };
         match grace.saturating_sub(now - *self.failing_since.get_or_insert(now)) {
             Duration::ZERO => Readiness::Failed("every new pod is failing".into()),
-            left => Readiness::Lacking(reason, Some(left)),
+            left => Readiness::NotReady(reason, Some(left)),
         }
     }
 }
@@ -101,7 +101,7 @@ mod tests {
         assert_eq!(timer.judge(Health::Ready, &after(1), s(4)), Readiness::Settling(s(5)));
         assert_eq!(
             timer.judge(Health::Progressing("no".into()), &after(1), s(8)),
-            Readiness::Lacking("no".into(), None)
+            Readiness::NotReady("no".into(), None)
         );
         assert_eq!(timer.judge(Health::Ready, &after(1), s(9)), Readiness::Settling(s(5)));
         assert_eq!(timer.judge(Health::Ready, &after(1), s(14)), Readiness::Ready);
@@ -111,7 +111,7 @@ mod tests {
     #[test]
     fn a_workload_that_may_recover_gets_two_restarts() {
         let mut timer = ReadinessTimer::new(s(0), true);
-        timer.forgive_the_past();
+        timer.allow_two_restarts();
         let verdicts = [7, 8, 9].map(|restarts| {
             let failing = Diagnosis { fail_after: Some(s(0)), restarts, ..Diagnosis::default() };
             matches!(timer.judge(Health::Progressing("no".into()), &failing, s(1)), Readiness::Failed(_))
@@ -124,13 +124,13 @@ mod tests {
         let (failing, progressing) =
             (Diagnosis { fail_after: Some(s(10)), ..Diagnosis::default() }, || Health::Progressing("no".into()));
         let mut timer = ReadinessTimer::new(s(0), true);
-        assert_eq!(timer.judge(progressing(), &failing, s(1)), Readiness::Lacking("no".into(), Some(s(10))));
+        assert_eq!(timer.judge(progressing(), &failing, s(1)), Readiness::NotReady("no".into(), Some(s(10))));
         timer.judge(progressing(), &Diagnosis::default(), s(5));
-        assert_eq!(timer.judge(progressing(), &failing, s(12)), Readiness::Lacking("no".into(), Some(s(10))));
+        assert_eq!(timer.judge(progressing(), &failing, s(12)), Readiness::NotReady("no".into(), Some(s(10))));
         assert!(matches!(timer.judge(progressing(), &failing, s(22)), Readiness::Failed(_)));
         assert_eq!(
             ReadinessTimer::new(s(0), false).judge(progressing(), &failing, s(99)),
-            Readiness::Lacking("no".into(), None)
+            Readiness::NotReady("no".into(), None)
         );
     }
 }

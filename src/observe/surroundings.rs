@@ -14,7 +14,7 @@ use crate::{
     cluster::{Class, Cluster, Detail, Query},
     health::{
         LogSource,
-        rollout::{self, Scene},
+        rollout::{self, RelatedObjects},
     },
     object::{Catalog, Live, ObjectRef, OwnerGraph, Resource, Target, secret},
     plan::input::implied,
@@ -86,13 +86,13 @@ impl Surroundings {
     }
 
     /// What is around `live`, whose content is `content`, right now.
-    pub async fn scene(&self, cluster: &Cluster, owners: &Owners, live: &Arc<Live>, content: &Value) -> Scene {
+    pub async fn scene(&self, cluster: &Cluster, owners: &Owners, live: &Arc<Live>, content: &Value) -> RelatedObjects {
         let is_new = |set: &Live| set.is_owned_by(&live.meta.uid) && rollout::is_new_replica_set(live, set);
         let replica_set = self.replica_sets.as_ref().and_then(|feed| feed.select(is_new).pop());
         let owner = &replica_set.as_ref().unwrap_or(live).meta.uid;
         let pods = match &self.pods {
             Some(_) if rollout::is_unseen(content) && live.reference.group_kind.is_built_in() => {
-                return Scene::default();
+                return RelatedObjects::default();
             }
             Some(_) if live.reference.group_kind.parts() == ("", "Pod") => vec![live.clone()],
             Some(pods) if live.reference.group_kind.is_built_in() => {
@@ -114,7 +114,7 @@ impl Surroundings {
             |pod: &Live| pod.is_owned_by(owner) && !pod.is_terminating() && !rollout::is_new_pod(content, pod);
         let stateful = self.pods.as_ref().filter(|_| live.reference.group_kind.is_stateful_set());
         let outdated = contents(&stateful.map(|pods| pods.select(is_outdated)).unwrap_or_default());
-        Scene {
+        RelatedObjects {
             pods: contents(&pods),
             outdated,
             replica_set: replica_set.map(|set| set.value()),

@@ -104,7 +104,7 @@ fn wait(step: &Step, is_depended_on: bool, rules: &Rules) -> Option<bool> {
     let rule = |resource: &Arc<Resource>| {
         ReadinessRule::new(resource, |key| Section::Annotations.get(&desired.body, key), &rules.options.rollout)
     };
-    let has_own_rule = desired.resource.as_ref().is_some_and(|resource| rule(resource).is_stated());
+    let has_own_rule = desired.resource.as_ref().is_some_and(|resource| rule(resource).has_custom_conditions());
     let was_unready = |written: &Arc<RevertedWrite>| {
         ReadinessRule::of(&written.before, &rules.options.rollout).health(&written.before) != Health::Ready
     };
