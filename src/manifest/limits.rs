@@ -2,11 +2,18 @@
 
 use super::problem::Fault;
 
-const MIB: usize = 1 << 20;
+pub(super) const MIB: usize = 1 << 20;
 const SPLIT: &str = "split it, or keep the data outside the cluster";
 
 /// All sources together, plus what their YAML aliases expand to.
 pub(super) const INPUT_BYTES: usize = 512 * MIB;
+
+/// The size of the largest plan file. To bound a read of one, take one byte more than this:
+/// [`SavedPlan::from_json`](crate::SavedPlan::from_json) then refuses a longer file.
+pub const MAX_PLAN_BYTES: usize = 256 * MIB;
+
+/// The memory that a plan file may take once it is parsed.
+pub(super) const PLAN_MEMORY_BYTES: usize = 768 * MIB;
 
 /// The API server's limit on a request body.
 pub(super) const OBJECT_BYTES: usize = 3 * MIB;

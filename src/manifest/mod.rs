@@ -33,4 +33,6 @@ mod tests;
 pub(crate) use document::Manifest;
 pub use folder::Walk;
 pub use input::Input;
+pub(crate) use json::bounded::{JsonError, parse_bounded_json};
+pub use limits::MAX_PLAN_BYTES;
 pub use problem::{Origin, Problem};

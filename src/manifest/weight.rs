@@ -4,8 +4,10 @@ use std::ops::AddAssign;
 
 use super::{limits, problem::Fault};
 
-/// Roughly the memory that a value takes beside its text, and that a map takes beside its entries.
+/// Roughly the memory that a value takes, and the smallest allocations of a string, a list and a map.
 const VALUE_BYTES: usize = 32;
+const STRING_BYTES: usize = 24;
+const LIST_BYTES: usize = 128;
 const MAP_BYTES: usize = 512;
 
 /// The size of some keys and values, as text and in memory.
@@ -20,12 +22,12 @@ pub(super) struct Weight {
 impl Weight {
     /// A map or a list, without its entries.
     pub const MAP: Self = Self { json: 2, memory: MAP_BYTES };
-    pub const LIST: Self = Self { json: 2, memory: VALUE_BYTES };
+    pub const LIST: Self = Self { json: 2, memory: VALUE_BYTES + LIST_BYTES };
     /// A number, a boolean or null.
     pub const WORD: Self = Self { json: 2, memory: VALUE_BYTES };
 
     pub fn text(bytes: usize) -> Self {
-        Self { json: bytes + 3, memory: VALUE_BYTES + bytes }
+        Self { json: bytes + 3, memory: VALUE_BYTES + bytes.max(STRING_BYTES) }
     }
 }
 

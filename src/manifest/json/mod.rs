@@ -1,5 +1,6 @@
 //! JSON streams. Text that starts with `{` is one, unless its first or second value shows it to be YAML.
 
+pub(super) mod bounded;
 mod slices;
 mod weigh;
 

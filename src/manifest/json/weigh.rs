@@ -1,4 +1,4 @@
-//! Weighs a document from its text, which is known to be valid JSON, before any of it is built.
+//! Weighs a document from its JSON text, before any of it is built.
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
@@ -50,20 +50,26 @@ fn has_name(item: &str) -> bool {
 }
 
 fn add(text: &str, scale: &mut Scale) -> Result<(), Fault> {
+    weights(text).try_for_each(|weight| scale.add(weight))
+}
+
+/// The weight of each key and value in `text`. Invalid JSON is weighed correctly up to its first error.
+pub(super) fn weights(text: &str) -> impl Iterator<Item = Weight> {
     let mut bytes = text.bytes().peekable();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'{' => scale.add(Weight::MAP)?,
-            b'[' => scale.add(Weight::LIST)?,
-            b'"' => scale.add(Weight::text(skip_string(&mut bytes)))?,
-            b'-' | b'0'..=b'9' | b't' | b'f' | b'n' => {
-                while bytes.next_if(|byte| !matches!(byte, b',' | b']' | b'}')).is_some() {}
-                scale.add(Weight::WORD)?;
+    std::iter::from_fn(move || {
+        loop {
+            match bytes.next()? {
+                b'{' => return Some(Weight::MAP),
+                b'[' => return Some(Weight::LIST),
+                b'"' => return Some(Weight::text(skip_string(&mut bytes))),
+                b'-' | b'0'..=b'9' | b't' | b'f' | b'n' => {
+                    while bytes.next_if(|byte| !matches!(byte, b',' | b']' | b'}')).is_some() {}
+                    return Some(Weight::WORD);
+                }
+                _ => {}
             }
-            _ => {}
         }
-    }
-    Ok(())
+    })
 }
 
 /// Goes past the closing quote, and returns the string's length with each escape as one byte.

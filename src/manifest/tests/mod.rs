@@ -1,5 +1,6 @@
 //! Tests of the reader as a whole, through [`Input`].
 
+mod bounded_json;
 mod folders;
 mod kubectl_cases;
 mod limits;

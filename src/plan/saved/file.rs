@@ -5,6 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Content, Entry, FieldChange, seal::Sealed};
 use crate::{
+    manifest::{JsonError, parse_bounded_json},
     object::{
         listed,
         secret::{self, MASK},
@@ -67,17 +68,18 @@ pub(super) fn write(content: &Content, key: Option<&str>) -> Result<String, Erro
             json!(sealed.ok_or_else(|| unusable("cannot be encrypted: the system gives no random numbers"))?);
     }
     document["sha256"] = checksum(&document).into();
-    Ok(format!("{document:#}\n"))
+    let text = format!("{document:#}\n");
+    drop(document);
+    // Never write a plan that `read` would refuse.
+    parse_bounded_json(text.as_bytes()).map_err(|error| unusable(format!("{error}; split the set")))?;
+    Ok(text)
 }
 
 pub(super) fn read(bytes: &[u8], key: Option<&str>) -> Result<Content, Error> {
     let damaged = |how: &str| unusable(format!("is damaged: {how}; fetch it again, or make a new plan"));
-    let mut document: Value = serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0).map_err(|error| {
-        if error.is_eof() {
-            unusable("is cut short; fetch it again, or make a new plan")
-        } else {
-            unusable(format!("is not JSON (line {}); check that the file is one that `plan` wrote", error.line()))
-        }
+    let mut document = parse_bounded_json(bytes).map_err(|error| match error {
+        JsonError::CutShort => unusable(format!("{error}; fetch it again, or make a new plan")),
+        _ => unusable(format!("{error}; check that the file is one that `plan` wrote")),
     })?;
     match document["version"].as_u64().filter(|_| document["format"] == FORMAT) {
         None => return Err(unusable("is not of this program's format; check that the file is one that `plan` wrote")),
