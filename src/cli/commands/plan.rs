@@ -1,15 +1,17 @@
-//! `plan`: its arguments, its output and its file.
+//! `plan`: its arguments and its output.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 use kubectl_applyset::{Error, SavedPlan};
 
 use super::{Connect, diff::Preview};
-use crate::cli::{Exit, console, printer::Format, usage_error};
+use crate::cli::{
+    Exit, console,
+    plan_file::{self, Destination},
+    printer::Format,
+    usage_error,
+};
 
 const KEY: &str = "KUBECTL_APPLYSET_PLAN_KEY";
 
@@ -38,6 +40,8 @@ impl Plan {
         if self.out == Path::new("-") {
             usage_error("stdout is for the diff; give --out a file").exit();
         }
+        let cannot_write = |error| format!("{}: cannot write the plan: {error}; check --out", self.out.display());
+        let destination = Destination::prepare(&self.out).map_err(|error| console::error(&cannot_write(error))).ok()?;
         let (args, options) = (&self.preview.args, self.preview.options());
         let (set, reading) = (args.set.required(), args.sources.start());
         let session = connect.await?;
@@ -46,14 +50,22 @@ impl Plan {
         let plan = reading.feed(&engine, &set, async |input| engine.plan(&set, input, &options).await).await;
         let mut report = plan.as_ref().map(|plan| plan.report().clone()).map_err(Clone::clone);
         shown.finish_preview(&report);
-        let saved =
-            plan.ok().map(|plan| write(&plan, &self.out).map_err(|why| format!("{}: {why}", self.out.display())));
+        let saved = plan.ok().map(|plan| {
+            let json = plan.to_json(key().as_deref());
+            let json = json.map_err(|error| format!("{}: {}", self.out.display(), explain(error)))?;
+            destination.write(&json).map_err(cannot_write)
+        });
         // Whoever reads the preview must learn that there is no file.
         if let (Ok(report), Some(Err(why))) = (&mut report, &saved) {
             report.errors.push(why.clone());
         }
-        self.preview.print(&session, &set, &report)?;
-        saved?.inspect_err(|why| console::error(why)).ok()?;
+        let is_printed = self.preview.print(&session, &set, &report).is_some() && !console::lost_output();
+        let is_saved = saved?.inspect_err(|why| console::error(why)).is_ok();
+        if !is_printed || !is_saved {
+            // Nobody could review a plan whose diff was not printed, so remove it.
+            let _ = Destination::prepare(&self.out);
+            return None;
+        }
         if !session.is_quiet() {
             console::err(&console::paint(console::DIM, &format!("saved the plan as {}", self.out.display())));
         }
@@ -69,16 +81,7 @@ fn explain(error: Error) -> String {
     error.message().replace("`key`", KEY)
 }
 
-fn write(plan: &SavedPlan, path: &Path) -> Result<(), String> {
-    let json = plan.to_json(key().as_deref()).map_err(explain)?;
-    let is_other = |old: String| !old.trim().is_empty() && !old.contains("kubectl-applyset/plan");
-    if path.is_file() && fs::read_to_string(path).is_ok_and(is_other) {
-        return Err("this file is not a plan, so it is not overwritten; check --out".into());
-    }
-    fs::write(path, json).map_err(|error| format!("cannot write the plan: {error}; check --out"))
-}
-
 pub(super) fn read(path: &Path) -> Result<SavedPlan, String> {
-    let bytes = fs::read(path).map_err(|error| format!("cannot read the plan: {error}; check --plan"))?;
+    let bytes = plan_file::read(path).map_err(|error| format!("cannot read the plan: {error}; check --plan"))?;
     SavedPlan::from_json(&bytes, key().as_deref()).map_err(explain)
 }
