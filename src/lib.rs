@@ -37,13 +37,19 @@ mod observe;
 mod options;
 mod parent;
 mod plan;
+mod policy;
 mod report;
+mod schedule;
 #[cfg(feature = "charts")]
 pub mod source;
 mod spec;
+mod store;
+#[cfg(test)]
+mod tests;
 
 pub use engine::{
     Engine,
+    drift::{Drift, DriftOptions, DriftState},
     fsck::{FsckOptions, FsckReport, KeyChange, Repair, Sets},
     list::{Listing, SetSummary},
     owner::Owner,
@@ -56,9 +62,10 @@ pub use model::Guard;
 pub use object::{GroupKind, ObjectName, ObjectRef, ParseError, Selector, ServerStatus};
 pub use options::{
     Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, HandEdits, Hooks, IgnoredField, Invalid,
-    KindCondition, MigrateOptions, PruneLimit, RolloutOptions, SkipPredicate, StatusOptions, Validation, Wait,
+    KindCondition, MigrateOptions, PruneLimit, RolloutOptions, RunOptions, SkipPredicate, StatusOptions, Validation,
+    Wait,
 };
-pub use plan::saved::SavedPlan;
 pub use report::{Diff, Error, ErrorKind, Event, Finding, ObjectResult, Outcome, Report, Severity, Suspect};
 pub use spec::{Note, ReleaseContext, SetRef, Tooling};
+pub use store::SavedPlan;
 pub use tokio_util::sync::CancellationToken;

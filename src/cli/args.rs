@@ -7,7 +7,8 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use kubectl_applyset::{
-    Cascade, DeletionOptions, DryRun, Engine, GroupKind, Hooks, KindCondition, RolloutOptions, SetRef, Tooling,
+    Cascade, DeletionOptions, DryRun, Engine, GroupKind, Hooks, KindCondition, RolloutOptions, RunOptions, SetRef,
+    Tooling,
 };
 
 use super::{
@@ -202,21 +203,21 @@ fn parse_kind(text: &str) -> Result<GroupKind, &'static str> {
 
 #[derive(Args)]
 pub struct TimeoutArg {
-    /// How long all waits together may last. 0 is no limit
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
-    pub timeout: Duration,
+    /// How long all waits together may last. 0 is no limit [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub timeout: Option<Duration>,
 }
 
 /// How a wait judges and explains.
 #[derive(Args)]
 #[command(about = None, long_about = None)]
 pub struct RolloutArgs {
-    /// Stop waiting once every new pod of a workload is doomed
+    /// Stop waiting once no new pod of a workload can start
     #[arg(long)]
     fail_fast: bool,
-    /// How many lines of a failed container's log to show
-    #[arg(long, value_name = "N", default_value = "25")]
-    log_lines: u32,
+    /// How many lines of a failed container's log to show [default: 25]
+    #[arg(long, value_name = "N")]
+    log_lines: Option<u32>,
     /// When this kind is ready, as KIND:condition=TYPE or KIND:jsonpath={PATH}=VALUE. Can be repeated
     #[arg(long, value_name = "KIND:CONDITION")]
     ready_when: Vec<KindCondition>,
@@ -226,9 +227,17 @@ pub struct RolloutArgs {
 }
 
 impl RolloutArgs {
+    /// With only the flags that were given.
+    pub fn given(&self) -> RunOptions {
+        let mut options = RunOptions::default();
+        (options.fail_fast, options.log_lines) = (self.fail_fast.then_some(true), self.log_lines);
+        (options.ready_when, options.failed_when) = (self.ready_when.clone(), self.failed_when.clone());
+        options
+    }
+
     pub fn options(&self) -> RolloutOptions {
         let mut options = RolloutOptions::default();
-        (options.fail_fast, options.log_lines) = (self.fail_fast, self.log_lines);
+        (options.fail_fast, options.log_lines) = (self.fail_fast, self.log_lines.unwrap_or(options.log_lines));
         (options.ready_when, options.failed_when) = (self.ready_when.clone(), self.failed_when.clone());
         options
     }

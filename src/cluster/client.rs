@@ -1,8 +1,9 @@
 //! Sends one request: within the limit on concurrency, with retries, and only while the run goes on.
 
 use std::{
+    collections::HashSet,
     sync::{
-        Arc, OnceLock,
+        Arc, Mutex, OnceLock, PoisonError,
         atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::{Duration, SystemTime},
@@ -21,11 +22,11 @@ use super::{
     retry, transport, warning,
 };
 use crate::{
-    object::{Failure, Live, Target, secret},
+    object::{Failure, Live, ObjectRef, Target, secret},
     report::{Error, Event, Recorder},
 };
 
-/// One run's way to the server.
+/// One run's client for the server.
 #[derive(Clone)]
 pub(crate) struct Cluster {
     pub(super) shared: Arc<Shared>,
@@ -48,6 +49,8 @@ pub(super) struct Shared {
     /// The server has answered at least once, so it is worth waiting for.
     answered: AtomicBool,
     webhook_down: retry::Outage,
+    /// The objects with a write that was sent and never answered. It may yet be stored.
+    unanswered: Mutex<HashSet<ObjectRef>>,
 }
 
 /// How long the lock is certain to be ours. Both clocks count, since the monotonic one stops while a laptop sleeps.
@@ -87,7 +90,7 @@ impl Cluster {
         stop: CancellationToken,
     ) -> Self {
         let (limiter, lease) = (limiter::Limiter::new(concurrency), tokio::sync::watch::Sender::new(None));
-        let (answered, webhook_down, stopped_by, parent_latency) = Default::default();
+        let (answered, webhook_down, stopped_by, parent_latency, unanswered) = Default::default();
         let stops = [stop.clone(), CancellationToken::new()];
         let shared = Shared {
             client,
@@ -100,21 +103,21 @@ impl Cluster {
             lease,
             answered,
             webhook_down,
+            unanswered,
         };
         Self { shared: Arc::new(shared), recorder, stop }
     }
 
-    /// The same way, which the caller cannot stop. The loss of the lock still does.
+    /// A client that ignores Ctrl-C, so that an undo can finish. The loss of the lock still stops it.
     pub fn ignoring_cancellation(&self) -> Self {
         Self { stop: self.shared.stops[1].clone(), ..self.clone() }
     }
 
-    /// The same way, on which nothing is told to the caller.
-    pub fn muted(&self) -> Self {
-        Self { recorder: self.recorder.muted(), ..self.clone() }
+    pub fn with_recorder(&self, recorder: Recorder) -> Self {
+        Self { recorder, ..self.clone() }
     }
 
-    /// A way that stays open after this one is stopped, for what must be put right then.
+    /// A client that nothing stops, for what must be put right after the run has stopped.
     pub fn unstoppable(&self) -> Self {
         let Shared { client, concurrency, request_timeout, .. } = &*self.shared;
         Self::new(client.clone(), self.recorder.clone(), *concurrency, *request_timeout, CancellationToken::new())
@@ -159,6 +162,25 @@ impl Cluster {
         }
         results.sort_by_key(|(index, _)| *index);
         results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Whether a write to `object` has ended with no word on whether it is stored.
+    pub fn is_unanswered(&self, object: &ObjectRef) -> bool {
+        self.shared.unanswered.lock().unwrap_or_else(PoisonError::into_inner).contains(object)
+    }
+
+    fn note_end(&self, request: &Request, result: &Result<Reply, Failure>) {
+        let is_stored = matches!(request.class, Class::Write | Class::Owed) && request.method != http::Method::DELETE;
+        if let (Some(target), true) =
+            (&request.target, is_stored && result.as_ref().is_err_and(Failure::may_have_landed))
+        {
+            self.shared.unanswered.lock().unwrap_or_else(PoisonError::into_inner).insert(target.object.clone());
+        }
+    }
+
+    /// A webhook may have gone, so one that fails from now on gets the whole time again.
+    pub fn forget_webhook_outage(&self) {
+        self.shared.webhook_down.end();
     }
 
     /// Cancelled when the run is to send nothing more.
@@ -225,7 +247,9 @@ impl Cluster {
 
     async fn send_once(&self, request: &Request, limit: Duration) -> Result<Reply, Failure> {
         if request.class.outlives_the_run() {
-            return self.exchange(request, limit).await;
+            let result = self.exchange(request, limit).await;
+            self.note_end(request, &result);
+            return result;
         }
         let admission = async {
             // The lock must not queue behind the writes that it protects.
@@ -249,6 +273,7 @@ impl Cluster {
             result = self.exchange(request, limit) => result,
             () = abandoned => Err(Failure::Stopped),
         };
+        self.note_end(request, &result);
         if result.as_ref().is_err_and(Failure::is_overload) {
             self.shared.limiter.slow_down(admitted);
         }
@@ -290,11 +315,12 @@ impl Cluster {
     /// Masks Secret values in what the server said. A webhook may quote the old object too, so that is looked up.
     async fn redact(&self, request: &Request, result: &mut Result<Reply, Failure>) {
         let may_quote = result.as_ref().map_or_else(Failure::may_quote, |reply| !reply.warnings.is_empty());
-        if !may_quote || (request.secret.is_none() && request.secrets.is_empty()) {
+        let secret = request.target.as_ref().filter(|target| target.object.group_kind.is_secret());
+        if !may_quote || (secret.is_none() && request.secrets.is_empty()) {
             return;
         }
         let mut values = request.secrets.clone();
-        if let Some(target) = &request.secret {
+        if let Some(target) = secret {
             values.extend(serde_json::from_slice(&request.body).map(|body| secret::values(&body)).unwrap_or_default());
             let lookup = self.exchange(&Request::get(target.clone()), GRACE).await;
             let live = lookup.and_then(|reply| parse(target, &reply.body));

@@ -28,7 +28,7 @@ pub(crate) enum Class {
     Parent,
     /// What is sent even after the run stops, but briefly: releasing the lock.
     Cleanup,
-    /// What is sent even after the run stops, with all patience: creating an object that was deleted to be recreated.
+    /// What is sent even after the run stops, with all retries: creating an object that was deleted to be recreated.
     Owed,
 }
 
@@ -48,8 +48,8 @@ pub(super) struct Request {
     pub class: Class,
     /// What the request is for, in the user's terms.
     pub about: String,
-    /// The Secret that the request writes to.
-    pub secret: Option<Target>,
+    /// The object that the request writes to.
+    pub target: Option<Target>,
     /// Values in the body that came from Secrets.
     pub secrets: Vec<String>,
 }
@@ -85,7 +85,7 @@ impl Request {
             body: Bytes::new(),
             class: Class::Read,
             about,
-            secret: None,
+            target: None,
             secrets: Vec::new(),
         }
     }
@@ -103,9 +103,9 @@ impl Request {
     pub fn write(method: Method, verb: &str, target: &Target, content_type: &'static str, body: String) -> Self {
         let name = Some(target.object.name.as_str()).filter(|_| method != Method::POST);
         let path = path(&target.resource, target.object.namespace.as_deref(), name);
-        let secret = target.object.group_kind.is_secret().then(|| target.clone());
+
         let request = Self::new(path, format!("{verb} {}", target.object));
-        Self { method, content_type, body: body.into(), class: Class::Write, secret, ..request }
+        Self { method, content_type, body: body.into(), class: Class::Write, target: Some(target.clone()), ..request }
     }
 
     pub fn below(self, subresource: &str) -> Self {

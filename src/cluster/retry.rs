@@ -14,11 +14,15 @@ const fn seconds(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
 }
 
-/// Since when a webhook has not answered. All requests share one stretch of patience from then.
+/// Since when a webhook has not answered. All requests give up at the same time after that.
 #[derive(Default)]
 pub(super) struct Outage(Mutex<Option<Instant>>);
 
 impl Outage {
+    pub fn end(&self) {
+        *self.since() = None;
+    }
+
     fn since(&self) -> MutexGuard<'_, Option<Instant>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -73,7 +77,7 @@ impl RetryPolicy {
     /// The request has gone through, so a webhook that held it up is back.
     pub fn succeed(&self, outage: &Outage) {
         if self.has_met_outage {
-            *outage.since() = None;
+            outage.end();
         }
     }
 

@@ -10,9 +10,9 @@ use super::{
     request::{Class, Detail, JSON, Request},
 };
 use crate::{
+    model::{Deletion, Intent, Patch, Precondition},
     object::{Failure, Live, Target, fields::Manager, secret, yaml},
     options::{Cascade, DeletionOptions, Validation},
-    plan::{Deletion, Patch, Precondition, Rules},
 };
 
 /// One server-side apply.
@@ -31,13 +31,13 @@ pub(crate) struct Apply<'a> {
 
 impl<'a> Apply<'a> {
     /// With no precondition, and asking for the whole object back.
-    pub fn of(patch: &'a Patch, target: &'a Target, rules: &'a Rules) -> Self {
+    pub fn of(patch: &'a Patch, target: &'a Target, intent: &'a Intent) -> Self {
         Self {
             target,
             body: patch.body.value(),
-            manager: rules.set.manager_of(&patch.desired),
-            force: rules.options.force_conflicts,
-            validation: rules.options.validation,
+            manager: intent.set.manager_of(&patch.desired),
+            force: intent.options.force_conflicts,
+            validation: intent.options.validation,
             precondition: Precondition::None,
             reply: Detail::Whole,
             secrets: &patch.body.secrets,

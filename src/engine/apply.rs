@@ -9,121 +9,121 @@ use std::{
 use futures::future::join;
 use tokio::time::Instant;
 
-use super::{call::Call, preflight, saved, transaction::transact};
+use super::{Engine, call::Call, place, transaction::transact};
 use crate::{
-    cluster::{Cluster, Prefetch},
+    cluster::Prefetch,
     manifest::Input,
+    model::{ChangeSet, Intent},
     object::{Catalog, GroupKind, Live},
     observe::{self, parent::Opened},
-    options::{ApplyOptions, DryRun},
+    options::{ApplyOptions, DryRun, PlanOptions},
     parent::who_and_when,
     plan::{
-        Plan, Prepared, Rules,
-        input::{Kinds, declared_kinds, kind_of, prepare},
+        input::{
+            kinds::{Kinds, declared_kinds, kind_of},
+            prepare::prepare,
+        },
         parent::{check_alive, check_record},
-        saved::{Content, Reviewed},
+        planner,
     },
-    report::{Error, ErrorKind, Event},
+    report::{Error, ErrorKind, Event, Report},
     spec::{Note, SetRef},
+    store::content::Content,
 };
 
 /// The input may come from a slow pipeline, and what was read this long before it ended is out of date.
 const FRESH: Duration = Duration::from_secs(2);
 
-/// What a run is for.
-#[derive(Clone, Copy)]
-pub(super) enum Purpose<'a> {
-    Apply,
-    /// Each change gets its diff.
-    Diff,
-    /// It does what this saved plan says, and no more.
-    Follow(&'a Content, &'a Arc<Reviewed>),
+/// An input that is checked, and the set that it is for.
+pub(super) struct OpenedInput {
+    pub opened: Opened,
+    intent: Intent,
+    /// The lists that are on their way. They serve only the first snapshot.
+    prefetch: Mutex<Prefetch>,
+    notes: Option<String>,
 }
 
-/// Returns the plan that it has followed.
-pub(super) async fn apply(
+/// Reads and checks `input`. If that comes from a `saved` plan, the set must be the one that the plan was made for.
+pub(super) async fn open_input(
     call: &Call<'_>,
     set: &SetRef,
     input: impl Future<Output = Input>,
-    options: &ApplyOptions,
-    purpose: Purpose<'_>,
-) -> Result<Plan, Error> {
-    let (cluster, tooling) = (&call.cluster, &call.engine.tooling);
-    let options = &options.completed();
+    options: PlanOptions,
+    saved: Option<&Content>,
+) -> Result<OpenedInput, Error> {
     let (input, declared, opened, prefetch) = open(call, set, input).await?;
-    let prefetch = &Mutex::new(prefetch);
-    input.occasion.iter().for_each(|occasion| drop(call.occasion.set(occasion.clone())));
-    let notes = input.notes(options.show_secrets);
-    let opened @ Opened { catalog, target, live } = &opened;
-    call.announce(target, options.dry_run);
-    let (kinds, mut namespace) = (Kinds { served: catalog, declared: &declared }, call.namespace_of(set)?);
-    let (mut reviewed, mut rendered_for) = (None, None);
-    if let Purpose::Follow(saved, held_to) = purpose {
-        saved::check_place(call, saved, target, live.as_deref()).await?;
-        (namespace, reviewed, rendered_for) = (&saved.namespace, Some(held_to), saved.is_chart.then_some(saved.deploy));
-    }
-    let rules = Rules {
+    input.occasion.iter().for_each(|context| drop(call.release_context.set(context.clone())));
+    let (notes, Opened { catalog, target, live }) = (input.notes(call.run.show_secrets), &opened);
+    call.announce(target);
+    let namespace = match saved {
+        Some(saved) => place::check(call, saved, target, live.as_deref()).await.map(|()| &*saved.namespace)?,
+        None => call.namespace_of(set)?,
+    };
+    // The input's problems come before the parent's.
+    let intent = Intent {
+        set: call.set(target, live.as_ref()),
         namespace: namespace.into(),
-        options: options.clone(),
-        names: call.engine.option_names.clone(),
-        ..Rules::new(call.set(target, live.as_ref()), target, options.dry_run)
+        options,
+        ..call.intent(target, None)?
     };
-    let prepared = prepare(input, &kinds, &rules);
+    let prepared = prepare(input, &Kinds { served: catalog, declared: &declared }, &intent, &call.policy, &call.run);
     let prepared = prepared.map_err(|problems| Error::with_problems(ErrorKind::Input, problems))?;
-    let prepared = &Arc::new(Prepared { deploy: prepared.deploy.or(rendered_for), ..prepared });
-    check_record(live.as_ref(), tooling)?;
-    observe::parent::check_kind(cluster, target, prepared).await?;
+    let input = Arc::new(saved.into_iter().fold(prepared, |prepared, saved| saved.complete(prepared)));
+    check_record(live.as_ref(), &call.engine.tooling)?;
+    observe::parent::check_kind(&call.cluster, target, &input).await?;
+    Ok(OpenedInput { opened, intent: Intent { input, ..intent }, prefetch: Mutex::new(prefetch), notes })
+}
 
-    let plan_for = |cluster: Cluster, parent: Option<Arc<Live>>, dry_run| async move {
+impl OpenedInput {
+    /// The change set for the set as it is with `parent`.
+    pub async fn plan(&self, call: &Call<'_>, parent: Option<Arc<Live>>) -> Result<ChangeSet, Error> {
+        let Opened { catalog, target, .. } = &self.opened;
         check_alive(parent.as_ref())?;
+        let intent = Intent { set: call.intent(target, parent.as_ref())?.set, ..self.intent.clone() };
+        let prefetch = std::mem::take(&mut *self.prefetch.lock().unwrap_or_else(PoisonError::into_inner));
+        let snapshot = call.snapshot(catalog, parent, &intent, prefetch).await?;
+        let changes = planner::apply::plan(&call.observer(catalog), intent, snapshot).await;
         let (by, at) = who_and_when();
-        let rules = Rules {
-            prepared: prepared.clone(),
-            options: ApplyOptions { dry_run, atomic: options.atomic && dry_run == DryRun::None, ..options.clone() },
-            namespace: namespace.into(),
-            diffs: matches!(purpose, Purpose::Diff),
-            reviewed: reviewed.cloned(),
-            note: options.note.clone().map(|text| Note { text, by, at }),
-            ..call.rules(target, parent.as_ref(), dry_run)?
-        };
-        let prefetch = std::mem::take(&mut *prefetch.lock().unwrap_or_else(PoisonError::into_inner));
-        observe::plan(&cluster, catalog, parent, rules, tooling, prefetch).await
-    };
-    let plan = |parent: Option<Arc<Live>>| async move {
-        let plan = plan_for(cluster.clone(), parent.clone(), options.dry_run).await?;
-        if options.preflight && !plan.rules.is_dry() && (plan.needs_lock || plan.parent_creation.is_some()) {
-            preflight::check(cluster, opened, |muted| plan_for(muted, parent, DryRun::Server)).await?;
-        }
-        Ok(plan)
-    };
-    let plan = transact(call, opened, options.dry_run, plan).await?;
-    if let Some(text) = notes.filter(|_| !plan.rules.is_dry() && cluster.recorder().has_changed_without_failure()) {
-        cluster.recorder().emit(Event::Notes { set: None, text });
+        Ok(ChangeSet { note: call.run.note.clone().map(|text| Note { text, by, at }), ..changes })
     }
-    Ok(plan)
+
+    pub async fn carry_out(self, call: &Call<'_>) -> Result<ChangeSet, Error> {
+        let changes = transact(call, &self.opened, |parent| self.plan(call, parent)).await?;
+        let recorder = call.cluster.recorder();
+        if call.shows_diffs && call.run.dry_run == DryRun::Client && changes.all_steps().any(|it| it.patch().is_some())
+        {
+            recorder.warn(
+                "this was merged without the server, so it lacks the defaults of new and dropped fields, what webhooks \
+                 change, and whatever validation would refuse",
+            );
+        }
+        if let Some(text) =
+            self.notes.filter(|_| call.run.dry_run == DryRun::None && recorder.has_changed_without_failure())
+        {
+            recorder.emit(Event::Notes { set: None, text });
+        }
+        Ok(changes)
+    }
 }
 
-/// To free a large plan takes a while, which the caller need not wait for.
-pub(super) fn discard(plan: Plan) {
-    tokio::task::spawn_blocking(move || drop(plan));
-}
-
-/// Follows the plan as a dry run. With [`DryRun::Client`] it only reads.
-pub(super) async fn diff(
-    call: &Call<'_>,
+/// Makes the whole of a call that applies, or shows what that would do.
+pub(super) async fn apply(
+    call: Call<'_>,
     set: &SetRef,
     input: impl Future<Output = Input>,
-    options: &ApplyOptions,
-) -> Result<Plan, Error> {
-    let dry_run = if options.dry_run == DryRun::Client { DryRun::Client } else { DryRun::Server };
-    let plan = apply(call, set, input, &ApplyOptions { dry_run, ..options.clone() }, Purpose::Diff).await?;
-    if dry_run == DryRun::Client && plan.steps().any(|(_, step)| step.patch().is_some()) {
-        call.cluster.recorder().warn(
-            "this was merged without the server, so it lacks the defaults of new and dropped fields, what webhooks \
-             change, and whatever validation would refuse",
-        );
-    }
-    Ok(plan)
+    options: PlanOptions,
+    saved: Option<&Content>,
+) -> Result<Report, Error> {
+    let result = async { open_input(&call, set, input, options, saved).await?.carry_out(&call).await }.await;
+    // To free a large change set takes a while, which the caller need not wait for.
+    call.report(result.map(|changes| drop(tokio::task::spawn_blocking(move || drop(changes)))))
+}
+
+/// The call for a diff with `options`: a dry run, by the server unless the user may only read.
+pub(super) fn diff<'a>(engine: &'a Engine, options: &ApplyOptions) -> (Call<'a>, PlanOptions) {
+    let (options, policy, mut run) = options.split();
+    run.dry_run = if run.dry_run == DryRun::Client { DryRun::Client } else { DryRun::Server };
+    (Call { shows_diffs: true, ..Call::with(engine, run, policy) }, options)
 }
 
 /// Finds the parent while the input is read. Returns too the kinds that the input defines, and the lists that are on

@@ -4,33 +4,48 @@ use std::sync::{Arc, OnceLock};
 
 use super::Engine;
 use crate::{
-    cluster::Cluster,
+    cluster::{Cluster, Detail, Prefetch},
+    model::{Approval, Intent, Set, Snapshot},
     object::{Catalog, Live, Target},
-    observe::{self, parent::Opened},
-    options::DryRun,
-    plan::{
-        Rules, Set,
-        parent::{check_record, existing},
-    },
+    observe::{self, observer::ClusterObserver, parent::Opened, snapshot},
+    options::{DryRun, PlanOptions, Policy, RunOptions},
+    plan::parent::{check_record, existing},
     report::{Error, Event, Recorder, Report},
-    spec::{ReleaseContext, SetId, SetRef},
+    spec::{Recorded, ReleaseContext, SetId, SetRef},
 };
 
 pub(super) struct Call<'a> {
     pub engine: &'a Engine,
     pub cluster: Cluster,
-    /// Whether the lock must outlast a cancellation, for an undo.
-    pub is_atomic: bool,
+    pub run: RunOptions,
+    pub policy: Policy,
+    /// What somebody has agreed to, if the call is held to that.
+    pub approval: Option<Arc<Approval>>,
+    /// Whether results are to carry diffs.
+    pub shows_diffs: bool,
     /// What the input was rendered for.
-    pub occasion: OnceLock<ReleaseContext>,
+    pub release_context: OnceLock<ReleaseContext>,
 }
 
 impl<'a> Call<'a> {
+    /// For a call that only reads.
     pub fn new(engine: &'a Engine) -> Self {
+        Self::with(engine, RunOptions::default(), Policy::default())
+    }
+
+    pub fn with(engine: &'a Engine, run: RunOptions, policy: Policy) -> Self {
         let recorder = Recorder::new(engine.listener.clone(), engine.option_names.clone());
         let stop = engine.cancellation.child_token();
         let cluster = Cluster::new(engine.client.clone(), recorder, engine.concurrency, engine.request_timeout, stop);
-        Self { engine, cluster, is_atomic: false, occasion: OnceLock::new() }
+        Self {
+            engine,
+            cluster,
+            run,
+            policy,
+            approval: engine.shown.clone(),
+            shows_diffs: false,
+            release_context: OnceLock::new(),
+        }
     }
 
     pub fn namespace_of<'s>(&'s self, set: &'s SetRef) -> Result<&'s str, Error> {
@@ -44,15 +59,16 @@ impl<'a> Call<'a> {
     }
 
     /// Opens and announces a set that must exist, and be ours to write to.
-    pub async fn open_existing(&self, set: &SetRef, dry_run: DryRun) -> Result<Opened, Error> {
+    pub async fn open_existing(&self, set: &SetRef) -> Result<Opened, Error> {
         let opened = self.open(set).await?;
         let parent = existing(&opened.target, opened.live.as_ref())?;
-        self.announce(&opened.target, dry_run);
+        self.announce(&opened.target);
         check_record(Some(parent), &self.engine.tooling).map(|()| opened)
     }
 
     /// Says which set a call that may write works on.
-    pub fn announce(&self, target: &Target, dry_run: DryRun) {
+    pub fn announce(&self, target: &Target) {
+        let dry_run = self.run.dry_run;
         let (id, recorder) = (SetId::of(&target.object), self.cluster.recorder());
         recorder.set_id(&id);
         recorder.emit(Event::Started { set: None, parent: target.object.clone(), id: id.to_string(), dry_run });
@@ -62,14 +78,51 @@ impl<'a> Call<'a> {
         Set::new(&target.object, parent.map(Arc::as_ref), &self.engine.field_manager)
     }
 
-    /// The rules for a call with no input, if it may write to the set of `parent`.
-    pub fn rules(&self, target: &Target, parent: Option<&Arc<Live>>, dry_run: DryRun) -> Result<Rules, Error> {
+    /// The intent of a call with no input, if it may write to the set of `parent`.
+    pub fn intent(&self, target: &Target, parent: Option<&Arc<Live>>) -> Result<Intent, Error> {
         check_record(parent, &self.engine.tooling)?;
-        Ok(Rules {
-            names: self.engine.option_names.clone(),
-            shown: self.engine.shown.clone(),
-            ..Rules::new(self.set(target, parent), target, dry_run)
+        let (set, namespace) = (self.set(target, parent), target.object.namespace.clone().unwrap_or_default());
+        let names = self.engine.option_names.clone();
+        Ok(Intent {
+            set,
+            parent: target.clone(),
+            namespace,
+            input: Arc::default(),
+            options: PlanOptions::default(),
+            names,
         })
+    }
+
+    /// Where `parent` says that the members of `set` may be.
+    pub async fn recorded(&self, catalog: &Catalog, set: &Set, parent: Option<&Arc<Live>>) -> Result<Recorded, Error> {
+        observe::hints::recorded(&self.cluster, catalog, set, parent, &self.engine.tooling).await
+    }
+
+    pub async fn snapshot(
+        &self,
+        catalog: &Catalog,
+        parent: Option<Arc<Live>>,
+        intent: &Intent,
+        prefetch: Prefetch,
+    ) -> Result<Snapshot, Error> {
+        let prefetch = prefetch.after(parent.as_deref());
+        let recorded = self.recorded(catalog, &intent.set, parent.as_ref()).await?;
+        // To show a deletion, or to compare it with one that was shown, takes the whole object.
+        let is_shown = self.run.dry_run != DryRun::None || self.approval.is_some();
+        let detail = if is_shown { Detail::Whole } else { Detail::Metadata };
+        snapshot::take(&self.cluster, catalog, (parent, recorded), intent, detail, prefetch).await
+    }
+
+    /// With only the metadata of the members, and no input.
+    pub async fn members(&self, opened: &Opened, parent: Option<Arc<Live>>) -> Result<(Intent, Snapshot), Error> {
+        let intent = self.intent(&opened.target, Some(existing(&opened.target, parent.as_ref())?))?;
+        let recorded = self.recorded(&opened.catalog, &intent.set, parent.as_ref()).await?;
+        let members = observe::hints::members(&self.cluster, &opened.catalog, &intent.set, &recorded.hints).await?;
+        Ok((intent, Snapshot::new(parent, recorded, members)))
+    }
+
+    pub fn observer<'s>(&'s self, catalog: &'s Catalog) -> ClusterObserver<'s> {
+        ClusterObserver { cluster: &self.cluster, catalog, is_read_only: self.run.dry_run == DryRun::Client }
     }
 
     /// The verb's result, from the end of its work and all that was recorded on the way.

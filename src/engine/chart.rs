@@ -6,7 +6,7 @@ use super::{Engine, call::Call};
 use crate::{
     manifest::Input,
     report::{Error, ErrorKind},
-    source::{Chart, Upstream},
+    source::{Chart, ProxyTarget},
     spec::SetRef,
 };
 
@@ -35,7 +35,7 @@ impl Chart {
         let manifests = manifests.into_future().shared();
         let mut renderings = 0;
         loop {
-            let upstream = Upstream {
+            let upstream = ProxyTarget {
                 client: engine.client.clone(),
                 server: engine.server.clone().unwrap_or_default(),
                 namespace: Call::new(engine).namespace_of(set)?.into(),

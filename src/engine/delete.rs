@@ -2,49 +2,50 @@
 
 use std::sync::Arc;
 
-use super::{call::Call, transaction::transact};
+use super::{Engine, call::Call, transaction::transact};
 use crate::{
+    cluster::Prefetch,
     manifest::Input,
+    model::Intent,
     object::{Catalog, Live},
-    observe,
-    options::{ApplyOptions, DeleteOptions, Hooks, Wait},
+    observe::parent::Opened,
+    options::{DeleteOptions, Hooks, PlanOptions, Policy, RunOptions, Wait},
     plan::{
-        Rules,
-        input::{Kinds, prepare_delete_hooks},
-        parent::{deletion_goal, existing},
+        input::{kinds::Kinds, prepare::prepare_delete_hooks},
+        parent::existing,
+        planner,
     },
-    report::{Error, ErrorKind},
+    report::{Error, ErrorKind, Report},
     spec::SetRef,
 };
 
+/// `input` has the hooks, if they are to run.
 pub(super) async fn delete(
-    call: &Call<'_>,
+    engine: &Engine,
     set: &SetRef,
     input: Option<Input>,
     options: &DeleteOptions,
-) -> Result<(), Error> {
-    let DeleteOptions { deletion, timeout, dry_run, ref protect } = *options;
-    let opened = &call.open_existing(set, dry_run).await?;
-    input.iter().flat_map(Input::warnings).for_each(|warning| call.cluster.recorder().warn(warning));
+) -> Result<Report, Error> {
+    let run = RunOptions { timeout: Some(options.timeout), ..RunOptions::dry(options.dry_run) };
+    let call = &Call::with(engine, run, Policy { protect: options.protect.clone(), ..Policy::default() });
     let hooks = if input.is_some() { Hooks::Run } else { Hooks::Plain };
-    let (kinds, namespace) =
-        (Kinds { served: &opened.catalog, declared: &Catalog::default() }, call.namespace_of(set)?);
-    let options = ApplyOptions { hooks, ..ApplyOptions::default() };
-    let rules =
-        Rules { options, namespace: namespace.into(), ..call.rules(&opened.target, opened.live.as_ref(), dry_run)? };
-    let prepared = prepare_delete_hooks(input.unwrap_or_default(), &kinds, &rules, protect);
-    let prepared = &Arc::new(prepared.map_err(|problems| Error::with_problems(ErrorKind::Input, problems))?);
+    let options = PlanOptions { deletion: options.deletion, hooks, wait: Wait::All, ..PlanOptions::default() };
+    call.report(carry_out(call, set, input.unwrap_or_default(), options).await)
+}
+
+async fn carry_out(call: &Call<'_>, set: &SetRef, input: Input, options: PlanOptions) -> Result<(), Error> {
+    let opened @ Opened { catalog, target, live } = &call.open_existing(set).await?;
+    input.warnings().iter().for_each(|warning| call.cluster.recorder().warn(warning));
+    let intent = Intent { namespace: call.namespace_of(set)?.into(), options, ..call.intent(target, live.as_ref())? };
+    let kinds = Kinds { served: catalog, declared: &Catalog::default() };
+    let hooks = prepare_delete_hooks(input, &kinds, &intent, &call.policy.protect);
+    let input = Arc::new(hooks.map_err(|problems| Error::with_problems(ErrorKind::Input, problems))?);
+    let intent = &Intent { input, ..intent };
     let plan = |parent: Option<Arc<Live>>| async move {
-        let goal = deletion_goal(existing(&opened.target, parent.as_ref())?);
-        let options = ApplyOptions { deletion, timeout, dry_run, hooks, wait: Wait::All, ..ApplyOptions::default() };
-        let rules = Rules {
-            goal,
-            options,
-            prepared: prepared.clone(),
-            namespace: namespace.into(),
-            ..call.rules(&opened.target, parent.as_ref(), dry_run)?
-        };
-        observe::plan(&call.cluster, &opened.catalog, parent, rules, &call.engine.tooling, Default::default()).await
+        let intent =
+            Intent { set: call.intent(target, Some(existing(target, parent.as_ref())?))?.set, ..intent.clone() };
+        let snapshot = call.snapshot(catalog, parent, &intent, Prefetch::default()).await?;
+        Ok(planner::delete::plan(&call.observer(catalog), intent, snapshot).await)
     };
-    transact(call, opened, dry_run, plan).await.map(drop)
+    transact(call, opened, plan).await.map(drop)
 }

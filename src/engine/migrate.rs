@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::{call::Call, transaction::transact};
 use crate::{
-    object::{Live, Selector},
+    model::{PreparedInput, Snapshot},
+    object::{ListResult, Live, Selector},
     observe::{self, parent::Opened},
     options::MigrateOptions,
-    plan::{Prepared, legacy::Legacy, parent::check_alive, relabel},
+    plan::{legacy::Legacy, parent::check_alive, planner::relabel},
     report::Error,
     spec::SetRef,
 };
@@ -20,9 +21,9 @@ pub(super) async fn migrate(
 ) -> Result<(), Error> {
     let (opened, namespace) = (&call.open(set).await?, call.namespace_of(set)?);
     let Opened { catalog, target, live } = opened;
-    call.announce(target, options.dry_run);
-    let set = call.rules(target, live.as_ref(), options.dry_run)?.set;
-    observe::parent::check_kind(&call.cluster, target, &Prepared::default()).await?;
+    call.announce(target);
+    let set = call.intent(target, live.as_ref())?.set;
+    observe::parent::check_kind(&call.cluster, target, &PreparedInput::default()).await?;
     let choice = Legacy { set: &set, selector, namespace, options, names: &call.engine.option_names };
     let (labels, near) = (selector.to_string(), [namespace.to_owned()].into());
     let (found, _) =
@@ -34,10 +35,9 @@ pub(super) async fn migrate(
             return Err(Error::refused(format!("the parent {} does not exist; create it first", target.object)));
         }
         check_alive(parent.as_ref())?;
-        let rules = call.rules(target, parent.as_ref(), options.dry_run)?;
-        let recorded =
-            observe::hints::recorded(&call.cluster, catalog, &rules.set, parent.as_ref(), &call.engine.tooling);
-        Ok(relabel::migrate(objects, &recorded.await?, rules))
+        let intent = call.intent(target, parent.as_ref())?;
+        let recorded = call.recorded(catalog, &intent.set, parent.as_ref()).await?;
+        Ok(relabel::migrate(objects, intent, Snapshot::new(parent, recorded, ListResult::default())))
     };
-    transact(call, opened, options.dry_run, plan).await.map(drop)
+    transact(call, opened, plan).await.map(drop)
 }

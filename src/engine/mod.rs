@@ -6,12 +6,14 @@ mod call;
 mod chart;
 mod delete;
 mod disband;
+pub(crate) mod drift;
+mod dry_run;
 pub(crate) mod fsck;
 pub(crate) mod list;
 mod migrate;
 mod occasion;
 pub(crate) mod owner;
-mod preflight;
+mod place;
 mod release;
 mod saved;
 pub(crate) mod status;
@@ -25,8 +27,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    model::OptionNames,
-    plan::Shown,
+    model::{Approval, OptionNames},
     report::{Event, Listener, Report},
     spec::{Tooling, keys},
 };
@@ -45,7 +46,7 @@ pub struct Engine {
     request_timeout: Option<Duration>,
     lock_timeout: Duration,
     break_lock: bool,
-    shown: Option<Shown>,
+    shown: Option<Arc<Approval>>,
     option_names: OptionNames,
     listener: Option<Listener>,
     cancellation: CancellationToken,
@@ -113,11 +114,11 @@ impl Engine {
         Self { break_lock: true, ..self }
     }
 
-    /// Lets a call delete or release only what `preview`, the report of its dry run, showed to go. Any other object
-    /// is refused and stays, such as a member that was added since. Recreations are not covered.
+    /// Holds a call to what `preview`, the report of its dry run, has shown. A member that was added since stays. If an
+    /// object that was shown has changed, the call fails with [`Outdated`](crate::ErrorKind::Outdated) before any write.
     #[must_use]
     pub fn only_as_shown(self, preview: &Report) -> Self {
-        Self { shown: Some(Shown::of(preview)), ..self }
+        Self { shown: Some(preview.shown.clone().unwrap_or_default()), ..self }
     }
 
     /// Has messages use the caller's own names for options.

@@ -7,12 +7,12 @@ use serde::Serialize;
 use super::call::Call;
 use crate::{
     cluster::Class,
+    model::{Membership, Set, set::is_made_for_a_service},
     object::{Catalog, GroupKind, Live, Lookup, ObjectName, ObjectRef, Target},
     observe::{
         self,
         scan::{self, Reach},
     },
-    plan::{Membership, Set, membership::is_made_for_a_service},
     report::{Error, ErrorKind},
     spec::{Record, SetId, keys},
 };

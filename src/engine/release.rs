@@ -5,30 +5,25 @@ use std::sync::Arc;
 use super::{call::Call, transaction::transact};
 use crate::{
     cluster::{Class, Cluster},
-    object::{Catalog, ListResult, Live, ObjectName, Target, listed},
-    observe::hints,
-    options::DryRun,
-    plan::{Set, parent::existing, relabel},
+    model::{Set, Snapshot},
+    object::{Catalog, Live, ObjectName, Target, listed},
+    plan::planner::relabel,
     report::{Error, ErrorKind},
     spec::SetRef,
 };
 
-pub(super) async fn release(call: &Call<'_>, set: &SetRef, names: &[ObjectName], dry_run: DryRun) -> Result<(), Error> {
-    let (opened, namespace) = (&call.open_existing(set, dry_run).await?, call.namespace_of(set)?);
-    let (cluster, catalog, target) = (&call.cluster, &opened.catalog, &opened.target);
-    let plan = |parent: Option<Arc<Live>>| async move {
-        let parent = existing(target, parent.as_ref())?;
-        let rules = call.rules(target, Some(parent), dry_run)?;
-        let recorded = hints::recorded(cluster, catalog, &rules.set, Some(parent), &call.engine.tooling).await?;
-        let members = hints::members(cluster, catalog, &rules.set, &recorded.hints).await?;
+pub(super) async fn release(call: &Call<'_>, set: &SetRef, names: &[ObjectName]) -> Result<(), Error> {
+    let (opened, namespace) = (&call.open_existing(set).await?, call.namespace_of(set)?);
+    let plan = |parent| async move {
+        let (intent, snapshot) = call.members(opened, parent).await?;
         let mut objects: Vec<Arc<Live>> = Vec::new();
         for name in names {
-            let member = find(cluster, catalog, &rules.set, &members, name, namespace).await?;
+            let member = find(&call.cluster, &opened.catalog, &intent.set, &snapshot, name, namespace).await?;
             objects.extend(member.filter(|member| !objects.iter().any(|other| other.meta.uid == member.meta.uid)));
         }
-        Ok(relabel::release(&objects, &members, recorded, rules))
+        Ok(relabel::release(&objects, intent, snapshot))
     };
-    transact(call, opened, dry_run, plan).await.map(drop)
+    transact(call, opened, plan).await.map(drop)
 }
 
 /// The member that `name` means. `None` if the object exists and is not one, as when a release is repeated.
@@ -36,7 +31,7 @@ async fn find(
     cluster: &Cluster,
     catalog: &Catalog,
     set: &Set,
-    found: &ListResult,
+    found: &Snapshot,
     name: &ObjectName,
     namespace: &str,
 ) -> Result<Option<Arc<Live>>, Error> {
@@ -44,7 +39,7 @@ async fn find(
     let resource =
         catalog.find(&name.kind).ok_or_else(|| wrong("the server has no such kind; check its spelling".into()))?;
     let members: Vec<_> =
-        found.objects.iter().filter(|live| name.matches(&resource.group_kind, &live.reference)).collect();
+        found.labelled.iter().filter(|live| name.matches(&resource.group_kind, &live.reference)).collect();
     match members[..] {
         [member] => return Ok(Some(member.clone())),
         [] => {}

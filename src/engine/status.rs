@@ -73,7 +73,7 @@ pub(super) async fn status(call: &Call<'_>, set: &SetRef, options: &StatusOption
         (lives, unseen) = view::members(call, &call.open(set).await?).await?;
     }
     // The causes are in the result, so they are not told as events again.
-    let (muted, manager) = (call.cluster.muted(), &call.engine.field_manager);
+    let (muted, manager) = (call.cluster.with_recorder(call.cluster.recorder().muted()), &call.engine.field_manager);
     let (judge, explainer) = (waiter(&call.cluster), waiter(&muted));
     let members =
         call.cluster.each(lives.len(), |index| member(&judge, &explainer, awaited(&lives[index]), manager)).await;

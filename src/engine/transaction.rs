@@ -1,4 +1,4 @@
-//! The course of every verb that writes: plan, lock, widen, execute, unlock.
+//! The course of every verb that writes: plan, review, schedule, lock, execute, unlock.
 //!
 //! The lock comes after the plan, so that a run with nothing to do writes nothing. It is taken by compare-and-swap on
 //! the parent as it was before the observation, so holding it proves that no other run has written since. If that
@@ -6,66 +6,95 @@
 
 use std::sync::Arc;
 
-use super::{call::Call, undo::undo};
+use super::{call::Call, dry_run, undo::undo};
 use crate::{
-    cluster::Cluster,
-    exec::{self, Ending, Waiter},
-    object::Live,
+    exec::{self, Execution, Waiter},
+    model::{Action, ChangeSet, Patch},
+    object::{Live, Target},
     observe::{self, parent::Opened},
     options::DryRun,
     parent::{self, Lock, Queue, Writer},
-    plan::Plan,
-    report::{Error, ErrorKind},
+    plan::{apply::steps, diff::Differ, hints::PlannedRecord, warnings},
+    policy::{self, approval, input},
+    report::{Error, ErrorKind, Event},
+    schedule::{build::Schedule, layout::OnFailure},
     spec::{Hints, keys},
 };
 
 /// How often to start over because another run created or deleted the parent at the same moment.
 const ROUNDS: usize = 8;
 
-/// Carries out what `make_plan` makes of the parent, and returns that plan.
-pub(super) async fn transact<F: Future<Output = Result<Plan, Error>>>(
+/// Carries out the change set that `plan` makes of the parent, and returns that.
+pub(super) async fn transact<F: Future<Output = Result<ChangeSet, Error>>>(
     call: &Call<'_>,
     opened: &Opened,
-    dry_run: DryRun,
-    make_plan: impl Fn(Option<Arc<Live>>) -> F,
-) -> Result<Plan, Error> {
-    let cluster = &call.cluster;
-    if dry_run != DryRun::None {
-        let plan = make_plan(opened.live.clone()).await?;
-        return preview(cluster, opened, &plan).await.map(|()| plan);
+    plan: impl Fn(Option<Arc<Live>>) -> F,
+) -> Result<ChangeSet, Error> {
+    if call.run.dry_run != DryRun::None {
+        return preview(call, opened, plan(opened.live.clone()).await?).await;
     }
     let (mut lock, mut written) = (None, Hints::default());
-    let result = under_lock(call, opened, make_plan, &mut lock, &mut written).await;
+    let result = under_lock(call, opened, plan, &mut lock, &mut written).await;
     if let Some(lock) = lock {
-        parent::unlock(cluster, lock, &written, &call.engine.field_manager, &call.engine.tooling).await;
+        parent::unlock(&call.cluster, lock, &written, &call.engine.field_manager, &call.engine.tooling).await;
     }
     result
 }
 
-/// Follows the plan of a dry run.
-pub(super) async fn preview(cluster: &Cluster, opened: &Opened, plan: &Plan) -> Result<(), Error> {
-    // A parent that needs more than its record cannot be checked before that exists.
-    let plain = plan
-        .parent_creation
-        .as_ref()
-        .filter(|parent_creation| parent_creation.containers.is_empty() && parent_creation.manifest.is_none());
-    if let Some(parent_creation) = plain.filter(|_| plan.rules.options.dry_run == DryRun::Server) {
-        parent::parent_creation::create_plain(cluster, &parent_creation.record, &plan.rules).await?;
+/// Holds `changes` to what was approved, and to the policy. Returns why the policy refuses them, if it does.
+async fn review(call: &Call<'_>, opened: &Opened, changes: &mut ChangeSet) -> Result<Option<Error>, Error> {
+    let mut is_current = Ok(());
+    if let Some(approval) = &call.approval {
+        is_current = approval::enforce(&call.observer(&opened.catalog), changes, approval).await;
     }
-    let waiter = Waiter::of(cluster, &opened.catalog, &plan.rules);
-    exec::execute(plan, cluster, &opened.catalog, &Writer::unlocked(cluster, plan), &waiter).await.result
+    call.cluster.check_stopped().and(is_current)?;
+    Ok(policy::enforce(changes, &call.policy).map(|violation| Error::refused(violation.why)))
 }
 
-async fn under_lock<F: Future<Output = Result<Plan, Error>>>(
+fn announce(call: &Call<'_>, schedule: &Schedule<'_>) {
+    let (recorder, (objects, stale)) = (call.cluster.recorder(), schedule.size);
+    recorder.emit(Event::Planned { set: None, objects, stale });
+    warnings::of(schedule.changes).into_iter().for_each(|warning| recorder.warn(warning));
+}
+
+/// Follows `changes` with a writer that stores nothing. It goes on after a refusal, to show what it can.
+async fn preview(call: &Call<'_>, opened: &Opened, mut changes: ChangeSet) -> Result<ChangeSet, Error> {
+    let refusal = review(call, opened, &mut changes).await?;
+    let schedule = Schedule::new(&changes, call.run.rollout(), OnFailure::Stop)?;
+    announce(call, &schedule);
+    let differ = call.shows_diffs.then(|| Differ::new(&changes, call.run.show_secrets));
+    let journal = dry_run::follow(&call.cluster, opened, &schedule, &call.run, differ).await?;
+    journal.revise(&mut changes);
+    call.cluster.recorder().note_shown(approval::of(&changes));
+    refusal.map_or(Ok(changes), Err)
+}
+
+/// Readies `changes` for a real run, or says why that must not start.
+async fn admit(call: &Call<'_>, opened: &Opened, changes: &mut ChangeSet) -> Result<(), Error> {
+    let may_be_idle = changes.patches().next().is_some()
+        && changes
+            .changes()
+            .all(|change| matches!(change.action, Action::Update | Action::Unchanged | Action::Skip | Action::None));
+    if call.approval.is_none() && may_be_idle && changes.hooks.runs.is_empty() && !PlannedRecord::of(changes).differs {
+        steps::find_unchanged(&call.observer(&opened.catalog), changes).await;
+    }
+    let refusal = review(call, opened, changes).await?;
+    match input::foreign_objects(changes) {
+        problems if problems.is_empty() => refusal.map_or(Ok(()), Err),
+        problems => Err(Error::with_problems(ErrorKind::Refused, problems)),
+    }
+}
+
+async fn under_lock<F: Future<Output = Result<ChangeSet, Error>>>(
     call: &Call<'_>,
     opened: &Opened,
-    make_plan: impl Fn(Option<Arc<Live>>) -> F,
+    plan: impl Fn(Option<Arc<Live>>) -> F,
     lock: &mut Option<Lock>,
     written: &mut Hints,
-) -> Result<Plan, Error> {
-    let (cluster, Opened { catalog, target, live }) = (&call.cluster, opened);
+) -> Result<ChangeSet, Error> {
+    let (cluster, run, Opened { catalog, target, live }) = (&call.cluster, &call.run, opened);
     let mut queue =
-        Queue::new(cluster, target, call.engine.lock_timeout, call.engine.break_lock).outlasting(call.is_atomic);
+        Queue::new(cluster, target, call.engine.lock_timeout, call.engine.break_lock).outlasting(run.is_atomic());
     let mut parent = queue.wait(live.clone()).await?;
     // The lock's last holder may have been writing until now.
     let mut lock_first = parent.as_ref().is_some_and(|parent| parent.annotation(keys::LOCK).is_some());
@@ -74,41 +103,50 @@ async fn under_lock<F: Future<Output = Result<Plan, Error>>>(
             *lock = queue.lock(parent).await?;
             parent = lock.as_ref().map(|lock| lock.taken_on.clone());
         }
-        let unlocked = parent
-            .as_deref()
-            .map(|parent| (parent, lock.as_ref().map_or(&*parent.meta.resource_version, |lock| &lock.taken_at)));
-        if call.occasion.get().is_some_and(|occasion| !occasion.is_current(unlocked)) {
-            let message =
-                format!("another run has changed the set {} since the input was rendered; run again", target.object);
-            return Err(Error::new(ErrorKind::Outdated, message));
+        check_rendering(call, target, parent.as_deref(), lock.as_ref())?;
+        let mut changes = plan(parent.clone()).await?;
+        admit(call, opened, &mut changes).await?;
+        let schedule = Schedule::new(&changes, run.rollout(), OnFailure::Stop)?;
+        // What stands in the way of a recreation shows only in a dry run of it.
+        let recreates = call.approval.is_some() && changes.patches().any(Patch::may_recreate);
+        if (run.has_preflight() || recreates) && (schedule.needs_lock || schedule.parent_creation.is_some()) {
+            dry_run::preflight(cluster, opened, &schedule).await?;
         }
-        let plan = make_plan(parent.clone()).await?;
-        let waiter = Waiter::of(cluster, catalog, &plan.rules);
-        if let Some(parent_creation) = &plan.parent_creation {
-            parent = exec::found(cluster, parent_creation, &plan.rules, &waiter).await?;
+        let waiter = Waiter::of(cluster, catalog, &changes.intent.input, run);
+        if let Some(creation) = &schedule.parent_creation {
+            parent = exec::create_parent(cluster, creation, &changes.intent, &waiter).await?;
         }
-        let was_beaten = plan.parent_creation.is_some() && parent.is_none();
-        if let (None, Some(parent), true) = (&lock, &parent, plan.needs_lock) {
+        let was_beaten = schedule.parent_creation.is_some() && parent.is_none();
+        if let (None, Some(parent), true) = (&lock, &parent, schedule.needs_lock) {
             *lock = queue.try_lock(parent).await?;
         }
         let writer = match lock {
-            Some(lock) if plan.needs_lock => {
-                written.clone_from(&plan.written);
-                Writer::locked(cluster, lock, &plan).await?
-            }
-            _ if !plan.needs_lock && !was_beaten => Writer::unlocked(cluster, &plan),
+            Some(lock) if schedule.needs_lock => Writer::locked(cluster, &changes.intent, lock),
+            _ if !schedule.needs_lock && !was_beaten => Writer::unlocked(cluster, &changes.intent, DryRun::None),
             _ => {
                 (parent, lock_first) = (observe::parent::read(cluster, target).await?, true);
                 continue;
             }
         };
-        let Ending { result, undo_log } = exec::execute(&plan, cluster, catalog, &writer, &waiter).await;
+        written.clone_from(&schedule.written);
+        announce(call, &schedule);
+        let (result, journal) = exec::execute(Execution::new(&schedule, cluster, catalog, &writer, &waiter)).await;
         drop(waiter);
-        match undo_log {
-            Some(undo_log) => undo(cluster, opened, &plan, undo_log, writer, &call.engine.tooling).await,
+        match journal.into_undo_log(&schedule).filter(|_| schedule.needs_lock) {
+            Some(log) => undo(call, opened, &schedule, log, writer).await,
             None => drop(writer),
         }
-        return result.map(|()| plan);
+        return result.map(|()| changes);
     }
     Err(Error::new(ErrorKind::Locked, format!("other runs keep creating and deleting {}; run again", target.object)))
+}
+
+/// Refuses a chart that was rendered before another run changed the set.
+fn check_rendering(call: &Call<'_>, target: &Target, parent: Option<&Live>, lock: Option<&Lock>) -> Result<(), Error> {
+    let unlocked = parent.map(|parent| (parent, lock.map_or(&*parent.meta.resource_version, |lock| &lock.taken_at)));
+    if call.release_context.get().is_none_or(|context| context.is_current(unlocked)) {
+        return Ok(());
+    }
+    let message = format!("another run has changed the set {} since the input was rendered; run again", target.object);
+    Err(Error::new(ErrorKind::Outdated, message))
 }

@@ -1,11 +1,10 @@
 //! The engine's verbs. Each has a file of its own beside this one.
 
-use std::time::Duration;
-
 use super::{
     Engine, apply,
     call::Call,
     delete, disband,
+    drift::{self, Drift, DriftOptions},
     fsck::{self, FsckOptions, FsckReport, Sets},
     list::{self, Listing},
     migrate, occasion,
@@ -17,10 +16,10 @@ use super::{
 use crate::{
     manifest::Input,
     object::{ObjectName, Selector},
-    options::{ApplyOptions, DeleteOptions, DryRun, MigrateOptions, StatusOptions},
-    plan::saved::SavedPlan,
+    options::{ApplyOptions, DeleteOptions, DryRun, MigrateOptions, Policy, RunOptions, StatusOptions},
     report::{Error, Report},
     spec::{ReleaseContext, SetRef},
+    store::SavedPlan,
 };
 
 impl Engine {
@@ -37,10 +36,8 @@ impl Engine {
         input: impl IntoFuture<Output = Input>,
         options: &ApplyOptions,
     ) -> Result<Report, Error> {
-        let call = Call { is_atomic: options.atomic, ..Call::new(self) };
-        call.report(
-            apply::apply(&call, set, input.into_future(), options, apply::Purpose::Apply).await.map(apply::discard),
-        )
+        let (options, policy, run) = options.split();
+        apply::apply(Call::with(self, run, policy), set, input.into_future(), options, None).await
     }
 
     /// Follows the plan of [`apply`](Self::apply) as a server dry run, and gives each change its
@@ -55,8 +52,8 @@ impl Engine {
         input: impl IntoFuture<Output = Input>,
         options: &ApplyOptions,
     ) -> Result<Report, Error> {
-        let call = Call::new(self);
-        call.report(apply::diff(&call, set, input.into_future(), options).await.map(drop))
+        let (call, options) = apply::diff(self, options);
+        apply::apply(call, set, input.into_future(), options, None).await
     }
 
     /// Like [`diff`](Self::diff), and keeps the plan.
@@ -69,17 +66,16 @@ impl Engine {
         input: impl IntoFuture<Output = Input>,
         options: &ApplyOptions,
     ) -> Result<SavedPlan, Error> {
-        saved::plan(&Call::new(self), set, input.into_future(), options).await
+        saved::plan(self, set, input.into_future(), options).await
     }
 
-    /// Does what `plan` says, and nothing else. It runs with the plan's options and field manager. Of `options`, these
-    /// count where they are not the default: `wait`, `timeout`, `rollout`, `preflight`, `atomic`, `note`, `dry_run`
-    /// and `show_secrets`.
+    /// Does what `plan` says, and nothing else, with the plan's field manager. What is given in `options` wins over the
+    /// plan's own. After an interruption, it can be called again to finish the plan.
     ///
     /// # Errors
     /// [`Outdated`](crate::ErrorKind::Outdated), before any write, if a field that the plan writes or removes has
     /// changed, or an object has been replaced. Its problems say what has moved. Otherwise as [`apply`](Self::apply).
-    pub async fn apply_plan(&self, set: &SetRef, plan: &SavedPlan, options: &ApplyOptions) -> Result<Report, Error> {
+    pub async fn apply_plan(&self, set: &SetRef, plan: &SavedPlan, options: &RunOptions) -> Result<Report, Error> {
         saved::apply(self, set, &plan.content, options).await
     }
 
@@ -97,8 +93,7 @@ impl Engine {
     /// # Errors
     /// If any member stays, so does the parent, and the call can be repeated.
     pub async fn delete(&self, set: &SetRef, options: &DeleteOptions) -> Result<Report, Error> {
-        let call = Call::new(self);
-        call.report(delete::delete(&call, set, None, options).await)
+        delete::delete(self, set, None, options).await
     }
 
     /// Like [`delete`](Self::delete), with the hooks of `input` that are for a deletion, and in the reverse order of
@@ -112,8 +107,7 @@ impl Engine {
         input: Input,
         options: &DeleteOptions,
     ) -> Result<Report, Error> {
-        let call = Call::new(self);
-        call.report(delete::delete(&call, set, Some(input), options).await)
+        delete::delete(self, set, Some(input), options).await
     }
 
     /// What a chart for `set` is to be rendered for right now. Give it to [`Input::rendered_for`].
@@ -129,8 +123,8 @@ impl Engine {
     /// # Errors
     /// Before any write, if a name fits no object or several members.
     pub async fn release(&self, set: &SetRef, objects: &[ObjectName], dry_run: DryRun) -> Result<Report, Error> {
-        let call = Call::new(self);
-        call.report(release::release(&call, set, objects, dry_run).await)
+        let call = Call::with(self, RunOptions::dry(dry_run), Policy::default());
+        call.report(release::release(&call, set, objects).await)
     }
 
     /// Removes the set's label from every member, then removes the parent as [`delete`](Self::delete) does.
@@ -138,8 +132,8 @@ impl Engine {
     /// # Errors
     /// If any member cannot be seen or released, the parent stays, and the call can be repeated.
     pub async fn disband(&self, set: &SetRef, dry_run: DryRun) -> Result<Report, Error> {
-        let call = Call::new(self);
-        call.report(disband::disband(&call, set, dry_run).await)
+        let call = Call::with(self, RunOptions::dry(dry_run), Policy::default());
+        call.report(disband::disband(&call, set).await)
     }
 
     /// Takes into `set` the objects that match `selector` and carry kubectl's last-applied annotation. It creates the
@@ -148,7 +142,7 @@ impl Engine {
     /// # Errors
     /// Before any write, if nothing matches, or if another set or tool claims one of the objects.
     pub async fn migrate(&self, set: &SetRef, selector: &Selector, options: &MigrateOptions) -> Result<Report, Error> {
-        let call = Call::new(self);
+        let call = Call::with(self, RunOptions::dry(options.dry_run), Policy::default());
         call.report(migrate::migrate(&call, set, selector, options).await)
     }
 
@@ -157,8 +151,7 @@ impl Engine {
     /// # Errors
     /// If the scan cannot start, or the one set named has neither a parent nor orphans. Findings are no error.
     pub async fn fsck(&self, sets: &Sets, options: &FsckOptions) -> Result<FsckReport, Error> {
-        let call = Call::new(self);
-        fsck::fsck(&call, sets, options).await
+        fsck::fsck(&Call::new(self), sets, options).await
     }
 
     /// The sets whose parent is in `namespace`, or with `None` all of the cluster's.
@@ -166,8 +159,7 @@ impl Engine {
     /// # Errors
     /// If neither Secrets nor ConfigMaps can be listed.
     pub async fn list(&self, namespace: Option<&str>) -> Result<Listing, Error> {
-        let call = Call::new(self);
-        list::list(&call, namespace).await
+        list::list(&Call::new(self), namespace).await
     }
 
     /// The members of `set`, whichever tool made it and whatever hints it has.
@@ -175,25 +167,27 @@ impl Engine {
     /// # Errors
     /// If there is no such set, or its id is wrong.
     pub async fn view(&self, set: &SetRef, secrets: Secrets) -> Result<View, Error> {
-        let call = Call::new(self);
-        view::view(&call, set, secrets).await
+        view::view(&Call::new(self), set, secrets).await
     }
 
-    /// The health of the members of `set`. With `wait`, it first waits that long at most for all to be ready, or for
-    /// one to fail. Zero is no limit.
+    /// The health of the members of `set`.
     ///
     /// # Errors
     /// If there is no such set, or its id is wrong. Members that are not ready are no error: see [`Status::ready`].
-    pub async fn status(&self, set: &SetRef, wait: Option<Duration>) -> Result<Status, Error> {
-        self.status_with(set, &StatusOptions { wait, ..StatusOptions::default() }).await
+    pub async fn status(&self, set: &SetRef, options: &StatusOptions) -> Result<Status, Error> {
+        status::status(&Call::new(self), set, options).await
     }
 
-    /// Like [`status`](Self::status), with conditions of your own.
+    /// The objects of `input` that are missing or have drifted, and the stale members. It only reads.
     ///
     /// # Errors
-    /// The same.
-    pub async fn status_with(&self, set: &SetRef, options: &StatusOptions) -> Result<Status, Error> {
-        let call = Call::new(self);
-        status::status(&call, set, options).await
+    /// If the input is wrong, or some of the set cannot be read.
+    pub async fn drift(
+        &self,
+        set: &SetRef,
+        input: impl IntoFuture<Output = Input>,
+        options: &DriftOptions,
+    ) -> Result<Vec<Drift>, Error> {
+        drift::drift(self, set, input.into_future(), options).await
     }
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::call::Call;
 use crate::{
+    model::{Membership, set::is_made_for_a_service},
     object::{Live, ObjectRef, remove, secret, yaml},
     observe::{
         hints,
@@ -13,9 +14,7 @@ use crate::{
         parent::Opened,
     },
     plan::{
-        Membership,
         input::secrecy::Secrecy,
-        membership::is_made_for_a_service,
         parent::{check_record, existing},
         prune::guards,
     },

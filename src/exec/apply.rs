@@ -4,113 +4,179 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 
-use super::{
-    Execution,
-    rollout::Awaited,
-    waiter::{WaitError, Waiter},
-};
+use super::{execution::Execution, journal::Journal, rollout::Awaited, waiter::WaitError};
 use crate::{
     cluster::Class,
-    model::Hint,
+    fields::hand_edits::EditedField,
+    model::{Decision, Hint, LoggedWrite, Patch, Recreation, Step, StepId, WriteFailure},
     object::{Live, Lookup, Target},
     observe::dry_run::check_recreation,
     plan::{
-        Applied, Blocked, Id, Patch, State, Step, Upstream, WriteFailure,
         apply::{
-            decide::{self, Prelude},
-            outcome,
-            reaction::{self, Next, Written},
-            recreation::Recreation,
+            decide::{self, Tries},
+            reaction::{self, Next},
+            upstream::{Applied, Upstream},
         },
+        input::body,
     },
-    report::Outcome,
+    policy::approval,
+    report::{ObjectResult, Outcome},
+    schedule::{
+        operation::{ApplyTask, Id},
+        outcome::{self, Ended},
+        progress::{Blocked, Prelude, State, prelude},
+    },
 };
 
 /// How long a stopped run still waits for an object that it has deleted in order to create it again.
 const WAIT_AFTER_STOP: Duration = Duration::from_secs(10);
 
-pub(super) async fn apply(x: &Execution<'_>, id: Id, planned: &Step, upstream: Result<Upstream, Blocked>) -> State {
-    let mut step = Cow::Borrowed(planned);
-    let ended = match &upstream {
-        Ok(upstream)
-            if planned.patch().is_some() || decide::prelude(planned, upstream, &x.plan.rules) != Prelude::Nothing =>
-        {
-            let mut is_deleted = false;
-            let sent = send(x, id, &mut step, upstream, &mut is_deleted).boxed().await;
-            x.journal().note_end(id, sent.as_ref().ok().and_then(Option::as_ref), is_deleted);
-            match if is_deleted { outcome::after_deletion(&step, sent) } else { sent } {
-                Ok(Some(applied)) => outcome::applied(x.plan, &step, planned.seen.alive(), applied),
-                Ok(None) => outcome::unsent(&step, None, &x.plan.rules.names),
-                Err(write_failure) => outcome::not_written(
-                    &step,
-                    outcome::after_replacement(planned, &x.journal().progress, write_failure),
-                ),
-            }
-        }
-        _ => outcome::unsent(planned, upstream.as_ref().err(), &x.plan.rules.names),
-    };
-    if let Some(result) = ended.result {
-        if planned.is_applied() && matches!(result.outcome, Outcome::Skipped | Outcome::Failed) {
-            x.journal().progress.note_skipped(id, step.into_owned());
-        }
-        x.report(outcome::with_hand_edits(x.plan, planned, result));
-    }
-    ended.state
+/// One step on its way to the server.
+struct Sending<'a> {
+    /// It is replaced by each new decision.
+    step: Cow<'a, Step>,
+    tries: Tries,
+    /// The last patch that may have changed the object.
+    sent: Option<Arc<Patch>>,
+    /// The old object has been deleted to be recreated.
+    is_deleted: bool,
 }
 
-/// Sends `step`, which is replaced by each new decision on it. `None` if the last decision is to send nothing.
-/// `is_deleted` is set once the old object has been deleted to be recreated.
-async fn send(
+pub(super) async fn apply(x: &Execution<'_>, id: Id, task: ApplyTask, upstream: Result<Upstream, Blocked>) -> State {
+    let (planned, intent) = (x.changes.step(task.step), &x.changes.intent);
+    let mut sending = Sending { step: Cow::Borrowed(planned), tries: Tries::default(), sent: None, is_deleted: false };
+    let (result, state) = match &upstream {
+        Ok(upstream) if planned.patch().is_some() || prelude(planned, upstream, &intent.set) != Prelude::Nothing => {
+            let sent = send(x, &mut sending, upstream, task.needs_reply).boxed().await;
+            finish(x, id, task, &sending, sent)
+        }
+        _ => outcome::unsent(planned, upstream.as_ref().err(), &intent.names),
+    };
+    let Some(mut result) = result else { return state };
+    note_revision(&mut x.journal(), task.step, planned, sending.step, &result);
+    if x.differ.is_some() {
+        result.hand_edits = planned.hand_edits().iter().map(EditedField::report).collect();
+    }
+    x.report(ObjectResult { position: task.position, ..result });
+    state
+}
+
+/// Logs what was `sent`, and words its end.
+fn finish(
     x: &Execution<'_>,
     id: Id,
-    step: &mut Cow<'_, Step>,
-    upstream: &Upstream,
-    is_deleted: &mut bool,
-) -> Result<Option<Applied>, WriteFailure> {
-    let rules = &x.plan.rules;
-    let seen = match decide::prelude(step, upstream, rules) {
-        Prelude::Nothing => None,
-        Prelude::Sources => Some(step.seen.clone()),
-        Prelude::Emptied => Some(Lookup::Absent),
-        Prelude::Object => Some(look(x, step).await?),
-        Prelude::Kind => {
-            let resource = x.late_kinds.wait(x.cluster, &step.desired, x.waiter.deadline()).await?;
-            step.to_mut().desired = Arc::new(step.desired.resolved(resource, &rules.namespace));
-            Some(step.seen.clone())
+    task: ApplyTask,
+    sending: &Sending<'_>,
+    sent: Result<Option<Applied>, WriteFailure>,
+) -> Ended {
+    let (planned, step, intent) = (x.changes.step(task.step), &*sending.step, &x.changes.intent);
+    let applied = sent.as_ref().ok().and_then(Option::as_ref);
+    if let Some(patch) = sending.sent.clone().filter(|_| applied.is_none_or(|it| it.outcome != Outcome::Unchanged)) {
+        let after = applied.and_then(|applied| applied.live.clone());
+        x.journal().writes.insert(id, LoggedWrite { patch, after, is_recreated: sending.is_deleted });
+    }
+    let mut applied = match if sending.is_deleted { outcome::after_deletion(step, sent) } else { sent } {
+        Ok(Some(applied)) => applied,
+        Ok(None) => return outcome::unsent(step, None, &intent.names),
+        Err(failure) => {
+            return outcome::not_written(step, outcome::after_replacement(planned, &x.journal().progress, failure));
         }
     };
-    if let Some(seen) = seen {
-        *step = Cow::Owned(decide::again(x.plan, step, seen, upstream, 0, None));
+    let mut result = outcome::applied(step, &applied);
+    if let Some(differ) = x.differ.as_ref().filter(|_| applied.outcome.is_change()) {
+        result.diff = Some(differ.of_step(planned, applied.content()));
     }
-    while let Some(patch) = step.patch() {
-        let answer = if rules.is_dry() && !reaction::server_can_check(patch, upstream) {
-            Ok(Written::Unchecked)
-        } else {
-            if let Some(old) = &patch.predecessor {
-                await_predecessor(x.waiter, old).boxed().await?;
+    if let Some(patch) = step.patch().filter(|_| applied.live.is_none() && task.needs_reply) {
+        applied = Applied::expected(patch, applied.outcome, intent.set.manager_of(&patch.desired));
+    }
+    (Some(result), State::There(Box::new(applied)))
+}
+
+/// Notes where `step`, the last decision, and its `result` differ from what was `planned`.
+fn note_revision(journal: &mut Journal, id: StepId, planned: &Step, mut step: Cow<'_, Step>, result: &ObjectResult) {
+    match (step.patch(), result.outcome) {
+        (_, Outcome::Skipped | Outcome::Failed) if planned.is_applied() => {
+            journal.revised.push((id, Decision::skip(result.detail.clone().unwrap_or_default())));
+            if let StepId::Input(index) = id {
+                journal.progress.note_unapplied(index, step.into_owned());
             }
-            x.journal().note_sending(id, patch);
-            x.writer.apply(patch, step.is_read_back).await
-        };
-        let mut found = None;
-        let seen = match reaction::react(patch, answer, upstream, rules) {
+            return;
+        }
+        (Some(patch), Outcome::Unchanged) => return journal.revised.push((id, Decision::unchanged(patch))),
+        (Some(patch), outcome) if patch.is_immutable != (outcome == Outcome::Recreated) => {
+            step.to_mut().patch_mut().into_iter().for_each(|patch| patch.is_immutable ^= true);
+        }
+        _ => {}
+    }
+    if let Cow::Owned(step) = step {
+        journal.revised.push((id, step.decision));
+    }
+}
+
+/// `None` if the last decision is to send nothing.
+async fn send(
+    x: &Execution<'_>,
+    sending: &mut Sending<'_>,
+    upstream: &Upstream,
+    needs_reply: bool,
+) -> Result<Option<Applied>, WriteFailure> {
+    let (Sending { step, tries, sent, is_deleted }, intent) = (sending, &x.changes.intent);
+    let decide_again = |step: &Step, seen, tries: &Tries| {
+        let mut next = decide::again(step, seen, upstream, tries, intent);
+        approval::hold_step(&mut next, intent);
+        Cow::Owned(next)
+    };
+    let seen = match prelude(step, upstream, &intent.set) {
+        Prelude::Nothing => None,
+        Prelude::Emptied => Some(Lookup::Absent),
+        Prelude::Object if !x.writer.is_dry_run() => Some(look(x, step).await?),
+        Prelude::Kind if !x.writer.is_dry_run() => {
+            let resource = x.late_kinds.wait(x.cluster, &step.desired, x.waiter.deadline()).await?;
+            step.to_mut().desired = Arc::new(body::resolved(&step.desired, resource, &intent.namespace));
+            Some(step.seen.clone())
+        }
+        _ => Some(step.seen.clone()),
+    };
+    if let Some(seen) = seen {
+        *step = decide_again(step, seen, tries);
+    }
+    while let Decision::Apply(patch) = &step.decision {
+        if let Some(old) = &patch.predecessor {
+            await_predecessor(x, old).boxed().await?;
+        }
+        let answer = x.writer.apply(patch, upstream, needs_reply, tries).await;
+        if answer.is_ok() || tries.may_have_landed {
+            *sent = Some(patch.clone());
+        }
+        let seen = match reaction::react(patch, answer, upstream, intent) {
             Next::Done(applied) => return Ok(Some(*applied)),
-            Next::GiveUp(write_failure) => return Err(write_failure),
-            Next::LookAgain => look(x, step).await?,
+            Next::GiveUp(failure) => return Err(failure),
+            Next::LookAgain => look_after_race(x, step).await?,
             Next::Clear(leftovers) => {
-                found = Some(leftovers);
+                tries.leftovers = leftovers;
                 step.seen.clone()
             }
             Next::Continue(live) => Lookup::Present(live),
             Next::Retry(pause) => x.cluster.pause(pause).await.map(|()| step.seen.clone())?,
-            Next::Recreate(recreation) => match recreate(x, patch, recreation, is_deleted).boxed().await? {
-                Some(applied) => return Ok(Some(applied)),
-                None => look(x, step).await?,
-            },
+            Next::Recreate(recreation) => {
+                *sent = Some(patch.clone());
+                let recreated = recreate(x, patch, recreation, is_deleted).boxed().await?;
+                if recreated.is_some() {
+                    return Ok(recreated);
+                }
+                tries.may_have_landed |= *is_deleted;
+                look_after_race(x, step).await?
+            }
         };
-        *step = Cow::Owned(decide::again(x.plan, step, seen, upstream, patch.attempts + 1, found));
+        tries.count += 1;
+        *step = decide_again(step, seen, tries);
     }
     Ok(None)
+}
+
+/// The other writer may be a run that has broken the lock.
+async fn look_after_race(x: &Execution<'_>, step: &Step) -> Result<Lookup, WriteFailure> {
+    look(x, step).await.inspect(|_| x.writer.doubt_lock())
 }
 
 async fn look(x: &Execution<'_>, step: &Step) -> Result<Lookup, WriteFailure> {
@@ -118,12 +184,12 @@ async fn look(x: &Execution<'_>, step: &Step) -> Result<Lookup, WriteFailure> {
     Ok(Ok(x.cluster.get(&Target::new(resource, &step.desired.reference), Class::Read).await?).into())
 }
 
-async fn await_predecessor(waiter: &Waiter, old: &Live) -> Result<(), WriteFailure> {
-    waiter.gone(old, waiter.deadline()).await.map_err(|error| match error {
+async fn await_predecessor(x: &Execution<'_>, old: &Live) -> Result<(), WriteFailure> {
+    x.gone(old).await.map_err(|error| match error {
         WaitError::Stopped => WriteFailure::Stopped,
         WaitError::Failed(why) | WaitError::TimedOut(why) => WriteFailure::failed(format!(
             "the old object is not gone: {why}; run again once it is, or raise {timeout}",
-            timeout = waiter.names().of(Hint::Timeout)
+            timeout = x.changes.intent.names.of(Hint::Timeout)
         )),
     })
 }
@@ -135,8 +201,8 @@ async fn recreate(
     recreation: &Recreation,
     is_deleted: &mut bool,
 ) -> Result<Option<Applied>, WriteFailure> {
-    let options =
-        recreation.approve(check_recreation(x.cluster, x.catalog, patch, recreation, &x.plan.rules).await, x.plan)?;
+    let checks = check_recreation(x.cluster, x.catalog, recreation).await;
+    let options = recreation.approve(checks, x.writer.check_creation(patch, recreation).await, x.changes)?;
     let lingering = match x.writer.delete_to_recreate(&recreation.deletion, options).await {
         Err(failure) if failure.is_stale() => return Ok(None),
         Err(failure) if failure.code().is_none_or(|code| code >= 500) => {
@@ -149,15 +215,15 @@ async fn recreate(
     *is_deleted = true;
     // From here the create is owed, even if the run is stopped.
     if let Some(lingering) = lingering {
-        let waiter = Waiter::plain(&x.cluster.unstoppable(), x.plan.rules.options.timeout);
-        let policy = async {
+        let waiter = x.waiter.plain(&x.cluster.unstoppable());
+        let time_is_up = async {
             x.cluster.stop().cancelled().await;
             tokio::time::sleep(WAIT_AFTER_STOP).await;
             Err(WaitError::TimedOut(lingering.why_terminating()))
         };
         let gone = tokio::select! {
             gone = waiter.gone(&lingering, x.waiter.deadline()) => gone,
-            late = policy => late,
+            late = time_is_up => late,
         };
         if let Err(WaitError::Failed(why) | WaitError::TimedOut(why)) = gone {
             return Err(WriteFailure::failed(format!("the old object is still {why}; run again to create it")));
@@ -173,17 +239,23 @@ async fn recreate(
 /// Passes on the state of the operation `of`, once its object is ready.
 pub(super) async fn await_ready(x: &Execution<'_>, of: Id) -> State {
     let state = x.journal().states[of].clone();
-    let (State::There(applied), Some(step)) = (&state, x.plan.step(of)) else { return state };
-    let Some(live) = outcome::awaited(step, applied) else { return state };
+    let (State::There(applied), Some(step)) = (&state, x.schedule.step(of)) else { return state };
+    let Some(live) = outcome::awaited(step, applied).filter(|_| !x.writer.is_dry_run()) else { return state };
     let awaited = Awaited {
         live: live.clone(),
         secrets: applied.secrets.clone(),
         is_changed: applied.outcome.is_change(),
-        may_recover: x.plan.needs_lock && !applied.outcome.is_change(),
+        may_recover: x.schedule.needs_lock && !applied.outcome.is_change(),
         is_hook: step.desired.hook.is_some(),
     };
     match x.waiter.ready(&awaited).await {
-        Ok(ready) => State::There(Box::new(Applied { live: Some(ready), ..Applied::clone(applied) })),
+        Ok(ready) => {
+            // A CRD takes only a moment, and its instances should not pay a round trip for that.
+            if !Arc::ptr_eq(&ready, live) && !live.reference.group_kind.is_crd() {
+                x.writer.doubt_lock();
+            }
+            State::There(Box::new(Applied { live: Some(ready), ..Applied::clone(applied) }))
+        }
         Err(error) => {
             x.journal().not_ready.push((live.clone(), error));
             State::NotReady

@@ -6,9 +6,8 @@ use tokio::{sync::Mutex, time::Instant};
 
 use crate::{
     cluster::{Cluster, discover},
-    model::Hint,
+    model::{Desired, Hint, WriteFailure},
     object::{Catalog, Resource, text},
-    plan::{Desired, WriteFailure},
     report::Event,
 };
 

@@ -5,24 +5,25 @@ use std::sync::Arc;
 use super::{rollout::Awaited, waiter::Waiter};
 use crate::{
     cluster::Cluster,
+    model::Intent,
     object::Live,
     parent::parent_creation::{create, create_plain},
-    plan::{Rules, parent::ParentCreation},
     report::Error,
+    schedule::parent_creation::ParentCreation,
 };
 
 /// Returns the new parent, or `None` if somebody else was faster.
-pub(crate) async fn found(
+pub(crate) async fn create_parent(
     cluster: &Cluster,
     parent_creation: &ParentCreation,
-    rules: &Rules,
+    intent: &Intent,
     waiter: &Waiter,
 ) -> Result<Option<Arc<Live>>, Error> {
-    for home in &parent_creation.containers {
-        if let Some(old) = &home.predecessor {
+    for container in &parent_creation.containers {
+        if let Some(old) = &container.predecessor {
             waiter.gone(old, waiter.deadline()).await.map_err(|error| waiter.error(old, "gone", &error))?;
         }
-        let Some(created) = create(cluster, home, rules).await? else { return Ok(None) };
+        let Some(created) = create(cluster, container, intent).await? else { return Ok(None) };
         waiter
             .ready(&Awaited {
                 live: created.clone(),
@@ -35,7 +36,7 @@ pub(crate) async fn found(
             .map_err(|error| waiter.error(&created, "ready", &error))?;
     }
     match &parent_creation.manifest {
-        Some(manifest) => create(cluster, manifest, rules).await,
-        None => create_plain(cluster, &parent_creation.record, rules).await,
+        Some(manifest) => create(cluster, manifest, intent).await,
+        None => create_plain(cluster, &parent_creation.record, intent, false).await,
     }
 }

@@ -5,20 +5,22 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use futures::future::join_all;
 use tokio::time::Instant;
 
-use super::{Execution, set::report};
+use super::execution::Execution;
 use crate::{
+    model::{ATTEMPTS, Guard, Stale, Verdict, WriteFailure},
     object::{Live, ObjectRef},
     observe::{contents::contents, kinds::reread, users::users},
-    plan::{
-        Blocked, Id, State, WriteFailure,
-        apply::decide::ATTEMPTS,
-        prune::{
-            Removal, Stale,
-            guards::Verdict,
-            review::{self, Again},
-        },
+    plan::prune::{
+        containers, in_use,
+        review::{self, Again},
     },
+    policy::approval,
     report::{Event, ObjectResult, Outcome},
+    schedule::{
+        operation::Id,
+        outcome,
+        progress::{Blocked, State},
+    },
     spec::keys,
 };
 
@@ -33,7 +35,7 @@ pub(super) async fn await_unused(x: &Execution<'_>, config: &HashSet<ObjectRef>)
     let (recorder, started, deadline, mut awaited) = (x.cluster.recorder(), Instant::now(), x.waiter.deadline(), None);
     let spared = loop {
         let found = users(x.cluster, x.catalog, config).await;
-        let spared = review::still_used(x.plan, &x.journal().progress, config, &found);
+        let spared = in_use::judge(&x.journal().progress.all(x.changes), config, &found, x.changes);
         let Some((pod, are_going)) = spared.pod.clone() else { break spared };
         if awaited.is_none() {
             let reason = "it uses configuration that is to be pruned".into();
@@ -45,42 +47,47 @@ pub(super) async fn await_unused(x: &Execution<'_>, config: &HashSet<ObjectRef>)
         }
     };
     awaited.into_iter().for_each(|object| recorder.emit(Event::Waited { set: None, object }));
-    x.journal().progress.note_spared(x.plan, spared);
+    x.journal().progress.note_users(x.changes, spared);
+    x.writer.doubt_lock();
     State::Done
 }
 
-pub(super) async fn review(x: &Execution<'_>, inspect: &[Id]) -> State {
+pub(crate) async fn review(x: &Execution<'_>, inspect: &[usize]) -> State {
+    // The planner has just looked into the containers, and a dry run has changed nothing since.
+    let inspect = if x.writer.is_dry_run() { &[] } else { inspect };
     if !std::mem::take(&mut x.journal().progress.needs_review) && inspect.is_empty() {
         return State::Done;
     }
-    let containers: Vec<_> = review::inspected(x.plan, inspect)
-        .filter(|removal| x.journal().progress.latest(removal).is_deleted())
-        .map(|removal| removal.stale.live.clone())
-        .collect();
-    let retired = review::retired_apis(x.plan, &x.journal().progress);
-    let contents = contents(x.cluster, &containers, &retired).await;
-    let progress = &mut x.journal().progress;
-    let spared = review::review(x.plan, progress, inspect, &contents);
-    progress.stale.extend(spared);
+    let stale = x.journal().progress.all(x.changes);
+    let deleted = inspect.iter().map(|&index| &stale[index]).filter(|stale| stale.is_deleted());
+    let deleted = Vec::from_iter(deleted.map(|stale| stale.live.clone()));
+    let contents = contents(x.cluster, &deleted, &containers::retired_apis(&stale)).await;
+    x.journal().progress.review(x.changes, inspect, &contents);
     State::Done
 }
 
-pub(super) async fn remove(x: &Execution<'_>, id: Id, removal: &Removal, blocked: Option<Blocked>) -> State {
-    let mut stale = x.journal().progress.latest(removal).clone();
-    let plain = |outcome| ObjectResult::about(removal.position, &removal.stale.live, outcome);
+pub(super) async fn remove(
+    x: &Execution<'_>,
+    id: Id,
+    index: usize,
+    position: usize,
+    blocked: Option<Blocked>,
+) -> State {
+    let mut stale = x.journal().progress.latest(x.changes, index).clone();
+    let plain = |outcome| ObjectResult::new(position, &x.changes.stale[index].live.reference, outcome);
     match blocked {
         Some(Blocked::Held(obstacle)) if stale.is_deleted() => {
-            stale.verdict = review::held_up(&obstacle);
-            report(x, review::result(x.plan, removal.position, &stale));
+            let result = plain(Outcome::Skipped).because(format!("{obstacle} must go first; run again once it has"));
+            x.report(ObjectResult { guard: Some(Guard::Order), ..result });
             return State::Held(obstacle);
         }
         Some(Blocked::Failed(why) | Blocked::Missing(why)) => {
-            report(x, plain(Outcome::Skipped).because(why));
+            x.report(plain(Outcome::Skipped).because(why));
             return State::Failed;
         }
         Some(Blocked::Held(_)) | None => {}
     }
-    let (result, lingers) = match carry_out(x, removal.position, &mut stale).await {
+    let (mut result, lingers) = match carry_out(x, position, &mut stale).await {
         Ok(carried_out) => carried_out,
         Err(WriteFailure::Stopped) => return State::Failed,
         Err(WriteFailure::Skipped(why)) => (plain(Outcome::Skipped).because(why), None),
@@ -88,15 +95,11 @@ pub(super) async fn remove(x: &Execution<'_>, id: Id, removal: &Removal, blocked
             (ObjectResult { status, ..plain(Outcome::Failed).because(why) }, None)
         }
     };
-    let result = review::naming_successor(removal, result);
-    let mut journal = x.journal();
-    journal.progress.note_removal(removal, stale, &result);
-    if let Some(live) = lingers {
-        journal.lingering.insert(id, (live, result));
-        return State::Done;
-    }
-    drop(journal);
-    report(x, result)
+    result.diff = x.differ.as_ref().filter(|_| result.outcome.is_change()).and_then(|differ| differ.of_stale(&stale));
+    x.journal().progress.note_removal(x.changes, index, stale, result.outcome);
+    let Some(live) = lingers else { return x.report(result) };
+    x.journal().lingering.insert(id, (live, result));
+    State::Done
 }
 
 /// Returns the result, and the object if it is deleted and still there. `stale` is replaced by each new judgement.
@@ -108,27 +111,35 @@ async fn carry_out(
     let mut last = WriteFailure::Stopped;
     for attempt in 0..ATTEMPTS {
         let written = match &stale.verdict {
-            Verdict::Delete(deletion) => x.writer.delete(deletion, x.plan.rules.options.deletion).await,
+            Verdict::Delete(deletion) => x.writer.delete(deletion, x.changes.intent.options.deletion).await,
             Verdict::Release(_) => x.writer.relabel(&stale.live, None, keys::LABEL_MANAGER).await.map(|()| None),
             Verdict::Terminating if attempt > 0 => {
-                return Ok((ObjectResult::about(position, &stale.live, Outcome::Pruned), Some(stale.live.clone())));
+                return Ok((
+                    ObjectResult::new(position, &stale.live.reference, Outcome::Pruned),
+                    Some(stale.live.clone()),
+                ));
             }
             Verdict::Terminating => Ok(Some(stale.live.clone())),
             _ => Ok(None),
         };
         last = match written {
-            Ok(lingers) => return Ok((review::result(x.plan, position, stale), lingers)),
+            Ok(lingers) => return Ok((outcome::of_stale(position, stale), lingers)),
             Err(failure) if failure.is_stale() => {
                 WriteFailure::failed("it changes too fast to be removed; stop what writes to it, and run again")
             }
-            Err(failure) if failure.is_not_found() => review::write_failure(&failure),
-            Err(failure) => return Err(review::write_failure(&failure)),
+            Err(failure) if failure.is_not_found() => outcome::not_removed(&failure),
+            Err(failure) => return Err(outcome::not_removed(&failure)),
         };
-        let now = reread(x.cluster, &stale.live).await.map_err(|failure| review::write_failure(&failure))?;
-        match review::judge_again(stale, now, &x.plan.rules) {
-            Again::Judged(judged) => *stale = judged,
-            Again::Gone => return Ok((ObjectResult::about(position, &stale.live, Outcome::Pruned), None)),
-            Again::Released => return Ok((review::result(x.plan, position, stale), None)),
+        let now = reread(x.cluster, &stale.live).await.map_err(|failure| outcome::not_removed(&failure))?;
+        // The other writer may be a run that has broken the lock.
+        x.writer.doubt_lock();
+        match review::judge_again(stale, now, x.changes) {
+            Again::Judged(judged) => {
+                *stale = *judged;
+                approval::hold_stale(stale, &x.changes.intent);
+            }
+            Again::Gone => return Ok((ObjectResult::new(position, &stale.live.reference, Outcome::Pruned), None)),
+            Again::Released => return Ok((outcome::of_stale(position, stale), None)),
         }
     }
     Err(last)
@@ -147,17 +158,17 @@ pub(super) async fn await_gone(x: &Execution<'_>, of: &[Id], wait: bool, blocked
 
 /// Reports one member, and returns its name if it should have gone and has not.
 async fn await_one_gone(x: &Execution<'_>, live: Arc<Live>, result: ObjectResult, wait: bool) -> Option<String> {
-    let is_awaited = review::is_awaited(&live, &x.plan.rules);
+    let is_awaited = !x.writer.is_dry_run() && !live.is_marked(keys::SKIP_WAITING, "true");
     let is_gone = if !is_awaited {
         false
     } else if wait {
-        let gone = x.waiter.gone(&live, x.waiter.deadline()).await;
+        let gone = x.gone(&live).await;
         gone.inspect_err(|error| x.waiter.report(&live, "gone", error)).is_ok()
     } else {
         let is_new_crd_deletion = live.reference.group_kind.is_crd() && result.outcome == Outcome::Pruned;
         is_new_crd_deletion && x.waiter.gone(&live, Instant::now() + CRD_MOMENT).await.is_ok()
     };
-    report(x, if is_gone { ObjectResult { outcome: Outcome::Pruned, ..result } } else { still_there(&live, result) });
+    x.report(if is_gone { ObjectResult { outcome: Outcome::Pruned, ..result } } else { still_there(&live, result) });
     (is_awaited && !is_gone).then(|| live.reference.short())
 }
 
@@ -173,6 +184,6 @@ fn still_there(live: &Live, result: ObjectResult) -> ObjectResult {
 pub(super) fn report_lingering(x: &Execution<'_>) {
     let lingering = std::mem::take(&mut x.journal().lingering);
     for (live, result) in lingering.into_values() {
-        report(x, still_there(&live, result));
+        x.report(still_there(&live, result));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use crate::plan::{Id, Operation};
+use crate::schedule::operation::{Id, Operation};
 
 /// Yields the operations whose edges all lead to ones that have ended, the earliest in the plan first.
 pub(super) struct ReadyQueue {

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use super::Execution;
+use super::execution::Execution;
 use crate::{
     cluster::{Class, Detail, Query},
     health::rollout::is_unseen,
     object::{Failure, Live, Resource, Target},
     options::DeletionOptions,
-    plan::{Id, State, undo::stuck},
+    plan::prune::stuck,
+    schedule::{operation::Id, progress::State},
 };
 
 /// The controller gets this many looks to see the undo. Before that it would make the same pod again.
@@ -17,9 +18,9 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 
 pub(super) async fn unstick(x: &Execution<'_>, of: Id) -> State {
     let state = x.journal().states[of].clone();
-    if let (State::There(applied), Some(step)) = (state, x.plan.step(of))
-        && let (Some(written), Some(live)) = (&step.desired.undoes, &applied.live)
-        && let Err(failure) = delete_pods(x, &written.before, live).await
+    if let (State::There(applied), Some(step)) = (state, x.schedule.step(of))
+        && let (Some(before), Some(live)) = (&step.desired.replaces_pods_since, &applied.live)
+        && let Err(failure) = delete_pods(x, before, live).await
     {
         x.cluster.recorder().warn(format!(
             "{} may keep a pod of the undone release: {}",

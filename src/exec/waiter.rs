@@ -14,11 +14,10 @@ use super::rollout::{Awaited, Diagnostics, Rollout};
 use crate::{
     cluster::{Class, Cluster},
     health::{self, Cause, Health},
-    model::OptionNames,
+    model::{Hook, PreparedInput},
     object::{Catalog, Failure, Live, Resource, Target, revision, secret, text},
     observe::watches::Watches,
-    options::RolloutOptions,
-    plan::{Rules, input::hook::Hook},
+    options::{RolloutOptions, RunOptions},
     report::{Error, ErrorKind, Event},
 };
 
@@ -47,20 +46,20 @@ pub(crate) struct Waiter {
 }
 
 impl Waiter {
-    /// For the waits of a plan with `rules`.
-    pub fn of(cluster: &Cluster, catalog: &Arc<Catalog>, rules: &Rules) -> Self {
-        let prepared = rules.prepared.clone();
-        let secrets = move || prepared.secret_values();
-        Self::new(
-            cluster,
-            rules.options.timeout,
-            Diagnostics::new(rules.options.rollout.clone(), catalog.clone(), Box::new(secrets)),
-        )
+    /// For the waits of a run on `input`.
+    pub fn of(cluster: &Cluster, catalog: &Arc<Catalog>, input: &Arc<PreparedInput>, run: &RunOptions) -> Self {
+        let input = input.clone();
+        let diagnostics = Diagnostics::new(run.rollout(), catalog.clone(), Box::new(move || input.secret_values()));
+        Self::new(cluster, run.timeout(), diagnostics)
     }
 
-    /// For waiting until objects are gone.
-    pub fn plain(cluster: &Cluster, timeout: Duration) -> Self {
-        Self::new(cluster, timeout, Diagnostics::new(RolloutOptions::default(), Arc::default(), Box::new(Vec::new)))
+    /// Another, on `cluster`, for waiting until objects are gone.
+    pub fn plain(&self, cluster: &Cluster) -> Self {
+        Self::new(
+            cluster,
+            self.timeout,
+            Diagnostics::new(RolloutOptions::default(), Arc::default(), Box::new(Vec::new)),
+        )
     }
 
     /// All waits together get `timeout`, from the first. Zero is no limit.
@@ -75,10 +74,6 @@ impl Waiter {
             give_up: cluster.stop().child_token(),
             late_binding: Default::default(),
         }
-    }
-
-    pub fn names(&self) -> &OptionNames {
-        &self.cluster.recorder().names
     }
 
     pub fn deadline(&self) -> Instant {

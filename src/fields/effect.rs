@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{content, merge, owners::FieldOwners, stored::is_stored_as};
 use crate::{
@@ -51,8 +51,15 @@ pub(crate) fn of_apply(live: &Live, body: &Value, owners: &FieldOwners) -> Vec<E
     between(&before, &after, &live.reference.group_kind, &owners.known())
 }
 
-/// The values in which two versions of an object of `kind` differ. `known` shows how its lists are keyed.
-pub(crate) fn between(before: &Value, after: &Value, kind: &GroupKind, known: &Fields) -> Vec<Effect> {
+/// The fields of `body`, an object of `kind`, but for those that say which object it is.
+pub(crate) fn of_creation(body: &Value, kind: &GroupKind) -> Vec<Effect> {
+    let mut identity = json!({"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": {}});
+    ["name", "namespace"].into_iter().for_each(|key| identity["metadata"][key] = body["metadata"][key].clone());
+    between(&identity, body, kind, &Fields::new())
+}
+
+/// `known` shows how the lists of the two versions are keyed.
+fn between(before: &Value, after: &Value, kind: &GroupKind, known: &Fields) -> Vec<Effect> {
     let mut comparison = Comparison { is_built_in: kind.is_built_in() && !kind.is_crd(), found: Vec::new() };
     comparison.compare([Some(before), Some(after)], &Path::default(), "", known);
     comparison.found

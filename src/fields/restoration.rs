@@ -9,6 +9,7 @@ use crate::{
     object::{
         Live, Path,
         fields::{Fields, ItemKey, Manager, unite},
+        items, listed,
         path::Segment,
     },
     spec::keys,
@@ -39,8 +40,8 @@ pub(crate) struct Restoration {
     pub object: Option<Value>,
     /// The `managedFields` that it is to end up with.
     pub entries: Value,
-    /// The fields that somebody else has changed again, and that stay as they are.
-    pub kept: Vec<Path>,
+    /// What does not go back, and why.
+    pub remark: Option<String>,
 }
 
 pub(crate) enum Way {
@@ -75,7 +76,11 @@ fn restore(written: &RevertedWrite, now: &Live) -> Way {
     let essence = |content: Value| content::essence(content, now.resource.has_status);
     let (whole, mut kept) = (now.value(), Vec::new());
     let [current, after, before] = [whole.clone(), written.after.clone(), written.before.value()].map(essence);
-    let reverted = revert([Some(&current), Some(&after), Some(&before)], &Path::default(), Some(&known), &mut kept);
+    let mut reverted = revert([Some(&current), Some(&after), Some(&before)], &Path::default(), Some(&known), &mut kept);
+    let mut remark = (!kept.is_empty()).then(|| format!("but for {}, which somebody has changed since", listed(&kept)));
+    if let Some(crd) = reverted.as_mut().filter(|_| now.reference.group_kind.is_crd()) {
+        remark = keep_stored_versions(crd, &whole).or(remark);
+    }
 
     let entries = owners(written, now);
     let summary = |entries: &[Manager]| {
@@ -96,7 +101,23 @@ fn restore(written: &RevertedWrite, now: &Live) -> Way {
     }
     // One empty entry is how to say that there are to be none.
     let entries = if entries.is_empty() { json!([{}]) } else { json!(entries) };
-    Way::Restore(Box::new(Restoration { object, entries, kept }))
+    Way::Restore(Box::new(Restoration { object, entries, remark }))
+}
+
+/// Adds to `crd` each version that objects may be stored in, by the CRD as it is `now`: the server lets none of those
+/// be removed. Returns what to say of them.
+fn keep_stored_versions(crd: &mut Value, now: &Value) -> Option<String> {
+    let (versions, mut kept) = (crd.pointer_mut("/spec/versions")?.as_array_mut()?, Vec::new());
+    for version in items(now, "/spec/versions") {
+        let name = &version["name"];
+        if items(now, "/status/storedVersions").contains(name) && !versions.iter().any(|old| old["name"] == *name) {
+            let mut version = version.clone();
+            version["storage"] = false.into();
+            versions.push(version);
+            kept.extend(name.as_str());
+        }
+    }
+    (!kept.is_empty()).then(|| format!("but {} stays listed, since objects may be stored in it", listed(kept)))
 }
 
 /// One value as it is now, as the write left it and as it was before. Returns what it is to be.
@@ -133,8 +154,8 @@ fn revert(versions: [Option<&Value>; 3], path: &Path, known: Option<&Fields>, ke
             {
                 keys.extend((!keys.contains(&key)).then_some(key));
             }
-            let items = keys.into_iter().filter_map(|key| part(Segment::Item(key.clone()), key.encode()));
-            return Some(Vec::from_iter(items)).filter(|list| !list.is_empty()).map(Value::Array);
+            let parts = keys.into_iter().filter_map(|key| part(Segment::Item(key.clone()), key.encode()));
+            return Some(Vec::from_iter(parts)).filter(|list| !list.is_empty()).map(Value::Array);
         }
         _ => {}
     }
@@ -177,7 +198,7 @@ mod tests {
     #[test]
     fn only_what_the_write_changed_and_nobody_changed_again_goes_back() {
         let known = json!({"f:env": {r#"k:{"name":"A"}"#: {"f:v": {}}}, "f:args": {}});
-        let env = |items: &[(&str, u8)]| Value::from_iter(items.iter().map(|(name, v)| json!({"name": name, "v": v})));
+        let env = |pairs: &[(&str, u8)]| Value::from_iter(pairs.iter().map(|(name, v)| json!({"name": name, "v": v})));
         let before = json!({"ours": 1, "both": 1, "dropped": 1, "args": [1], "env": env(&[("A", 1), ("OLD", 1)])});
         let after = json!({"ours": 2, "both": 2, "map": {"new": 2}, "args": [2], "env": env(&[("A", 2), ("NEW", 2)])});
         let now = json!({

@@ -272,6 +272,15 @@ impl Failure {
         self.says("etcdserver: request is too large") || self.says("message larger than max")
     }
 
+    /// Whether a write that failed so may be stored all the same, now or later.
+    pub fn may_have_landed(&self) -> bool {
+        match self {
+            Self::Status(status) => status.code >= 500 && !self.is_invalid() && !self.shows(Sign::WebhookDown),
+            Self::Broken(_) | Self::Silent(_) | Self::Stopped => true,
+            Self::Unreachable(_) | Self::Permanent(_) => false,
+        }
+    }
+
     pub fn is_overload(&self) -> bool {
         // One reset fails every request that shares the connection, so fewer at once get further.
         self.code() == Some(429) || matches!(self, Self::Broken(_))

@@ -1,27 +1,24 @@
 //! Finds out what an apply would do without doing it, by server dry runs.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::owner_graph;
+use super::{contents, owner_graph};
 use crate::{
     cluster::{Apply, Cluster, Detail, Query, Writes},
     fields::merge,
-    object::{Catalog, Failure, Live, ObjectRef},
-    options::DryRun,
-    plan::{
-        Patch, Rules,
-        apply::recreation::{Checks, Recreation},
-    },
+    model::{Intent, Patch, Recreation},
+    object::{Catalog, Failure, Live},
+    plan::apply::recreation::Checks,
 };
 
 /// The server's answer to a dry run, and the object as the real run would leave it. The two differ where that run
 /// hands fields over first, which can make a valid apply invalid and an invalid one valid.
-pub(crate) async fn dry_run(cluster: &Cluster, patch: &Patch, rules: &Rules) -> Result<(Arc<Live>, Value), Failure> {
+pub(crate) async fn dry_run(cluster: &Cluster, patch: &Patch, intent: &Intent) -> Result<(Arc<Live>, Value), Failure> {
     patch.objection.clone().map_or(Ok(()), Err)?;
     let (writes, target) = (Writes::dry_run(cluster), patch.target().ok_or_else(Patch::no_kind)?);
-    let apply = Apply::of(patch, &target, rules);
+    let apply = Apply::of(patch, &target, intent);
     let answer = writes.apply_over(apply, &patch.yielding).await;
     let with_content = |after: Arc<Live>| (after.clone(), after.value());
     let (Some(live), Some(transfer)) = (&patch.live, &patch.transfer) else { return answer.map(with_content) };
@@ -42,24 +39,8 @@ pub(crate) async fn dry_run(cluster: &Cluster, patch: &Patch, rules: &Rules) -> 
     }
 }
 
-pub(super) async fn dry_run_all(
-    cluster: &Cluster,
-    patches: &[Patch],
-    rules: &Rules,
-) -> HashMap<ObjectRef, Result<Arc<Live>, Failure>> {
-    let answers = cluster.each(patches.len(), |index| dry_run(cluster, &patches[index], rules)).await;
-    let objects = patches.iter().map(|patch| patch.desired.reference.clone());
-    objects.zip(answers.into_iter().map(|answer| answer.map(|(after, _)| after))).collect()
-}
-
-/// Finds out whether the create of `recreation` would pass, and what its deletion would take along.
-pub(crate) async fn check_recreation(
-    cluster: &Cluster,
-    catalog: &Catalog,
-    patch: &Patch,
-    recreation: &Recreation,
-    rules: &Rules,
-) -> Checks {
+/// Finds out whether the addresses of `recreation` are free, and what its deletion would take along.
+pub(crate) async fn check_recreation(cluster: &Cluster, catalog: &Catalog, recreation: &Recreation) -> Checks {
     let live = recreation.deletion.object();
     let mut address_holder = Ok(None);
     if !recreation.addresses.is_empty() {
@@ -69,21 +50,25 @@ pub(crate) async fn check_recreation(
     }
     let mut contents = None;
     if recreation.inspect {
-        contents = super::contents::contents(cluster, std::slice::from_ref(live), &[]).await.into_values().next();
+        contents = contents::contents(cluster, std::slice::from_ref(live), &[]).await.into_values().next();
     }
     let mut claims = None;
     if recreation.may_own_claims() {
         claims = Some(owner_graph::of_claims(cluster, catalog, std::slice::from_ref(&live.reference.namespace)).await);
     }
-    let creation = match patch.target() {
-        _ if rules.options.dry_run == DryRun::Client => Ok(()),
-        Some(target) => {
-            let trial = Apply { body: &recreation.dry_run_body(patch), ..Apply::of(patch, &target, rules) };
-            Writes::dry_run(cluster).create(trial).await.map(drop)
-        }
-        None => Err(Patch::no_kind()),
-    };
-    Checks { address_holder, contents, claims, creation }
+    Checks { address_holder, contents, claims }
+}
+
+/// Has the server check the create of `recreation`.
+pub(crate) async fn check_creation(
+    cluster: &Cluster,
+    patch: &Patch,
+    recreation: &Recreation,
+    intent: &Intent,
+) -> Result<(), Failure> {
+    let target = patch.target().ok_or_else(Patch::no_kind)?;
+    let create = Apply { body: &recreation.dry_run_body(patch), ..Apply::of(patch, &target, intent) };
+    Writes::dry_run(cluster).create(create).await.map(drop)
 }
 
 /// The new object of `recreation` with the server's defaults. Its name is taken, so the dry run is under another.
@@ -91,12 +76,12 @@ pub(crate) async fn recreated(
     cluster: &Cluster,
     patch: &Patch,
     recreation: &Recreation,
-    rules: &Rules,
+    intent: &Intent,
 ) -> Option<Value> {
     let (target, mut body) = (patch.target()?, recreation.dry_run_body(patch));
     let alias: String = std::iter::repeat_with(fastrand::lowercase).take(20).collect();
     body["metadata"]["name"] = alias.as_str().into();
-    let created = Writes::dry_run(cluster).create(Apply { body: &body, ..Apply::of(patch, &target, rules) }).await;
+    let created = Writes::dry_run(cluster).create(Apply { body: &body, ..Apply::of(patch, &target, intent) }).await;
     let mut object =
         serde_json::from_str(&created.ok()?.value().to_string().replace(&alias, &target.object.name)).ok()?;
     recreation.restore_ports(patch, &mut object);

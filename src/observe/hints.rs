@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
+    model::{Membership, Set},
     object::{Catalog, ListResult, Live, ObjectRef, listed},
-    plan::{Membership, Set},
     report::Error,
     spec::{Hints, Record, Recorded, StoredHints, Tooling, keys},
 };

@@ -7,8 +7,9 @@ use futures::future::try_join;
 use super::kinds;
 use crate::{
     cluster::{self, Class, Cluster},
+    model::PreparedInput,
     object::{Catalog, Live, Resource, Section, Target, is_namespace_name},
-    plan::{Prepared, input::Kinds},
+    plan::input::kinds::Kinds,
     report::{Error, ErrorKind},
     spec::{SetId, SetRef, keys},
 };
@@ -104,7 +105,7 @@ pub(crate) async fn locate(
 }
 
 /// Refuses a parent of a kind that the specification does not allow.
-pub(crate) async fn check_kind(cluster: &Cluster, target: &Target, prepared: &Prepared) -> Result<(), Error> {
+pub(crate) async fn check_kind(cluster: &Cluster, target: &Target, prepared: &PreparedInput) -> Result<(), Error> {
     let kind = &target.object.group_kind;
     let crd = Target::named(Resource::crds(), None, &target.resource.qualified());
     let in_input = prepared.objects.iter().find(|desired| desired.reference == crd.object);

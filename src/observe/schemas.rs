@@ -4,8 +4,8 @@ use std::{collections::HashMap, sync::Arc};
 
 use crate::{
     cluster::{Class, Cluster, open_api},
+    model::PreparedInput,
     object::{GroupKind, Resource, Schema, Target},
-    plan::Prepared,
 };
 
 /// A CRD of the input speaks for its kind, then the one in the cluster. The OpenAPI document lags behind that, but
@@ -13,7 +13,7 @@ use crate::{
 pub(super) async fn fetch(
     cluster: &Cluster,
     kinds: &[Arc<Resource>],
-    prepared: &Prepared,
+    prepared: &PreparedInput,
 ) -> HashMap<(GroupKind, String), Schema> {
     let in_crd = |index: usize| async move {
         let resource = Some(&kinds[index]).filter(|resource| !resource.group_kind.is_built_in())?;

@@ -1,115 +1,76 @@
-//! Looks at all that a plan needs: the members, whatever has the name of an object of the input, and the answers to
-//! the planner's questions.
+//! Takes a snapshot: the members, and whatever has the name of an object of the input.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
-use super::{
-    contents::contents,
-    dry_run::dry_run_all,
-    hints,
-    listing::{Reading, list_in},
-    owner_graph,
-    scan::{self, Reach},
-    schemas,
-    users::users,
-};
+use super::listing::{Reading, list_in};
 use crate::{
     cluster::{Class, Cluster, Detail, Prefetch, Query},
-    object::{Catalog, GroupKind, ListResult, Live, Lookup, ObjectRef, Resource, Snapshot, Target, is_namespace_name},
-    plan::{Desired, Plan, Planner, Question, Rules, Set, apply::scaling, prune},
+    model::{Desired, Intent, Set, Snapshot},
+    object::{Catalog, ListResult, Live, Lookup, ObjectRef, Resource, Target, is_namespace_name},
+    plan::prune::backends,
     report::Error,
-    spec::{Hints, Tooling, keys},
+    spec::{Hints, Recorded, keys},
 };
 
 /// How many objects of a list cost the server about as much as one more request.
 const ITEMS_PER_REQUEST: usize = 20;
 
-/// Observes the set of `parent` until the planner has nothing more to ask, and returns what that decides.
-pub(crate) async fn plan(
+/// Observes the set of `intent`, whose parent is `parent`. Stale members are read with `detail`, or whole if a guard
+/// needs that.
+pub(crate) async fn take(
     cluster: &Cluster,
     catalog: &Catalog,
-    parent: Option<Arc<Live>>,
-    rules: Rules,
-    tooling: &Tooling,
+    (parent, recorded): (Option<Arc<Live>>, Recorded),
+    intent: &Intent,
+    detail: Detail,
     prefetch: Prefetch,
-) -> Result<Plan, Error> {
-    let prefetch = prefetch.after(parent.as_deref());
-    let recorded = hints::recorded(cluster, catalog, &rules.set, parent.as_ref(), tooling).await?;
-    let mut snapshot = Snapshot { parent, ..take(cluster, catalog, &recorded.hints, &rules, prefetch).await? };
-    if rules.options.create_namespace && snapshot.parent.is_none() {
-        let home = Target::named(Resource::namespaces(), None, &rules.namespace);
-        snapshot.home = Some(cluster.get(&home, Class::Read).await.into());
+) -> Result<Snapshot, Error> {
+    let mut reading = Reading { prefetch: Some(Arc::new(prefetch)), ..Reading::whole() };
+    if detail == Detail::Metadata && intent.options.skip_if.is_none() {
+        reading.is_whole = backends::reads_content;
     }
-    for hook in &rules.prepared.hooks {
-        if let Some(resource) = catalog.version(&hook.reference.group_kind, hook.version()) {
-            let read = cluster.get(&Target::new(resource, &hook.reference), Class::Read).await;
-            snapshot.hooks.insert(hook.reference.clone(), read.into());
-        }
+    let (found, mut named) = members(cluster, catalog, &recorded.hints, intent, reading).await?;
+    for hook in &intent.input.hooks {
+        let read = match catalog.version(&hook.reference.group_kind, hook.version()) {
+            Some(resource) => cluster.get(&Target::new(resource, &hook.reference), Class::Read).await,
+            None => Ok(None),
+        };
+        named.insert(hook.reference.clone(), read.into());
     }
-    let mut planner = Planner::new(rules, recorded, &snapshot);
-    while let Some(question) = planner.question(&snapshot) {
-        match question {
-            Question::Schemas(kinds) => {
-                snapshot.schemas = Some(schemas::fetch(cluster, &kinds, &planner.rules.prepared).await)
-            }
-            Question::Autoscalers(namespaces) => {
-                let kinds = scaling::KINDS.into_iter().map(|(group, kind)| GroupKind::new(group, kind));
-                let kinds = kinds.filter(|kind| catalog.preferred(kind).is_some()).collect();
-                snapshot.autoscalers =
-                    Some(list_in(cluster, catalog, "", &Hints { kinds, namespaces }, &Reading::whole()).await?);
-            }
-            Question::Contents(containers, retired) => {
-                snapshot.contents = Some(contents(cluster, &containers, &retired).await)
-            }
-            Question::Users(config) => snapshot.users = Some(users(cluster, catalog, &config).await),
-            Question::Claims(places) => snapshot.claims = Some(owner_graph::of_claims(cluster, catalog, &places).await),
-            Question::OwnerGraph(ours) => snapshot.owner_graph = Some(owner_graph::trace(cluster, catalog, ours).await),
-            Question::OtherParents(namespaces) => {
-                let parents = scan::parents(cluster, catalog, Reach::Cluster(&namespaces), &[]).await?;
-                snapshot.other_parents = Some(parents.objects);
-            }
-            Question::DryRuns(patches) => {
-                snapshot.dry_runs.extend(dry_run_all(cluster, &patches, &planner.rules).await)
-            }
-            Question::Trials(patches) => snapshot.trials = Some(dry_run_all(cluster, &patches, &planner.rules).await),
-        }
-        cluster.check_stopped()?;
-    }
-    planner.finish(snapshot)
+    let namespace = Target::named(Resource::namespaces(), None, &intent.namespace);
+    let may_create_namespace = intent.options.create_namespace && parent.is_none();
+    let lacks_namespace = may_create_namespace && matches!(cluster.get(&namespace, Class::Read).await, Ok(None));
+    Ok(Snapshot { named, lacks_namespace, ..Snapshot::new(parent, recorded, found) })
 }
 
-/// `recorded` is where the parent says that members may be.
-async fn take(
+/// Lists what has the label, and looks up what the input names. `recorded` is where the parent says that members may be.
+async fn members(
     cluster: &Cluster,
     catalog: &Catalog,
     recorded: &Hints,
-    rules: &Rules,
-    prefetch: Prefetch,
-) -> Result<Snapshot, Error> {
-    let needs_all = rules.diffs || rules.reviewed.is_some() || rules.undo.is_some() || rules.options.skip_if.is_some();
-    let mut reading =
-        if needs_all { Reading::whole() } else { Reading { is_whole: prune::reads_content, ..Reading::metadata() } };
-    reading.prefetch = Some(Arc::new(prefetch));
+    intent: &Intent,
+    mut reading: Reading,
+) -> Result<(ListResult, HashMap<ObjectRef, Lookup>), Error> {
     let mut scope = recorded.clone();
     let can_exist = |desired: &&Arc<Desired>| {
         let ObjectRef { group_kind, namespace, .. } = &desired.reference;
         (desired.resource.is_some() || catalog.preferred(group_kind).is_some())
             && namespace.as_deref().is_none_or(is_namespace_name)
     };
-    let possible: Vec<_> = rules.prepared.objects.iter().filter(can_exist).collect();
+    let possible: Vec<_> = intent.input.objects.iter().filter(can_exist).collect();
     for desired in possible.iter().filter(|desired| !desired.is_parent) {
         scope.cover(&desired.reference);
         if !reading.versions.contains_key(&desired.reference.group_kind) {
             reading.versions.insert(desired.reference.group_kind.clone(), desired.version().into());
         }
     }
-    let found = list_in(cluster, catalog, &rules.set.id.selector(), &scope, &reading).await?;
+    let found = list_in(cluster, catalog, &intent.set.id.selector(), &scope, &reading).await?;
 
     // An object whose kind is not served counts as absent. Its apply holds the server to that.
-    let all = rules.prepared.objects.iter().map(|desired| (desired.reference.clone(), Lookup::Absent));
+    let all = intent.input.objects.iter().map(|desired| (desired.reference.clone(), Lookup::Absent));
     let mut named: HashMap<ObjectRef, Lookup> = all.collect();
     for live in &found.objects {
         if let Some(lookup) = named.get_mut(&live.reference) {
@@ -117,16 +78,11 @@ async fn take(
         }
     }
     let (mut to_get, unsettled) = sort_out(&possible, catalog, &found, &mut named);
-    let suspects = cluster.each(unsettled.len(), |index| may_exist(cluster, &unsettled[index], &rules.set)).await;
+    let suspects = cluster.each(unsettled.len(), |index| may_exist(cluster, &unsettled[index], &intent.set)).await;
     to_get.extend(suspects.into_iter().flatten());
     let reads = cluster.each(to_get.len(), |index| cluster.get(&to_get[index], Class::Read)).await;
     named.extend(to_get.into_iter().zip(reads).map(|(target, read)| (target.object, read.into())));
-    cluster.check_stopped().map(|()| Snapshot {
-        labelled: found.objects,
-        unread: found.unread,
-        named,
-        ..Snapshot::default()
-    })
+    cluster.check_stopped().map(|()| (found, named))
 }
 
 /// The objects to get one by one, and by kind and namespace those that are no members and may exist all the same.

@@ -7,8 +7,9 @@ use serde_json::Value;
 use crate::object::{FieldPattern, ObjectName, ObjectRef, ParseError};
 
 /// What becomes of the objects that a deleted one owns.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Cascade {
     /// They are deleted afterwards.
@@ -209,4 +210,16 @@ impl fmt::Debug for SkipPredicate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("SkipPredicate")
     }
+}
+
+/// How members are deleted.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct DeletionOptions {
+    /// What becomes of the objects that a deleted one owns.
+    pub cascade: Cascade,
+    /// The seconds that an object gets to terminate, in place of its own default.
+    pub grace_period: Option<u32>,
+    /// Overrides the guards on a Namespace, a CRD, another set's parent, an owned member and an unproven member.
+    pub force: bool,
 }

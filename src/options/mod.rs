@@ -1,15 +1,20 @@
 //! What a caller can choose about one run.
 
 mod choices;
+mod groups;
 mod rollout;
 
 use std::time::Duration;
 
+use self::groups::DEFAULT_TIMEOUT;
 use crate::object::{GroupKind, ObjectName, Selector};
 
 pub use choices::{
-    Adopt, Cascade, DryRun, HandEdits, Hooks, IgnoredField, Invalid, PruneLimit, SkipPredicate, Validation, Wait,
+    Adopt, Cascade, DeletionOptions, DryRun, HandEdits, Hooks, IgnoredField, Invalid, PruneLimit, SkipPredicate,
+    Validation, Wait,
 };
+pub use groups::RunOptions;
+pub(crate) use groups::{PlanOptions, Policy};
 pub use rollout::{KindCondition, RolloutOptions, StatusOptions};
 
 /// Options of [`Engine::apply`](crate::Engine::apply) and [`Engine::diff`](crate::Engine::diff).
@@ -74,8 +79,6 @@ pub struct ApplyOptions {
     pub show_secrets: bool,
 }
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-
 impl Default for ApplyOptions {
     fn default() -> Self {
         Self {
@@ -111,13 +114,43 @@ impl Default for ApplyOptions {
 }
 
 impl ApplyOptions {
-    /// The same, with all that they imply.
-    pub(crate) fn completed(&self) -> Self {
-        let mut options = self.clone();
-        if options.atomic {
-            (options.preflight, options.rollout.fail_fast, options.wait) = (true, true, Wait::All);
-        }
-        options
+    /// The three groups: what to plan, what to refuse, and how to run.
+    pub(crate) fn split(&self) -> (PlanOptions, Policy, RunOptions) {
+        let all = self.clone();
+        let run = RunOptions {
+            wait: Some(all.wait),
+            timeout: Some(all.timeout),
+            stable_for: Some(all.rollout.stable_for),
+            fail_fast: Some(all.rollout.fail_fast),
+            log_lines: Some(all.rollout.log_lines),
+            ready_when: all.rollout.ready_when,
+            failed_when: all.rollout.failed_when,
+            preflight: Some(all.preflight),
+            atomic: Some(all.atomic),
+            note: all.note,
+            dry_run: all.dry_run,
+            show_secrets: all.show_secrets,
+        };
+        let plan = PlanOptions {
+            no_prune: !all.prune,
+            prune_allowlist: all.prune_allowlist,
+            selector: all.selector,
+            skip: all.skip,
+            skip_if: all.skip_if,
+            invalid: all.invalid,
+            adopt: all.adopt,
+            force_conflicts: all.force_conflicts,
+            hand_edits: all.hand_edits,
+            ignore_fields: all.ignore_fields,
+            validation: all.validation,
+            recreate: all.recreate,
+            resend: all.resend,
+            hooks: all.hooks,
+            create_namespace: all.create_namespace,
+            deletion: all.deletion,
+            wait: run.wait(),
+        };
+        (plan, Policy { allow_empty: all.allow_empty, max_prune: all.max_prune, protect: all.protect }, run)
     }
 }
 
@@ -156,16 +189,4 @@ pub struct MigrateOptions {
     pub all_namespaces: bool,
     /// Whether to only say what would happen.
     pub dry_run: DryRun,
-}
-
-/// How members are deleted.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct DeletionOptions {
-    /// What becomes of the objects that a deleted one owns.
-    pub cascade: Cascade,
-    /// The seconds that an object gets to terminate, in place of its own default.
-    pub grace_period: Option<u32>,
-    /// Overrides the guards on a Namespace, a CRD, another set's parent, an owned member and an unproven member.
-    pub force: bool,
 }

@@ -10,7 +10,7 @@ use crate::object::{Criterion, ParseError};
 pub struct RolloutOptions {
     /// How long a workload that the run changed must stay ready, with no restart. The default is five seconds.
     pub stable_for: Duration,
-    /// Stops waiting once every new pod of a workload is doomed.
+    /// Stops waiting once no new pod of a workload can start.
     pub fail_fast: bool,
     /// How many of its last lines to show of a failed container's log. The default is 25.
     pub log_lines: u32,
@@ -51,7 +51,7 @@ impl fmt::Display for KindCondition {
     }
 }
 
-/// Options of [`Engine::status_with`](crate::Engine::status_with).
+/// Options of [`Engine::status`](crate::Engine::status).
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct StatusOptions {

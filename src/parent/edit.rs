@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use crate::{
     cluster::{Apply, Detail, Writes},
+    model::{Deletion, Precondition},
     object::{Failure, Live, Target},
     options::{DeletionOptions, Validation},
-    plan::{Deletion, Precondition},
     spec::keys,
 };
 

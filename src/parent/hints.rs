@@ -7,9 +7,9 @@ use serde_json::json;
 use super::{edit::Edit, lock::Lock};
 use crate::{
     cluster::{Class, Cluster, Writes},
+    model::Set,
     object::{Live, Target},
     observe,
-    plan::Set,
     report::Error,
     spec::{Hints, Record, Stamp, StoredHints, Tooling, keys},
 };
@@ -18,8 +18,8 @@ use crate::{
 pub(super) struct LockedHints {
     /// What the parent had when its members were observed, and all that this run wrote since.
     known: Hints,
-    /// What somebody else has added.
-    foreign: Hints,
+    /// What somebody else has added, and where a write of this run may yet land. No narrowing drops these.
+    pub kept: Hints,
 }
 
 fn stored(parent: &Live) -> StoredHints {
@@ -28,15 +28,15 @@ fn stored(parent: &Live) -> StoredHints {
 
 impl LockedHints {
     pub fn new(lock: &Lock) -> Self {
-        Self { known: stored(&lock.taken_on).hints, foreign: Hints::default() }
+        Self { known: stored(&lock.taken_on).hints, kept: Hints::default() }
     }
 
     pub async fn write(&mut self, lock: &Lock, record: &Record) -> Result<(), Error> {
         let hints = record.hints.clone().unwrap_or_default();
         self.known = self.known.union(&hints);
         lock.update(|parent| {
-            self.foreign = self.foreign.union(&stored(parent).hints.without(&self.known));
-            let record = record.with(hints.union(&self.foreign));
+            self.kept = self.kept.union(&stored(parent).hints.without(&self.known));
+            let record = record.with(hints.union(&self.kept));
             let differs = !record.differences(&parent.reference, Some(parent)).is_empty();
             differs.then(|| Edit::Apply(record.body(&parent.resource, &parent.reference, Some(parent))))
         })

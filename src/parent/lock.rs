@@ -7,7 +7,7 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
 };
@@ -28,7 +28,7 @@ const RENEWAL: Duration = Duration::from_secs(2);
 const LEASE: Duration = Duration::from_secs(10);
 pub(super) const EXPIRY: Duration = Duration::from_secs(15);
 /// How often a compare-and-swap may lose to other writers.
-pub(super) const ATTEMPTS: usize = 50;
+pub(super) const PARENT_ATTEMPTS: usize = 50;
 /// How many renewals in a row may outlast their own lease. One does when the machine sleeps.
 const LATE_RENEWALS: usize = 2;
 
@@ -43,6 +43,8 @@ pub(crate) struct Lock {
     renewal: Mutex<JoinSet<()>>,
     /// It went with the set.
     has_ended: AtomicBool,
+    /// How often there was reason to think that it has been broken, and how many of those times a look has settled.
+    doubts: (AtomicUsize, Mutex<usize>),
     /// The parent as it was when the lock was taken.
     pub taken_on: Arc<Live>,
     /// The resourceVersion that it had until then.
@@ -70,7 +72,7 @@ impl Held {
             Unmade::Failed(failure.while_trying_to(format_args!("write the parent {}", self.target.object)))
         };
         let mut parent = self.parent.lock().await;
-        for _ in 0..ATTEMPTS {
+        for _ in 0..PARENT_ATTEMPTS {
             let Some(edit) = edit(&parent) else { return Ok(()) };
             let failure = match edit.make(Writes::stored(&self.cluster, class), &parent).await {
                 Ok(written) => {
@@ -88,13 +90,18 @@ impl Held {
                 Err(failure) if !failure.is_not_found() => return Err(failed(failure)),
                 _ => return Err(Unmade::Lost("the parent was deleted".into())),
             };
-            match Holder::of(&parent) {
-                Some(found) if found.token == self.holder.token => {}
-                Some(found) => return Err(Unmade::Lost(format!("{} took the lock", found.holder))),
-                None => return Err(Unmade::Lost("the lock was taken away".into())),
-            }
+            self.check(&parent).map_err(Unmade::Lost)?;
         }
         Err(Unmade::Failed(keeps_changing(&self.target)))
+    }
+
+    /// Why `parent` no longer has our lock, if so.
+    fn check(&self, parent: &Live) -> Result<(), String> {
+        match Holder::of(parent) {
+            Some(found) if found.token == self.holder.token => Ok(()),
+            Some(found) => Err(format!("{} took the lock", found.holder)),
+            None => Err("the lock was taken away".into()),
+        }
     }
 
     fn lose(&self, why: &str) -> Error {
@@ -160,6 +167,7 @@ impl Lock {
             held,
             renewal: Mutex::new(renewal),
             has_ended: AtomicBool::new(false),
+            doubts: Default::default(),
             taken_on: live,
             taken_at: seen.meta.resource_version.clone(),
         }))
@@ -174,7 +182,28 @@ impl Lock {
 
     /// Makes sure that the lock is still ours, by writing to the parent.
     pub(super) async fn confirm(&self) -> Result<(), Error> {
-        self.update(|parent| Some(Edit::Patch(self.held.holder.renewal(parent)))).await
+        let doubts = self.doubts.0.load(Ordering::Relaxed);
+        self.update(|parent| Some(Edit::Patch(self.held.holder.renewal(parent)))).await?;
+        *self.doubts.1.lock().await = doubts;
+        Ok(())
+    }
+
+    /// Another run may have broken the lock and finished since the last renewal.
+    pub(super) fn doubt(&self) {
+        self.doubts.0.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// After a doubt, reads the parent, and stops the run if the lock is gone. One read serves all that wait for it. If
+    /// that fails, the lease still holds.
+    pub(super) async fn settle_doubts(&self) -> Result<(), Failure> {
+        let (needed, mut settled) = (self.doubts.0.load(Ordering::Relaxed), self.doubts.1.lock().await);
+        if *settled < needed {
+            *settled = self.doubts.0.load(Ordering::Relaxed);
+            if let Ok(Some(parent)) = self.held.cluster.get(&self.held.target, Class::Parent).await {
+                self.held.check(&parent).inspect_err(|why| drop(self.held.lose(why))).map_err(|_| Failure::Stopped)?;
+            }
+        }
+        Ok(())
     }
 
     /// Ends the set with a last change that takes the lock with it. Returns the parent if a finalizer holds it.

@@ -1,4 +1,4 @@
-//! A set's lock and its hints. All stored writes start here: only a locked, widened set hands out a real [`Writer`].
+//! A set's lock and its hints. All stored writes start here: only a lock yields a [`Writer`] that stores.
 
 mod edit;
 mod hints;

@@ -5,16 +5,21 @@ use std::sync::Arc;
 use super::edit::apply_record;
 use crate::{
     cluster::{Apply, Class, Cluster, Detail, Writes},
+    model::{Intent, Precondition},
     object::{Failure, Live, Sign, Target},
-    plan::{Precondition, Rules, parent::Creation},
     report::{Error, ErrorKind},
+    schedule::parent_creation::Creation,
     spec::Record,
 };
 
 /// `None` if somebody else was faster.
-pub(crate) async fn create(cluster: &Cluster, creation: &Creation, rules: &Rules) -> Result<Option<Arc<Live>>, Error> {
+pub(crate) async fn create(
+    cluster: &Cluster,
+    creation: &Creation,
+    intent: &Intent,
+) -> Result<Option<Arc<Live>>, Error> {
     let Creation { target, body, manager, .. } = creation;
-    let (validation, precondition, reply) = (rules.options.validation, Precondition::Absent, Detail::Whole);
+    let (validation, precondition, reply) = (intent.options.validation, Precondition::Absent, Detail::Whole);
     let apply = Apply { target, body, manager, force: false, validation, precondition, reply, secrets: &[] };
     created(Writes::stored(cluster, Class::Write).apply(apply).await, target)
 }
@@ -23,10 +28,11 @@ pub(crate) async fn create(cluster: &Cluster, creation: &Creation, rules: &Rules
 pub(crate) async fn create_plain(
     cluster: &Cluster,
     record: &Record,
-    rules: &Rules,
+    intent: &Intent,
+    is_dry_run: bool,
 ) -> Result<Option<Arc<Live>>, Error> {
-    let writes = if rules.is_dry() { Writes::dry_run(cluster) } else { Writes::stored(cluster, Class::Parent) };
-    let target = &rules.parent;
+    let writes = if is_dry_run { Writes::dry_run(cluster) } else { Writes::stored(cluster, Class::Parent) };
+    let target = &intent.parent;
     match apply_record(writes, target, &record.body(&target.resource, &target.object, None), Precondition::Absent).await
     {
         // There is no manifest to correct.

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::{
     holder::Holder,
-    lock::{ATTEMPTS, EXPIRY, Lock, keeps_changing},
+    lock::{EXPIRY, Lock, PARENT_ATTEMPTS, keeps_changing},
 };
 use crate::{
     cluster::Cluster,
@@ -95,7 +95,7 @@ impl<'a> Queue<'a> {
 
     /// Takes the lock, waiting for it if need be. `None` if the parent does not exist.
     pub async fn lock(&mut self, mut live: Option<Arc<Live>>) -> Result<Option<Lock>, Error> {
-        for _ in 0..ATTEMPTS {
+        for _ in 0..PARENT_ATTEMPTS {
             let Some(free) = self.wait(live).await? else { return Ok(None) };
             if let Some(lock) = self.try_lock(&free).await? {
                 return Ok(Some(lock));

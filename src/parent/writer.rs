@@ -13,86 +13,137 @@ use super::{
 use crate::{
     cluster::{Apply, Class, Cluster, Detail, Writes},
     fields::{restoration::Restoration, unchanged},
-    object::{Failure, Live, Sign, Target},
+    model::{ATTEMPTS, Deletion, Intent, ParentAction, Patch, Precondition, Recreation},
+    object::{Failure, Live, ObjectRef, Sign, Target},
     observe::dry_run::{self, dry_run},
     options::{Cascade, DeletionOptions, DryRun},
     plan::{
-        Deletion, Patch, Plan, Precondition, Rules,
-        apply::{decide::ATTEMPTS, local, ownership, reaction::Written, recreation::Recreation},
-        ending::{self, Fate, Removed},
+        apply::{
+            decide::Tries,
+            local,
+            reaction::{self, Written},
+            upstream::Upstream,
+        },
+        ownership,
+        parent::{Fate, fate},
     },
     report::Error,
+    schedule::outcome::Removed,
     spec::{Record, SetId, keys},
 };
 
 pub(crate) struct Writer<'a> {
     cluster: &'a Cluster,
-    rules: &'a Rules,
+    intent: &'a Intent,
     mode: Mode<'a>,
 }
 
 enum Mode<'a> {
     Real(&'a Lock, Mutex<LockedHints>),
+    /// For a real run that has nothing to write, and so no lock.
+    Idle,
     ServerDryRun,
-    /// It sends nothing. A plan that writes nothing is followed with this, too.
+    /// It sends nothing, and merges each apply on this side.
     ClientDryRun,
 }
 
 impl<'a> Writer<'a> {
-    /// Widens the hints to all that `plan` may write.
-    pub async fn locked(cluster: &'a Cluster, lock: &'a Lock, plan: &'a Plan) -> Result<Self, Error> {
-        let mut hints = LockedHints::new(lock);
-        if let Some(widened) = &plan.widened {
-            hints.write(lock, widened).await?;
-        }
-        Ok(Self { cluster, rules: &plan.rules, mode: Mode::Real(lock, Mutex::new(hints)) })
-    }
-
-    /// Goes on under the same lock with `plan`, an undo, whose hooks may widen the hints.
-    pub async fn then<'b>(self, cluster: &'b Cluster, plan: &'b Plan) -> Result<Writer<'b>, Error>
-    where
-        'a: 'b,
-    {
-        if let Some(widened) = plan.widened.as_ref().filter(|_| plan.has_hooks) {
-            self.write_record(widened).await?;
-        }
-        Ok(Writer { cluster, rules: &plan.rules, mode: self.mode })
+    pub fn locked(cluster: &'a Cluster, intent: &'a Intent, lock: &'a Lock) -> Self {
+        Self { cluster, intent, mode: Mode::Real(lock, Mutex::new(LockedHints::new(lock))) }
     }
 
     /// A writer that stores nothing.
-    pub fn unlocked(cluster: &'a Cluster, plan: &'a Plan) -> Self {
-        let mode = if plan.rules.options.dry_run == DryRun::Server { Mode::ServerDryRun } else { Mode::ClientDryRun };
-        Self { cluster, rules: &plan.rules, mode }
+    pub fn unlocked(cluster: &'a Cluster, intent: &'a Intent, dry_run: DryRun) -> Self {
+        let mode = match dry_run {
+            DryRun::None => Mode::Idle,
+            DryRun::Server => Mode::ServerDryRun,
+            DryRun::Client => Mode::ClientDryRun,
+        };
+        Self { cluster, intent, mode }
     }
 
-    fn writes(&self) -> Option<Writes<'a>> {
-        match self.mode {
-            Mode::Real(..) => Some(Writes::stored(self.cluster, Class::Write)),
+    /// Goes on with another change set under the same lock.
+    pub fn then<'b>(self, cluster: &'b Cluster, intent: &'b Intent) -> Writer<'b>
+    where
+        'a: 'b,
+    {
+        self.doubt_lock();
+        Writer { cluster, intent, mode: self.mode }
+    }
+
+    /// Whether the cluster will show nothing of the writes, so that there is nothing to wait for or to look at again.
+    pub fn is_dry_run(&self) -> bool {
+        matches!(self.mode, Mode::ServerDryRun | Mode::ClientDryRun)
+    }
+
+    /// After a wait, or a sign of another writer: the next write first looks whether the lock is still ours.
+    pub fn doubt_lock(&self) {
+        if let Mode::Real(lock, _) = self.mode {
+            lock.doubt();
+        }
+    }
+
+    async fn writes(&self) -> Result<Option<Writes<'a>>, Failure> {
+        Ok(match self.mode {
+            Mode::Real(lock, _) => {
+                lock.settle_doubts().await.map(|()| Some(Writes::stored(self.cluster, Class::Write)))?
+            }
             Mode::ServerDryRun => Some(Writes::dry_run(self.cluster)),
-            Mode::ClientDryRun => None,
+            Mode::Idle | Mode::ClientDryRun => None,
+        })
+    }
+
+    /// Sends `patch`, and notes in `tries` whether that may have changed the object. Most replies to a create are needed
+    /// only for their status code, so `needs_reply` asks for the whole object.
+    pub async fn apply(
+        &self,
+        patch: &Patch,
+        upstream: &Upstream,
+        needs_reply: bool,
+        tries: &mut Tries,
+    ) -> Result<Written, Failure> {
+        let object = &patch.desired.reference;
+        match &self.mode {
+            Mode::Real(lock, hints) => {
+                lock.settle_doubts().await?;
+                let stored = self.store(patch, needs_reply, &mut tries.may_have_landed).await;
+                if self.cluster.is_unanswered(object) {
+                    tries.may_have_landed = true;
+                    if !patch.desired.is_parent {
+                        hints.lock().await.kept.cover(object);
+                    }
+                }
+                stored.inspect(|_| self.note_written(object))
+            }
+            Mode::ServerDryRun if reaction::server_can_check(patch, upstream) => {
+                dry_run(self.cluster, patch, self.intent)
+                    .await
+                    .map(|(after, foreseen)| Written::Checked(after, foreseen))
+            }
+            Mode::ServerDryRun => Ok(Written::Unchecked),
+            _ if reaction::server_can_check(patch, upstream) => local::foresee(patch, self.intent),
+            _ => Ok(Written::Foreseen(patch.body.value().clone())),
         }
     }
 
-    /// Most replies to a create are needed only for their status code, so `is_read_back` asks for the whole object.
-    pub async fn apply(&self, patch: &Patch, is_read_back: bool) -> Result<Written, Failure> {
-        match self.mode {
-            Mode::Real(..) => self.store(patch, is_read_back).await,
-            Mode::ServerDryRun => dry_run(self.cluster, patch, self.rules)
-                .await
-                .map(|(after, foreseen)| Written::Checked(after, foreseen)),
-            Mode::ClientDryRun if self.rules.diffs => local::foresee(patch, self.rules),
-            Mode::ClientDryRun => Ok(Written::Unchecked),
+    fn note_written(&self, object: &ObjectRef) {
+        if object.group_kind.is_admission() {
+            self.cluster.forget_webhook_outage();
         }
     }
 
-    async fn store(&self, patch: &Patch, is_read_back: bool) -> Result<Written, Failure> {
+    /// `has_written` is set as soon as one of its requests has gone through.
+    async fn store(&self, patch: &Patch, needs_reply: bool, has_written: &mut bool) -> Result<Written, Failure> {
         patch.objection.clone().map_or(Ok(()), Err)?;
         let (writes, target) = (Writes::stored(self.cluster, Class::Write), patch.target().ok_or_else(Patch::no_kind)?);
-        let plain = Apply::of(patch, &target, self.rules);
+        let plain = Apply::of(patch, &target, self.intent);
         let mut live = patch.live.clone();
         if let (Some(seen), Some(Restoration { object, entries, .. })) = (&patch.live, patch.restoration.as_deref()) {
             let restored = match object {
-                Some(object) => writes.replace(seen, object, keys::MERGE_MANAGER, plain.secrets).await?,
+                Some(object) => writes
+                    .replace(seen, object, keys::MERGE_MANAGER, plain.secrets)
+                    .await
+                    .inspect(|_| *has_written = true)?,
                 None => seen.clone(),
             };
             return writes
@@ -102,21 +153,25 @@ impl<'a> Writer<'a> {
         }
         if let (Some(seen), Some(transfer)) = (&patch.live, &patch.transfer) {
             if transfer.needs_dry_run {
-                dry_run(self.cluster, patch, self.rules).await?;
+                dry_run(self.cluster, patch, self.intent).await?;
             }
             if transfer.is_merge {
                 let merged = transfer.merged(seen, plain.body);
-                return writes.replace(seen, &merged, keys::MERGE_MANAGER, plain.secrets).await.map(Written::Merged);
+                let merged = writes.replace(seen, &merged, keys::MERGE_MANAGER, plain.secrets).await?;
+                *has_written = true;
+                return Ok(Written::Merged(merged));
             }
             live = Some(writes.patch_metadata(seen, json!({"managedFields": transfer.entries}), plain.manager).await?);
+            *has_written = true;
         }
-        let reply = if is_read_back || live.is_some() { Detail::Whole } else { Detail::Metadata };
+        let reply = if needs_reply || live.is_some() { Detail::Whole } else { Detail::Metadata };
         let guarded = Apply { precondition: patch.precondition(live.as_deref()), reply, ..plain };
         let mut after = match writes.apply_over(guarded, &patch.yielding).await {
             // Not every aggregated API server ignores a resourceVersion on create.
             Err(failure) if live.is_none() && failure.shows(Sign::VersionOnCreate) => writes.apply(plain).await?,
             written => written?,
         };
+        *has_written = true;
         if let Some((old, new)) = unchanged::last_applied_repair(&after) {
             // It touches only what this run has just written, so it needs no lease.
             let owed = Writes::stored(self.cluster, Class::Owed);
@@ -131,14 +186,14 @@ impl<'a> Writer<'a> {
         self.give_back(patch, after).await.map(Written::Stored)
     }
 
-    /// Gives the writers of an object that an undo has `created` again their fields back.
+    /// Gives the former writers of an object that was `created` again their fields back.
     async fn give_back(&self, patch: &Patch, created: Arc<Live>) -> Result<Arc<Live>, Failure> {
-        let Some(entries) = patch.desired.undoes.as_ref().and_then(|written| written.former_owners()) else {
+        let Some(entries) = &patch.desired.former_owners else {
             return Ok(created);
         };
         let (writes, mut live) = (Writes::stored(self.cluster, Class::Owed), created.clone());
         for _ in 1..ATTEMPTS {
-            match writes.patch_metadata(&live, json!({"managedFields": entries}), &self.rules.set.manager).await {
+            match writes.patch_metadata(&live, json!({"managedFields": entries}), &self.intent.set.manager).await {
                 // Its controller has written to it already.
                 Err(failure) if failure.is_stale() => {
                     let now = self.cluster.get(&Target::of(&live), Class::Read).await?;
@@ -147,14 +202,20 @@ impl<'a> Writer<'a> {
                 patched => return patched,
             }
         }
-        writes.patch_metadata(&live, json!({"managedFields": entries}), &self.rules.set.manager).await
+        writes.patch_metadata(&live, json!({"managedFields": entries}), &self.intent.set.manager).await
+    }
+
+    /// Has the server check the create of `recreation`, if this writer may ask it.
+    pub async fn check_creation(&self, patch: &Patch, recreation: &Recreation) -> Result<(), Failure> {
+        let Some(_) = self.writes().await? else { return Ok(()) };
+        dry_run::check_creation(self.cluster, patch, recreation, self.intent).await
     }
 
     /// Creates an object that was deleted to be recreated, even if the run has been stopped since.
     pub async fn create_again(&self, patch: &Patch, recreation: &Recreation) -> Result<Written, Failure> {
         let Mode::Real(..) = self.mode else {
-            let foreseen = if self.rules.diffs && matches!(self.mode, Mode::ServerDryRun) {
-                dry_run::recreated(self.cluster, patch, recreation, self.rules).await
+            let foreseen = if matches!(self.mode, Mode::ServerDryRun) {
+                dry_run::recreated(self.cluster, patch, recreation, self.intent).await
             } else {
                 None
             };
@@ -163,7 +224,7 @@ impl<'a> Writer<'a> {
         };
         let target = patch.target().ok_or_else(Patch::no_kind)?;
         let (body, precondition) = (patch.body.for_new_object(), Precondition::Absent);
-        let create = Apply { body, precondition, ..Apply::of(patch, &target, self.rules) };
+        let create = Apply { body, precondition, ..Apply::of(patch, &target, self.intent) };
         let created = Writes::stored(self.cluster, Class::Owed).apply(create).await?;
         self.give_back(patch, created).await.map(Written::Stored)
     }
@@ -174,20 +235,23 @@ impl<'a> Writer<'a> {
         deletion: &Deletion,
         options: DeletionOptions,
     ) -> Result<Option<Arc<Live>>, Failure> {
-        let Mode::Real(..) = self.mode else { return self.delete(deletion, options).await };
+        let Mode::Real(lock, _) = self.mode else { return self.delete(deletion, options).await };
+        lock.settle_doubts().await?;
         self.cluster.await_lease().await?;
         Writes::stored(self.cluster, Class::Owed).delete(deletion, options).await
     }
 
     /// Returns the object if it is deleted and still there.
     pub async fn delete(&self, deletion: &Deletion, options: DeletionOptions) -> Result<Option<Arc<Live>>, Failure> {
-        let Some(writes) = self.writes() else { return Ok(None) };
-        Ok(writes.delete(deletion, options).await?.filter(|_| matches!(self.mode, Mode::Real(..))))
+        let Some(writes) = self.writes().await? else { return Ok(None) };
+        let lingering = writes.delete(deletion, options).await?;
+        self.note_written(&deletion.object().reference);
+        Ok(lingering.filter(|_| !self.is_dry_run()))
     }
 
     /// Sets the member label to `id`, or removes it.
     pub async fn relabel(&self, live: &Live, id: Option<&SetId>, manager: &str) -> Result<(), Failure> {
-        let Some(writes) = self.writes() else { return Ok(()) };
+        let Some(writes) = self.writes().await? else { return Ok(()) };
         writes.patch_metadata(live, json!({"labels": {keys::PART_OF: id.map(SetId::as_str)}}), manager).await.map(drop)
     }
 
@@ -206,7 +270,7 @@ impl<'a> Writer<'a> {
         match self.mode {
             Mode::Real(lock, _) => {
                 let unlabel = || Edit::Patch(json!({"labels": {keys::PART_OF: null}}));
-                lock.update(|parent| self.rules.set.labels(parent).then(unlabel)).await?;
+                lock.update(|parent| self.intent.set.labels(parent).then(unlabel)).await?;
                 self.write_record(record).await
             }
             Mode::ServerDryRun => {
@@ -217,16 +281,21 @@ impl<'a> Writer<'a> {
                     |failure: Failure| failure.while_trying_to(format_args!("write the parent {}", target.object));
                 checked.await.map(drop).map_err(failed)
             }
-            Mode::ClientDryRun => Ok(()),
+            Mode::Idle | Mode::ClientDryRun => Ok(()),
         }
     }
 
     /// Ends the set. If its parent is deleted, that is with `cascade`.
-    pub async fn remove_parent(&self, parent: &Arc<Live>, cascade: Cascade) -> Result<Removed, Error> {
+    pub async fn remove_parent(
+        &self,
+        parent: &Arc<Live>,
+        action: &ParentAction,
+        cascade: Cascade,
+    ) -> Result<Removed, Error> {
         let mut removed = Removed::Stripped;
         let mut edit = |parent: &Arc<Live>| {
             let edit;
-            (edit, removed) = match ending::fate(parent, self.rules) {
+            (edit, removed) = match fate(parent, action) {
                 Fate::Delete(deletion) => (
                     Edit::Delete(deletion, DeletionOptions { cascade, ..DeletionOptions::default() }),
                     Removed::Deleted,
@@ -244,7 +313,7 @@ impl<'a> Writer<'a> {
                 }
                 _ => {}
             },
-            Mode::ClientDryRun => drop(edit(parent)),
+            Mode::Idle | Mode::ClientDryRun => drop(edit(parent)),
         }
         Ok(match (removed, lingering) {
             (Removed::Deleted, Some(parent)) => Removed::Lingers(parent),

@@ -1,30 +1,41 @@
 //! An object before and after a change, as a person compares them.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
-use super::{input::secrecy::Secrecy, rules::Rules};
+use super::input::secrecy::Secrecy;
 use crate::{
     fields::content,
-    object::{Live, ObjectRef, Resource, Section, Snapshot, remove, secret, yaml},
+    model::{ChangeSet, Stale, Step, Verdict},
+    object::{Live, ObjectRef, Resource, remove, secret, yaml},
     report::Diff,
     spec::keys,
 };
 
-pub(super) struct Differ {
+pub(crate) struct Differ {
     /// `None` if secrets are shown.
     secrecy: Option<Secrecy>,
 }
 
 impl Differ {
-    pub fn new(rules: &Rules, snapshot: &Snapshot) -> Self {
-        let key = keys::APPLY_TIME_MUTATION;
-        let live = snapshot.labelled.iter().map(|live| (&live.reference, live.annotation(key)));
-        let input = rules.prepared.objects.iter();
-        let input = input.map(|desired| (&desired.reference, Section::Annotations.get(&desired.body, key)));
-        Self { secrecy: (!rules.options.show_secrets).then(|| Secrecy::among(live.chain(input))) }
+    pub fn new(changes: &ChangeSet, shows_secrets: bool) -> Self {
+        Self { secrecy: (!shows_secrets).then(|| Secrecy::of(changes)) }
     }
 
-    pub fn diff(
+    /// The diff of a member that leaves the set.
+    pub fn of_stale(&self, Stale { live, verdict, .. }: &Stale) -> Option<Diff> {
+        let mut after = matches!(verdict, Verdict::Release(_)).then(|| live.value());
+        after.iter_mut().for_each(|content| drop(remove(content, "/metadata/labels", keys::PART_OF)));
+        verdict.leaves_the_set().then(|| self.diff(&live.reference, Some(&live.resource), Some(live), after))
+    }
+
+    /// The diff of the object of `step`, which is to have the content `after`.
+    pub fn of_step(&self, Step { desired, seen, .. }: &Step, after: Option<Value>) -> Diff {
+        self.diff(&desired.reference, desired.resource.as_deref(), seen.alive().map(Arc::as_ref), after)
+    }
+
+    fn diff(
         &self,
         object: &ObjectRef,
         resource: Option<&Resource>,

@@ -1,61 +1,88 @@
-//! What the parent's hints must cover during a run, and after it.
+//! What the parent must say while a change set is carried out, and afterwards.
 
 use std::collections::HashSet;
 
-use super::{
-    apply::{Decision, Step},
-    membership::Membership,
-    progress::WriteFailure,
-    prune::Stale,
-    rules::Rules,
-};
+use serde_json::json;
+
 use crate::{
-    object::{Lookup, Snapshot},
-    spec::Hints,
+    model::{ChangeSet, Decision, Hook, Membership, Step, WriteFailure},
+    object::Lookup,
+    spec::{Deploy, Hints, Record, Recorded, keys},
 };
 
-pub(super) struct PlannedHints {
-    /// While the run writes.
+pub(crate) struct PlannedRecord {
+    /// From the first write to a member.
+    pub first: Record,
+    /// Once all applies and hooks have succeeded, but for its hints.
+    pub last: Record,
+    /// The hints while the run writes.
     pub wide: Hints,
-    /// What no list could narrow afterwards: the input, and the places that could not be read.
+    /// What no list could narrow afterwards: the input, what stays, and the places that could not be read.
     pub needed: Hints,
-    /// All that is live and stays.
-    pub staying: Hints,
+    /// Where the run writes members.
+    pub written: Hints,
+    /// Whether the parent must be written even if no member is.
+    pub differs: bool,
 }
 
-impl PlannedHints {
-    pub fn new<'a>(
-        steps: impl Iterator<Item = &'a Step>,
-        stale: &[Stale],
-        snapshot: &Snapshot,
-        recorded: &Hints,
-        rules: &Rules,
-    ) -> Self {
-        let mut needed = Hints::empty(&rules.set.parent);
-        for step in steps.filter(|step| needs_hint(step)) {
+impl PlannedRecord {
+    pub fn of(changes: &ChangeSet) -> Self {
+        let ChangeSet { intent, snapshot, hooks, .. } = changes;
+        let (mut needed, mut written, mut leaving) =
+            (Hints::empty(&intent.set.parent), Hints::default(), HashSet::new());
+        for step in changes
+            .steps
+            .iter()
+            .filter(|step| needs_hint(step) && !changes.unlistable.contains_key(&step.desired.reference))
+        {
             needed.cover(&step.desired.reference);
             // A kind that appears during the run may turn out to be namespaced.
             if step.desired.resource.is_none() {
-                needed.namespaces.insert(rules.namespace.clone());
+                needed.namespaces.insert(intent.namespace.clone());
             }
         }
-        let leaving = stale.iter().filter(|stale| stale.verdict.leaves_the_set());
-        let leaving: HashSet<&str> = leaving.map(|stale| stale.live.meta.uid.as_str()).collect();
-        let mut staying = Hints::default();
-        for live in &snapshot.labelled {
-            if !staying.covers(&live.reference)
-                && !leaving.contains(&*live.meta.uid)
-                && rules.set.membership(live) != Membership::Copy
-            {
-                staying.cover(&live.reference);
+        for change in changes.changes() {
+            if change.action.removes() {
+                leaving.extend(change.before.map(|live| live.meta.uid.as_str()));
+            } else if change.action.applies() && *change.object != intent.set.parent {
+                written.cover(change.object);
             }
         }
-        let wide = recorded.union(&needed).union(&staying);
-        for unread in snapshot.unread.iter().filter(|unread| recorded.reaches(unread)) {
-            needed.keep(unread, recorded);
+        // These go by themselves, or by their policy, so only a list at the end can tell whether they are still there.
+        let mut passing = Hints::default();
+        for live in snapshot.labelled.iter().filter(|live| !leaving.contains(&*live.meta.uid)) {
+            if !needed.covers(&live.reference) && intent.set.membership(live) != Membership::Copy {
+                if live.is_terminating() || Hook::marks(live) { &mut passing } else { &mut needed }
+                    .cover(&live.reference);
+            }
         }
-        Self { wide, needed, staying }
+        let Recorded { record, hints: recorded, .. } = &snapshot.recorded;
+        let wide = recorded.union(&needed).union(&passing).union(&written);
+        snapshot.hidden().for_each(|unread| needed.keep(unread, recorded));
+
+        let (mut first, mut last) = (record.with(wide.clone()), record.clone());
+        if let Some(deploy) = unfinished(changes) {
+            first = first.noting(keys::UNFINISHED, Some(deploy.word()));
+        }
+        if hooks.finishes {
+            last = last.noting(keys::UNFINISHED, None);
+        }
+        // After a failure the hints would not be narrowed anyway.
+        let hints = if changes.steps.iter().any(Step::has_failed) { wide.clone() } else { needed.union(&passing) };
+        let differs = !last.with(hints).differences(&intent.set.parent, snapshot.parent.as_deref()).is_empty();
+        if let Some(note) = changes.note.as_ref().filter(|_| changes.changes_members()) {
+            last = last.noting(keys::NOTE, Some(&json!(note).to_string()));
+        }
+        Self { first, last, wide, needed, written, differs }
     }
+}
+
+/// What the parent must say until the run has got through its hooks, if anything.
+fn unfinished(ChangeSet { intent, steps, hooks, .. }: &ChangeSet) -> Option<Deploy> {
+    // Otherwise the run after a failed install would be an upgrade.
+    let tells_them_apart = intent.input.is_chart || steps.iter().any(|step| step.desired.hook.is_some());
+    let is_install = hooks.deploy == Some(Deploy::Install) && tells_them_apart && hooks.finishes;
+    hooks.deploy.filter(|_| is_install || !hooks.runs.is_empty())
 }
 
 /// A kind that cannot be read stays out of the hints, where it would fail every later run.

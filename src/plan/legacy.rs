@@ -2,9 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{apply::ownership::Claim, membership::Set};
 use crate::{
-    model::{Hint, OptionNames},
+    model::{Claim, Hint, OptionNames, Set},
     object::{ListResult, Live, Selector, counted, listed},
     options::MigrateOptions,
     report::{Error, ErrorKind},

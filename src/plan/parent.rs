@@ -1,17 +1,14 @@
-//! Whether a run may write to a set, and how a set that does not exist gets its parent.
+//! Whether a run may write to a set, and what becomes of its parent.
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{
-    apply::{Decision, Patch, Step},
-    progress::WriteFailure,
-    prune::guards::Deletion,
-    rules::{Goal, Rules},
-};
+use super::prune::guards;
 use crate::{
-    object::{Live, Lookup, ObjectRef, Resource, Snapshot, Target, remove},
+    model::{ChangeSet, Deletion, ParentAction},
+    object::{ListResult, Live, ObjectRef, Section, Target},
+    options::Cascade,
     report::{Error, ErrorKind},
     spec::{Record, SetId, Stamp, Tooling, keys},
 };
@@ -55,83 +52,49 @@ pub(crate) fn check_alive(live: Option<&Arc<Live>>) -> Result<(), Error> {
     )))
 }
 
-/// The warning for a Secret or ConfigMap that is about to become a parent only because it has the set's name.
-pub(super) fn borrowed(parent: Option<&Live>, steps: &[Step]) -> Option<String> {
-    let is_meant = steps.iter().any(|step| step.desired.is_parent);
-    let parent = parent.filter(|live| live.reference.group_kind.is_built_in() && !Record::is_on(live) && !is_meant)?;
-    Some(format!(
-        "{} exists and becomes the set's parent; it gains ApplySet metadata, and keeps its data",
-        parent.reference
-    ))
-}
-
-/// What `delete` makes of the set of `parent`.
-pub(crate) fn deletion_goal(parent: &Arc<Live>) -> Goal {
-    if Deletion::of_parent(parent).is_some() { Goal::Delete } else { Goal::DeleteMembers }
-}
-
-/// The creation of a parent, after what it needs.
-pub(crate) struct ParentCreation {
-    /// Its CRD and its Namespace, if the input has them and they are missing.
-    pub containers: Vec<Creation>,
-    /// Its manifest, if the input has one. Otherwise it holds nothing but `record`.
-    pub manifest: Option<Creation>,
-    pub record: Record,
-}
-
-/// An object that is created before there are hints to cover it. It has no member label, and gets that with the rest.
-pub(crate) struct Creation {
-    pub target: Target,
-    pub body: Value,
-    pub manager: String,
-    /// A deleted object of the same name, which must be gone first.
-    pub predecessor: Option<Arc<Live>>,
-}
-
-impl ParentCreation {
-    pub(super) fn from_record(record: Record) -> Self {
-        Self { containers: Vec::new(), manifest: None, record }
-    }
+/// What becomes of `parent` when its set ends.
+pub(crate) fn ending(parent: Option<&Arc<Live>>) -> ParentAction {
+    if parent.and_then(guards::of_parent).is_some() { ParentAction::Delete } else { ParentAction::Strip }
 }
 
 /// The namespace to create for a new set, if that is asked for and the input does not have it.
-pub(super) fn new_namespace(steps: &[Step], snapshot: &Snapshot, rules: &Rules) -> Option<String> {
-    let containers = ObjectRef::of_namespace(&rules.namespace);
-    let is_applied = steps.iter().any(|step| containers.contains(&step.desired.reference) && step.is_applied());
-    (matches!(snapshot.home, Some(Lookup::Absent)) && !is_applied).then(|| rules.namespace.clone())
+pub(crate) fn new_namespace(changes: &ChangeSet) -> Option<&str> {
+    let names = ObjectRef::of_namespace(&changes.intent.namespace);
+    let is_applied = || changes.steps.iter().any(|step| names.contains(&step.desired.reference) && step.is_applied());
+    (changes.snapshot.lacks_namespace && !is_applied()).then_some(&changes.intent.namespace)
 }
 
-pub(super) fn parent_creation(
-    steps: &[Step],
-    record: Record,
-    new_namespace: Option<&str>,
-    rules: &Rules,
-) -> Result<ParentCreation, Error> {
-    let own = steps.iter().find(|step| step.desired.is_parent).map(|step| &step.decision);
-    // A plain one in its place could differ in a field that cannot change.
-    if let Some(Decision::Leave(WriteFailure::Failed(why, _))) = own {
-        return Err(Error::new(ErrorKind::Cluster, format!("cannot create the parent {}: {why}", rules.set.parent)));
+/// The last write to a parent.
+pub(crate) enum Fate {
+    Delete(Deletion),
+    /// It is more than the record of its set. This patch to its metadata takes the record off it.
+    Strip(Value),
+}
+
+/// What becomes of `parent`, as it is at the moment of the write.
+pub(crate) fn fate(parent: &Arc<Live>, action: &ParentAction) -> Fate {
+    if let Some(deletion) = guards::of_parent(parent)
+        && matches!(action, ParentAction::Delete)
+    {
+        return Fate::Delete(deletion);
     }
-    let missing = || steps.iter().filter_map(Step::patch).filter(|patch| patch.live.is_none());
-    let creation = |patch: &Patch| {
-        let mut body = patch.body.value().clone();
-        if remove(&mut body, "/metadata/labels", keys::PART_OF).is_some() {
-            body["metadata"]["annotations"][keys::CREATED_FOR] = rules.set.id.as_str().into();
-        }
-        let manager = rules.set.manager_of(&patch.desired).into();
-        Some(Creation { target: patch.target()?, body, manager, predecessor: patch.predecessor.clone() })
-    };
-    let manifest = missing().find(|patch| patch.desired.is_parent).and_then(creation);
-    let parent = &rules.set.parent;
-    if manifest.is_none() && !parent.group_kind.is_built_in() {
-        return Err(Error::refused(format!("the parent {parent} does not exist; create it, or add it to the input")));
+    let mut metadata = json!({"labels": {keys::ID: null}});
+    for key in parent
+        .meta
+        .annotations
+        .keys()
+        .filter(|key| key.starts_with(keys::PREFIX) || keys::NOTES.contains(&key.as_str()))
+    {
+        metadata[Section::Annotations.name()][key] = Value::Null;
     }
-    let bare = new_namespace.map(|name| Creation {
-        target: Target::named(Resource::namespaces(), None, name),
-        body: serde_json::json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
-        manager: rules.set.manager.clone(),
-        predecessor: None,
-    });
-    let containers = missing().filter(|patch| patch.desired.holds_parent).filter_map(creation).chain(bare).collect();
-    Ok(ParentCreation { containers, manifest, record })
+    metadata[Section::Annotations.name()][keys::LOCK] = Value::Null;
+    Fate::Strip(metadata)
+}
+
+/// How to delete `parent` so that the garbage collector leaves its former members alone. `beside` has the objects of
+/// their kinds in its namespace, labelled or not, since an interrupted run may have released them.
+pub(crate) fn cascade(parent: &Live, beside: &ListResult) -> Cascade {
+    let staying = beside.objects.iter().filter(|live| !live.is_terminating());
+    let owns_any = staying.flat_map(|live| &live.meta.owner_references).any(|owner| owner.uid == parent.meta.uid);
+    if owns_any || !beside.unread.is_empty() { Cascade::Orphan } else { Cascade::Background }
 }

@@ -18,6 +18,7 @@ pub struct Error {
     problems: Vec<Problem>,
     report: Option<Box<Report>>,
     source: Option<Box<Source>>,
+    argument: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -53,7 +54,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), problems: Vec::new(), report: None, source: None }
+        Self { kind, message: message.into(), problems: Vec::new(), report: None, source: None, argument: None }
     }
 
     pub(crate) fn refused(message: impl Into<String>) -> Self {
@@ -91,6 +92,10 @@ impl Error {
         Self { kind, message, ..self }
     }
 
+    pub(crate) fn about(self, argument: &'static str) -> Self {
+        Self { argument: Some(argument), ..self }
+    }
+
     pub(crate) fn with_report(self, report: Report) -> Self {
         Self { report: Some(Box::new(report)), ..self }
     }
@@ -103,6 +108,11 @@ impl Error {
     /// The text of the error without its problems.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    /// The argument of the call that is missing or wrong, if the error is about one, such as a plan's `key`.
+    pub fn argument(&self) -> Option<&str> {
+        self.argument
     }
 
     /// Each thing that is wrong with the input, with its file and line.

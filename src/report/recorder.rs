@@ -6,9 +6,14 @@ use super::{
     event::Event,
     result::{ObjectResult, Report},
 };
-use crate::{model::OptionNames, spec::SetId};
+use crate::{
+    model::{Approval, OptionNames},
+    spec::SetId,
+};
 
 pub(crate) type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
+
+type Restate = Arc<dyn Fn(ObjectResult) -> ObjectResult + Send + Sync>;
 
 /// The one way for a run to say anything.
 #[derive(Clone)]
@@ -17,11 +22,12 @@ pub(crate) struct Recorder {
     pub names: OptionNames,
     set: Arc<OnceLock<Arc<str>>>,
     report: Arc<Mutex<Report>>,
+    restate: Option<Restate>,
 }
 
 impl Recorder {
     pub fn new(listener: Option<Listener>, names: OptionNames) -> Self {
-        Self { listener, names, set: Arc::default(), report: Arc::default() }
+        Self { listener, names, set: Arc::default(), report: Arc::default(), restate: None }
     }
 
     fn report(&self) -> MutexGuard<'_, Report> {
@@ -31,6 +37,15 @@ impl Recorder {
     /// One with a report of its own, which tells the caller nothing.
     pub fn muted(&self) -> Self {
         Self { listener: None, report: Arc::default(), ..self.clone() }
+    }
+
+    /// One that passes each result through `restate` first.
+    pub fn restating(&self, restate: impl Fn(ObjectResult) -> ObjectResult + Send + Sync + 'static) -> Self {
+        Self { restate: Some(Arc::new(restate)), ..self.clone() }
+    }
+
+    pub fn note_shown(&self, shown: Approval) {
+        self.report().shown = Some(Arc::new(shown));
     }
 
     /// From now on, each event carries `id`.
@@ -56,7 +71,7 @@ impl Recorder {
     }
 
     pub fn result(&self, result: ObjectResult) {
-        self.emit(Event::Object(result));
+        self.emit(Event::Object(self.restate.iter().fold(result, |result, restate| restate(result))));
     }
 
     pub fn warn(&self, message: impl Into<String>) {

@@ -7,8 +7,8 @@ use serde::Serialize;
 use crate::{
     fields::HandEdit,
     manifest::Origin,
-    model::Guard,
-    object::{Live, ObjectRef, ServerStatus},
+    model::{Approval, Guard},
+    object::{ObjectRef, ServerStatus},
 };
 
 /// What became of an object, or in a dry run what would.
@@ -108,9 +108,6 @@ pub struct ObjectResult {
     /// The id of the set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub set: Option<Arc<str>>,
-    /// Of an object that was to leave the set.
-    #[serde(skip)]
-    pub(crate) uid: Option<String>,
 }
 
 impl ObjectResult {
@@ -129,12 +126,7 @@ impl ObjectResult {
             hand_edits: Vec::new(),
             status: None,
             set: None,
-            uid: None,
         }
-    }
-
-    pub(crate) fn about(position: usize, live: &Live, outcome: Outcome) -> Self {
-        Self { uid: Some(live.meta.uid.clone()), ..Self::new(position, &live.reference, outcome) }
     }
 
     pub(crate) fn because(self, detail: impl Into<String>) -> Self {
@@ -169,6 +161,9 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// What failed besides single objects: a wait, or a kind that could not be read.
     pub errors: Vec<String>,
+    /// After a dry run: the change set that it has shown.
+    #[serde(skip)]
+    pub(crate) shown: Option<Arc<Approval>>,
 }
 
 impl Report {

@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 
 use super::{
     helm::{ChartError, Helm, flag},
-    proxy::{PendingCrd, ReadOnlyProxy, Upstream},
+    proxy::{PendingCrd, ProxyTarget, ReadOnlyProxy},
     release,
     url::without_credentials,
 };
@@ -91,7 +91,13 @@ impl Chart {
     }
 
     /// Adds the chart's objects to `input`, or the reason why they are missing.
-    pub(crate) async fn add_to(&self, input: &mut Input, release: &str, context: ReleaseContext, upstream: Upstream) {
+    pub(crate) async fn add_to(
+        &self,
+        input: &mut Input,
+        release: &str,
+        context: ReleaseContext,
+        upstream: ProxyTarget,
+    ) {
         let rendered = match self.local().await {
             Ok(local) => local.render(input, release, &context, upstream).await,
             Err(error) => Err(error.clone()),
@@ -145,7 +151,7 @@ impl LocalChart {
         input: &mut Input,
         release: &str,
         context: &ReleaseContext,
-        upstream: Upstream,
+        upstream: ProxyTarget,
     ) -> Result<(), ChartError> {
         let proxy = ReadOnlyProxy::start(upstream).await.map_err(|error| {
             ChartError::new(format!("cannot give helm a way to the cluster: {error}"), "check that loopback works")

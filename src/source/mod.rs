@@ -25,5 +25,5 @@ mod release;
 mod url;
 
 pub use chart::{Chart, ChartOptions};
-pub(crate) use proxy::Upstream;
+pub(crate) use proxy::ProxyTarget;
 pub use url::without_credentials;

@@ -28,7 +28,7 @@ use crate::{
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The cluster behind the proxy, and the release's namespace in it.
-pub(crate) struct Upstream {
+pub(crate) struct ProxyTarget {
     pub client: kube::Client,
     /// The server's address, for messages.
     pub server: String,
@@ -101,7 +101,7 @@ pub struct ReadOnlyProxy {
 }
 
 struct Relay {
-    upstream: Upstream,
+    upstream: ProxyTarget,
     /// What each path starts with. Other users of the machine can reach the port, but cannot guess this.
     secret_prefix: String,
     pending: Mutex<Vec<PendingCrd>>,
@@ -113,7 +113,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl ReadOnlyProxy {
-    pub async fn start(upstream: Upstream) -> io::Result<Self> {
+    pub async fn start(upstream: ProxyTarget) -> io::Result<Self> {
         let mut random = [0; 24];
         getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
         let secret_prefix = format!("/{}", BASE64_URL_SAFE_NO_PAD.encode(random));

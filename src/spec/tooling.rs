@@ -1,11 +1,14 @@
 //! Which tool a parent names, and so who may write to its set.
 
+use serde::{Deserialize, Serialize};
+
 const KUBECTL: &str = "kubectl";
 const OURS: &str = env!("CARGO_PKG_NAME");
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Which tool to name in the parent's `tooling` annotation.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Tooling {
     /// A new set is stamped `kubectl-applyset`. A set that is stamped `kubectl` stays so.

@@ -57,7 +57,7 @@ impl Apply {
         let (set, mut options) = (self.args.set.required(), self.args.options());
         options.dry_run = self.write.dry_run;
         if let Some(path) = &self.plan {
-            return self.run_saved(&set, path, &options, connect).await;
+            return self.run_saved(&set, path, connect).await;
         } else if self.confirm && !console::can_ask_somewhere() {
             usage_error("there is no terminal to ask on; review with `plan --out FILE`, then `apply --plan FILE`")
                 .exit();
@@ -66,7 +66,7 @@ impl Apply {
         let session = connect.await?;
         if self.confirm {
             let plan = self.ask(&session, &set, reading, &options).await?;
-            return Some(self.follow(&session, &set, &plan, &options).await);
+            return Some(self.follow(&session, &set, &plan).await);
         }
         let shown = session.show(self.output.format());
         shown.hide_unchanged(self.changes_only);
@@ -75,18 +75,12 @@ impl Apply {
         Some(shown.finish(&result))
     }
 
-    async fn run_saved<'a>(
-        &self,
-        set: &SetRef,
-        path: &Path,
-        options: &ApplyOptions,
-        connect: impl Connect<'a>,
-    ) -> Option<Exit> {
+    async fn run_saved<'a>(&self, set: &SetRef, path: &Path, connect: impl Connect<'a>) -> Option<Exit> {
         let file = path.to_owned();
         let reading = tokio::task::spawn_blocking(move || plan::read(&file));
         let session = connect.await?;
         match reading.await.unwrap_or_else(|error| Err(error.to_string())) {
-            Ok(plan) => Some(self.follow(&session, set, &plan, options).await),
+            Ok(plan) => Some(self.follow(&session, set, &plan).await),
             Err(why) => {
                 session.show(self.output.format()).refuse_input(&format!("{}: {why}", path.display()));
                 None
@@ -94,10 +88,12 @@ impl Apply {
         }
     }
 
-    async fn follow(&self, session: &Session<'_>, set: &SetRef, plan: &SavedPlan, options: &ApplyOptions) -> Exit {
+    async fn follow(&self, session: &Session<'_>, set: &SetRef, plan: &SavedPlan) -> Exit {
+        let mut options = self.args.given();
+        options.dry_run = self.write.dry_run;
         let shown = session.show(self.output.format());
         shown.hide_unchanged(self.changes_only);
-        let result = self.write.configure(shown.engine.clone()).apply_plan(set, plan, options).await;
+        let result = self.write.configure(shown.engine.clone()).apply_plan(set, plan, &options).await;
         shown.finish(&result)
     }
 

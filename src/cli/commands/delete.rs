@@ -78,7 +78,7 @@ impl Delete {
         let delete = async |session: &Session<'_>, engine: Engine, set: &SetRef, dry_run| {
             let mut options = DeleteOptions::default();
             (options.deletion, options.timeout, options.dry_run) =
-                (self.deletion.options(), self.timeout.timeout, dry_run);
+                (self.deletion.options(), self.timeout.timeout.unwrap_or(options.timeout), dry_run);
             options.protect.clone_from(&self.protect.protect);
             if let Some(reading) = reading.take() {
                 let read =

@@ -78,7 +78,7 @@ fn key() -> Option<String> {
 }
 
 fn explain(error: Error) -> String {
-    error.message().replace("`key`", KEY)
+    if error.argument() == Some("key") { format!("{}, in {KEY}", error.message()) } else { error.message().into() }
 }
 
 pub(super) fn read(path: &Path) -> Result<SavedPlan, String> {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use clap::{Args, builder::BoolishValueParser};
 use kubectl_applyset::{
-    Adopt, ApplyOptions, Engine, HandEdits, IgnoredField, Invalid, ObjectName, PruneLimit, Selector, Validation, Wait,
+    Adopt, ApplyOptions, Engine, HandEdits, IgnoredField, Invalid, ObjectName, PruneLimit, RunOptions, Selector,
+    Validation, Wait,
 };
 
 use crate::cli::{
@@ -70,15 +71,16 @@ pub struct PlanArgs {
     #[command(flatten)]
     tooling: ToolingArg,
     /// What to wait for. Alone it means all: every member ready before the prune, and every pruned one gone
+    /// [default: dependencies]
     #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true)]
-    #[arg(default_value = "dependencies", default_missing_value = "all")]
+    #[arg(default_missing_value = "all")]
     #[arg(value_parser = terse_enum::<Wait>())]
-    wait: Wait,
+    wait: Option<Wait>,
     #[command(flatten)]
     timeout: TimeoutArg,
-    /// How long a workload that this run changed must stay ready, with no restart
-    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
-    stable_for: Duration,
+    /// How long a workload that this run changed must stay ready, with no restart [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    stable_for: Option<Duration>,
     #[command(flatten)]
     rollout: RolloutArgs,
     /// Have the server check every write first, and write nothing if one is refused
@@ -158,7 +160,7 @@ impl PlanArgs {
         if self.server_side == Some(false) {
             usage_error("--server-side=false has no meaning here: every apply is server-side, so leave it out").exit();
         }
-        if self.atomic && self.wait == Wait::None {
+        if self.atomic && self.wait == Some(Wait::None) {
             usage_error("--atomic must wait in order to know whether to undo, so leave out --wait=none").exit();
         }
         let mut options = ApplyOptions::default();
@@ -173,10 +175,10 @@ impl PlanArgs {
         options.hand_edits = self.hand_edits;
         options.ignore_fields = self.ignore_field.clone();
         options.validation = self.validate;
-        options.wait = self.wait;
-        options.timeout = self.timeout.timeout;
+        options.wait = self.wait.unwrap_or(options.wait);
+        options.timeout = self.timeout.timeout.unwrap_or(options.timeout);
         options.rollout = self.rollout.options();
-        options.rollout.stable_for = self.stable_for;
+        options.rollout.stable_for = self.stable_for.unwrap_or(options.rollout.stable_for);
         options.preflight = self.preflight;
         options.atomic = self.atomic;
         options.hooks = self.hooks.get(&self.sources);
@@ -188,6 +190,15 @@ impl PlanArgs {
         options.invalid = self.invalid;
         options.recreate = self.recreate;
         options.resend = self.resend;
+        options
+    }
+
+    /// For a saved plan: the flags that were given, which win over its own.
+    pub fn given(&self) -> RunOptions {
+        let mut options = self.rollout.given();
+        (options.wait, options.timeout, options.stable_for) = (self.wait, self.timeout.timeout, self.stable_for);
+        (options.preflight, options.atomic) = (self.preflight.then_some(true), self.atomic.then_some(true));
+        (options.note, options.show_secrets) = (self.note.clone(), self.show_secrets);
         options
     }
 

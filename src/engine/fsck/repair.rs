@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::{KeyChange, Repair};
 use crate::{
     engine::{Engine, call::Call, transaction::transact},
-    object::{Live, ObjectRef},
+    model::{ChangeSet, Intent, Membership},
+    object::Live,
     observe::{hints, parent::Opened},
-    options::DryRun,
-    plan::{Membership, Plan, Rules, Task, fsck::findings::Evidence, relabel},
+    options::{DryRun, Policy, RunOptions},
+    plan::{fsck::findings::Evidence, planner::relabel},
     report::Error,
     spec::{Hints, Record, Stamp, StoredHints, Tooling, keys},
 };
@@ -21,9 +22,10 @@ pub(super) async fn mend(
     may_narrow: bool,
     dry_run: DryRun,
 ) -> Result<Repair, Error> {
-    let (call, set) = (&Call::new(engine), &evidence.set);
+    let (call, set) =
+        (&Call { approval: None, ..Call::with(engine, RunOptions::dry(dry_run), Policy::default()) }, &evidence.set);
     let (cluster, catalog) = (&call.cluster, &opened.catalog);
-    call.announce(&opened.target, dry_run);
+    call.announce(&opened.target);
     let plan = |parent: Option<Arc<Live>>| async move {
         let Some(parent) = parent.filter(|parent| identity(parent) == identity(evidence.parent)) else {
             return Err(Error::refused(format!("the parent {} changed during the check; run again", set.parent)));
@@ -37,9 +39,10 @@ pub(super) async fn mend(
             hints = hints::narrowed(cluster, catalog, set, &hints, &minimal).await?;
         }
         let record = Record { hints: Some(hints), tooling: tooling_for(engine, Some(&parent)), ..stored.record };
-        Ok(relabel::repair(parent, &evidence.strays, record, Rules::new(set.clone(), &opened.target, dry_run)))
+        let intent = Intent { set: set.clone(), ..call.intent(&opened.target, None)? };
+        Ok(relabel::repair(&evidence.strays, record, intent, Some(parent)))
     };
-    call.finish(transact(call, opened, dry_run, plan).await).map(|(plan, _)| describe(&plan))
+    call.finish(transact(call, opened, plan).await).map(|(changes, _)| describe(&changes))
 }
 
 /// Creates a lost parent whose hints cover its orphans.
@@ -49,8 +52,9 @@ pub(super) async fn rebuild(
     orphans: &[Arc<Live>],
     dry_run: DryRun,
 ) -> Result<Repair, Error> {
-    let (call, target) = (&Call::new(engine), &lost.target);
-    call.announce(target, dry_run);
+    let (call, target) =
+        (&Call { approval: None, ..Call::with(engine, RunOptions::dry(dry_run), Policy::default()) }, &lost.target);
+    call.announce(target);
     let plan = |parent: Option<Arc<Live>>| async move {
         if parent.is_some() {
             return Err(Error::refused(format!(
@@ -63,9 +67,9 @@ pub(super) async fn rebuild(
             hints.cover(&live.reference);
         }
         let record = Record::new(hints, false, tooling_for(engine, None));
-        Ok(relabel::rebuild(record, Rules::new(set, target, dry_run)))
+        Ok(relabel::repair(&[], record, call.intent(target, None)?, None))
     };
-    call.finish(transact(call, lost, dry_run, plan).await).map(|(plan, _)| describe(&plan))
+    call.finish(transact(call, lost, plan).await).map(|(changes, _)| describe(&changes))
 }
 
 /// What must be as the scan saw it.
@@ -80,27 +84,12 @@ fn tooling_for(engine: &Engine, parent: Option<&Live>) -> Tooling {
     if engine.tooling == Tooling::Auto && !is_known { Tooling::Kubectl } else { engine.tooling.clone() }
 }
 
-fn describe(plan: &Plan) -> Repair {
-    let set = &plan.rules.set;
-    let mut repair = Repair { parent: set.parent.clone(), changes: Vec::new(), relabelled: Vec::new() };
-    if let Some(parent_creation) = &plan.parent_creation {
-        repair.changes = changes(&parent_creation.record, &set.parent, None);
+fn describe(ChangeSet { intent: Intent { set, .. }, snapshot, relabels, .. }: &ChangeSet) -> Repair {
+    let differences = snapshot.recorded.record.differences(&set.parent, snapshot.parent.as_deref()).into_iter();
+    let mut changes = Vec::from_iter(differences.map(|(_, key, before, after)| KeyChange { key, before, after }));
+    if snapshot.parent.as_ref().is_some_and(|parent| set.labels(parent)) {
+        changes.push(KeyChange { key: keys::PART_OF, before: Some(set.id.to_string()), after: None });
     }
-    for operation in &plan.operations {
-        match &operation.task {
-            Task::Relabel(relabel) => repair.relabelled.push(relabel.live.reference.clone()),
-            Task::Repair { parent, record } => {
-                repair.changes = changes(record, &set.parent, Some(parent));
-                let before = set.labels(parent).then(|| set.id.to_string());
-                repair.changes.extend(before.map(|id| KeyChange { key: keys::PART_OF, before: Some(id), after: None }));
-            }
-            _ => {}
-        }
-    }
-    repair
-}
-
-fn changes(record: &Record, parent: &ObjectRef, live: Option<&Live>) -> Vec<KeyChange> {
-    let differences = record.differences(parent, live).into_iter();
-    differences.map(|(_, key, before, after)| KeyChange { key, before, after }).collect()
+    let relabelled = relabels.iter().map(|relabel| relabel.live.reference.clone()).collect();
+    Repair { parent: set.parent.clone(), changes, relabelled }
 }

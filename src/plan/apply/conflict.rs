@@ -2,13 +2,12 @@
 
 use serde_json::Value;
 
-use super::{leftovers::invalid_paths, patch::Patch};
+use super::leftovers::invalid_paths;
 use crate::{
     fields::{hand_edits::EditedField, merge, owners::FieldOwners, roles::Role},
-    model::Hint,
+    model::{Hint, Intent, Patch},
     object::{Failure, Live, Path, Sign, fields::Manager, listed, path::Segment},
     options::HandEdits,
-    plan::rules::Rules,
     spec::keys,
 };
 
@@ -20,11 +19,11 @@ struct Conflict<'a> {
     found: Option<(&'a Manager, Path)>,
 }
 
-pub(super) fn explain(failure: &Failure, patch: &Patch, rules: &Rules) -> String {
+pub(super) fn explain(failure: &Failure, patch: &Patch, intent: &Intent) -> String {
     let (Some(live), false) = (patch.live.as_deref(), failure.conflicts().is_empty()) else {
         return failure.explain();
     };
-    let manager = rules.set.manager_of(&patch.desired);
+    let manager = intent.set.manager_of(&patch.desired);
     let locate = |(field, owner)| {
         let mut entries = live.meta.managed_fields.iter().filter(|entry| entry.is_quoted_in(owner));
         let found = entries.find_map(|entry| {
@@ -35,7 +34,7 @@ pub(super) fn explain(failure: &Failure, patch: &Patch, rules: &Rules) -> String
     let role = |conflict: &Conflict<'_>| conflict.found.as_ref().map(|(entry, _)| Role::of(entry, live, manager));
     let mut conflicts: Vec<_> = failure.conflicts().into_iter().map(locate).collect();
     let is_firm = |conflict: &Conflict<'_>| match role(conflict) {
-        Some(Role::Person) => rules.options.hand_edits == HandEdits::Fail,
+        Some(Role::Person) => intent.options.hand_edits == HandEdits::Fail,
         _ => !patch.yielding.iter().any(|entry| entry.is_quoted_in(conflict.owner)),
     };
     if conflicts.iter().any(is_firm) {
@@ -49,8 +48,8 @@ pub(super) fn explain(failure: &Failure, patch: &Patch, rules: &Rules) -> String
         format!(
             "conflict with an edit by hand: {causes}; put its value in the manifest, undo it with \
              {revert}, or leave it with {keep}",
-            revert = rules.names.with(Hint::HandEdits, "Revert"),
-            keep = rules.names.with(Hint::HandEdits, "Keep")
+            revert = intent.names.with(Hint::HandEdits, "Revert"),
+            keep = intent.names.with(Hint::HandEdits, "Keep")
         )
     } else if conflicts.iter().all(|conflict| conflict.found.is_some()) {
         format!(
@@ -58,21 +57,21 @@ pub(super) fn explain(failure: &Failure, patch: &Patch, rules: &Rules) -> String
              annotation {}: {}",
             keys::IGNORE_FIELDS,
             Value::from(paths.join(", ")),
-            force_conflicts = rules.names.of(Hint::ForceConflicts)
+            force_conflicts = intent.names.of(Hint::ForceConflicts)
         )
     } else {
         format!(
             "conflict: {causes}; remove the field from the manifest, or take it over with {force_conflicts}",
-            force_conflicts = rules.names.of(Hint::ForceConflicts)
+            force_conflicts = intent.names.of(Hint::ForceConflicts)
         )
     }
 }
 
 /// The edits by hand that may be why the server finds the object invalid: another arm of a union, or an item under
 /// another key. What such an edit has removed of ours leaves no trace, so the server sees no conflict.
-pub(super) fn behind_invalidity(failure: &Failure, patch: &Patch, rules: &Rules) -> Option<String> {
+pub(super) fn behind_invalidity(failure: &Failure, patch: &Patch, intent: &Intent) -> Option<String> {
     let live = patch.live.as_deref().filter(|_| !patch.hand_edits.is_empty())?;
-    let field_owners = FieldOwners::of(live, rules.set.manager_of(&patch.desired));
+    let field_owners = FieldOwners::of(live, intent.set.manager_of(&patch.desired));
     let invalid =
         invalid_paths(failure, &merge::merged(live, patch.body.value(), &field_owners), &field_owners.known());
     let is_near = |edit: &Path, path: &Path| match edit.0.last() {
@@ -91,7 +90,7 @@ pub(super) fn behind_invalidity(failure: &Failure, patch: &Patch, rules: &Rules)
         format!(
             "conflict with an edit by hand: {suspects}, and with that {failure}; make the same edit in the manifest, or \
              undo it with {revert}"
-        , revert = rules.names.with(Hint::HandEdits, "Revert"))
+        , revert = intent.names.with(Hint::HandEdits, "Revert"))
     })
 }
 

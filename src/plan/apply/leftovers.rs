@@ -2,22 +2,12 @@
 
 use serde_json::Value;
 
-use super::patch::Patch;
 use crate::{
     fields::{merge, owners::FieldOwners},
     health::{self, Health},
+    model::{Desired, Leftovers, Patch},
     object::{Failure, Live, Path, fields::Fields, path::Segment, text},
-    plan::{input::Desired, rules::Rules},
 };
-
-/// What the server's refusals have shown so far.
-#[derive(Clone, Default)]
-pub(crate) struct Leftovers {
-    /// Fields that nobody owns, and that the manifest makes invalid.
-    pub defaults: Vec<Path>,
-    /// API versions that entries of `managedFields` name, and the CRD no longer has.
-    pub versions: Vec<String>,
-}
 
 /// The leftovers of `patch` and those that `failure` points to, if it points to any more.
 pub(super) fn behind(failure: &Failure, patch: &Patch, manager: &str) -> Option<Leftovers> {
@@ -99,9 +89,9 @@ pub(super) fn ignored_change(
 }
 
 /// A Job that has failed never runs again, whatever is applied to it. Where that is asked for, it is recreated.
-pub(super) fn failed_run(desired: &Desired, live: &Live, rules: &Rules) -> Option<Failure> {
+pub(super) fn failed_run(desired: &Desired, live: &Live) -> Option<Failure> {
     let is_job = live.reference.group_kind.parts() == ("batch", "Job");
-    let is_asked = is_job && desired.undoes.is_none() && desired.may_be_recreated(&rules.options);
+    let is_asked = is_job && desired.may_recreate;
     let has_failed = is_asked && matches!(health::assess("batch", "Job", &live.value()), Health::Failed(_));
     has_failed.then(|| Failure::immutable("status", "a Job that has failed does not run again"))
 }

@@ -3,12 +3,8 @@
 use std::collections::HashMap;
 
 use crate::{
-    object::{Lookup, ObjectRef, Snapshot},
-    plan::{
-        input::{Exclusion, Prepared},
-        progress::WriteFailure,
-    },
-    spec::Hints,
+    model::{Exclusion, PreparedInput, Snapshot, WriteFailure},
+    object::{Lookup, ObjectRef},
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -18,11 +14,8 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 /// Those whose kind could not be listed are among them. And hints name every kind in every namespace, so are those
 /// that would widen them to a pair which this user may not list, since every later run would fail on it. A RoleBinding
 /// there goes ahead, with the Roles, because it may be what grants that right.
-pub(in crate::plan) fn unlistable(
-    prepared: &Prepared,
-    recorded: &Hints,
-    snapshot: &Snapshot,
-) -> HashMap<ObjectRef, WriteFailure> {
+pub(in crate::plan) fn unlistable(prepared: &PreparedInput, snapshot: &Snapshot) -> HashMap<ObjectRef, WriteFailure> {
+    let recorded = &snapshot.recorded.hints;
     let mut unlistable = HashMap::new();
     let failed = || snapshot.unread.iter().filter_map(|unread| Some((unread, unread.failure()?)));
     if failed().next().is_none() {

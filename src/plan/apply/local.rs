@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::{ownership, patch::Patch, reaction::Written};
+use super::reaction::Written;
 use crate::{
-    fields::{effect::Effect, merge, stored::is_stored_as},
+    fields::{effect::Effect, stored::is_stored_as},
+    model::{Intent, Patch},
     object::{Failure, Live, remove},
-    plan::rules::Rules,
+    plan::ownership,
 };
 
 /// The fields that cannot change, of the kinds where that is often met.
@@ -30,14 +31,14 @@ const IMMUTABLE: [(&str, &[&str]); 13] = [
 ];
 
 /// What the server would answer to `patch`, but for its defaults, its validation and its webhooks.
-pub(crate) fn foresee(patch: &Patch, rules: &Rules) -> Result<Written, Failure> {
+pub(crate) fn foresee(patch: &Patch, intent: &Intent) -> Result<Written, Failure> {
     patch.objection.clone().map_or(Ok(()), Err)?;
-    let (Some(live), manager) = (&patch.live, rules.set.manager_of(&patch.desired)) else {
-        return Ok(Written::Unchecked);
+    let (Some(live), manager) = (&patch.live, intent.set.manager_of(&patch.desired)) else {
+        return Ok(Written::Foreseen(patch.body.value().clone()));
     };
     let (effects, content) = (patch.effects(manager), live.value());
     let mut conflicts = Vec::new();
-    for effect in effects.iter().filter(|effect| effect.after.is_some() && !rules.options.force_conflicts) {
+    for effect in effects.iter().filter(|effect| effect.after.is_some() && !intent.options.force_conflicts) {
         let mut holders = effect.holders(live, manager);
         let firm = holders.find(|holder| !patch.yielding.iter().any(|entry| entry.is_same(holder)));
         conflicts.extend(firm.map(|holder| (effect.path.to_string(), holder.name.clone())));
@@ -50,17 +51,22 @@ pub(crate) fn foresee(patch: &Patch, rules: &Rules) -> Result<Written, Failure> 
             "the server would refuse the change",
         ));
     }
-    let field_owners = patch.field_owners(live, manager);
-    let mut after = merge::merged(live, patch.body.value(), &field_owners);
+    Ok(Written::Foreseen(after(patch, manager)))
+}
+
+/// The object as `patch` would leave it.
+pub(crate) fn after(patch: &Patch, manager: &str) -> Value {
+    let mut after = patch.expected(manager);
+    let Some(live) = &patch.live else { return after };
     if live.reference.group_kind.is_built_in() && !live.reference.group_kind.is_crd() {
-        keep_stored_forms("", "", &mut after, &content);
+        keep_stored_forms("", "", &mut after, &live.value());
     }
     for (section, key) in
         ownership::leftover_marks(live, &patch.desired).into_iter().filter(|_| patch.ownership.claim().is_some())
     {
         remove(&mut after["metadata"], &format!("/{}", section.name()), key);
     }
-    Ok(Written::Foreseen(after))
+    after
 }
 
 fn is_immutable(effect: &Effect, live: &Live, content: &Value) -> bool {

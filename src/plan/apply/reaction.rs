@@ -5,21 +5,16 @@ use std::{sync::Arc, time::Duration};
 use serde_json::Value;
 
 use super::{
-    conflict,
-    leftovers::{self, Leftovers},
-    ownership::{self, Ownership},
-    patch::Patch,
-    recreation::{OnImmutable, Recreation, not_recreated},
+    conflict, leftovers,
+    recreation::not_recreated,
+    upstream::{Applied, Upstream},
 };
 use crate::{
     fields::unchanged,
-    model::Hint,
+    model::{Hint, Intent, Leftovers, OnImmutable, Ownership, Patch, Recreation, WriteFailure},
     object::{Failure, Live, Sign, remove},
     options::{HandEdits, Invalid},
-    plan::{
-        progress::{Applied, Upstream, WriteFailure},
-        rules::Rules,
-    },
+    plan::ownership,
     report::Outcome,
 };
 
@@ -32,7 +27,7 @@ pub(crate) enum Written {
     Checked(Arc<Live>, Value),
     /// The object as a merge on this side leaves it.
     Foreseen(Value),
-    /// A dry run that the server had no part in.
+    /// The server cannot check it, since it rests on a write that was not stored.
     Unchecked,
 }
 
@@ -61,9 +56,9 @@ pub(crate) fn react<'a>(
     patch: &'a Patch,
     answer: Result<Written, Failure>,
     upstream: &Upstream,
-    rules: &Rules,
+    intent: &Intent,
 ) -> Next<'a> {
-    let manager = rules.set.manager_of(&patch.desired);
+    let manager = intent.set.manager_of(&patch.desired);
     let failure = match answer {
         Ok(Written::Merged(after)) => return Next::Continue(after),
         Ok(written) => return Next::Done(Box::new(applied(patch, written, manager))),
@@ -75,7 +70,7 @@ pub(crate) fn react<'a>(
     if let Some(leftovers) = leftovers::behind(&failure, patch, manager) {
         return Next::Clear(leftovers);
     }
-    let invalid = |why| Next::GiveUp(rejection(why, &failure, rules));
+    let invalid = |why| Next::GiveUp(rejection(why, &failure, intent));
     match &patch.on_immutable {
         _ if !failure.is_immutable() => {}
         OnImmutable::Recreate(recreation) => return Next::Recreate(recreation),
@@ -83,35 +78,35 @@ pub(crate) fn react<'a>(
         OnImmutable::Unsure(why) => return Next::GiveUp(WriteFailure::of(&failure, |_| not_recreated(why))),
         OnImmutable::NotAsked => {}
     }
-    // The server lacks a new version or schema of a CRD: in a run for a moment, in a dry run for good.
-    // The same goes for a new quota or limit.
+    // The server learns of a new schema, quota or policy only after a moment, and never if that was not stored.
     let is_limited = failure.is_forbidden() && failure.shows(Sign::OverLimit);
     let lags = (upstream.crd_changed && (failure.is_not_found() || failure.is_invalid()))
-        || (upstream.limit_changed && is_limited);
+        || (upstream.limit_changed && is_limited)
+        || (upstream.admission_changed && (failure.is_denial() || is_limited));
     let edits = || {
-        conflict::behind_invalidity(&failure, patch, rules).filter(|_| rules.options.hand_edits != HandEdits::Revert)
+        conflict::behind_invalidity(&failure, patch, intent).filter(|_| intent.options.hand_edits != HandEdits::Revert)
     };
     let lacks = upstream.any_is_new && matches!(failure.code(), Some(403 | 404)) && failure.shows(Sign::MissingObject);
-    if rules.is_dry() && (lags || lacks) {
+    if upstream.is_partial && (lags || lacks) {
         Next::Done(Box::new(applied(patch, Written::Unchecked, manager)))
     } else if lags && patch.attempts < 4 {
-        Next::Retry(Duration::from_millis(125 << patch.attempts))
+        Next::Retry(Duration::from_millis(200 << patch.attempts))
     } else if failure.is_immutable() && patch.restoration.is_some() {
         invalid(format!(
             "{failure}; apply the old manifests with {recreate}",
-            recreate = rules.names.of(Hint::Recreate)
+            recreate = intent.names.of(Hint::Recreate)
         ))
     } else if failure.is_immutable() {
         invalid(format!(
             "{failure}; undo that change, or delete and create the object with {recreate}",
-            recreate = rules.names.of(Hint::Recreate)
+            recreate = intent.names.of(Hint::Recreate)
         ))
     } else if let Some(why) = edits() {
         Next::GiveUp(WriteFailure::Failed(why, failure.server_status()))
     } else if failure.is_invalid() {
         invalid(failure.explain())
     } else {
-        Next::GiveUp(WriteFailure::of(&failure, |failure| conflict::explain(failure, patch, rules)))
+        Next::GiveUp(WriteFailure::of(&failure, |failure| conflict::explain(failure, patch, intent)))
     }
 }
 
@@ -125,8 +120,8 @@ pub(crate) fn recreated(patch: &Patch, written: Written) -> Applied {
 }
 
 /// The server objects to the manifest itself.
-pub(super) fn rejection(why: String, failure: &Failure, rules: &Rules) -> WriteFailure {
-    match rules.options.invalid {
+pub(super) fn rejection(why: String, failure: &Failure, intent: &Intent) -> WriteFailure {
+    match intent.options.invalid {
         Invalid::Skip => WriteFailure::Skipped(format!("invalid: {why}")),
         Invalid::Fail => WriteFailure::Failed(why, failure.server_status()),
     }
@@ -161,11 +156,9 @@ fn applied(patch: &Patch, written: Written, manager: &str) -> Applied {
             }
             Applied { foreseen: Some(foreseen), ..Applied::new(outcome, None) }
         }
-        Written::Foreseen(foreseen) => {
-            Applied { foreseen: Some(foreseen), validated: false, ..Applied::new(outcome, None) }
-        }
+        Written::Foreseen(foreseen) => Applied { foreseen: Some(foreseen), ..Applied::new(outcome, None) },
         Written::Unchecked => {
-            Applied { foreseen: Some(patch.body.value().clone()), validated: false, ..Applied::new(outcome, None) }
+            Applied { foreseen: Some(patch.body.value().clone()), is_unchecked: true, ..Applied::new(outcome, None) }
         }
     };
     Applied { secrets: patch.body.secrets.clone(), ..applied }

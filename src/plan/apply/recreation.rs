@@ -9,52 +9,18 @@ use std::{
 
 use serde_json::Value;
 
-use super::{
-    Step,
-    exclusive::{self, addresses, is_service},
-    patch::Patch,
-    reaction::rejection,
-};
+use super::reaction::rejection;
 use crate::{
-    model::Hint,
+    model::{ChangeSet, Desired, Hint, Intent, OnImmutable, Patch, Recreation, WriteFailure},
     object::{Failure, ListResult, Live, ObjectRef, OwnerGraph},
     options::{Cascade, DeletionOptions, Invalid},
-    plan::{
-        Plan,
-        input::Desired,
-        progress::WriteFailure,
-        prune::{
-            containers,
-            guards::{self, Deletion},
-            needs,
-        },
-        rules::Rules,
-        saved,
-        undo::claims,
+    plan::prune::{
+        claims, containers,
+        exclusive::{self, addresses, is_service},
+        guards, needs,
     },
     spec::{keep_key, keys},
 };
-
-#[derive(Clone)]
-pub(crate) enum OnImmutable {
-    /// Neither an option nor a key asks for a recreation, or there is no object to delete.
-    NotAsked,
-    /// One is asked for and refused, for this reason.
-    Fail(String),
-    /// Likewise, but because a read failed. That is no fault of the manifest's.
-    Unsure(String),
-    Recreate(Box<Recreation>),
-}
-
-#[derive(Clone)]
-pub(crate) struct Recreation {
-    pub deletion: Deletion,
-    pub options: DeletionOptions,
-    /// The cluster addresses that the new Service claims. A dry run does not find out whether they are free.
-    pub addresses: HashSet<String>,
-    /// Whether it is a Namespace or a CRD whose contents must be looked at first.
-    pub inspect: bool,
-}
 
 /// What a recreation could harm.
 #[derive(Default)]
@@ -63,51 +29,43 @@ pub(crate) struct Bystanders {
     owned: HashMap<String, ObjectRef>,
     /// The set's objects that have an owner which could not be read, each with that trouble.
     untraced: Vec<(ObjectRef, String)>,
-    /// What of the set could not be read.
-    unseen: Option<String>,
+
     /// The Services that the run applies.
     services: Vec<Arc<Desired>>,
 }
 
 impl Bystanders {
-    /// `ours` are the members, the parent, and whatever else the input names.
-    pub(in crate::plan) fn new(
-        ours: &[Arc<Live>],
-        steps: &[Step],
-        owner_graph: &OwnerGraph,
-        unseen: Option<String>,
-        rules: &Rules,
-    ) -> Self {
-        let mut bystanders = Self { unseen, ..Self::default() };
-        for live in ours {
-            let ancestry = owner_graph.of(live);
+    pub fn new(changes: &ChangeSet) -> Self {
+        let (mut bystanders, intent) = (Self::default(), &changes.intent);
+        for live in &needs::our_objects(changes) {
+            let ancestry = changes.owners.of(live);
             bystanders
                 .untraced
-                .extend(needs::untraced(live, &ancestry, rules).map(|why| (live.reference.clone(), why)));
+                .extend(needs::untraced(live, &ancestry, intent).map(|why| (live.reference.clone(), why)));
             bystanders.owned.extend(ancestry.uids.into_iter().map(|uid| (uid.to_owned(), live.reference.clone())));
         }
-        let applied = steps.iter().filter_map(Step::patch).map(|patch| &patch.desired);
+        let applied = changes.patches().map(|patch| &patch.desired);
         bystanders.services = applied.filter(|desired| is_service(&desired.reference)).cloned().collect();
         bystanders
     }
 
     /// Why it is not known what deleting `live` would harm.
-    fn doubt(&self, live: &Live, rules: &Rules) -> Option<String> {
-        let mut untraced = self.untraced.iter().filter(|_| rules.options.deletion.cascade != Cascade::Orphan);
-        let untraced = untraced.find(|(owned, _)| needs::may_own(&live.reference, owned)).map(|(_, why)| why.clone());
-        let unseen = |what| format!("nothing is deleted while {what} cannot be read; run again once it can");
-        untraced.or_else(|| self.unseen.as_ref().map(unseen))
+    fn doubt(&self, live: &Live, intent: &Intent) -> Option<String> {
+        let mut untraced = self.untraced.iter().filter(|_| intent.options.deletion.cascade != Cascade::Orphan);
+        untraced.find(|(owned, _)| needs::may_own(&live.reference, owned)).map(|(_, why)| why.clone())
     }
 }
 
-pub(in crate::plan) fn branch(patch: &Patch, bystanders: &Bystanders, rules: &Rules) -> OnImmutable {
-    match patch.live.as_ref().filter(|_| patch.desired.may_be_recreated(&rules.options)) {
+pub(crate) fn is_possible(patch: &Patch) -> bool {
+    patch.live.is_some() && patch.desired.may_recreate
+}
+
+pub(crate) fn branch(patch: &Patch, bystanders: &Bystanders, intent: &Intent) -> OnImmutable {
+    match patch.live.as_ref().filter(|_| patch.desired.may_recreate) {
         None => OnImmutable::NotAsked,
-        Some(_) if !saved::hold::shows_recreation(&patch.desired.reference, rules) => {
-            OnImmutable::Fail("the plan does not show that; make a new plan".into())
-        }
-        Some(live) => match recreation(patch, live, bystanders, rules) {
-            Ok(recreation) => match bystanders.doubt(live, rules) {
+
+        Some(live) => match recreation(patch, live, bystanders, intent) {
+            Ok(recreation) => match bystanders.doubt(live, intent) {
                 None => OnImmutable::Recreate(Box::new(recreation)),
                 Some(why) => OnImmutable::Unsure(why),
             },
@@ -116,8 +74,8 @@ pub(in crate::plan) fn branch(patch: &Patch, bystanders: &Bystanders, rules: &Ru
     }
 }
 
-fn recreation(patch: &Patch, live: &Arc<Live>, bystanders: &Bystanders, rules: &Rules) -> Result<Recreation, String> {
-    let (desired, kind, deleting) = (&patch.desired, &live.reference.group_kind, rules.options.deletion);
+fn recreation(patch: &Patch, live: &Arc<Live>, bystanders: &Bystanders, intent: &Intent) -> Result<Recreation, String> {
+    let (desired, kind, deleting) = (&patch.desired, &live.reference.group_kind, intent.options.deletion);
     if desired.is_parent {
         return Err("it is the set's parent, without which the members would leak; undo the change".into());
     }
@@ -127,7 +85,7 @@ fn recreation(patch: &Patch, live: &Arc<Live>, bystanders: &Bystanders, rules: &
         return Err(format!("{loss}; if you mean it, annotate the manifest with {}: \"true\"", keys::RECREATE));
     }
     let deletion =
-        Deletion::to_recreate(live, &rules.set).ok_or("it is not a member; delete it yourself, or undo the change")?;
+        guards::to_recreate(live, &intent.set).ok_or("it is not a member; delete it yourself, or undo the change")?;
     if guards::is_needed_parent(live) {
         let disband = format!("kubectl applyset disband {}", live.reference.arguments());
         return Err(format!("it is the parent of another set; run `{disband}` first"));
@@ -135,7 +93,7 @@ fn recreation(patch: &Patch, live: &Arc<Live>, bystanders: &Bystanders, rules: &
     if let Some(owned) = bystanders.owned.get(&live.meta.uid).filter(|_| deleting.cascade != Cascade::Orphan) {
         return Err(format!(
             "it owns {owned}, which would go with it; use {orphan}",
-            orphan = rules.names.with(Hint::Cascade, "Orphan")
+            orphan = intent.names.with(Hint::Cascade, "Orphan")
         ));
     }
     let mut wanted = HashSet::new();
@@ -150,7 +108,6 @@ fn recreation(patch: &Patch, live: &Arc<Live>, bystanders: &Bystanders, rules: &
         return Err("it holds the set's parent".into());
     }
     // The new StatefulSet takes in the pods and the claims that the old one leaves.
-
     let cascade = if deleting.cascade == Cascade::Orphan || claims::go_with(live) {
         Cascade::Orphan
     } else {
@@ -167,8 +124,6 @@ pub(crate) struct Checks {
     pub contents: Option<ListResult>,
     /// If [`Recreation::may_own_claims`]: the claims within its reach, with their owners.
     pub claims: Option<(ListResult, OwnerGraph)>,
-    /// A dry run of creating [`Recreation::dry_run_body`].
-    pub creation: Result<(), Failure>,
 }
 
 impl Recreation {
@@ -202,9 +157,15 @@ impl Recreation {
     }
 
     /// How to delete the old object, which is only if the create is certain to pass and nothing else is lost.
-    pub fn approve(&self, checks: Checks, plan: &Plan) -> Result<DeletionOptions, WriteFailure> {
+    /// `creation` is how a dry run of creating the [`dry_run_body`](Self::dry_run_body) has ended.
+    pub fn approve(
+        &self,
+        checks: Checks,
+        creation: Result<(), Failure>,
+        changes: &ChangeSet,
+    ) -> Result<DeletionOptions, WriteFailure> {
         let options = self.sparing_claims(checks.claims.as_ref());
-        let refuse = |why: &str| match plan.rules.options.invalid {
+        let refuse = |why: &str| match changes.intent.options.invalid {
             Invalid::Skip => Err(WriteFailure::Skipped(format!("invalid: {}", not_recreated(why)))),
             Invalid::Fail => Err(WriteFailure::failed(not_recreated(why))),
         };
@@ -218,10 +179,11 @@ impl Recreation {
             }
         }
         if self.inspect {
-            let applied = plan.steps().filter(|(_, step)| step.is_applied());
-            let sent_again = applied.filter_map(|(_, step)| Some(step.seen.seen()?.meta.uid.as_str())).collect();
+            let applied = changes.steps.iter().filter(|step| step.is_applied());
+            let sent_again = applied.filter_map(|step| Some(step.seen.seen()?.meta.uid.as_str())).collect();
             let container = &self.deletion.object().reference;
-            if let Some(reason) = containers::judge(container, checks.contents.as_ref(), &sent_again, &[], &plan.rules)
+            if let Some(reason) =
+                containers::judge(container, checks.contents.as_ref(), &sent_again, &[], &changes.intent)
             {
                 let is_known = checks.contents.is_some_and(|contents| contents.gaps().is_empty());
                 return if is_known {
@@ -231,12 +193,12 @@ impl Recreation {
                 };
             }
         }
-        match checks.creation {
+        match creation {
             // That the name is taken is the last thing the server finds out.
             Err(failure) if failure.code() == Some(409) => Ok(options),
             Err(failure) if failure.is_invalid() => {
                 let why = not_recreated(&format!("the new object would be refused: {}", failure.explain()));
-                Err(rejection(why, &failure, &plan.rules))
+                Err(rejection(why, &failure, &changes.intent))
             }
             Err(failure) => Err(WriteFailure::of(&failure, |failure| {
                 not_recreated(&format!("it could not be created: {}", failure.explain()))

@@ -2,43 +2,15 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::{job_selector, kapp};
-use crate::{
-    object::{Live, ObjectRef},
-    plan::{
-        input::{Desired, mutation, secrecy},
-        membership::Set,
-        progress::{Applied, Upstream},
-    },
+use super::{
+    kapp,
+    upstream::{Applied, Upstream},
 };
-
-/// Most bodies are their manifest, and share its memory.
-#[derive(Clone)]
-pub(crate) struct Body {
-    desired: Arc<Desired>,
-    substituted: Option<Value>,
-    /// With what only fits the live object.
-    completed: Option<Value>,
-    /// The values from Secrets that it holds, or that the live object does. The server may quote either.
-    pub secrets: Vec<String>,
-}
-
-impl Body {
-    pub fn value(&self) -> &Value {
-        self.completed.as_ref().unwrap_or(self.for_new_object())
-    }
-
-    /// To fit it to the live object.
-    pub(in crate::plan) fn edit(&mut self) -> &mut Value {
-        self.completed.get_or_insert_with(|| self.substituted.as_ref().unwrap_or(&self.desired.body).clone())
-    }
-
-    pub fn for_new_object(&self) -> &Value {
-        self.substituted.as_ref().unwrap_or(&self.desired.body)
-    }
-}
+use crate::{
+    model::{Body, Desired, Set},
+    object::{Live, ObjectRef},
+    plan::input::{job_selector, mutation, secrecy},
+};
 
 /// The body for `desired`, and why its substitutions could not be made, if so.
 pub(super) fn render(
@@ -53,10 +25,8 @@ pub(super) fn render(
         let source = |source: &ObjectRef| {
             upstream.sources.get(source).and_then(|applied| Some((applied.content()?, applied.may_hold_secrets())))
         };
-        match mutation::apply(desired, source) {
-            Ok(mutated) => (body.substituted, body.secrets) = (Some(mutated.body), mutated.secrets),
-            Err(why) => lack = Some(why),
-        }
+        let mutated = mutation::apply(desired, source);
+        (body.substituted, body.secrets, lack) = (Some(mutated.body), mutated.secrets, mutated.lack);
     }
     if let Some(live) = live {
         body.completed = job_selector::keep_owned(body.for_new_object(), live, set);

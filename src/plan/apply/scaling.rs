@@ -4,31 +4,21 @@ use std::{collections::HashSet, sync::Arc};
 
 use serde_json::Value;
 
-use super::Step;
 use crate::{
     fields::owners::FieldOwners,
+    model::{Desired, Intent, Scaling, Step},
     object::{
-        Failure, GroupKind, ListResult, Live, ObjectRef, Path,
+        GroupKind, ListResult, Live, ObjectRef, Path,
         fields::{Fields, Manager},
         text,
     },
-    plan::{input::Desired, prune::guards, rules::Rules},
+    plan::prune::guards,
 };
 
 pub(crate) const KINDS: [(&str, &str); 2] = [("autoscaling", "HorizontalPodAutoscaler"), ("keda.sh", "ScaledObject")];
 
 /// The programs that scale for those kinds.
 const MANAGERS: [&str; 4] = ["kube-controller-manager", "k3s", "keda", "keda-operator"];
-
-#[derive(Clone)]
-pub(crate) enum Scaling {
-    /// It did not matter, or this user may not list autoscalers. Who scaled the workload last decides.
-    Unknown,
-    Autoscaled,
-    /// No autoscaler stays. One that scaled it earlier yields.
-    Manual,
-    Unreadable(Arc<Failure>),
-}
 
 fn replicas() -> Path {
     Path::plain("/spec/replicas")
@@ -69,7 +59,7 @@ pub(in crate::plan) fn targets_of(objects: &[Arc<Desired>]) -> HashSet<ObjectRef
 }
 
 /// Whether the run would change the count of the workload of `step`, or leave it, for want of knowing better.
-pub(in crate::plan) fn is_in_doubt(step: &Step, rules: &Rules) -> bool {
+pub(in crate::plan) fn is_in_doubt(step: &Step, intent: &Intent) -> bool {
     let (desired, Some(live)) = (&step.desired, step.seen.alive()) else { return false };
     let matters = step.patch().is_some() || (step.is_applied() && scalers(live).next().is_some());
     if !matters || !matches!(desired.scaling, Scaling::Unknown) || !desired.body["spec"].is_object() {
@@ -77,19 +67,19 @@ pub(in crate::plan) fn is_in_doubt(step: &Step, rules: &Rules) -> bool {
     }
     match replicas().get(&desired.body) {
         Some(wanted) => replicas().get(&live.value()).is_some_and(|count| count != wanted),
-        None => replicas().is_in(&FieldOwners::of(live, &rules.set.manager).ours),
+        None => replicas().is_in(&FieldOwners::of(live, &intent.set.manager).ours),
     }
 }
 
 /// The workloads that the autoscalers in `found` target, of those that the run leaves as they are.
-pub(in crate::plan) fn live_targets(found: &ListResult, steps: &[Step], rules: &Rules) -> HashSet<ObjectRef> {
+pub(in crate::plan) fn live_targets(found: &ListResult, steps: &[Step], intent: &Intent) -> HashSet<ObjectRef> {
     let applied = steps.iter().filter(|step| step.desired.exclusion.is_none());
     let applied: HashSet<_> = applied.map(|step| &step.desired.reference).collect();
     let named: HashSet<_> = steps.iter().map(|step| &step.desired.reference).collect();
     let stays = |live: &&Arc<Live>| {
         // KEDA's own HPA comes and goes with its ScaledObject.
         let is_derived = live.meta.owner_references.iter().any(|owner| owner.kind == KINDS[1].1);
-        let goes = !named.contains(&live.reference) && guards::judge(live, rules).is_going();
+        let goes = !named.contains(&live.reference) && guards::judge(live, intent).is_going();
         !is_derived && !goes && !live.is_terminating() && !applied.contains(&live.reference)
     };
     found.objects.iter().filter(stays).filter_map(|live| target(&live.reference, &live.value())).collect()

@@ -2,11 +2,7 @@
 
 use serde_json::Value;
 
-use super::{
-    leftovers::{self, Leftovers},
-    render::Body,
-    scaling,
-};
+use super::{leftovers, scaling};
 use crate::{
     fields::{
         hand_edits::{self, EditedField},
@@ -15,12 +11,10 @@ use crate::{
         roles::Role,
         transfer::OwnershipTransfer,
     },
+    model::{Body, Desired, Intent, Leftovers},
     object::{Failure, Live, Path, Section, fields::Manager, text},
     options::HandEdits,
-    plan::{
-        input::{Desired, plain::is_placeholder},
-        rules::Rules,
-    },
+    plan::input::plain::is_placeholder,
     spec::keys,
 };
 
@@ -35,8 +29,8 @@ pub(super) struct Fit {
 }
 
 /// Makes `body` leave alone what is the cluster's, or a person's to keep.
-pub(super) fn fit(desired: &Desired, body: &mut Body, live: &Live, rules: &Rules) -> Fit {
-    let (manager, options) = (rules.set.manager_of(desired), &rules.options);
+pub(super) fn fit(desired: &Desired, body: &mut Body, live: &Live, intent: &Intent) -> Fit {
+    let (manager, options) = (intent.set.manager_of(desired), &intent.options);
     if !may_ignore_fields(desired, live) && Role::Person.among(live, manager).next().is_none() {
         return Fit::default();
     }

@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
+    model::{Membership, Set},
     object::{GroupKind, Live, ObjectRef, counted, listed},
-    plan::membership::{Membership, Set},
     report::{Finding, Severity},
     spec::{Hints, SetId, Stamp, StoredHints, Tooling, keys},
 };
@@ -40,19 +40,19 @@ pub(crate) struct Evidence<'a> {
     pub has_gaps: bool,
     /// Whether every place that its hints name could be listed.
     pub hints_were_read: bool,
-    pub ownership: Ownership,
+    pub ownership: ManagedBy,
 }
 
 /// Whose set it is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Ownership {
+pub(crate) enum ManagedBy {
     Ours,
     Foreign,
     /// Its tooling is unreadable, and nothing else says.
     Unknown,
 }
 
-impl Ownership {
+impl ManagedBy {
     /// `is_named` says that the user asked about this very set, and so vouches for it.
     pub fn of(parent: &Live, tooling: &Tooling, is_named: bool) -> Self {
         let by_kubectl = || parent.applied_by(keys::PARENT_MANAGER).is_some();
@@ -117,7 +117,7 @@ impl Evidence<'_> {
                 .flatten()
                 .collect();
         // Other tools hash or omit their hints, do not label their CRDs, and need not apply server-side.
-        if self.ownership != Ownership::Foreign {
+        if self.ownership != ManagedBy::Foreign {
             findings.extend(
                 [self.hint_form(&stored), self.vanished(), self.excess(&stored), self.parent_type()]
                     .into_iter()
@@ -141,13 +141,13 @@ impl Evidence<'_> {
     /// A finding that a fix mends, if the set is ours.
     fn mendable(&self, code: &'static str, severity: Severity, message: String) -> Finding {
         let remedy = match self.ownership {
-            Ownership::Foreign => {
+            ManagedBy::Foreign => {
                 format!("mend it with its own tool, {}", self.parent.annotation(keys::TOOLING).unwrap_or_default())
             }
-            Ownership::Unknown => format!("if the set is not another tool's: {}", fix_command(&self.set.parent)),
-            Ownership::Ours => fix_command(&self.set.parent),
+            ManagedBy::Unknown => format!("if the set is not another tool's: {}", fix_command(&self.set.parent)),
+            ManagedBy::Ours => fix_command(&self.set.parent),
         };
-        Finding { fixable: self.ownership == Ownership::Ours, ..self.finding(code, severity, message, remedy) }
+        Finding { fixable: self.ownership == ManagedBy::Ours, ..self.finding(code, severity, message, remedy) }
     }
 
     /// A finding that only narrowing the hints mends, which an incomplete scan must not do.
@@ -265,7 +265,7 @@ impl Evidence<'_> {
     }
 
     fn leak(&self, stored: &StoredHints) -> Option<Finding> {
-        let is_hashed = self.ownership == Ownership::Foreign && !self.vanished.is_empty();
+        let is_hashed = self.ownership == ManagedBy::Foreign && !self.vanished.is_empty();
         // A misspelt kind is made sense of here, but kubectl would miss its members.
         let hinted = if stored.resources.is_some() { &self.hinted } else { &stored.hints };
         let leaked: Vec<_> =

@@ -7,11 +7,11 @@ use std::{
 
 use super::{
     clones,
-    findings::{Coverage, Evidence, Ownership},
+    findings::{Coverage, Evidence, ManagedBy},
 };
 use crate::{
+    model::{Membership, Set},
     object::{Absence, Catalog, Definitions, ListResult, Live, ObjectRef, Resource, Section, Target, Unread},
-    plan::membership::{Membership, Set},
     spec::{Recorded, SetId, StoredHints, Tooling, keys},
 };
 
@@ -125,7 +125,7 @@ impl SetIndex {
             labelled: labelled.get(&set.id).map_or(&[], Vec::as_slice),
             unlabelled_crd: (crds.get(&crd) == Some(&false))
                 .then(|| ObjectRef::new(Resource::crds().group_kind.clone(), None, crd)),
-            ownership: Ownership::of(parent, tooling, is_named),
+            ownership: ManagedBy::of(parent, tooling, is_named),
             coverage: self.coverage,
             has_gaps: self.has_gaps,
             hints_were_read: obstacles.is_empty(),

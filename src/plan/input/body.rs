@@ -1,12 +1,15 @@
 //! Turns a manifest into the body of an apply.
 
+use std::sync::Arc;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
+use super::job_selector::drop_generated;
 use crate::{
     fields::content::{SERVER_METADATA, drop_empty_maps},
-    object::{GroupKind, ObjectRef, items, remove},
-    plan::apply::drop_generated,
+    model::Desired,
+    object::{GroupKind, ObjectRef, Resource, items, remove},
     spec::{SetId, keys},
 };
 
@@ -66,4 +69,21 @@ pub(super) fn fold_string_data(body: &mut Value, kind: &GroupKind) {
 /// A string as it is, and any other value as JSON.
 pub(super) fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// `desired`, now that its kind is known to be `resource`.
+pub(crate) fn resolved(desired: &Desired, resource: Arc<Resource>, namespace: &str) -> Desired {
+    let namespace = desired.reference.namespace.as_deref().or(Some(namespace)).filter(|_| resource.namespaced);
+    let reference = ObjectRef::new(resource.group_kind.clone(), namespace, &desired.reference.name);
+    let mut body = desired.body.clone();
+    clean(&mut body, &reference);
+    drop_status(&mut body, &resource);
+    Desired { reference, resource: Some(resource), body, exclusion: None, depends_on: Vec::new(), ..desired.clone() }
+}
+
+/// The server wipes `status` where it is a subresource, and we would own a field that is not there.
+pub(super) fn drop_status(body: &mut Value, resource: &Resource) {
+    if resource.has_status {
+        remove(body, "", "status");
+    }
 }

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::desired::Desired;
-use crate::{object::Live, spec::keys};
+use crate::{model::Desired, object::Live, spec::keys};
 
 const GROUP: &str = "kapp.k14s.io/change-group";
 const RULE: &str = "kapp.k14s.io/change-rule";
@@ -81,7 +80,7 @@ pub(super) fn applies<'a>(objects: impl Iterator<Item = &'a Desired>) -> Vec<(us
 }
 
 /// Pairs of places in `lives`, of which the first must be gone before the second is deleted.
-pub(in crate::plan) fn deletions(lives: &[&Live]) -> Vec<(usize, usize)> {
+pub(crate) fn deletions(lives: &[&Live]) -> Vec<(usize, usize)> {
     let annotations =
         lives.iter().map(|live| live.meta.annotations.iter().map(|(key, value)| (&**key, &**value)).collect());
     let mut pairs = pairs(&Vec::from_iter(annotations), Verb::Delete);

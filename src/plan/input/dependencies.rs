@@ -33,7 +33,7 @@ fn parse_entry(entry: &str, home: &str, find: &Find<'_>) -> Option<ObjectRef> {
 
 /// What a live object says that it depends on, the sources of its substitutions included. Only targets of
 /// the `kinds` matter.
-pub(in crate::plan) fn of_live(live: &Live, kinds: &[Arc<Resource>], default_namespace: &str) -> Vec<ObjectRef> {
+pub(crate) fn of_live(live: &Live, kinds: &[Arc<Resource>], default_namespace: &str) -> Vec<ObjectRef> {
     let entries = live.annotation(keys::DEPENDS_ON).unwrap_or_default().split(',');
     let find = |spelling: &str| kinds.iter().find(|resource| resource.answers_to(spelling));
     let home = live.reference.namespace.as_deref().unwrap_or(default_namespace);

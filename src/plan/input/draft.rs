@@ -1,21 +1,17 @@
 //! Makes one manifest ready to send, and notes what is wrong with it.
 
 use super::{
-    body, dependencies,
-    desired::{Desired, Exclusion, drop_status},
-    hooked, mutation,
-    order::Phase,
-    plain,
-    prepare::{Kinds, kind_of},
-    secrecy,
+    body::{self, drop_status},
+    dependencies, hooked,
+    kinds::{Kinds, kind_of},
+    mutation, plain, secrecy,
 };
 use crate::{
     fields::content,
     manifest::{Manifest, Problem},
-    model::{Hint, OptionNames},
+    model::{Desired, Exclusion, Hint, Intent, OptionNames, Phase},
     object::{Catalog, Criterion, FieldPattern, ObjectRef, Resource, Section, Verbs, text},
     options::Hooks,
-    plan::rules::Rules,
     spec::keys,
 };
 
@@ -33,8 +29,8 @@ impl Draft {
     }
 }
 
-pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, rules: &Rules) -> Draft {
-    let (set, default_namespace, hooks) = (&rules.set, rules.namespace.as_str(), rules.options.hooks);
+pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, intent: &Intent) -> Draft {
+    let (set, default_namespace, hooks) = (&intent.set, intent.namespace.as_str(), intent.options.hooks);
     let Manifest { value: mut body, origin, defects, is_early, left_out } = manifest;
     let is_generated = hooked::generate_name(&mut body, &set.id);
     let kind = kind_of(&body);
@@ -54,11 +50,11 @@ pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, rules: &Rules) -> Dra
     let mut draft = Draft { desired, defects, warnings: Vec::new() };
     drop_repeats(&mut draft);
     read_annotations(&mut draft, kinds, default_namespace);
-    hooked::read(&mut draft, is_generated, rules);
+    hooked::read(&mut draft, is_generated, intent);
     if let Some(why) = left_out {
         draft.desired.exclusion = Some(if why.is_empty() { Exclusion::Unselected } else { Exclusion::Skipped(why) });
     }
-    resolve_kind(&mut draft, catalog, &rules.names);
+    resolve_kind(&mut draft, catalog, &intent.names);
     drop_blanks(&mut draft.desired);
     if let Some(other) = Section::Labels.get(&draft.desired.body, keys::PART_OF).filter(|id| *id != set.id.as_str()) {
         let cause = format!("it carries the label {} of another set, {other}", keys::PART_OF);
@@ -68,6 +64,11 @@ pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, rules: &Rules) -> Dra
         draft.fault("its values are masked", "export it again with `view --show-secrets`");
     }
     let desired = &mut draft.desired;
+    desired.is_create_only = desired.is_marked(keys::MUTATION, "ignore");
+    desired.may_recreate =
+        desired.hook.is_none() && (intent.options.recreate || desired.is_marked(keys::RECREATE, "true"));
+    // A controller that deploys for its own resource, the parent, sets that ready afterwards.
+    desired.is_awaited = !is_parent && !desired.is_marked(keys::SKIP_WAITING, "true");
     if is_parent {
         body::disown_parent(&mut desired.body);
     } else {

@@ -3,18 +3,11 @@
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{
-    change_rules,
-    desired::Exclusion,
-    draft::Draft,
-    hook::{Hook, Lifecycle},
-    order::Phase,
-};
+use super::{change_rules, draft::Draft};
 use crate::{
-    model::Hint,
+    model::{Exclusion, Hint, Hook, Intent, Lifecycle, Phase},
     object::{Section, listed, text},
     options::Hooks,
-    plan::rules::Rules,
     spec::{SetId, keys},
 };
 
@@ -35,8 +28,8 @@ pub(super) fn generate_name(manifest: &mut Value, id: &SetId) -> bool {
 }
 
 /// Reads the keys of hooks and waves. `is_generated` says that the object's name is.
-pub(super) fn read(draft: &mut Draft, is_generated: bool, rules: &Rules) {
-    let (mode, names) = (rules.options.hooks, &rules.names);
+pub(super) fn read(draft: &mut Draft, is_generated: bool, intent: &Intent) {
+    let (mode, names) = (intent.options.hooks, &intent.names);
     let skipped = |why| Some(Exclusion::Skipped(why));
     match (Hook::of(&draft.desired.body), mode) {
         (Ok(Some(hook)), Hooks::Plain) if hook.first_phase().is_none() && !hook.is_skip() => {
@@ -90,8 +83,8 @@ pub(super) fn concerns_an_apply(draft: &Draft) -> bool {
 }
 
 /// The one warning for all hooks that are applied as ordinary objects.
-pub(super) fn plain_warning(drafts: &[Draft], rules: &Rules) -> Option<String> {
-    let (mode, names) = (rules.options.hooks, &rules.names);
+pub(super) fn plain_warning(drafts: &[Draft], intent: &Intent) -> Option<String> {
+    let (mode, names) = (intent.options.hooks, &intent.names);
     let applied =
         drafts.iter().map(|draft| &draft.desired).filter(|desired| mode == Hooks::Plain && desired.exclusion.is_none());
     let hooks =

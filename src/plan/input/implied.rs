@@ -4,10 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::desired::Desired;
 use crate::{
+    model::{Desired, Need},
     object::{GroupKind, ObjectRef, Resource, items, text},
-    plan::operation::Need,
 };
 
 /// Calls `link` with each object and one that it goes after. The node past the objects stands for all that a webhook

@@ -3,27 +3,12 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{body, desired::Desired};
+use super::body;
 use crate::{
-    object::{FieldPattern, GroupKind, ObjectRef, Section, secret},
+    model::{Desired, Substitution, UNKNOWN, saved::is_unknown},
+    object::{FieldPattern, GroupKind, ObjectRef, ParseError, Section, secret},
     spec::keys,
 };
-
-#[derive(Clone, Debug)]
-pub(crate) struct Substitution {
-    pub source: ObjectRef,
-    source_path: FieldPattern,
-    /// A JSON pointer into the manifest.
-    target: String,
-    token: Option<String>,
-}
-
-impl Substitution {
-    /// Whether it replaces the whole value at `pointer`.
-    pub(super) fn replaces(&self, pointer: &str) -> bool {
-        self.token.is_none() && self.target == pointer
-    }
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -80,7 +65,7 @@ fn substitution(written: Annotated, object: &Value) -> Result<Substitution, Stri
 }
 
 fn json_path(text: &str) -> Result<FieldPattern, String> {
-    text.parse().map_err(|error: crate::ParseError| error.0)
+    text.parse().map_err(|error: ParseError| error.0)
 }
 
 /// Each source in an annotation with its target path, as far as they can be read.
@@ -114,41 +99,42 @@ pub(crate) struct Mutated {
     pub body: Value,
     /// The values that came from Secrets.
     pub secrets: Vec<String>,
+    /// Why a value could not be taken, if so. Its target is then marked as unknown.
+    pub lack: Option<String>,
 }
 
 /// Makes the substitutions of `desired`. `source` gives a source's content, and whether it holds secrets itself.
-pub(crate) fn apply(
-    desired: &Desired,
-    source: impl Fn(&ObjectRef) -> Option<(Value, bool)>,
-) -> Result<Mutated, String> {
-    let mut mutated = Mutated { body: desired.body.clone(), secrets: Vec::new() };
+pub(crate) fn apply(desired: &Desired, source: impl Fn(&ObjectRef) -> Option<(Value, bool)>) -> Mutated {
+    let mut mutated = Mutated { body: desired.body.clone(), secrets: Vec::new(), lack: None };
     for substitution in &desired.substitutions {
+        let Some(target) = mutated.body.pointer_mut(&substitution.target) else { continue };
         let (content, holds_secrets) = source(&substitution.source).unwrap_or_default();
-        let Substitution { source, source_path: path, .. } = substitution;
-        let [value] = path.values(&content)[..] else {
-            return Err(format!(
-                "sourcePath {path} must match one field of {source}; check it against the live object"
-            ));
+        let Substitution { source, source_path: path, token, .. } = substitution;
+        let takes_text = holds_only_text(&desired.reference.group_kind, &substitution.target);
+        let found = match path.values(&content)[..] {
+            [Value::Null] if takes_text || token.is_some() => Err(format!("is null in {source}, where text is needed")),
+            [value] if !is_unknown(value) => Ok(value),
+            _ => Err(format!("must match one field of {source}")),
+        };
+        let value = match found {
+            Ok(value) => value,
+            Err(why) => {
+                *target = UNKNOWN.into();
+                mutated.lack.get_or_insert(format!("sourcePath {path} {why}; check it against the live object"));
+                continue;
+            }
         };
         let text = body::as_text(value);
-        let takes_text = holds_only_text(&desired.reference.group_kind, &substitution.target);
-        if value.is_null() && (takes_text || substitution.token.is_some()) {
-            return Err(format!(
-                "sourcePath {path} is null in {source}, where text is needed; check it against the live object"
-            ));
-        }
-        if let Some(target) = mutated.body.pointer_mut(&substitution.target) {
-            *target = match (&substitution.token, target.as_str()) {
-                (Some(token), Some(template)) => template.replace(token, &text).into(),
-                _ if takes_text => text.as_str().into(),
-                _ => value.clone(),
-            };
-        }
-        if holds_secrets || substitution.source.group_kind.is_secret() {
+        *target = match (token, target.as_str()) {
+            (Some(token), Some(template)) => template.replace(token, &text).into(),
+            _ if takes_text => text.as_str().into(),
+            _ => value.clone(),
+        };
+        if holds_secrets || source.group_kind.is_secret() {
             mutated.secrets.extend(secret::texts(value));
             mutated.secrets.push(text);
         }
     }
     body::fold_string_data(&mut mutated.body, &desired.reference.group_kind);
-    Ok(mutated)
+    mutated
 }

@@ -11,28 +11,10 @@ use petgraph::{
 
 use super::{change_rules, draft::Draft, implied, mutation};
 use crate::{
+    model::{Edge, Need, Order, Phase},
     object::ObjectRef,
     options::Hooks,
-    plan::operation::{Edge, Need},
 };
-
-#[derive(Debug, Default)]
-pub(crate) struct Order {
-    /// The links of each object, by place in the input. One more node follows the objects: it stands for all that a webhook goes after.
-    pub links: Vec<Vec<Edge>>,
-    /// The objects, each after what it needs, and otherwise as in the input.
-    pub sequence: Vec<usize>,
-}
-
-/// A part of a run that starts only once the one before it has ended well. Without hooks or waves there is only one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Phase {
-    /// A chart's `crds/`, and what the first hooks are in or depend on.
-    Early,
-    Before,
-    Wave(i64),
-    After,
-}
 
 type Graph = DiGraph<(), Need>;
 
@@ -103,7 +85,7 @@ pub(super) fn arrange(drafts: &mut [Draft], namespace: &str, hooks: Hooks) -> Or
 }
 
 /// For each node, a number that it shares only with the nodes on a cycle with it.
-pub(in crate::plan) fn component_of<E>(graph: &DiGraph<(), E>) -> Vec<usize> {
+pub(crate) fn component_of<E>(graph: &DiGraph<(), E>) -> Vec<usize> {
     let mut components = vec![0; graph.node_count()];
     for (number, nodes) in kosaraju_scc(graph).into_iter().enumerate() {
         nodes.into_iter().for_each(|node| components[node.index()] = number);

@@ -3,8 +3,8 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use super::desired::Desired;
 use crate::{
+    model::Desired,
     object::{GroupKind, Schema, items, text},
     options::Validation,
 };

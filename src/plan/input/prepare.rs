@@ -1,92 +1,42 @@
 //! Checks the input against the kinds that exist, and makes each manifest ready to send.
 
 use std::{
-    collections::{HashMap, HashSet, hash_map::Entry},
+    collections::{HashMap, hash_map::Entry},
     sync::Arc,
 };
 
 use serde_json::Value;
 
 use super::{
-    desired::{Desired, Exclusion},
     draft::{Draft, draft},
-    hook::Lifecycle,
     hooked,
-    order::{self, Order},
+    kinds::{Kinds, kind_of},
+    order,
 };
 use crate::{
     manifest::{Input, Manifest, Origin, Problem},
-    model::{Hint, OptionNames},
-    object::{Catalog, GroupKind, ObjectName, ObjectRef, Resource, Section, is_namespace_name, secret, text},
-    options::{Hooks, Invalid, Wait},
-    plan::rules::Rules,
-    spec::{Deploy, Note, keys},
+    model::{Desired, Exclusion, Hint, Intent, Lifecycle, OptionNames, PreparedInput},
+    object::{GroupKind, ObjectName, ObjectRef, Section, is_namespace_name},
+    options::{Hooks, Invalid, Policy, RunOptions, Wait},
+    spec::{Note, keys},
 };
 
-/// The input, checked.
-#[derive(Default)]
-pub(crate) struct Prepared {
-    pub objects: Vec<Arc<Desired>>,
-    pub order: Order,
-    /// What the option `skip` names, each with the kind that it spells.
-    pub skipped: Vec<(ObjectName, GroupKind)>,
-    /// The loose names of skipped objects whose kind or namespace is wrong. Any member so named may be the one meant.
-    pub misplaced: HashSet<String>,
-    pub warnings: Vec<String>,
-    /// The hooks of an undo or a deletion. They keep no member from being stale.
-    pub hooks: Vec<Arc<Desired>>,
-    /// What a chart was rendered for.
-    pub deploy: Option<Deploy>,
-    /// The kinds that the option `protect` names.
-    pub protected: Vec<GroupKind>,
-}
-
-impl Prepared {
-    /// The values of its Secrets.
-    pub fn secret_values(&self) -> Vec<String> {
-        let secrets = self.objects.iter().chain(&self.hooks).filter(|desired| desired.reference.group_kind.is_secret());
-        secrets.flat_map(|desired| secret::values(&desired.body)).collect()
-    }
-}
-
-/// The kinds that the input can use.
-pub(crate) struct Kinds<'a> {
-    pub served: &'a Catalog,
-    pub declared: &'a Catalog,
-}
-
-impl Kinds<'_> {
-    pub fn find(&self, spelling: &str) -> Option<&Arc<Resource>> {
-        self.served.find(spelling).or_else(|| self.declared.find(spelling))
-    }
-
-    /// A CRD in the input speaks for its kind, since it is applied first.
-    pub(super) fn catalog_of(&self, kind: &GroupKind) -> &Catalog {
-        if self.declared.versions(kind).is_empty() { self.served } else { self.declared }
-    }
-}
-
-/// The kinds that the CRDs in the input define.
-pub(crate) fn declared_kinds(input: &Input) -> Catalog {
-    let mut catalog = Catalog::default();
-    let crds = input.manifests.iter().filter(|manifest| kind_of(&manifest.value).is_crd());
-    crds.flat_map(|crd| Resource::served_by(&crd.value)).for_each(|resource| catalog.add(resource));
-    catalog
-}
-
-pub(crate) fn kind_of(manifest: &Value) -> GroupKind {
-    GroupKind::from_api_version(text(manifest, "/apiVersion"), text(manifest, "/kind"))
-}
-
 /// Checks all of the input, and returns every problem at once.
-pub(crate) fn prepare(input: Input, kinds: &Kinds<'_>, rules: &Rules) -> Result<Prepared, Vec<Problem>> {
-    let Rules { namespace, options, names, .. } = rules;
+pub(crate) fn prepare(
+    input: Input,
+    kinds: &Kinds<'_>,
+    intent: &Intent,
+    policy: &Policy,
+    run: &RunOptions,
+) -> Result<PreparedInput, Vec<Problem>> {
+    let Intent { namespace, options, names, .. } = intent;
     let mut problems = input.problems;
-    let drafts = drafts(input.manifests, kinds, rules);
+    let drafts = drafts(input.manifests, kinds, intent);
     let mut drafts = without_duplicates(drafts.filter(hooked::concerns_an_apply));
-    let mut prepared = Prepared { deploy: input.occasion.map(|occasion| occasion.deploy), ..Prepared::default() };
-    prepared.protected = protected(&options.protect, kinds, names, &mut problems);
-    if options.note.as_ref().is_some_and(|note| note.len() > Note::LONGEST) {
+    let deploy = input.occasion.map(|context| context.deploy);
+    let mut prepared = PreparedInput { deploy, is_chart: deploy.is_some(), ..PreparedInput::default() };
+    prepared.protected = protected(&policy.protect, kinds, names, &mut problems);
+    if run.note.as_ref().is_some_and(|note| note.len() > Note::LONGEST) {
         problems.push(about_option(&names.of(Hint::Note), "it is longer than 1,024 bytes", "shorten it"));
     }
     for name in &options.skip {
@@ -115,9 +65,7 @@ pub(crate) fn prepare(input: Input, kinds: &Kinds<'_>, rules: &Rules) -> Result<
             )
         }));
     }
-    for (option, stated) in
-        [(Hint::ReadyWhen, &options.rollout.ready_when), (Hint::FailedWhen, &options.rollout.failed_when)]
-    {
+    for (option, stated) in [(Hint::ReadyWhen, &run.ready_when), (Hint::FailedWhen, &run.failed_when)] {
         for unknown in stated.iter().filter(|stated| kinds.find(&stated.kind).is_none()) {
             prepared
                 .warnings
@@ -133,7 +81,7 @@ pub(crate) fn prepare(input: Input, kinds: &Kinds<'_>, rules: &Rules) -> Result<
     }
     for draft in &mut drafts {
         draft.desired.exclusion =
-            exclusion(&draft.desired, &prepared.skipped, rules).or(draft.desired.exclusion.take());
+            exclusion(&draft.desired, &prepared.skipped, intent).or(draft.desired.exclusion.take());
         if options.wait == Wait::None && draft.desired.exclusion.is_none() && !draft.desired.substitutions.is_empty() {
             let cause = format!(
                 "{}: {} needs its sources to be ready",
@@ -147,10 +95,10 @@ pub(crate) fn prepare(input: Input, kinds: &Kinds<'_>, rules: &Rules) -> Result<
             ));
         }
     }
-    prepared.warnings.extend(hooked::plain_warning(&drafts, rules));
+    prepared.warnings.extend(hooked::plain_warning(&drafts, intent));
     prepared.order = order::arrange(&mut drafts, namespace, options.hooks);
 
-    if problems.is_empty() && !options.allow_empty {
+    if problems.is_empty() && !policy.allow_empty {
         let unselected = |draft: &Draft| matches!(draft.desired.exclusion, Some(Exclusion::Unselected));
         let next_step = format!(
             "check what produces the input, or pass {allow_empty} to prune every member",
@@ -197,38 +145,40 @@ pub(crate) fn prepare(input: Input, kinds: &Kinds<'_>, rules: &Rules) -> Result<
 pub(crate) fn prepare_delete_hooks(
     input: Input,
     kinds: &Kinds<'_>,
-    rules: &Rules,
+    intent: &Intent,
     protect: &[String],
-) -> Result<Prepared, Vec<Problem>> {
+) -> Result<PreparedInput, Vec<Problem>> {
     let mut problems = input.problems;
-    let mut prepared =
-        Prepared { protected: protected(protect, kinds, &rules.names, &mut problems), ..Prepared::default() };
+    let mut prepared = PreparedInput {
+        protected: protected(protect, kinds, &intent.names, &mut problems),
+        ..PreparedInput::default()
+    };
     let is_for_it = |draft: &Draft| draft.desired.hook.as_ref().is_some_and(|hook| hook.is_for(Lifecycle::Delete));
-    for Draft { desired, defects, .. } in without_duplicates(drafts(input.manifests, kinds, rules).filter(is_for_it)) {
+    for Draft { desired, defects, .. } in without_duplicates(drafts(input.manifests, kinds, intent).filter(is_for_it)) {
         problems.extend(defects);
         prepared.hooks.push(Arc::new(desired));
     }
     if problems.is_empty() { Ok(prepared) } else { Err(problems) }
 }
 
-fn drafts(manifests: Vec<Manifest>, kinds: &Kinds<'_>, rules: &Rules) -> impl Iterator<Item = Draft> {
+fn drafts(manifests: Vec<Manifest>, kinds: &Kinds<'_>, intent: &Intent) -> impl Iterator<Item = Draft> {
     let manifests = manifests.into_iter().enumerate().filter(|(_, manifest)| !is_kpt_bookkeeping(&manifest.value));
     manifests.map(move |(place, manifest)| {
-        let mut draft = draft(manifest, kinds, rules);
+        let mut draft = draft(manifest, kinds, intent);
         draft.desired.place = place;
         draft
     })
 }
 
 /// Puts `objects`, which were in the cluster and so need no checks, in order.
-pub(in crate::plan) fn restored(objects: Vec<Desired>, namespace: &str) -> Prepared {
+pub(in crate::plan) fn restored(objects: Vec<Desired>, namespace: &str) -> PreparedInput {
     let draft = |desired| Draft { desired, defects: Vec::new(), warnings: Vec::new() };
     let mut drafts: Vec<Draft> = objects.into_iter().map(draft).collect();
     let order = order::arrange(&mut drafts, namespace, Hooks::Plain);
-    Prepared {
+    PreparedInput {
         objects: drafts.into_iter().map(|draft| Arc::new(draft.desired)).collect(),
         order,
-        ..Prepared::default()
+        ..PreparedInput::default()
     }
 }
 
@@ -311,8 +261,8 @@ fn run_at_different_events(one: &Desired, other: &Desired) -> bool {
     }
 }
 
-fn exclusion(desired: &Desired, skipped: &[(ObjectName, GroupKind)], rules: &Rules) -> Option<Exclusion> {
-    if rules
+fn exclusion(desired: &Desired, skipped: &[(ObjectName, GroupKind)], intent: &Intent) -> Option<Exclusion> {
+    if intent
         .options
         .selector
         .as_ref()
@@ -323,7 +273,7 @@ fn exclusion(desired: &Desired, skipped: &[(ObjectName, GroupKind)], rules: &Rul
     let why = if desired.is_marked(keys::SKIP, "true") {
         format!("it is marked {}", keys::SKIP)
     } else {
-        skip_reason(&desired.reference, || &desired.body, skipped, rules)?
+        skip_reason(&desired.reference, || &desired.body, skipped, intent)?
     };
     Some(Exclusion::Skipped(why))
 }
@@ -338,9 +288,9 @@ pub(in crate::plan) fn skip_reason<V: std::borrow::Borrow<Value>>(
     object: &ObjectRef,
     content: impl FnOnce() -> V,
     skipped: &[(ObjectName, GroupKind)],
-    rules: &Rules,
+    intent: &Intent,
 ) -> Option<String> {
-    let Rules { options, names, .. } = rules;
+    let Intent { options, names, .. } = intent;
     if skipped.iter().any(|(name, kind)| name.matches(kind, object)) {
         return Some(format!("{skip} names it", skip = names.of(Hint::Skip)));
     }

@@ -4,12 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{
-    desired::Desired,
-    mutation::{candidates, flows, sources},
-};
+use super::mutation::{candidates, flows, sources};
 use crate::{
-    object::{FieldPattern, Live, ObjectRef, Section, secret},
+    model::{ChangeSet, Desired},
+    object::{FieldPattern, Live, Lookup, ObjectRef, Section, secret},
     spec::keys,
 };
 
@@ -28,6 +26,21 @@ impl Secrecy {
             secrecy.0.insert(pending.swap_remove(index).0.clone());
         }
         secrecy
+    }
+
+    pub fn of(changes: &ChangeSet) -> Self {
+        let key = keys::APPLY_TIME_MUTATION;
+        let named = changes.snapshot.named.values().filter_map(Lookup::seen);
+        let lives = changes.snapshot.labelled.iter().chain(named).map(|live| (&live.reference, live.annotation(key)));
+        let input = changes
+            .all_steps()
+            .map(|step| (&step.desired.reference, Section::Annotations.get(&step.desired.body, key)));
+        Self::among(lives.chain(input))
+    }
+
+    /// Whether `object` holds values from Secrets.
+    pub fn covers(&self, object: &ObjectRef) -> bool {
+        object.group_kind.is_secret() || self.0.contains(object)
     }
 
     fn holds(&self, source: &ObjectRef, target: &ObjectRef) -> bool {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::Stale;
 use crate::{
+    model::{Stale, Step},
     object::{GroupKind, Live, ObjectRef},
-    plan::{apply::Step, input::implied},
+    plan::input::implied,
 };
 
 /// Whether the guards look beyond the metadata of a stale member of this kind.
@@ -22,7 +22,7 @@ fn may_call(kind: &GroupKind) -> bool {
 }
 
 #[derive(Default)]
-pub(super) struct Backends {
+pub(crate) struct Backends {
     selectors: HashMap<ObjectRef, Value>,
     /// The workloads of the input, each with the labels of its pods.
     remaining: Vec<(ObjectRef, Value)>,

@@ -5,14 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use super::{Stale, guards::Verdict};
 use crate::{
-    model::{Guard, Hint, Reason},
+    model::{ChangeSet, Guard, Hint, Intent, ParentAction, Reason, Set, Stale, Verdict, set::is_made_for_a_service},
     object::{ListResult, Live, ObjectRef, Resource, items, listed, text},
-    plan::{
-        membership::{Set, is_made_for_a_service},
-        rules::{Goal, Rules},
-    },
 };
 
 fn guard_of(container: &ObjectRef) -> Guard {
@@ -35,37 +30,46 @@ pub(super) fn holds_what_stays(container: &ObjectRef, inside: &ObjectRef, set: &
     Reason::new(guard_of(container), why)
 }
 
-/// Refuses those of the doomed `containers`, given by their place in `stale`, that hold more than goes. Returns whether
-/// there were any. `contents` has what each holds, by its uid.
+/// Whether `stale` is a Namespace or a CRD whose deletion depends on what it holds.
+pub(crate) fn is_inspected(stale: &Stale, intent: &Intent) -> bool {
+    stale.is_deleted() && stale.live.reference.group_kind.is_container() && !intent.options.deletion.force
+}
+
+/// The names of the APIServices that go. That their API is silent hides nothing.
+pub(crate) fn retired_apis(stale: &[Stale]) -> Vec<String> {
+    let retired =
+        stale.iter().filter(|stale| stale.verdict.is_going() && stale.live.reference.group_kind.is_api_service());
+    retired.map(|stale| stale.live.meta.name.clone()).collect()
+}
+
+/// Refuses the deletion of those `containers`, given by their place in `stale`, that hold more than goes.
+/// `contents` has what each holds, by its uid.
 pub(in crate::plan) fn refuse(
     stale: &mut [Stale],
-    containers: impl Iterator<Item = usize>,
+    containers: &[usize],
     contents: &HashMap<String, ListResult>,
-    rules: &Rules,
-) -> bool {
+    changes: &ChangeSet,
+) {
+    let intent = &changes.intent;
     let going = stale.iter().filter(|stale| stale.verdict.is_going()).map(|stale| stale.live.meta.uid.as_str());
-    let going = going.chain(rules.set.parent_uid.as_deref().filter(|_| rules.goal == Goal::Delete)).collect();
+    let going = going
+        .chain(intent.set.parent_uid.as_deref().filter(|_| matches!(changes.parent, ParentAction::Delete)))
+        .collect();
     let is_stateful = |stale: &&Stale| stale.live.reference.group_kind.is_stateful_set();
     let stateful: Vec<&Live> = stale.iter().filter(is_stateful).map(|stale| &*stale.live).collect();
     let refusal = |index: usize| {
         let container = &stale[index].live;
-        Some((index, judge(&container.reference, contents.get(&container.meta.uid), &going, &stateful, rules)?))
+        Some((index, judge(&container.reference, contents.get(&container.meta.uid), &going, &stateful, intent)?))
     };
-    let refusals: Vec<_> = containers.filter(|&index| stale[index].is_deleted()).filter_map(refusal).collect();
-    for (index, reason) in &refusals {
-        stale[*index].verdict = Verdict::Refuse(reason.clone());
+    let refusals: Vec<_> =
+        containers.iter().copied().filter(|&index| stale[index].is_deleted()).filter_map(refusal).collect();
+    for (index, reason) in refusals {
+        stale[index].verdict = Verdict::Refuse(reason);
     }
-    !refusals.is_empty()
 }
 
-/// Whether the whole of a set can go, judged before its first member does. If not, all of it stays.
-///
-/// `contents` is then cut down to what no deletion will collect, by way of any of the containers.
-pub(in crate::plan) fn refuse_up_front(
-    stale: &mut [Stale],
-    contents: &mut HashMap<String, ListResult>,
-    rules: &Rules,
-) -> bool {
+/// Takes out of `contents` what goes, or is collected after what goes, by way of any of the containers.
+pub(super) fn drop_collected(contents: &mut HashMap<String, ListResult>, stale: &[Stale]) {
     let all: Vec<Arc<Live>> = contents.values().flat_map(|held| &held.objects).cloned().collect();
     let going =
         stale.iter().filter(|stale| stale.verdict.is_going()).map(|stale| stale.live.meta.uid.as_str()).collect();
@@ -73,15 +77,6 @@ pub(in crate::plan) fn refuse_up_front(
     for held in contents.values_mut() {
         held.objects.retain(|live| staying.contains(live.meta.uid.as_str()));
     }
-    let inspected = (0..stale.len()).filter(|&index| contents.contains_key(&stale[index].live.meta.uid));
-    refuse(stale, Vec::from_iter(inspected).into_iter(), contents, rules);
-    let is_refused = |stale: &&Stale| matches!(&stale.verdict, Verdict::Refuse(reason) if reason.guard != Guard::Shown);
-    let Some(refused) = stale.iter().find(is_refused).map(|stale| stale.live.reference.short()) else { return false };
-    for stale in stale.iter_mut().filter(|stale| stale.verdict.leaves_the_set()) {
-        stale.verdict =
-            Verdict::Leave(Reason::new(Guard::Whole, format!("nothing is deleted, since {refused} cannot be")));
-    }
-    true
 }
 
 /// The StatefulSet, if it is one of `stateful`, from whose template `claim` was made.
@@ -123,9 +118,9 @@ pub(in crate::plan) fn judge(
     holds: Option<&ListResult>,
     going: &HashSet<&str>,
     stateful: &[&Live],
-    rules: &Rules,
+    intent: &Intent,
 ) -> Option<Reason> {
-    let set = &rules.set;
+    let set = &intent.set;
     let contents = holds.map_or(&[][..], |holds| &holds.objects);
     let unseen = holds.map_or_else(|| vec!["its contents (they were not listed)".into()], ListResult::gaps);
     let mut members = contents.iter().filter(|live| set.has_member(live) && !live.is_terminating());
@@ -153,7 +148,7 @@ pub(in crate::plan) fn judge(
     };
     Some(Reason::new(
         guard_of(container),
-        format!("{why}; release it, or delete all of it with {force}", force = rules.names.of(Hint::Force)),
+        format!("{why}; release it, or delete all of it with {force}", force = intent.names.of(Hint::Force)),
     ))
 }
 

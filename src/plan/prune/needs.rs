@@ -1,32 +1,23 @@
 //! What a member that stays needs, stays.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
-use super::{
-    Stale,
-    backends::Backends,
-    containers,
-    guards::{MAY_BE_MEANT, Verdict},
-};
+use super::{backends::Backends, containers, guards::MAY_BE_MEANT};
 use crate::{
-    model::{Guard, Hint, Reason},
+    model::{ChangeSet, Guard, Hint, Intent, Reason, Stale, Step, Verdict},
     object::{Ancestry, Live, ObjectRef, OwnerGraph, Resource},
     options::Cascade,
-    plan::{
-        apply::Step,
-        input::{dependencies, implied, prepare::loose_name},
-        rules::Rules,
-    },
+    plan::input::{dependencies, implied, prepare::loose_name},
 };
 
 /// Leaves the members that an `invalid` object may be meant for, were its namespace or its name spelt right.
 pub(super) fn spare_namesakes<'a>(stale: &mut [Stale], invalid: impl Iterator<Item = &'a Step>) {
     let likeness = |object: &ObjectRef| (object.group_kind.clone(), loose_name(object));
     let invalid: HashSet<_> = invalid.map(|step| likeness(&step.desired.reference)).collect();
-    for Stale { live, verdict } in stale.iter_mut().filter(|_| !invalid.is_empty()) {
+    for Stale { live, verdict, .. } in stale.iter_mut().filter(|_| !invalid.is_empty()) {
         if verdict.leaves_the_set() && invalid.contains(&likeness(&live.reference)) {
             *verdict = Verdict::Leave(Reason::new(Guard::Skip, MAY_BE_MEANT));
         }
@@ -34,13 +25,8 @@ pub(super) fn spare_namesakes<'a>(stale: &mut [Stale], invalid: impl Iterator<It
 }
 
 /// Spares what the parent or a remaining object is in, depends on, calls, mounts or is owned by.
-pub(in crate::plan) fn protect(
-    stale: &mut [Stale],
-    steps: &[&Step],
-    parent: Option<&Live>,
-    owner_graph: &OwnerGraph,
-    rules: &Rules,
-) {
+pub(in crate::plan) fn protect(stale: &mut [Stale], steps: &[&Step], changes: &ChangeSet) {
+    let (parent, owner_graph, intent) = (&changes.snapshot.parent, &changes.owners, &changes.intent);
     let deleted = || stale.iter().enumerate().filter(|(_, stale)| stale.is_deleted());
     if deleted().next().is_none() {
         return;
@@ -50,9 +36,9 @@ pub(in crate::plan) fn protect(
         by_uid: deleted().map(|(index, stale)| (stale.live.meta.uid.clone(), index)).collect(),
         spared: Vec::new(),
         backends: Backends::new(stale, steps),
-        kinds: super::kinds_of(stale),
+        kinds: kinds_of(stale),
         owner_graph,
-        rules,
+        intent,
     };
     parent.iter().for_each(|parent| protector.owners_of(parent));
     for step in steps {
@@ -65,7 +51,7 @@ pub(in crate::plan) fn protect(
             );
         }
         match step.seen.seen() {
-            Some(live) if step.is_applied() || !rules.set.has_member(live) => protector.owners_of(live),
+            Some(live) if step.is_applied() || !intent.set.has_member(live) => protector.owners_of(live),
             // What has run to its end needs nothing but its place.
             Some(live) if desired.hook.is_some() => {
                 protector.containers_of(&live.reference, Some(&live.resource));
@@ -75,10 +61,10 @@ pub(in crate::plan) fn protect(
             None => {}
         }
     }
-    for Stale { live, verdict } in stale.iter().filter(|stale| rules.set.has_member(&stale.live)) {
+    for Stale { live, verdict, .. } in stale.iter().filter(|stale| intent.set.has_member(&stale.live)) {
         match verdict {
             Verdict::Delete(_) | Verdict::Terminating => {}
-            Verdict::Release(_) if live.reference == rules.set.parent => {}
+            Verdict::Release(_) if live.reference == intent.set.parent => {}
             Verdict::Release(_) => {
                 protector.containers_of(&live.reference, Some(&live.resource));
                 protector.owners_of(live);
@@ -101,7 +87,7 @@ pub(in crate::plan) fn may_own(owner: &ObjectRef, owned: &ObjectRef) -> bool {
 }
 
 /// Why nothing that [`may_own`] `live` may be deleted, if one of its owners could not be read.
-pub(in crate::plan) fn untraced(live: &Live, ancestry: &Ancestry<'_>, rules: &Rules) -> Option<String> {
+pub(in crate::plan) fn untraced(live: &Live, ancestry: &Ancestry<'_>, intent: &Intent) -> Option<String> {
     let (owner, failure) = ancestry.unknown.as_ref()?;
     Some(format!(
         "it may own {} through {}/{}, which cannot be read ({failure}); run again once it can, or use \
@@ -109,7 +95,7 @@ pub(in crate::plan) fn untraced(live: &Live, ancestry: &Ancestry<'_>, rules: &Ru
         live.reference,
         owner.kind.to_lowercase(),
         owner.name,
-        orphan = rules.names.with(Hint::Cascade, "Orphan")
+        orphan = intent.names.with(Hint::Cascade, "Orphan")
     ))
 }
 
@@ -121,7 +107,7 @@ struct Protector<'a> {
     backends: Backends,
     kinds: Vec<Arc<Resource>>,
     owner_graph: &'a OwnerGraph,
-    rules: &'a Rules,
+    intent: &'a Intent,
 }
 
 impl Protector<'_> {
@@ -133,15 +119,13 @@ impl Protector<'_> {
         let user = &live.reference;
         self.containers_of(user, Some(&live.resource));
         self.owners_of(live);
-        for target in dependencies::of_live(live, &self.kinds, &self.rules.namespace) {
+        for target in dependencies::of_live(live, &self.kinds, &self.intent.namespace) {
             self.spare(&target, || {
                 refusal(format!("{user} stays and depends on it; prune both, or remove the dependency"))
             });
         }
         self.spare_backends(user, self.backends.of_live(live));
-        // Outside an undo, a claim is listed without its content.
-        let names_others = user.group_kind.pod_template().is_some() || self.rules.undo.is_some();
-        if names_others && !self.rules.options.deletion.force {
+        if user.group_kind.pod_template().is_some() && !self.intent.options.deletion.force {
             for used in implied::referenced(user, &live.value()) {
                 self.spare(&used, || {
                     Verdict::Leave(Reason::new(Guard::Dependency, format!("{user} stays and uses it")))
@@ -151,19 +135,19 @@ impl Protector<'_> {
     }
 
     fn spare_backends(&mut self, caller: &ObjectRef, backends: Vec<ObjectRef>) {
-        let rules = self.rules;
-        for backend in backends.iter().filter(|_| !self.rules.options.deletion.force) {
+        let intent = self.intent;
+        for backend in backends.iter().filter(|_| !self.intent.options.deletion.force) {
             self.spare(backend, || {
                 refusal(format!(
                     "{caller} stays and calls it; prune both, or use {force}",
-                    force = rules.names.of(Hint::Force)
+                    force = intent.names.of(Hint::Force)
                 ))
             });
         }
     }
 
     fn containers_of(&mut self, object: &ObjectRef, resource: Option<&Resource>) {
-        let set = &self.rules.set;
+        let set = &self.intent.set;
         for container in containers::of(object, resource) {
             self.spare(&container, || Verdict::Refuse(containers::holds_what_stays(&container, object, set)));
         }
@@ -171,17 +155,17 @@ impl Protector<'_> {
 
     /// The garbage collector would delete `live` after its owner.
     fn owners_of(&mut self, live: &Live) {
-        if self.rules.options.deletion.cascade == Cascade::Orphan {
+        if self.intent.options.deletion.cascade == Cascade::Orphan {
             return;
         }
-        let (ancestry, rules) = (self.owner_graph.of(live), self.rules);
-        if let Some(why) = untraced(live, &ancestry, rules) {
+        let (ancestry, intent) = (self.owner_graph.of(live), self.intent);
+        if let Some(why) = untraced(live, &ancestry, intent) {
             let suspects = self.by_name.extract_if(|owner, _| may_own(owner, &live.reference));
             self.spared.extend(suspects.map(|(_, index)| (index, refusal(why.clone()))));
         }
         for index in ancestry.uids.into_iter().filter_map(|owner| self.by_uid.remove(owner)) {
-            let orphan = format!("use {orphan}", orphan = rules.names.with(Hint::Cascade, "Orphan"));
-            let why = if live.reference == self.rules.set.parent {
+            let orphan = format!("use {orphan}", orphan = intent.names.with(Hint::Cascade, "Orphan"));
+            let why = if live.reference == self.intent.set.parent {
                 format!("it owns the set's parent, {}; release it, or {orphan}", live.reference.short())
             } else {
                 format!("it owns {}, which stays; prune both, or {orphan}", live.reference)
@@ -193,4 +177,26 @@ impl Protector<'_> {
 
 fn refusal(why: String) -> Verdict {
     Verdict::Refuse(Reason::new(Guard::Dependency, why))
+}
+
+/// Each kind once.
+pub(crate) fn kinds_of(stale: &[Stale]) -> Vec<Arc<Resource>> {
+    let kinds = stale.iter().map(|stale| (&stale.live.reference.group_kind, &stale.live.resource));
+    BTreeMap::from_iter(kinds).into_values().cloned().collect()
+}
+
+/// The members, the parent, and whatever else the input names.
+pub(crate) fn our_objects(changes: &ChangeSet) -> Vec<Arc<Live>> {
+    let named = changes.steps.iter().filter_map(|step| step.seen.seen());
+    let stale = changes.stale.iter().map(|stale| &stale.live).filter(|live| changes.intent.set.has_member(live));
+    named.chain(stale).chain(&changes.snapshot.parent).cloned().collect()
+}
+
+/// [`protect`] for all of `changes` as they stand.
+pub(crate) fn protect_all(changes: &mut ChangeSet) {
+    let mut stale = std::mem::take(&mut changes.stale);
+    // The hooks of a set that ends go with it.
+    let steps = if changes.parent.ends_set() { Vec::new() } else { changes.all_steps().collect() };
+    protect(&mut stale, &steps, changes);
+    changes.stale = stale;
 }

@@ -2,19 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::Stale;
+use super::exclusive::{self, holdings, is_ingress, is_service};
 use crate::{
-    object::{Failure, ObjectRef, Snapshot},
-    plan::{
-        apply::{
-            Decision, Patch, Step,
-            exclusive::{self, holdings, is_ingress, is_service},
-        },
-        progress::WriteFailure,
-    },
+    model::{ChangeSet, Decision, Stale, Step, WriteFailure},
+    object::{Failure, ObjectRef},
+    plan::observer::Observer,
 };
 
-/// The doomed members, by their place in `stale`, that hold something which each change asks for.
+/// For each apply, by its place, the members to be deleted that hold something which it asks for.
 fn contests(steps: &[Step], stale: &[Stale]) -> Vec<(usize, Vec<usize>)> {
     let mut holders: HashMap<String, Vec<usize>> = HashMap::new();
     let can_hold = |object: &ObjectRef| is_service(object) || is_ingress(object);
@@ -36,22 +31,20 @@ fn contests(steps: &[Step], stale: &[Stale]) -> Vec<(usize, Vec<usize>)> {
     steps.iter().enumerate().filter_map(contest).collect()
 }
 
-/// The applies to rehearse, so that nothing is deleted for an object that would be refused anyway.
-pub(in crate::plan) fn trials(steps: &[Step], stale: &[Stale]) -> Vec<Patch> {
-    let trial = |(place, holders): (usize, Vec<usize>)| {
-        let mut patch = steps[place].patch()?.clone();
+/// Notes in each apply which members it replaces. A dry run comes first, so that nothing is deleted for an object that
+/// would be refused anyway.
+pub(crate) async fn plan(observer: &impl Observer, ChangeSet { steps, stale, intent, .. }: &mut ChangeSet) {
+    let contests = contests(steps, stale);
+    let without_ports = |(place, holders): &(usize, Vec<usize>)| {
+        let mut patch = steps[*place].patch()?.clone();
         holders.iter().for_each(|&index| exclusive::without_ports_of(patch.body.edit(), &stale[index].live));
         Some(patch)
     };
-    contests(steps, stale).into_iter().filter_map(trial).collect()
-}
-
-/// Notes in each change which members it replaces. Returns their places in `stale`, each with its successor's.
-pub(in crate::plan) fn settle(steps: &mut [Step], stale: &[Stale], snapshot: &Snapshot) -> HashMap<usize, usize> {
-    let mut successors = HashMap::new();
-    for (place, mut holders) in contests(steps, stale) {
+    let patches = Vec::from_iter(contests.iter().filter_map(without_ports));
+    let answers = observer.dry_runs(&Vec::from_iter(&patches), intent).await;
+    for (number, (place, mut holders)) in contests.into_iter().enumerate() {
         let object = steps[place].desired.reference.clone();
-        let failure = snapshot.trials.as_ref().and_then(|trials| trials.get(&object)?.as_ref().err());
+        let failure = answers.get(number).and_then(|answer| answer.as_ref().err());
         let is_new = |step: &Step| step.patch().is_some_and(|patch| patch.live.is_none());
 
         let has_new_namespace =
@@ -67,13 +60,12 @@ pub(in crate::plan) fn settle(steps: &mut [Step], stale: &[Stale], snapshot: &Sn
             }
             None => {}
         }
-        if let Decision::Apply(patch) = &mut steps[place].decision {
-            holders.retain(|index| !successors.contains_key(index));
+        if let Some(patch) = steps[place].patch_mut() {
+            holders.retain(|&index| stale[index].successor.is_none());
             patch.replaces = holders.iter().map(|&index| stale[index].live.reference.clone()).collect();
-            successors.extend(holders.into_iter().map(|index| (index, place)));
+            holders.into_iter().for_each(|index| stale[index].successor = Some(object.clone()));
         }
     }
-    successors
 }
 
 /// Whether a webhook's `denial` names `ingress` as a word of its own.

@@ -1,139 +1,92 @@
-//! Judges stale members again, when a prune does not go as planned. It can only spare: no deletion joins a plan.
+//! Judges stale members again when a prune does not go as planned. It can only spare: no deletion joins a change set.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
-use super::{
-    Stale, containers,
-    guards::{self, Verdict},
-    in_use::{self, Spared},
-    needs,
-    waves::Removal,
-};
+use super::{containers, guards, in_use::Spared, needs};
 use crate::{
-    model::{Guard, Reason},
-    object::{Failure, ListResult, Live, ObjectRef, OwnerGraph, remove},
-    plan::{
-        Plan,
-        apply::Step,
-        operation::{Id, Task},
-        progress::WriteFailure,
-        rules::{Goal, Rules},
-        saved,
-    },
-    report::{ObjectResult, Outcome},
-    spec::keys,
+    fields::roles::Role,
+    model::{ChangeSet, Decision, Guard, Reason, Set, Stale, Step, Verdict},
+    object::{ListResult, Live, ObjectRef},
+    report::Outcome,
 };
 
-/// How a run has differed from its snapshot so far.
+/// How a run has differed from its change set so far.
 #[derive(Default)]
 pub(crate) struct ExecutionState {
-    /// The objects of the input that were to be applied and were skipped.
-    pub unapplied: BTreeMap<Id, Step>,
-    /// The stale members that are deleted, or have another verdict, by [`Removal::index`].
+    /// The objects of the input that were to be applied and were not, by their place.
+    pub unapplied: BTreeMap<usize, Step>,
+    /// The stale members that are deleted, or have another verdict, by their place.
     pub stale: HashMap<usize, Stale>,
-    /// Something stays that the last review, or the plan, took to be going or to be applied.
+    /// Something stays that the last review, or the planner, took to be going or to be applied.
     pub needs_review: bool,
 }
 
 impl ExecutionState {
-    pub fn note_skipped(&mut self, id: Id, step: Step) {
-        self.unapplied.insert(id, step.skipped());
+    pub fn note_unapplied(&mut self, index: usize, step: Step) {
+        self.unapplied.insert(index, Step { decision: Decision::skip(""), ..step });
         self.needs_review = true;
     }
 
-    /// Notes how `removal` ended. `last` is the member as last seen and judged.
-    pub fn note_removal(&mut self, removal: &Removal, mut last: Stale, result: &ObjectResult) {
-        let planned = &self.latest(removal).verdict;
-        let went_as_planned = match result.outcome {
-            Outcome::Pruned | Outcome::Terminating => true,
-            Outcome::Kept => matches!(planned, Verdict::Release(_)),
-            _ => !planned.leaves_the_set(),
+    /// Notes how the removal of a member ended. `last` is that member as last seen and judged.
+    pub fn note_removal(&mut self, changes: &ChangeSet, index: usize, mut last: Stale, outcome: Outcome) {
+        let planned = &self.latest(changes, index).verdict;
+        self.needs_review |= match outcome {
+            Outcome::Pruned | Outcome::Terminating => false,
+            Outcome::Kept => !matches!(planned, Verdict::Release(_)),
+            _ => planned.leaves_the_set(),
         };
-        self.needs_review |= !went_as_planned;
-        if result.outcome == Outcome::Pruned {
+        if outcome == Outcome::Pruned {
             last.verdict = Verdict::Terminating;
-        } else if result.outcome == Outcome::Failed && last.verdict.leaves_the_set() {
-            last.verdict = Verdict::Refuse(Reason::new(Guard::Changed, result.detail.clone().unwrap_or_default()));
+        } else if outcome == Outcome::Failed && last.verdict.leaves_the_set() {
+            last.verdict = Verdict::Refuse(Reason::new(Guard::Changed, "it could not be removed"));
         }
-        self.stale.insert(removal.index, last);
+        self.stale.insert(index, last);
     }
 
-    pub fn note_spared(&mut self, plan: &Plan, spared: Spared) {
+    /// Notes that the conditions on pods have been checked, and what that has `spared`.
+    pub fn note_users(&mut self, changes: &ChangeSet, spared: Spared) {
+        for (index, stale) in changes.stale.iter().enumerate().filter(|(_, stale)| stale.condition.is_some()) {
+            self.stale.entry(index).or_insert_with(|| stale.clone()).condition = None;
+        }
         for (index, verdict) in spared.verdicts {
-            self.stale.insert(index, Stale { live: plan.basis.stale[index].live.clone(), verdict });
+            self.stale.insert(index, Stale { verdict, ..changes.stale[index].clone() });
             self.needs_review = true;
         }
     }
 
     pub fn has_deleted(&self, object: &ObjectRef) -> bool {
-        self.stale
-            .values()
-            .any(|stale| stale.live.reference == *object && matches!(stale.verdict, Verdict::Terminating))
+        self.stale.values().any(|it| it.live.reference == *object && matches!(it.verdict, Verdict::Terminating))
     }
 
-    /// The member as last seen and judged.
-    pub fn latest<'a>(&'a self, removal: &'a Removal) -> &'a Stale {
-        self.stale.get(&removal.index).unwrap_or(&removal.stale)
+    /// A member as last seen and judged.
+    pub fn latest<'a>(&'a self, changes: &'a ChangeSet, index: usize) -> &'a Stale {
+        self.stale.get(&index).unwrap_or(&changes.stale[index])
     }
-}
 
-/// The members that are to be spared after all. `contents` has what the containers of the `inspect` operations hold.
-pub(crate) fn review(
-    plan: &Plan,
-    progress: &ExecutionState,
-    inspect: &[Id],
-    contents: &HashMap<String, ListResult>,
-) -> Vec<(usize, Stale)> {
-    let (basis, rules) = (&plan.basis, &plan.rules);
-    let before = basis.stale.iter().enumerate().map(|(index, planned)| progress.stale.get(&index).unwrap_or(planned));
-    let before: Vec<&Stale> = before.collect();
-    let mut stale: Vec<Stale> = before.iter().copied().cloned().collect();
-    // The hooks of a deletion go with the set.
-    let steps = plan.steps().filter(|_| rules.goal == Goal::Apply);
-    let steps: Vec<&Step> = steps.map(|(id, step)| progress.unapplied.get(&id).unwrap_or(step)).collect();
-    let protect =
-        |stale: &mut [Stale]| needs::protect(stale, &steps, basis.parent.as_deref(), &basis.owner_graph, rules);
-    needs::spare_namesakes(&mut stale, progress.unapplied.values());
-    protect(&mut stale);
-
-    if containers::refuse(&mut stale, inspected(plan, inspect).map(|removal| removal.index), contents, rules) {
-        protect(&mut stale);
+    pub fn all(&self, changes: &ChangeSet) -> Vec<Stale> {
+        (0..changes.stale.len()).map(|index| self.latest(changes, index).clone()).collect()
     }
-    let is_spared =
-        |(index, now): &(usize, Stale)| before[*index].verdict.leaves_the_set() && !now.verdict.leaves_the_set();
-    stale.into_iter().enumerate().filter(is_spared).collect()
-}
 
-/// The members among `at_risk` that stay for the pods that were `found`.
-pub(crate) fn still_used(
-    plan: &Plan,
-    progress: &ExecutionState,
-    at_risk: &HashSet<ObjectRef>,
-    found: &(ListResult, OwnerGraph),
-) -> Spared {
-    let stale =
-        plan.basis.stale.iter().enumerate().map(|(index, planned)| progress.stale.get(&index).unwrap_or(planned));
-    let steps: Vec<&Step> = plan.steps().map(|(_, step)| step).collect();
-    in_use::judge(&Vec::from_iter(stale.cloned()), &steps, at_risk, found, &plan.rules)
-}
-
-/// The removals of the operations `ids`.
-pub(crate) fn inspected<'a>(plan: &'a Plan, ids: &'a [Id]) -> impl Iterator<Item = &'a Removal> {
-    ids.iter().filter_map(|&id| match &plan.operations[id].task {
-        Task::Remove(removal) => Some(removal),
-        _ => None,
-    })
-}
-
-/// The names of the APIServices that the plan deletes. That their API is silent afterwards hides nothing.
-pub(crate) fn retired_apis(plan: &Plan, progress: &ExecutionState) -> Vec<String> {
-    let stale =
-        plan.basis.stale.iter().enumerate().map(|(index, planned)| progress.stale.get(&index).unwrap_or(planned));
-    let retired = stale.filter(|stale| stale.verdict.is_going() && stale.live.reference.group_kind.is_api_service());
-    retired.map(|stale| stale.live.meta.name.clone()).collect()
+    /// Spares what must stay after all. `contents` has what the containers at the places `inspected` hold.
+    pub fn review(&mut self, changes: &ChangeSet, inspected: &[usize], contents: &HashMap<String, ListResult>) {
+        let mut stale = self.all(changes);
+        let steps = changes.steps.iter().enumerate().map(|(index, step)| self.unapplied.get(&index).unwrap_or(step));
+        let steps = Vec::from_iter(steps);
+        needs::spare_namesakes(&mut stale, self.unapplied.values());
+        needs::protect(&mut stale, &steps, changes);
+        if !inspected.is_empty() {
+            containers::refuse(&mut stale, inspected, contents, changes);
+            needs::protect(&mut stale, &steps, changes);
+        }
+        for (index, now) in stale.into_iter().enumerate() {
+            if self.latest(changes, index).verdict.leaves_the_set() && !now.verdict.leaves_the_set() {
+                self.stale.insert(index, now);
+            }
+        }
+    }
 }
 
 /// What became of a member whose removal found it changed.
@@ -142,76 +95,29 @@ pub(crate) enum Again {
     Gone,
     /// Likewise.
     Released,
-    Judged(Stale),
+    Judged(Box<Stale>),
 }
 
 /// `now` is what has the member's name now.
-pub(crate) fn judge_again(earlier: &Stale, now: Option<Arc<Live>>, rules: &Rules) -> Again {
+pub(crate) fn judge_again(earlier: &Stale, now: Option<Arc<Live>>, changes: &ChangeSet) -> Again {
     let Some(live) = now else { return Again::Gone };
-    let verdict = match (&earlier.verdict, guards::judge(&live, rules)) {
+    let edited = spare_edited(&live, &changes.intent.set).filter(|_| earlier.keeps_hand_edits);
+    let verdict = match (&earlier.verdict, edited.unwrap_or_else(|| guards::judge(&live, &changes.intent))) {
         _ if live.meta.uid != earlier.live.meta.uid => Verdict::Ignore,
-        (_, Verdict::Delete(_)) if saved::hold::has_moved(&earlier.live, &live, rules) => {
-            Verdict::Refuse(Reason::new(Guard::Shown, saved::hold::MOVED))
-        }
         (Verdict::Release(_), Verdict::Ignore) => return Again::Released,
-        // The plan has not weighed what deleting it would take with it.
+        (Verdict::Release(reason), Verdict::Delete(_)) if reason.guard == Guard::Parent => earlier.verdict.clone(),
+        // Nothing has weighed what deleting it would take with it.
         (Verdict::Release(_), Verdict::Delete(_)) => Verdict::Ignore,
-        // The set cannot end while it has a member.
-        (_, Verdict::Leave(reason)) if rules.goal != Goal::Apply => Verdict::Refuse(reason),
+        // A set cannot end while it has a member.
+        (_, Verdict::Leave(reason)) if changes.parent.ends_set() => Verdict::Refuse(reason),
         (_, verdict) => verdict,
     };
-    Again::Judged(Stale { live, verdict })
+    Again::Judged(Box::new(Stale { live, verdict, ..earlier.clone() }))
 }
 
-/// The result for a member whose verdict has been carried out, or takes no write.
-pub(crate) fn result(plan: &Plan, position: usize, Stale { live, verdict }: &Stale) -> ObjectResult {
-    let plain = |outcome| ObjectResult::about(position, live, outcome);
-    let guarded =
-        |outcome, reason: &Reason| ObjectResult { guard: Some(reason.guard), ..plain(outcome).because(&reason.why) };
-    let diff = |after: fn(&Live) -> Option<serde_json::Value>| {
-        let differ = plan.basis.differ.as_ref()?;
-        Some(differ.diff(&live.reference, Some(&live.resource), Some(live), after(live)))
-    };
-    match verdict {
-        Verdict::Delete(_) => ObjectResult { diff: diff(|_| None), ..plain(Outcome::Pruned) },
-        Verdict::Release(reason) => {
-            let unlabelled = |live: &Live| {
-                let mut content = live.value();
-                remove(&mut content, "/metadata/labels", keys::PART_OF);
-                Some(content)
-            };
-            ObjectResult { diff: diff(unlabelled), ..guarded(Outcome::Kept, reason) }
-        }
-        Verdict::Terminating => plain(Outcome::Terminating),
-        Verdict::Leave(reason) => guarded(Outcome::Skipped, reason),
-        Verdict::Refuse(reason) => guarded(Outcome::Failed, reason),
-        Verdict::Ignore | Verdict::Unproven => {
-            guarded(Outcome::Skipped, &Reason::new(Guard::Changed, "it was replaced or left the set during this run"))
-        }
-    }
-}
-
-/// The verdict in place of a deletion while `obstacle` is not gone.
-pub(crate) fn held_up(obstacle: &str) -> Verdict {
-    Verdict::Leave(Reason::new(Guard::Order, format!("{obstacle} must go first; run again once it has")))
-}
-
-/// Whether it matters that a deleted member is still there.
-pub(crate) fn is_awaited(live: &Live, rules: &Rules) -> bool {
-    !rules.is_dry() && !live.is_marked(keys::SKIP_WAITING, "true")
-}
-
-/// A stale member has no manifest to correct.
-pub(crate) fn write_failure(failure: &Failure) -> WriteFailure {
-    WriteFailure::of(failure, |failure| {
-        if failure.is_invalid() { format!("{failure}; release it, or lift that rule") } else { failure.explain() }
-    })
-}
-
-/// `result`, saying why the member went early if it did.
-pub(crate) fn naming_successor(removal: &Removal, result: ObjectResult) -> ObjectResult {
-    match removal.successor.as_ref().filter(|_| result.outcome == Outcome::Pruned) {
-        Some(successor) => result.because(format!("first, to be replaced by {}", successor.short())),
-        None => result,
-    }
+/// The verdict on a member that [keeps hand edits](Stale::keeps_hand_edits), if it has any.
+pub(crate) fn spare_edited(live: &Live, set: &Set) -> Option<Verdict> {
+    let why =
+        format!("not undone: it has been edited with {} since", Role::Person.among(live, &set.manager).next()?.name);
+    Some(Verdict::Leave(Reason::new(Guard::Undo, why)))
 }

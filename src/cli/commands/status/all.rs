@@ -41,7 +41,7 @@ pub async fn find(engine: &Engine, options: &StatusOptions) -> Result<All, Error
 }
 
 async fn line(engine: &Engine, parent: ObjectRef, options: &StatusOptions) -> Line {
-    let status = match engine.status_with(&SetRef::from(&parent), options).await {
+    let status = match engine.status(&SetRef::from(&parent), options).await {
         Ok(status) => status,
         Err(error) => {
             return Line {

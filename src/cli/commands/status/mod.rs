@@ -1,16 +1,17 @@
 //! `status`: its arguments and its output.
 
 mod all;
-mod drift;
 
 use clap::{Args, ValueEnum};
-use kubectl_applyset::{Health, IgnoredField, MemberStatus, StatusOptions};
+use kubectl_applyset::{
+    ApplyOptions, Drift, DriftOptions, DriftState, Health, IgnoredField, MemberStatus, StatusOptions,
+};
 
 use super::Connect;
 use crate::cli::{
     Exit,
     args::{HooksArg, ManagerArg, RolloutArgs, SetArg, TimeoutArg},
-    console::{self, BOLD, GREEN, PLAIN, RED, YELLOW, paint},
+    console::{self, BOLD, DIM, GREEN, PLAIN, RED, YELLOW, paint},
     printer::Format,
     sources::Sources,
     table::{self, Cell, plain},
@@ -66,7 +67,10 @@ enum Output {
 impl Status {
     pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
         let mut options = StatusOptions::default();
-        (options.wait, options.rollout) = (self.wait.then_some(self.timeout.timeout), self.rollout.options());
+        (options.wait, options.rollout) = (
+            self.wait.then(|| self.timeout.timeout.unwrap_or(ApplyOptions::default().timeout)),
+            self.rollout.options(),
+        );
         let set = (!self.all_namespaces).then(|| self.set.required());
         let reading = self.sources.are_given().then(|| self.sources.start());
         let session = connect.await?;
@@ -77,13 +81,14 @@ impl Status {
             return all.print(self.output.is_some(), session.is_quiet());
         };
         let found = async {
-            let status = engine.status_with(&set, &options).await?;
+            let status = engine.status(&set, &options).await?;
             let Some(reading) = reading else { return Ok((status, None)) };
-            let options = drift::options(self.hooks.get(&self.sources), &self.ignore_field);
-            // What a diff would warn of is beside the point here.
+            let mut options = DriftOptions::default();
+            (options.hooks, options.ignore_fields) = (self.hooks.get(&self.sources), self.ignore_field.clone());
+            // What an apply would warn of is beside the point here.
             let engine = engine.clone().on_event(|_| {});
-            let diff = reading.feed(&engine, &set, async |input| engine.diff(&set, input, &options).await).await;
-            Ok((status, Some(drift::of(diff)?)))
+            let drift = reading.feed(&engine, &set, async |input| engine.drift(&set, input, &options).await).await?;
+            Ok((status, Some(drift)))
         };
         let (status, drift) = shown.conclude(found.await)?;
         if self.output.is_some() {
@@ -102,10 +107,10 @@ impl Status {
                     .iter()
                     .for_each(|edit| console::out(&paint(YELLOW, &format!("{}: {edit}", member.object))));
             }
-            drift.iter().flatten().for_each(drift::Drift::print);
+            drift.iter().flatten().for_each(print_drift);
             let ready = status.members.iter().filter(|member| member.health == Health::Ready).count();
             console::out(&paint(BOLD, &format!("{ready} of {} ready", status.members.len())));
-            drift.iter().for_each(|drift| console::out(&paint(BOLD, &drift::summary(drift))));
+            drift.iter().for_each(|drift| console::out(&paint(BOLD, &drift_summary(drift))));
         }
         status.unseen.iter().for_each(|unseen| console::error(&format!("members may be missing: {unseen}")));
         (status.ready && drift.is_none_or(|drift| drift.is_empty())).then_some(Exit::Success)
@@ -123,4 +128,19 @@ fn row(member: &MemberStatus) -> Vec<Cell> {
     let exemption = if member.skip_waiting && member.health != Health::Ready { " (not waited for)" } else { "" };
     let namespace = member.object.namespace.clone().unwrap_or_default();
     vec![plain(namespace), plain(member.object.short()), (style, state.into()), plain(format!("{reason}{exemption}"))]
+}
+
+fn print_drift(drift: &Drift) {
+    const LINES_SHOWN: usize = 10;
+    console::out(&paint(YELLOW, &format!("{}: {}", drift.object, drift.state)));
+    let more = (drift.lines.len() > LINES_SHOWN).then_some("…");
+    for line in drift.lines.iter().take(LINES_SHOWN).map(String::as_str).chain(more) {
+        console::out(&paint(DIM, &format!("  {line}")));
+    }
+}
+
+fn drift_summary(drift: &[Drift]) -> String {
+    let count = |state| format!("{} {state}", drift.iter().filter(|drift| drift.state == state).count());
+    let counts = [DriftState::Missing, DriftState::Stale, DriftState::Drifted].map(count);
+    if drift.is_empty() { "no drift".into() } else { counts.join(", ") }
 }

@@ -1,0 +1,186 @@
+//! All that a run will change. A planner makes it; the policy, a preview, a plan file and the schedule only read it,
+//! or take changes out.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{
+    change::Change,
+    hook::{Deleted, Hook},
+    intent::Intent,
+    order::Phase,
+    patch::Patch,
+    saved::Action,
+    snapshot::Snapshot,
+    stale::Stale,
+    step::{Step, WriteFailure},
+};
+use crate::{
+    object::{Live, ObjectRef, OwnerGraph},
+    spec::{Deploy, Note, Record, SetId},
+};
+
+pub(crate) struct ChangeSet {
+    pub intent: Intent,
+    /// What it rests on.
+    pub snapshot: Snapshot,
+    /// One for each object of the input, in that order.
+    pub steps: Vec<Step>,
+    pub stale: Vec<Stale>,
+    pub relabels: Vec<Relabel>,
+    pub hooks: HookPlan,
+    pub parent: ParentAction,
+    /// To keep on the parent, if anything changes.
+    pub note: Option<Note>,
+    /// The owners of the set's objects. It is empty unless something may be deleted.
+    pub owners: OwnerGraph,
+    /// The objects of the input that must not become members, since later runs could not list them.
+    pub unlistable: HashMap<ObjectRef, WriteFailure>,
+    pub warnings: Vec<String>,
+}
+
+/// What becomes of the parent. One that does not exist is created first.
+#[derive(Clone)]
+pub(crate) enum ParentAction {
+    /// Its hints come to cover just the members.
+    Track,
+    /// Its hints only widen, since the members were not listed.
+    Widen,
+    /// It gets this record, and loses the member label.
+    Repair(Record),
+    /// It is deleted once the set is empty.
+    Delete,
+    /// It is more than the record of its set, so it only loses that once the set is empty.
+    Strip,
+}
+
+impl ParentAction {
+    pub fn ends_set(&self) -> bool {
+        matches!(self, Self::Delete | Self::Strip)
+    }
+}
+
+/// One change of the member label.
+pub(crate) struct Relabel {
+    pub live: Arc<Live>,
+    /// `None` removes the label.
+    pub id: Option<SetId>,
+    pub manager: &'static str,
+}
+
+#[derive(Default)]
+pub(crate) struct HookPlan {
+    /// In their order.
+    pub runs: Vec<HookRun>,
+    /// Whether it installs the set or upgrades it, if it does either.
+    pub deploy: Option<Deploy>,
+    /// The hooks are due, even if none is for these events. Those for a failure then are too.
+    pub are_due: bool,
+    /// They are due whether or not a member changes.
+    pub are_owed: bool,
+    /// Its success takes the mark off the parent that a deploy is unfinished.
+    pub finishes: bool,
+}
+
+/// One time that a hook runs.
+pub(crate) struct HookRun {
+    pub step: Step,
+    /// Its place among the objects of the input, if it is there.
+    pub object: Option<usize>,
+    pub phase: Phase,
+    /// Its object from an earlier run.
+    pub old: Option<Arc<Live>>,
+    /// When its object is deleted.
+    pub deleted: Deleted,
+    /// Argo CD puts off the deletion until the whole run has ended.
+    pub is_deleted_last: bool,
+    /// Whether its object stays if it holds data or has a keep key.
+    pub keeps_data: bool,
+    /// Whether what has its name is deleted before it runs.
+    pub deletes_first: bool,
+    /// Whether it deletes `old`, sooner or later.
+    pub deletes_old: bool,
+}
+
+impl HookRun {
+    pub fn is_argos(&self) -> bool {
+        self.step.desired.hook.as_ref().is_some_and(|hook| hook.is_argos)
+    }
+
+    /// Helm runs one hook at a time, and Argo CD those of equal rank at once. Either way, a Job goes after the account
+    /// or the configuration that it may need.
+    pub fn rank(&self) -> (Phase, i64, bool, &str, bool) {
+        let (object, hook) = (&self.step.desired.reference, &self.step.desired.hook);
+        let name = if self.is_argos() { "" } else { &object.name };
+        (self.phase, hook.as_ref().map_or(0, |hook| hook.weight), self.is_argos(), name, object.group_kind.runs_once())
+    }
+
+    /// Whether what it deletes was no hook until now.
+    pub fn deletes_ordinary_member(&self) -> bool {
+        self.deletes_old && !self.old.as_deref().is_some_and(Hook::marks)
+    }
+
+    pub fn change(&self) -> Change<'_> {
+        Change { before: self.old.as_ref(), deletes: self.deletes_old, ..Change::of_step(&self.step) }
+    }
+}
+
+/// Where a step is in a change set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum StepId {
+    Input(usize),
+    Hook(usize),
+}
+
+impl ChangeSet {
+    /// With no changes yet.
+    pub fn new(intent: Intent, snapshot: Snapshot, parent: ParentAction) -> Self {
+        let (steps, stale, relabels, hooks, note, owners, unlistable, warnings) = Default::default();
+        Self { intent, snapshot, steps, stale, relabels, hooks, parent, note, owners, unlistable, warnings }
+    }
+
+    pub fn step(&self, id: StepId) -> &Step {
+        match id {
+            StepId::Input(index) => &self.steps[index],
+            StepId::Hook(index) => &self.hooks.runs[index].step,
+        }
+    }
+
+    pub fn step_mut(&mut self, id: StepId) -> &mut Step {
+        match id {
+            StepId::Input(index) => &mut self.steps[index],
+            StepId::Hook(index) => &mut self.hooks.runs[index].step,
+        }
+    }
+
+    /// The steps of the input, then those of the hooks' runs.
+    pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().chain(self.hooks.runs.iter().map(|run| &run.step))
+    }
+
+    /// The applies of the input's objects.
+    pub fn patches(&self) -> impl Iterator<Item = &Patch> {
+        self.steps.iter().filter_map(Step::patch)
+    }
+
+    /// What happens to each object: those of the input, the hooks, the stale members, and the parent if it goes.
+    pub fn changes(&self) -> impl Iterator<Item = Change<'_>> {
+        let relabels = self.relabels.iter().map(|relabel| {
+            Change::of_live(&relabel.live, if relabel.id.is_some() { Action::Adopt } else { Action::Release })
+        });
+        let parent = match (&self.snapshot.parent, &self.parent) {
+            (Some(parent), ParentAction::Delete) => Some(Change::of_live(parent, Action::Delete)),
+            (Some(parent), ParentAction::Strip) => Some(Change::of_live(parent, Action::Release)),
+            _ => None,
+        };
+        let steps = self.steps.iter().map(Change::of_step).chain(self.hooks.runs.iter().map(HookRun::change));
+        steps.chain(self.stale.iter().map(Change::of_stale)).chain(relabels).chain(parent)
+    }
+
+    /// Whether it writes to any member or hook.
+    pub fn changes_members(&self) -> bool {
+        self.patches().next().is_some()
+            || self.stale.iter().any(|stale| stale.verdict.leaves_the_set())
+            || !self.relabels.is_empty()
+            || !self.hooks.runs.is_empty()
+    }
+}

@@ -1,0 +1,136 @@
+//! One object of the input, ready to send.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{
+    hook::{Hook, Trigger},
+    order::Phase,
+};
+use crate::{
+    fields::restoration::RevertedWrite,
+    manifest::Origin,
+    object::{Failure, FieldPattern, Live, ObjectRef, Resource, Section, text},
+    spec::keys,
+};
+
+#[derive(Clone)]
+pub(crate) struct Desired {
+    pub reference: ObjectRef,
+    pub origin: Origin,
+    /// `None` if a dependency installs the kind at run time, or if the object is left out and its kind unknown.
+    pub resource: Option<Arc<Resource>>,
+    pub body: Value,
+    pub is_parent: bool,
+    /// It is the parent's Namespace, or the CRD of the parent's kind.
+    pub holds_parent: bool,
+    pub exclusion: Option<Exclusion>,
+    pub depends_on: Vec<ObjectRef>,
+    pub substitutions: Vec<Substitution>,
+    /// The fields that the user leaves to the cluster.
+    pub ignored: Vec<FieldPattern>,
+    /// JSON pointers to the bundles that its manifest leaves to an injector.
+    pub placeholders: Vec<String>,
+    /// JSON pointers to the nulls that were taken out of a custom resource, whose schema may have a use for them.
+    pub nulls: Vec<String>,
+    pub scaling: Scaling,
+    /// It is created if it is absent, and never updated.
+    pub is_create_only: bool,
+    /// It may be deleted and created if an immutable field is in the way.
+    pub may_recreate: bool,
+    /// Whether a run that waits does so for this object.
+    pub is_awaited: bool,
+    /// The earlier write that it takes back, if it is made of what an object used to be.
+    pub reverts: Option<Arc<RevertedWrite>>,
+    /// If it is created, the `managedFields` to give it.
+    pub former_owners: Option<Value>,
+    /// For a StatefulSet that goes back to this earlier state: its unready pods of the template between are deleted.
+    pub replaces_pods_since: Option<Arc<Live>>,
+    /// Its place among the manifests of the input.
+    pub place: usize,
+    pub phase: Phase,
+    /// Present only if hooks are run.
+    pub hook: Option<Box<Hook>>,
+    /// In one run of a hook, the event.
+    pub trigger: Option<&'static Trigger>,
+}
+
+/// Why an object of the input is neither applied nor pruned.
+#[derive(Clone)]
+pub(crate) enum Exclusion {
+    Skipped(String),
+    Invalid(String),
+    Unselected,
+}
+
+impl Desired {
+    pub fn new(reference: ObjectRef, origin: Origin, body: Value) -> Self {
+        Self {
+            reference,
+            origin,
+            resource: None,
+            body,
+            is_parent: false,
+            holds_parent: false,
+            exclusion: None,
+            depends_on: Vec::new(),
+            substitutions: Vec::new(),
+            ignored: Vec::new(),
+            placeholders: Vec::new(),
+            nulls: Vec::new(),
+            scaling: Scaling::Unknown,
+            is_create_only: false,
+            may_recreate: false,
+            is_awaited: true,
+            reverts: None,
+            former_owners: None,
+            replaces_pods_since: None,
+            place: 0,
+            phase: Phase::Wave(0),
+            hook: None,
+            trigger: None,
+        }
+    }
+
+    /// Whether `key` has `value` as a label or as an annotation.
+    pub fn is_marked(&self, key: &str, value: &str) -> bool {
+        [Section::Annotations, Section::Labels].into_iter().any(|section| section.get(&self.body, key) == Some(value))
+    }
+
+    pub fn is_annotated_as_hook(&self) -> bool {
+        [keys::HELM_HOOK, keys::ARGO_HOOK].iter().any(|key| Section::Annotations.get(&self.body, key).is_some())
+    }
+
+    pub fn version(&self) -> &str {
+        text(&self.body, "/apiVersion").rsplit('/').next().unwrap_or_default()
+    }
+}
+
+/// A value that an object takes from another when it is applied.
+#[derive(Clone, Debug)]
+pub(crate) struct Substitution {
+    pub source: ObjectRef,
+    pub source_path: FieldPattern,
+    /// A JSON pointer into the manifest.
+    pub target: String,
+    pub token: Option<String>,
+}
+
+impl Substitution {
+    /// Whether it replaces the whole value at `pointer`.
+    pub(crate) fn replaces(&self, pointer: &str) -> bool {
+        self.token.is_none() && self.target == pointer
+    }
+}
+
+/// Whether an autoscaler sets the `replicas` of a workload.
+#[derive(Clone)]
+pub(crate) enum Scaling {
+    /// It did not matter, or this user may not list autoscalers. Who scaled the workload last decides.
+    Unknown,
+    Autoscaled,
+    /// No autoscaler stays. One that scaled it earlier yields.
+    Manual,
+    Unreadable(Arc<Failure>),
+}

@@ -1,0 +1,158 @@
+//! The annotations by which Helm and Argo CD make an object a hook.
+
+use serde_json::Value;
+
+use super::order::Phase;
+use crate::{
+    object::{Live, Section},
+    spec::{Deploy, keys},
+};
+
+/// What a change set does to its set, which decides the hooks that it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lifecycle {
+    Deploy(Deploy),
+    Delete,
+    /// It undoes a run that has failed.
+    Rollback,
+    /// It follows a run that has failed, and is not undone.
+    Failure,
+}
+
+/// An event that a hook can name.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Trigger {
+    pub name: &'static str,
+    lifecycles: &'static [Lifecycle],
+    /// `None` is the hook's own wave.
+    phase: Option<Phase>,
+}
+
+const INSTALL: Lifecycle = Lifecycle::Deploy(Deploy::Install);
+const UPGRADE: Lifecycle = Lifecycle::Deploy(Deploy::Upgrade);
+
+const fn before(name: &'static str, lifecycles: &'static [Lifecycle]) -> Trigger {
+    Trigger { name, lifecycles, phase: Some(Phase::Before) }
+}
+
+const fn after(name: &'static str, lifecycles: &'static [Lifecycle]) -> Trigger {
+    Trigger { name, lifecycles, phase: Some(Phase::After) }
+}
+
+static HELM: [Trigger; 11] = [
+    before("pre-install", &[INSTALL]),
+    after("post-install", &[INSTALL]),
+    before("pre-upgrade", &[UPGRADE]),
+    after("post-upgrade", &[UPGRADE]),
+    before("pre-delete", &[Lifecycle::Delete]),
+    after("post-delete", &[Lifecycle::Delete]),
+    before("pre-rollback", &[Lifecycle::Rollback]),
+    after("post-rollback", &[Lifecycle::Rollback]),
+    after("test", &[]),
+    after("test-success", &[]),
+    after("test-failure", &[]),
+];
+
+static ARGO: [Trigger; 7] = [
+    before("PreSync", &[INSTALL, UPGRADE]),
+    Trigger { name: "Sync", lifecycles: &[INSTALL, UPGRADE], phase: None },
+    after("PostSync", &[INSTALL, UPGRADE]),
+    before("SyncFail", &[Lifecycle::Rollback, Lifecycle::Failure]),
+    before("PreDelete", &[Lifecycle::Delete]),
+    after("PostDelete", &[Lifecycle::Delete]),
+    after("Skip", &[]),
+];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Hook {
+    pub is_argos: bool,
+    triggers: Vec<&'static Trigger>,
+    /// Or its wave.
+    pub weight: i64,
+    pub deleted: Deleted,
+}
+
+/// When the object of a hook is deleted.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Deleted {
+    pub before_creation: bool,
+    pub on_success: bool,
+    pub on_failure: bool,
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|word| !word.is_empty())
+}
+
+impl Hook {
+    /// The hook that `manifest` is, if any. One with the keys of both tools is Helm's. The error is an unknown event.
+    pub fn of(manifest: &Value) -> Result<Option<Self>, String> {
+        let annotation = |key: &str| Section::Annotations.get(manifest, key);
+        let (key, known, weight, policies): (_, &'static [Trigger], _, _) = match annotation(keys::HELM_HOOK) {
+            Some(_) => (
+                keys::HELM_HOOK,
+                &HELM,
+                "helm.sh/hook-weight",
+                ["before-hook-creation", "hook-succeeded", "hook-failed"],
+            ),
+            None => (keys::ARGO_HOOK, &ARGO, keys::SYNC_WAVE, ["BeforeHookCreation", "HookSucceeded", "HookFailed"]),
+        };
+        let Some(events) = annotation(key) else { return Ok(None) };
+        let mut triggers = Vec::new();
+        for event in words(events) {
+            let trigger = known.iter().find(|known| known.name.eq_ignore_ascii_case(event));
+            let trigger = trigger.ok_or_else(|| format!("{key} names the unknown event {event:?}"))?;
+            if !triggers.contains(&trigger) {
+                triggers.push(trigger);
+            }
+        }
+        let stated = Vec::from_iter(words(annotation(&format!("{key}-delete-policy")).unwrap_or_default()));
+        let [before, on_success, on_failure] =
+            policies.map(|policy| stated.iter().any(|word| word.eq_ignore_ascii_case(policy)));
+        Ok(Some(Self {
+            is_argos: key == keys::ARGO_HOOK,
+            triggers,
+            // To both tools, a weight that is no number is 0.
+            weight: annotation(weight).and_then(|text| text.trim().parse().ok()).unwrap_or(0),
+            deleted: Deleted { before_creation: before || stated.is_empty(), on_success, on_failure },
+        }))
+    }
+
+    /// Whether some tool has made `live` as a hook.
+    pub fn marks(live: &Live) -> bool {
+        live.annotation(keys::HELM_HOOK).or(live.annotation(keys::ARGO_HOOK)).is_some()
+    }
+
+    /// Whether `live` was made by a hook that runs at an install and never again.
+    pub fn is_only_for_install(live: &Live) -> bool {
+        live.annotation(keys::HELM_HOOK).is_some_and(|events| words(events).all(|event| event.ends_with("-install")))
+    }
+
+    /// Each time that it runs in `lifecycle`.
+    pub fn runs_in(&self, lifecycle: Lifecycle) -> impl Iterator<Item = (&'static Trigger, Phase)> {
+        let triggers = self.triggers.iter().filter(move |trigger| trigger.lifecycles.contains(&lifecycle));
+        triggers.map(|&trigger| (trigger, trigger.phase.unwrap_or(Phase::Wave(self.weight))))
+    }
+
+    pub fn is_for(&self, lifecycle: Lifecycle) -> bool {
+        self.runs_in(lifecycle).next().is_some()
+    }
+
+    /// The first turn in which an install or an upgrade runs it.
+    pub fn first_phase(&self) -> Option<Phase> {
+        self.runs_in(INSTALL).chain(self.runs_in(UPGRADE)).map(|(_, phase)| phase).min()
+    }
+
+    /// Whether it tells Argo CD to leave the object alone.
+    pub fn is_skip(&self) -> bool {
+        self.triggers.iter().any(|trigger| trigger.name == "Skip")
+    }
+
+    pub fn shares_an_event_with(&self, other: &Self) -> bool {
+        self.triggers.iter().any(|trigger| other.triggers.contains(trigger))
+    }
+
+    pub fn events(&self) -> String {
+        Vec::from_iter(self.triggers.iter().map(|trigger| trigger.name)).join(", ")
+    }
+}

@@ -1,0 +1,50 @@
+//! What the caller asks for: a set, its objects and the options.
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::{desired::Desired, hint::OptionNames, order::Order, set::Set};
+use crate::{
+    object::{GroupKind, ObjectName, ObjectRef, Target, secret},
+    options::PlanOptions,
+    spec::Deploy,
+};
+
+#[derive(Clone)]
+pub(crate) struct Intent {
+    pub set: Set,
+    pub parent: Target,
+    /// For objects that name none.
+    pub namespace: String,
+    pub input: Arc<PreparedInput>,
+    pub options: PlanOptions,
+    pub names: OptionNames,
+}
+
+/// The input, checked and put in order.
+#[derive(Default)]
+pub(crate) struct PreparedInput {
+    pub objects: Vec<Arc<Desired>>,
+    pub order: Order,
+    /// Hooks beside the objects, which keep no member from being stale.
+    pub hooks: Vec<Arc<Desired>>,
+    /// What the option `skip` names, each with the kind that it spells.
+    pub skipped: Vec<(ObjectName, GroupKind)>,
+    /// The loose names of skipped objects whose kind or namespace is wrong. Any member so named may be the one meant.
+    pub misplaced: HashSet<String>,
+    /// The objects whose manifest has only metadata, since they are unchanged and hold secrets. None is ever sent.
+    pub withheld: HashSet<ObjectRef>,
+    /// The kinds that the option `protect` names.
+    pub protected: Vec<GroupKind>,
+    /// Whether it is for an install or an upgrade, if that is settled.
+    pub deploy: Option<Deploy>,
+    pub is_chart: bool,
+    pub warnings: Vec<String>,
+}
+
+impl PreparedInput {
+    /// The values of its Secrets.
+    pub fn secret_values(&self) -> Vec<String> {
+        let secrets = self.objects.iter().chain(&self.hooks).filter(|desired| desired.reference.group_kind.is_secret());
+        secrets.flat_map(|desired| secret::values(&desired.body)).collect()
+    }
+}

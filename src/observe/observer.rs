@@ -1,0 +1,81 @@
+//! Answers a planner from the cluster.
+//!
+//! A run that is stopped gets empty answers. That is harmless, since its change set is never carried out.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use super::{
+    contents,
+    dry_run::dry_run,
+    listing::{Reading, list_in},
+    owner_graph,
+    scan::{self, Reach},
+    schemas,
+    users::users,
+};
+use crate::{
+    cluster::{Class, Cluster},
+    model::{Intent, Patch, PreparedInput},
+    object::{Catalog, Failure, GroupKind, ListResult, Live, Lookup, ObjectRef, OwnerGraph, Resource, Target},
+    plan::{
+        apply::scaling,
+        observer::{Observer, Owned, Schemas},
+    },
+    spec::Hints,
+};
+
+pub(crate) struct ClusterObserver<'a> {
+    pub cluster: &'a Cluster,
+    pub catalog: &'a Catalog,
+    /// A server dry run needs the right to write.
+    pub is_read_only: bool,
+}
+
+impl Observer for ClusterObserver<'_> {
+    async fn get(&self, objects: &[&ObjectRef]) -> Vec<Lookup> {
+        let get = |index: usize| async move {
+            let Some(resource) = self.catalog.preferred(&objects[index].group_kind) else { return Lookup::Absent };
+            self.cluster.get(&Target::new(resource, objects[index]), Class::Read).await.into()
+        };
+        self.cluster.each(objects.len(), get).await
+    }
+
+    async fn schemas(&self, kinds: &[Arc<Resource>], input: &PreparedInput) -> Schemas {
+        schemas::fetch(self.cluster, kinds, input).await
+    }
+
+    async fn autoscalers(&self, namespaces: BTreeSet<String>) -> ListResult {
+        let kinds = scaling::KINDS.into_iter().map(|(group, kind)| GroupKind::new(group, kind));
+        let scope = Hints { kinds: kinds.filter(|kind| self.catalog.preferred(kind).is_some()).collect(), namespaces };
+        list_in(self.cluster, self.catalog, "", &scope, &Reading::whole()).await.unwrap_or_default()
+    }
+
+    async fn owners(&self, objects: Vec<Arc<Live>>) -> OwnerGraph {
+        owner_graph::trace(self.cluster, self.catalog, objects).await
+    }
+
+    async fn parents(&self, namespaces: &BTreeSet<String>) -> Vec<Arc<Live>> {
+        scan::parents(self.cluster, self.catalog, Reach::Cluster(namespaces), &[]).await.unwrap_or_default().objects
+    }
+
+    async fn pods_using(&self, config: &HashSet<ObjectRef>) -> Owned {
+        users(self.cluster, self.catalog, config).await
+    }
+
+    async fn owned_claims(&self, namespaces: &[Option<String>]) -> Owned {
+        owner_graph::of_claims(self.cluster, self.catalog, namespaces).await
+    }
+
+    async fn contents(&self, containers: &[Arc<Live>], retired: &[String]) -> HashMap<String, ListResult> {
+        contents::contents(self.cluster, containers, retired).await
+    }
+
+    async fn dry_runs(&self, patches: &[&Patch], intent: &Intent) -> Vec<Result<Arc<Live>, Failure>> {
+        let count = if self.is_read_only { 0 } else { patches.len() };
+        let answers = self.cluster.each(count, |index| dry_run(self.cluster, patches[index], intent)).await;
+        answers.into_iter().map(|answer| answer.map(|(after, _)| after)).collect()
+    }
+}

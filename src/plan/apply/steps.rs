@@ -1,0 +1,208 @@
+//! The stages that decide on all objects of the input.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use super::{
+    decide::{Case, decide},
+    listable, parallel,
+    recreation::{self, Bystanders},
+    scaling,
+    upstream::{Applied, Upstream},
+};
+use crate::{
+    fields::unchanged,
+    model::{ChangeSet, Claim, Decision, Edge, Lifecycle, Need, Scaling, Set, Step},
+    object::{Failure, Resource},
+    plan::{input::plain, observer::Observer, prune::stale},
+    report::Outcome,
+    spec::SetId,
+};
+
+/// Gives `changes` a step for each object. A hook is compared with its manifest only if it is for `lifecycle`.
+pub(crate) async fn decide_all(observer: &impl Observer, changes: &mut ChangeSet, lifecycle: Lifecycle) {
+    let (input, snapshot) = (changes.intent.input.clone(), &changes.snapshot);
+    changes.unlistable = listable::unlistable(&input, snapshot);
+    let scaled = scaling::targets_of(&input.objects);
+    for desired in &input.objects {
+        let mut step = Step::undecided(desired.clone(), snapshot.lookup(&desired.reference));
+        if scaled.contains(&desired.reference) {
+            Arc::make_mut(&mut step.desired).scaling = Scaling::Autoscaled;
+        }
+        changes.steps.push(step);
+    }
+    let is_compared = |index: &usize| !is_dormant_hook(&changes.steps[*index], lifecycle, &changes.intent.set);
+    let compared = input.order.sequence.iter().copied().filter(is_compared);
+    let (plain, with_sources): (Vec<_>, Vec<_>) =
+        compared.partition(|&index| input.objects[index].substitutions.is_empty());
+    // Most of an everyday run goes into proving objects unchanged, so a large input is shared among the cores.
+    for (&index, decision) in plain.iter().zip(parallel::map(&plain, |&index| decide_one(changes, index))) {
+        changes.steps[index].decision = decision;
+    }
+    with_sources.into_iter().for_each(|index| decide_again(changes, index));
+    fit_to_schemas(observer, changes).await;
+    fit_to_autoscalers(observer, changes).await;
+}
+
+/// A hook is compared only if it has survived an earlier run and would run again, since then a difference is a reason
+/// to run.
+fn is_dormant_hook(step: &Step, lifecycle: Lifecycle, set: &Set) -> bool {
+    let Some(hook) = step.desired.hook.as_ref().filter(|_| step.desired.exclusion.is_none()) else { return false };
+    !hook.is_for(lifecycle) || !step.seen.alive().is_some_and(|live| set.has_member(live))
+}
+
+fn decide_one(changes: &ChangeSet, index: usize) -> Decision {
+    let (step, intent) = (&changes.steps[index], &changes.intent);
+    if let Some(failure) = changes.unlistable.get(&step.desired.reference).filter(|_| step.desired.exclusion.is_none())
+    {
+        return Decision::Leave(failure.clone());
+    }
+    let mut upstream = Upstream { is_partial: true, ..Upstream::default() };
+    for source in &step.desired.substitutions {
+        let mut links = intent.input.order.links[index].iter().filter_map(|link| changes.steps.get(link.to));
+        let Some(source) = links.find(|step| step.desired.reference == source.source) else { continue };
+        let known = match source.patch() {
+            Some(patch) => Some(Applied::expected(patch, Outcome::Configured, intent.set.manager_of(&patch.desired))),
+            None => Applied::untouched(source),
+        };
+        upstream.sources.extend(known.map(|known| (source.desired.reference.clone(), known)));
+    }
+    decide(&Case::first(step, &upstream), intent)
+}
+
+/// Keeps what later stages have added to the earlier decision.
+fn decide_again(changes: &mut ChangeSet, index: usize) {
+    let decision = decide_one(changes, index);
+    let earlier = std::mem::replace(&mut changes.steps[index].decision, decision);
+    if let (Decision::Apply(earlier), Some(patch)) = (earlier, changes.steps[index].patch_mut()) {
+        (patch.on_immutable, patch.replaces) = (earlier.on_immutable.clone(), earlier.replaces.clone());
+    }
+}
+
+/// The places of the steps that are `wanted`, each after its sources.
+fn select(changes: &ChangeSet, wanted: impl Fn(&Step) -> bool) -> Vec<usize> {
+    changes.intent.input.order.sequence.iter().copied().filter(|&index| wanted(&changes.steps[index])).collect()
+}
+
+/// Where the schema of its kind decides what is sent for an object, fetches that.
+async fn fit_to_schemas(observer: &impl Observer, changes: &mut ChangeSet) {
+    let validation = changes.intent.options.validation;
+    let open = select(changes, |step| plain::needs_schema(&step.desired, step.patch().is_some(), validation));
+    let mut kinds: Vec<Arc<Resource>> = Vec::new();
+    for resource in open.iter().filter_map(|&index| changes.steps[index].desired.resource.as_ref()) {
+        if !kinds.contains(resource) {
+            kinds.push(resource.clone());
+        }
+    }
+    let schemas = observer.schemas(&kinds, &changes.intent.input).await;
+    for index in open {
+        let step = &mut changes.steps[index];
+        let schema = schemas.get(&(step.desired.reference.group_kind.clone(), step.desired.version().to_owned()));
+        let (desired, warnings) = plain::conform(&step.desired, schema, validation);
+        changes.warnings.extend(warnings);
+        if desired.body != step.desired.body {
+            step.desired = Arc::new(desired);
+            if !step.is_ignored() {
+                decide_again(changes, index);
+            }
+        }
+    }
+}
+
+/// Where a workload's count depends on whether it has an autoscaler, looks for one.
+async fn fit_to_autoscalers(observer: &impl Observer, changes: &mut ChangeSet) {
+    let open = select(changes, |step| scaling::is_in_doubt(step, &changes.intent));
+    if open.is_empty() {
+        return;
+    }
+    let namespaces = open.iter().filter_map(|&index| changes.steps[index].desired.reference.namespace.clone());
+    let found = observer.autoscalers(namespaces.collect()).await;
+    let targets = scaling::live_targets(&found, &changes.steps, &changes.intent);
+    for index in open {
+        let desired = Arc::make_mut(&mut changes.steps[index].desired);
+        desired.scaling = scaling::of(&desired.reference, &targets, &found);
+        decide_again(changes, index);
+    }
+}
+
+/// Whether the server can say what it makes of the apply of `step`, and has not been asked yet.
+pub(crate) fn can_be_checked(step: &Step) -> bool {
+    step.patch().is_some_and(|patch| !patch.is_provisional && patch.target().is_some() && patch.checked.is_none())
+}
+
+/// Sends the applies at `places` as dry runs, and drops those that change nothing. Returns whether the server answered.
+pub(crate) async fn check(observer: &impl Observer, changes: &mut ChangeSet, places: &[usize]) -> bool {
+    let patches = Vec::from_iter(places.iter().filter_map(|&index| changes.steps[index].patch()));
+    let answers = observer.dry_runs(&patches, &changes.intent).await;
+    let (has_answers, intent) = (!answers.is_empty(), &changes.intent);
+    for (&index, answer) in places.iter().zip(answers) {
+        let step = &mut changes.steps[index];
+        let Some(patch) = step.patch_mut() else { continue };
+        let manager = intent.set.manager_of(&patch.desired);
+        let stays =
+            matches!((&patch.live, &answer), (Some(live), Ok(after)) if unchanged::would_stay(live, after, manager));
+        patch.is_immutable = answer.as_ref().is_err_and(Failure::is_immutable);
+        patch.checked = Some(answer.map(drop));
+        if stays && patch.may_change_nothing() && !intent.options.resend {
+            step.decision = Decision::unchanged(patch);
+        }
+    }
+    for index in select(changes, |step| has_answers && step.patch().is_some_and(|patch| patch.is_provisional)) {
+        decide_again(changes, index);
+    }
+    has_answers
+}
+
+/// If it may be that no apply changes anything, finds that out. The run then needs no lock and runs no hook.
+pub(crate) async fn find_unchanged(observer: &impl Observer, changes: &mut ChangeSet) {
+    // Most often something did change, and a few requests show that as well as all.
+    let mut batch = 4;
+    while !changes.intent.options.resend && changes.patches().all(|it| it.may_change_nothing() && it.checked.is_none())
+    {
+        let mut places = select(changes, can_be_checked);
+        places.truncate(batch);
+        if !check(observer, changes, &places).await {
+            break;
+        }
+        batch = (batch * 2).max(128);
+    }
+}
+
+/// Gives each apply its branch for an immutable field, and finds out which of them will take that.
+pub(crate) async fn plan_recreations(observer: &impl Observer, changes: &mut ChangeSet) {
+    // The server cannot say yet what it will make of an object once its CRD or a dependency has changed.
+    let awaits_change = |link: &Edge| link.need != Need::After && changes.steps[link.to].patch().is_some();
+    let mut places = select(changes, |step| step.patch().is_some_and(recreation::is_possible) && can_be_checked(step));
+    places.retain(|&index| !changes.intent.input.order.links[index].iter().any(awaits_change));
+    check(observer, changes, &places).await;
+    if changes.patches().any(recreation::is_possible) {
+        let bystanders = Bystanders::new(changes);
+        for patch in changes.steps.iter_mut().filter_map(Step::patch_mut) {
+            patch.on_immutable = recreation::branch(patch, &bystanders, &changes.intent);
+        }
+        if let Some(what) = stale::unseen(changes) {
+            stale::spare_all(changes, &what);
+        }
+    }
+}
+
+/// Names the sets that hold what the run may not take.
+pub(crate) async fn name_other_sets(observer: &impl Observer, changes: &mut ChangeSet) {
+    let claimed = changes.all_steps().filter(|step| matches!(step.decision, Decision::Refuse(Some(Claim::Set(..)))));
+    let home = &changes.intent.namespace;
+    let mut namespaces =
+        BTreeSet::from_iter(claimed.map(|step| step.desired.reference.namespace.as_ref().unwrap_or(home).clone()));
+    if namespaces.is_empty() {
+        return;
+    }
+    namespaces.insert(home.clone());
+    let parents = observer.parents(&namespaces).await;
+    let parents = HashMap::<_, _>::from_iter(parents.iter().map(|live| (SetId::of(&live.reference), &live.reference)));
+    for step in changes.steps.iter_mut().chain(changes.hooks.runs.iter_mut().map(|run| &mut run.step)) {
+        if let Decision::Refuse(Some(Claim::Set(id, parent))) = &mut step.decision {
+            *parent = parents.get(id).map(|&parent| parent.clone());
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! What a planner can find out beyond the snapshot. A read that fails is part of the answer, and no error.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use crate::{
+    model::{Intent, Patch, PreparedInput},
+    object::{Failure, GroupKind, ListResult, Live, Lookup, ObjectRef, OwnerGraph, Resource, Schema},
+};
+
+/// By kind and version. One that could not be read is left out.
+pub(crate) type Schemas = HashMap<(GroupKind, String), Schema>;
+
+/// Some objects, and their owners.
+pub(crate) type Owned = (ListResult, OwnerGraph);
+
+/// The cluster, or in a test a table that stands in for it.
+pub(crate) trait Observer {
+    async fn get(&self, objects: &[&ObjectRef]) -> Vec<Lookup>;
+
+    async fn schemas(&self, kinds: &[Arc<Resource>], input: &PreparedInput) -> Schemas;
+
+    async fn autoscalers(&self, namespaces: BTreeSet<String>) -> ListResult;
+
+    /// The owners of `objects`, their owners, and so on.
+    async fn owners(&self, objects: Vec<Arc<Live>>) -> OwnerGraph;
+
+    /// The parents of sets: anywhere, or at least in `namespaces`.
+    async fn parents(&self, namespaces: &BTreeSet<String>) -> Vec<Arc<Live>>;
+
+    /// The running pods that use any of `config`.
+    async fn pods_using(&self, config: &HashSet<ObjectRef>) -> Owned;
+
+    /// The claims that have owners, in `namespaces`, where `None` is all of them.
+    async fn owned_claims(&self, namespaces: &[Option<String>]) -> Owned;
+
+    /// What each Namespace or CRD holds, by its uid. The APIServices named in `retired` are deleted too.
+    async fn contents(&self, containers: &[Arc<Live>], retired: &[String]) -> HashMap<String, ListResult>;
+
+    /// What the server makes of each apply. It is empty for a user who may only read.
+    async fn dry_runs(&self, patches: &[&Patch], intent: &Intent) -> Vec<Result<Arc<Live>, Failure>>;
+}

@@ -1,0 +1,49 @@
+//! Deletes all members of a set and then its parent, or none of them.
+
+use std::collections::HashSet;
+
+use crate::{
+    model::{ChangeSet, Guard, Hook, HookPlan, HookRun, Intent, Lifecycle, Phase, Reason, Snapshot, Step, Verdict},
+    plan::{
+        hooks,
+        observer::Observer,
+        parent,
+        prune::{containers, stale},
+    },
+};
+
+pub(crate) async fn plan(observer: &impl Observer, intent: Intent, snapshot: Snapshot) -> ChangeSet {
+    let parent = parent::ending(snapshot.parent.as_ref());
+    let mut changes = ChangeSet::new(intent, snapshot, parent);
+    stale::find(&mut changes);
+    stale::spare_needed(observer, &mut changes).await;
+    stale::inspect_containers(observer, &mut changes).await;
+    match changes.stale.iter().find(|stale| matches!(stale.verdict, Verdict::Refuse(_))) {
+        Some(refused) => {
+            let why = format!("nothing is deleted, since {} cannot be", refused.live.reference.short());
+            for stale in changes.stale.iter_mut().filter(|stale| stale.verdict.leaves_the_set()) {
+                stale.verdict = Verdict::Leave(Reason::new(Guard::Whole, &why));
+            }
+        }
+        None => add_hooks(&mut changes),
+    }
+    changes
+}
+
+fn add_hooks(changes: &mut ChangeSet) {
+    let mut runs = hooks::runs(changes, Lifecycle::Delete);
+    // Skip the pre-delete hooks when only hooks remain: an earlier delete already ran them.
+    if !changes.stale.iter().any(|stale| stale.is_deleted() && !Hook::marks(&stale.live)) {
+        runs.retain(|run| run.phase != Phase::Before);
+    }
+    // A post-delete hook cannot run in a Namespace, or be of a kind, that has gone. The parent's Namespace goes later.
+    let going = changes.stale.iter().filter(|stale| stale.verdict.is_going()).map(|stale| &stale.live.reference);
+    let going: HashSet<_> = going.filter(|object| !object.is_namespace_of(&changes.intent.set.parent)).collect();
+    runs.retain(|HookRun { step: Step { desired, .. }, phase, .. }| {
+        let mut containers = containers::of(&desired.reference, desired.resource.as_deref());
+        let Some(container) = containers.find(|it| *phase == Phase::After && going.contains(it)) else { return true };
+        changes.warnings.push(format!("the hook {} does not run, since {container} goes before it", desired.reference));
+        false
+    });
+    changes.hooks = HookPlan { runs, are_due: true, are_owed: true, ..HookPlan::default() };
+}

@@ -1,0 +1,150 @@
+//! The shape of a schedule: the hints widen, then come the applies and the hooks, the prune, and the hints again.
+
+use std::collections::HashSet;
+
+use super::{
+    applies, ending,
+    layout::{Layout, OnFailure},
+    operation::{Id, Narrowing, Operation, Task},
+    parent_creation::{self, ParentCreation},
+    waves::{self, Removal},
+};
+use crate::{
+    model::{ChangeSet, Edge, Guard, Need, ParentAction, Patch, Phase, Stale, Step, Verdict},
+    object::ObjectRef,
+    options::RolloutOptions,
+    plan::hints::PlannedRecord,
+    report::Error,
+    spec::Hints,
+};
+
+/// A graph of operations that nothing changes. A diff, a dry run and a run all follow the same one.
+pub(crate) struct Schedule<'a> {
+    pub changes: &'a ChangeSet,
+    /// What comes before the lock, if there is no parent to take that on.
+    pub parent_creation: Option<ParentCreation>,
+    /// Each comes after those that its edges lead to.
+    pub operations: Vec<Operation>,
+    /// Whether it writes anything, once the parent exists.
+    pub needs_lock: bool,
+    /// Where it writes members.
+    pub written: Hints,
+    /// How many objects of the input, and how many members beside those, will get a result.
+    pub size: (usize, usize),
+    /// The operation after which the prune begins. Once that has succeeded, the run is not undone.
+    pub gate: Option<Id>,
+    pub on_failure: OnFailure,
+    /// It begins by taking away or restoring what admits other writes.
+    pub changes_admission: bool,
+}
+
+impl<'a> Schedule<'a> {
+    /// An error says why the parent cannot be created.
+    pub fn new(changes: &'a ChangeSet, rollout: RolloutOptions, on_failure: OnFailure) -> Result<Self, Error> {
+        let record = PlannedRecord::of(changes);
+        let parent_creation = match changes.snapshot.parent {
+            None => Some(parent_creation::of(changes, record.first.clone())?),
+            Some(_) => None,
+        };
+        let stops_whole = |stale: &Stale| matches!(&stale.verdict, Verdict::Refuse(why) if why.guard != Guard::Shown);
+        let needs_lock = match changes.parent {
+            ParentAction::Track => changes.changes_members() || record.differs,
+            ParentAction::Widen => changes.changes_members(),
+            ParentAction::Repair(_) => true,
+            ParentAction::Delete | ParentAction::Strip => {
+                changes.changes_members() || !changes.stale.iter().any(stops_whole)
+            }
+        };
+        let mut layout = Layout::new(changes, rollout, on_failure);
+        let keeps_hints = matches!(changes.parent, ParentAction::Track | ParentAction::Widen);
+        if needs_lock && (keeps_hints || !changes.hooks.runs.is_empty()) {
+            layout.add(Task::Widen(record.first), []);
+        }
+        layout.add_relabels();
+        let objects = changes.all_steps().filter(|step| !step.is_ignored()).count();
+        let waves = waves::arrange(changes, changes.relabels.len() + objects);
+        let size = (objects, changes.relabels.len() + waves.iter().map(Vec::len).sum::<usize>());
+        let (narrowing, mut gate) = (Narrowing { record: record.last, wide: record.wide, needed: record.needed }, None);
+        match &changes.parent {
+            ParentAction::Track => gate = Some(add_deploy(&mut layout, waves, needs_lock.then_some(narrowing))),
+            ParentAction::Widen => drop(add_deploy(&mut layout, waves, None)),
+            // The members first: the parent's wrong id is what shows that they are its own, should this be interrupted.
+            ParentAction::Repair(record) => drop(layout.add_after(Task::Repair(record.clone()), Need::Success, 0)),
+            ParentAction::Delete | ParentAction::Strip => ending::add(&mut layout, waves, &record.written),
+        }
+        let is_early =
+            |patch: &Patch| patch.desired.phase == Phase::Early && patch.desired.reference.group_kind.is_admission();
+        let changes_admission = changes.stale.iter().any(goes_first) || changes.patches().any(is_early);
+        let (operations, written) = (layout.operations, record.written);
+        Ok(Self {
+            changes,
+            parent_creation,
+            operations,
+            needs_lock,
+            written,
+            size,
+            gate,
+            on_failure,
+            changes_admission,
+        })
+    }
+
+    /// The step that an operation applies or waits for.
+    pub fn step(&self, id: Id) -> Option<&'a Step> {
+        match self.operations[id].task {
+            Task::Apply(task) => Some(self.changes.step(task.step)),
+            Task::AwaitReady { of, .. } => self.step(of),
+            _ => None,
+        }
+    }
+
+    /// The one object that an operation is about, if there is one.
+    pub fn subject(&self, id: Id) -> Option<&'a ObjectRef> {
+        match self.operations[id].task {
+            Task::Remove { index, .. } => Some(&self.changes.stale[index].live.reference),
+            _ => self.step(id).map(|step| &step.desired.reference),
+        }
+    }
+}
+
+fn goes_first(stale: &Stale) -> bool {
+    stale.goes_first && stale.is_deleted()
+}
+
+/// Adds the applies, the prune and the `narrowing`. Returns the operation after which the prune begins.
+fn add_deploy(layout: &mut Layout<'_>, mut waves: Vec<Vec<Removal>>, narrowing: Option<Narrowing>) -> Id {
+    let changes = layout.changes;
+    let mut take = |wanted: fn(&Stale) -> bool| {
+        Vec::from_iter(
+            waves.iter_mut().flat_map(|wave| wave.extract_if(.., |removal| wanted(&changes.stale[removal.index]))),
+        )
+    };
+    let (first, replaced) = (take(goes_first), take(|stale| stale.successor.is_some()));
+    waves.retain(|wave| !wave.is_empty());
+    if !first.is_empty() {
+        first.iter().for_each(|removal| drop(applies::add_removal(layout, removal, Vec::new())));
+        layout.next_phase();
+    }
+    applies::add(layout, replaced);
+
+    // The applies take time, in which the lock may be broken.
+    let applies = changes.all_steps().any(|step| step.patch().is_some());
+    let prunes = changes.stale.iter().any(|stale| stale.verdict.leaves_the_set());
+    let gate = if applies && prunes { Task::ConfirmLock } else { Task::Join };
+    let gate = layout.add_after(gate, layout.unless_continuing(Need::Success), 0);
+    let mut after_every_apply = Edge { to: gate, need: Need::Success };
+    let conditional = changes.stale.iter().filter(|stale| stale.is_deleted() && stale.condition.is_some());
+    let conditional = HashSet::<_>::from_iter(conditional.map(|stale| stale.live.reference.clone()));
+    if !conditional.is_empty() {
+        after_every_apply.to = layout.add(Task::AwaitUnused(conditional), [after_every_apply]);
+    }
+    let unawaited = waves::add(layout, waves, after_every_apply, narrowing.clone());
+    let mut last = waves::finish(layout, gate, unawaited);
+    if let Some(narrowing) = narrowing {
+        last = layout.add(Task::Narrow(narrowing), Need::After.of([last]).chain([after_every_apply]));
+    }
+    for message in ending::unread_errors(changes.snapshot.hidden()) {
+        last = layout.add(Task::Fail(message), Need::After.of([last]));
+    }
+    gate
+}

@@ -1,0 +1,97 @@
+//! A schedule in the making: it lays applies out in phases, and numbers the results.
+
+use super::operation::{ApplyTask, Id, Operation, Task};
+use crate::{
+    model::{ChangeSet, Edge, Need, StepId},
+    options::RolloutOptions,
+};
+
+pub(super) struct Layout<'a> {
+    pub changes: &'a ChangeSet,
+    pub rollout: RolloutOptions,
+    pub on_failure: OnFailure,
+    pub operations: Vec<Operation>,
+    /// The place of the next result.
+    pub position: usize,
+    /// For each node of the input's order, the operation after which it is applied, and the one after which it is as
+    /// ready as is needed.
+    ends: Vec<Option<(Id, Id)>>,
+    /// The operation that stands for all earlier phases.
+    opening: Option<Id>,
+}
+
+/// What becomes of the operations after one that fails.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OnFailure {
+    /// No later phase starts, and nothing is pruned.
+    Stop,
+    /// As much is done as can be.
+    Continue,
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(changes: &'a ChangeSet, rollout: RolloutOptions, on_failure: OnFailure) -> Self {
+        let ends = vec![None; changes.steps.len() + 1];
+        Self { changes, rollout, on_failure, operations: Vec::new(), position: 0, ends, opening: None }
+    }
+
+    pub fn add(&mut self, task: Task, edges: impl IntoIterator<Item = Edge>) -> Id {
+        let mut edges = Vec::from_iter(edges);
+        if edges.is_empty() && matches!(self.operations.first(), Some(Operation { task: Task::Widen(_), .. })) {
+            edges.push(Edge { to: 0, need: Need::After });
+        }
+        self.operations.push(Operation { task, edges });
+        self.operations.len() - 1
+    }
+
+    /// Adds `task` with `need` of every operation from `first` on.
+    pub fn add_after(&mut self, task: Task, need: Need, first: Id) -> Id {
+        self.add(task, need.of(first..self.operations.len()))
+    }
+
+    /// `need`, unless a failure is to hold nothing up.
+    pub fn unless_continuing(&self, need: Need) -> Need {
+        if self.on_failure == OnFailure::Continue { Need::After } else { need }
+    }
+
+    /// The edges that every operation of this phase has.
+    pub fn opening(&self) -> Vec<Edge> {
+        self.unless_continuing(Need::Phase).of(self.opening).collect()
+    }
+
+    /// Starts a phase after all that is there.
+    pub fn next_phase(&mut self) {
+        self.opening = Some(self.add_after(Task::Join, self.unless_continuing(Need::Phase), self.opening.unwrap_or(0)));
+    }
+
+    /// The edges for the links of `node`. One to a later phase, or to a hook that does not run, gives none.
+    pub fn links(&self, node: usize) -> Vec<Edge> {
+        let edge = |link: &Edge| {
+            let ((applied, ready), target) = (self.ends[link.to]?, self.changes.steps.get(link.to));
+            let is_crd = target.is_some_and(|step| step.desired.reference.group_kind.is_crd());
+            let needs_readiness = link.need == Need::Ready || (link.need == Need::Container && is_crd);
+            // What exists is there even if its update fails.
+            let exists = target.is_some_and(|step| step.seen.alive().is_some());
+            let need = if exists { self.unless_continuing(link.need) } else { link.need };
+            Some(Edge { to: if needs_readiness { ready } else { applied }, need })
+        };
+        self.changes.intent.input.order.links[node].iter().filter_map(edge).collect()
+    }
+
+    pub fn note_end(&mut self, node: usize, applied: Id, ready: Id) {
+        self.ends[node] = Some((applied, ready));
+    }
+
+    pub fn add_apply(&mut self, step: StepId, needs_reply: bool, edges: Vec<Edge>) -> Id {
+        let task = Task::Apply(ApplyTask { step, position: self.position, needs_reply });
+        self.position += usize::from(!self.changes.step(step).is_ignored());
+        self.add(task, edges)
+    }
+
+    pub fn add_relabels(&mut self) {
+        for index in 0..self.changes.relabels.len() {
+            self.add(Task::Relabel { index, position: self.position }, []);
+            self.position += 1;
+        }
+    }
+}

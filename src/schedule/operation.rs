@@ -1,0 +1,102 @@
+//! The nodes of a schedule.
+
+use std::collections::HashSet;
+
+use crate::{
+    model::{Edge, StepId},
+    object::ObjectRef,
+    spec::{Hints, Record},
+};
+
+/// An operation's place in its schedule. Of those that can start, the lowest goes first.
+pub(crate) type Id = usize;
+
+pub(crate) struct Operation {
+    pub task: Task,
+    /// It starts once all of these have ended.
+    pub edges: Vec<Edge>,
+}
+
+/// A `position` is the place of an operation's result among those of the run.
+pub(crate) enum Task {
+    /// Gives the parent hints that cover all that the run may write. Everything else comes after it.
+    Widen(Record),
+    Apply(ApplyTask),
+    /// Waits until the object of the operation `of` is ready. `is_needed` says that an apply waits for that.
+    AwaitReady {
+        of: Id,
+        is_needed: bool,
+    },
+    /// Deletes the pods that keep the StatefulSet of the operation `of` from going back to an earlier template.
+    Unstick {
+        of: Id,
+    },
+    /// Deletes the object of a hook's run, and waits until it is gone.
+    DeleteHook {
+        run: usize,
+        due: Due,
+    },
+    /// Does nothing, and stands for all that its edges lead to.
+    Join,
+    /// Makes sure that the lock is still ours.
+    ConfirmLock,
+    /// Waits for the old pods that use any of these stale members to go. What some still use is spared.
+    AwaitUnused(HashSet<ObjectRef>),
+    /// Opens a wave of the prune. The stale members are judged again if anything has not gone as planned, and by what
+    /// the Namespaces and CRDs at the places in `inspect` hold right now.
+    Review {
+        inspect: Vec<usize>,
+    },
+    /// Carries out the verdict on the stale member at `index`.
+    Remove {
+        index: usize,
+        position: usize,
+    },
+    /// Reports the members that the operations `of` deleted and that linger, perhaps after waiting for them.
+    AwaitGone {
+        of: Vec<Id>,
+        wait: bool,
+    },
+    Relabel {
+        index: usize,
+        position: usize,
+    },
+    Narrow(Narrowing),
+    /// Gives the parent this record, and takes the member label off it.
+    Repair(Record),
+    /// Fails if a fresh list finds a member. kubectl ignores the lock, and may have added some.
+    VerifyEmpty(Hints),
+    /// `hints` are where its former members are, which it may own.
+    RemoveParent {
+        hints: Hints,
+        position: usize,
+    },
+    /// Fails the run, and with it what needs this to succeed.
+    Fail(String),
+}
+
+/// Carries out the decision on one object of the input, or on one run of a hook.
+#[derive(Clone, Copy)]
+pub(crate) struct ApplyTask {
+    pub step: StepId,
+    pub position: usize,
+    /// Whether later operations read the object, so that the reply to its apply must be whole.
+    pub needs_reply: bool,
+}
+
+/// When the object of a hook is deleted.
+#[derive(Clone, Copy)]
+pub(crate) enum Due {
+    /// The hook is about to run.
+    First,
+    /// By its policy, and by how its apply and the last of its operations have ended.
+    Afterwards { applied: Id, ended: Id },
+}
+
+/// Cuts the hints from `wide` down to `needed` and whatever else a fresh list finds members in.
+#[derive(Clone)]
+pub(crate) struct Narrowing {
+    pub record: Record,
+    pub wide: Hints,
+    pub needed: Hints,
+}

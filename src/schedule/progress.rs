@@ -1,0 +1,124 @@
+//! How operations end, and what that means for those that follow them.
+
+use super::{
+    build::Schedule,
+    operation::{Due, Id},
+};
+use crate::{
+    model::{HookRun, Need, Set, Step},
+    object::ObjectRef,
+    plan::apply::upstream::{Applied, Upstream},
+    report::Outcome,
+};
+
+/// How an operation ended.
+#[derive(Clone)]
+pub(crate) enum State {
+    Done,
+    /// The object of the input is in the cluster, or in a dry run would be.
+    There(Box<Applied>),
+    /// It is left out of the run, and absent.
+    Missing,
+    NotReady,
+    /// It failed, has not run, or needed something that failed.
+    Failed,
+    /// Nothing more may be deleted until this is gone.
+    Held(String),
+}
+
+/// Why an operation cannot go ahead.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Blocked {
+    Missing(String),
+    Failed(String),
+    /// See [`State::Held`].
+    Held(String),
+}
+
+impl Blocked {
+    /// The state that the operation passes on.
+    pub fn state(&self) -> State {
+        match self {
+            Self::Missing(_) => State::Missing,
+            Self::Failed(_) => State::Failed,
+            Self::Held(obstacle) => State::Held(obstacle.clone()),
+        }
+    }
+}
+
+/// What the operation `id` can build on, given how the others have ended.
+pub(crate) fn upstream(id: Id, schedule: &Schedule<'_>, states: &[State]) -> Result<Upstream, Blocked> {
+    let (mut upstream, mut held) =
+        (Upstream { admission_changed: schedule.changes_admission, ..Upstream::default() }, None);
+    let new_namespace = schedule.parent_creation.as_ref().and_then(|creation| creation.namespace.as_ref());
+    if new_namespace.is_some() && schedule.subject(id).is_some_and(|object| object.namespace.as_ref() == new_namespace)
+    {
+        (upstream.container_is_new, upstream.any_is_new) = (true, true);
+    }
+    for edge in &schedule.operations[id].edges {
+        let other = schedule.subject(edge.to);
+        let name = || other.map_or("every other member".into(), ObjectRef::short);
+        let needs = |what| format!("it needs {}, which {what}", name());
+        match (&states[edge.to], edge.need) {
+            (State::There(applied), need) => {
+                let is_crd = other.is_some_and(|other| other.group_kind.is_crd());
+                upstream.any_is_new |= applied.is_new();
+                upstream.limit_changed |=
+                    other.is_some_and(|other| other.group_kind.sets_limits()) && applied.outcome.is_change();
+                upstream.container_is_new |= need == Need::Container && applied.is_new();
+                upstream.crd_changed |= need == Need::Container && is_crd && applied.outcome.is_change();
+                upstream.is_partial |= applied.live.is_none();
+                if let (Need::Ready, Some(other)) = (need, other) {
+                    upstream.sources.insert(other.clone(), Applied::clone(applied));
+                }
+            }
+            (State::Done, _) | (_, Need::After) | (State::Missing, Need::Success | Need::Phase) => {}
+            (_, Need::Phase) => return Err(Blocked::Failed("an earlier hook or wave has failed".into())),
+            (_, Need::Success) => return Err(Blocked::Failed("nothing is pruned after a failure".into())),
+            (State::Held(obstacle), _) => held = held.or_else(|| Some(obstacle.clone())),
+            (_, Need::Gone) => held = held.or_else(|| Some(name())),
+            (State::Missing, _) => return Err(Blocked::Missing(needs("is skipped and does not exist"))),
+            (State::NotReady, _) => return Err(Blocked::Failed(needs("is not ready"))),
+            (State::Failed, _) => return Err(Blocked::Failed(needs("was not applied"))),
+        }
+    }
+    held.map_or(Ok(upstream), |obstacle| Err(Blocked::Held(obstacle)))
+}
+
+/// What to know before the planned decision on an object can be carried out.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Prelude {
+    Nothing,
+    /// Its kind, which a dependency installs.
+    Kind,
+    /// The object as it is now: this run has written to it since the snapshot.
+    Object,
+    /// That it is gone, since this run has replaced what held it.
+    Emptied,
+    /// Only what became of its sources.
+    Sources,
+}
+
+pub(crate) fn prelude(step: &Step, upstream: &Upstream, set: &Set) -> Prelude {
+    let desired = &step.desired;
+    let was_emptied = upstream.container_is_new && step.seen.seen().is_some() && !desired.is_parent;
+    match step.patch() {
+        Some(_) if desired.resource.is_none() => Prelude::Kind,
+        _ if was_emptied && step.is_applied() => Prelude::Emptied,
+        Some(_) if desired.is_parent => Prelude::Object,
+        Some(patch) if desired.holds_parent && patch.live.is_none() && set.parent_uid.is_none() => Prelude::Object,
+        Some(_) if !desired.substitutions.is_empty() => Prelude::Sources,
+        _ => Prelude::Nothing,
+    }
+}
+
+/// Whether the object of `run` is to be deleted, now that the operations so far have ended as in `states`.
+pub(crate) fn is_due(run: &HookRun, due: Due, states: &[State]) -> bool {
+    let Due::Afterwards { applied, ended } = due else { return true };
+    match (&states[applied], &states[ended]) {
+        (State::There(applied), _) if applied.outcome == Outcome::Skipped || applied.live.is_none() => false,
+        (State::There(_), State::There(_)) => run.deleted.on_success,
+        (State::There(_), _) => run.deleted.on_failure,
+        _ => false,
+    }
+}

@@ -1,0 +1,16 @@
+//! The planners, the policy and the schedule, by tables. A [`Scene`] stands in for the cluster.
+
+mod approval;
+mod decisions;
+mod guards;
+mod hooks;
+mod policy;
+mod prune_review;
+mod reactions;
+mod scene;
+mod schedule;
+mod shared_objects;
+mod undo;
+
+use scene::*;
+use serde_json::{Value, json};
