@@ -1,7 +1,14 @@
 //! `plan`, `apply --plan` and `apply --confirm`.
 
 mod file;
+mod flags;
+mod in_use;
+mod lookups;
 mod model;
+mod mutation;
+mod reruns;
+mod server_messages;
+mod staleness;
 
 use crate::{
     charts::PASSWORD,
