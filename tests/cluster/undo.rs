@@ -1,5 +1,11 @@
 //! `--preflight` and `--atomic`.
 
+mod admission;
+mod broken_lock;
+mod crd_versions;
+mod credentials;
+mod races;
+mod safeguards;
 mod stateful;
 
 use crate::{
