@@ -14,8 +14,8 @@ use syn::visit::{self, Visit};
 
 /// Each may use only those before it.
 const LAYERS: &[&str] = &[
-    "object", "options", "spec", "manifest", "source", "health", "fields", "model", "report", "plan", "cluster",
-    "observe", "parent", "exec", "engine",
+    "object", "options", "spec", "manifest", "source", "health", "fields", "model", "report", "plan", "policy",
+    "schedule", "store", "cluster", "observe", "parent", "exec", "engine",
 ];
 
 /// The name of a crate's root file, then the names that lead from there: `["lib", "plan", "hooks"]`.
@@ -240,7 +240,7 @@ fn each_layer_uses_only_those_before_it() {
 #[test]
 fn each_kind_of_effect_stays_in_its_layers() {
     let allowed: [(&str, &[&str]); 6] = [
-        ("async ", &["source", "cluster", "observe", "parent", "exec", "engine"]),
+        ("async ", &["source", "plan", "policy", "cluster", "observe", "parent", "exec", "engine"]),
         ("fs::", &["manifest", "source"]),
         ("kube::", &["source", "cluster", "engine"]),
         ("Writes::dry_run", &["observe", "parent"]),
@@ -267,4 +267,20 @@ fn no_type_has_methods_in_more_than_two_files() {
     assert!(files.contains_key("Engine"));
     files.retain(|_, files| files.len() > 2);
     assert!(files.is_empty(), "{files:#?}");
+}
+
+#[test]
+fn only_the_guards_permit_a_deletion() {
+    let callers = library().filter(|(_, source)| source.code.contains("Deletion::permit"));
+    assert_eq!(Vec::from_iter(callers.map(|(_, source)| &source.path)), ["plan/prune/guards.rs"]);
+}
+
+#[test]
+fn nothing_after_planning_asks_what_made_the_change_set() {
+    let later = library().filter(|(layer, _)| ["policy", "schedule", "exec"].contains(&layer.as_str()));
+    for (_, Source { path, code, .. }) in later {
+        for word in ["planner", "Reversal", "Lifecycle", "DryRun", "dry_run:", "is_atomic", ".atomic", "SavedPlan"] {
+            assert!(!code.contains(word), "{path} has {word}");
+        }
+    }
 }

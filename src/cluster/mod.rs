@@ -3,6 +3,7 @@
 mod client;
 mod discovery;
 mod limiter;
+mod page;
 mod prefetch;
 mod read;
 mod request;

@@ -7,11 +7,7 @@ use std::{
 
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{
-    client::Cluster,
-    read::{Page, Query},
-    request::Request,
-};
+use super::{client::Cluster, page::Page, request::Request};
 use crate::object::{Failure, Live, revision};
 
 type Pending = AbortOnDropHandle<Result<Page, Failure>>;
@@ -25,13 +21,12 @@ pub(crate) struct Prefetch {
 }
 
 impl Prefetch {
-    pub fn ask(cluster: &Cluster, queries: impl Iterator<Item = Query>) -> Self {
-        let ask = |query: Query| {
-            let (cluster, request) = (cluster.clone(), query.page(usize::MAX, ""));
-            let key = (request.uri(), request.accept);
-            (key, AbortOnDropHandle::new(tokio::spawn(async move { cluster.page(&request).await })))
+    pub(super) fn ask(cluster: &Cluster, requests: impl Iterator<Item = Request>) -> Self {
+        let ask = |request: Request| {
+            let (cluster, key) = (cluster.clone(), (request.uri(), request.accept));
+            (key, AbortOnDropHandle::new(tokio::spawn(async move { Page::read(&cluster, &request).await })))
         };
-        Self { pages: Mutex::new(queries.map(ask).collect()), parent: None }
+        Self { pages: Mutex::new(requests.map(ask).collect()), parent: None }
     }
 
     /// The lock on `parent` vouches only for what was seen after its last change, so an older page is not used.

@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
-
 use super::{
     client::{Cluster, parse},
+    page::{Page, PageMetadata},
     prefetch::Prefetch,
     request::{Class, Detail, Request},
 };
 use crate::{
     health::LogSource,
     object::{Failure, Live, Resource, Target},
+    report::Event,
 };
 
 /// Which objects of one kind to read.
@@ -71,19 +70,6 @@ pub(crate) struct Listing {
     pub complete: bool,
 }
 
-#[derive(Debug, Deserialize)]
-pub(super) struct Page {
-    pub metadata: PageMetadata,
-    pub items: Option<Vec<Box<RawValue>>>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct PageMetadata {
-    pub resource_version: String,
-    pub r#continue: String,
-}
-
 const PAGE: usize = 500;
 const RESTARTS: u32 = 5;
 
@@ -117,8 +103,9 @@ impl Cluster {
         Ok(self.list_some(query, usize::MAX, |_| true).await?.objects)
     }
 
-    pub(super) async fn page(&self, request: &Request) -> Result<Page, Failure> {
-        Ok(serde_json::from_slice(&self.send(request).await?.body)?)
+    /// Starts to read the first page of each query.
+    pub fn prefetch(&self, queries: impl Iterator<Item = Query>) -> Prefetch {
+        Prefetch::ask(self, queries.map(|query| query.page(usize::MAX, "")))
     }
 
     /// Reads about `most` objects, and keeps those that are `wanted`.
@@ -135,13 +122,13 @@ impl Cluster {
                 Some(prefetch) => prefetch.take(&request).await,
                 None => None,
             };
-            let page = match if let Some(page) = early { page } else { self.page(&request).await } {
+            let page = match if let Some(page) = early { page } else { Page::read(self, &request).await } {
                 Ok(page) => page,
                 // The snapshot that the pages come from has expired. Going on from a newer one could skip objects.
                 Err(failure) if failure.code() == Some(410) && restarts < RESTARTS => {
                     (listing, token, read, restarts) = (Listing::default(), String::new(), 0, restarts + 1);
                     let reason = failure.to_string();
-                    self.recorder().emit(crate::Event::Retrying {
+                    self.recorder().emit(Event::Retrying {
                         set: None,
                         request: request.about,
                         reason,

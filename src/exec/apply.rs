@@ -4,7 +4,11 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 
-use super::{execution::Execution, journal::Journal, rollout::Awaited, waiter::WaitError};
+use super::{
+    execution::Execution,
+    journal::Journal,
+    rollout::{Awaited, WaitError},
+};
 use crate::{
     cluster::Class,
     fields::hand_edits::EditedField,

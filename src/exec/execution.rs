@@ -2,11 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{
-    journal::Journal,
-    late_kinds::LateKinds,
-    waiter::{WaitError, Waiter},
-};
+use super::{journal::Journal, late_kinds::LateKinds, rollout::WaitError, waiter::Waiter};
 use crate::{
     cluster::Cluster,
     model::ChangeSet,

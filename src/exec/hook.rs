@@ -1,6 +1,6 @@
 //! Deletes the object of a hook.
 
-use super::{execution::Execution, waiter::WaitError};
+use super::{execution::Execution, rollout::WaitError};
 use crate::{
     cluster::Class,
     model::{ATTEMPTS, HookRun, WriteFailure},

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::waiter::WaitError;
+use super::rollout::WaitError;
 use crate::{
     model::{ChangeSet, Decision, LoggedWrite, StepId, UndoLog},
     object::Live,

@@ -12,7 +12,6 @@ use std::{
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::waiter::WaitError;
 use crate::{
     cluster::Cluster,
     health::{
@@ -252,4 +251,13 @@ impl<'a> Rollout<'a> {
             }
         }
     }
+}
+
+/// Why a wait ended without what it waited for.
+#[derive(Debug)]
+pub(crate) enum WaitError {
+    Stopped,
+    /// Waiting longer would not help.
+    Failed(String),
+    TimedOut(String),
 }

@@ -10,7 +10,7 @@ use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::rollout::{Awaited, Diagnostics, Rollout};
+use super::rollout::{Awaited, Diagnostics, Rollout, WaitError};
 use crate::{
     cluster::{Class, Cluster},
     health::{self, Cause, Health},
@@ -23,15 +23,6 @@ use crate::{
 
 /// Even when the time is up, a wait gets this long for its first look.
 const FIRST_LOOK: Duration = Duration::from_secs(1);
-
-/// Why a wait ended without what it waited for.
-#[derive(Debug)]
-pub(crate) enum WaitError {
-    Stopped,
-    /// Waiting longer would not help.
-    Failed(String),
-    TimedOut(String),
-}
 
 pub(crate) struct Waiter {
     cluster: Cluster,

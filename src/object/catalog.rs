@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::{
     identity::{GroupKind, ObjectRef},
-    live::Live,
     value::{items, text},
 };
 
@@ -164,10 +163,6 @@ impl Target {
     pub fn named(resource: Arc<Resource>, namespace: Option<&str>, name: &str) -> Self {
         let object = ObjectRef::new(resource.group_kind.clone(), namespace.filter(|_| resource.namespaced), name);
         Self { resource, object }
-    }
-
-    pub fn of(live: &Live) -> Self {
-        Self::new(&live.resource, &live.reference)
     }
 }
 

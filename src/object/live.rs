@@ -5,7 +5,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{catalog::Resource, fields::Manager, identity::ObjectRef, section::Section};
+use super::{
+    catalog::{Resource, Target},
+    fields::Manager,
+    identity::ObjectRef,
+    section::Section,
+};
 
 /// The part of `metadata` that decisions rest on.
 #[derive(Debug, Default, Deserialize)]
@@ -137,5 +142,11 @@ impl Live {
             object["metadata"]["uid"] = object["metadata"]["name"].clone();
         }
         Self::parse(&Arc::new(resource), serde_json::value::to_raw_value(&object).unwrap()).unwrap()
+    }
+}
+
+impl Target {
+    pub fn of(live: &Live) -> Self {
+        Self::new(&live.resource, &live.reference)
     }
 }

@@ -28,5 +28,5 @@ pub(crate) fn members(cluster: &Cluster, parent: &ObjectRef, input: &Input) -> P
         let places = namespaces.iter().take(if resource.namespaced { usize::MAX } else { 1 });
         queries.extend(places.map(|namespace| Query::new(&resource, Some(namespace), &labels, Detail::Whole)));
     }
-    Prefetch::ask(cluster, queries.into_iter())
+    cluster.prefetch(queries.into_iter())
 }

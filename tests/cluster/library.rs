@@ -60,7 +60,9 @@ async fn every_method_can_be_spawned_and_one_engine_serves_a_sets_whole_life() {
         assert_eq!(engine.apply(&set, async { input(&docs) }, &options).await?.count(Outcome::Pruned), 1);
         assert_eq!(engine.list(Some(&ns)).await?.sets.len(), 1);
         assert_eq!(engine.view(&set, Secrets::Masked).await?.members.len(), 2);
-        assert!(engine.status(&set, Some(Duration::from_secs(60))).await?.ready);
+        let mut patient = kubectl_applyset::StatusOptions::default();
+        patient.wait = Some(Duration::from_secs(60));
+        assert!(engine.status(&set, &patient).await?.ready);
         assert!(engine.fsck(&Sets::One(set.clone()), &FsckOptions::default()).await?.findings.is_empty());
         engine.release(&set, &["configmap/a".parse()?], DryRun::None).await?;
         engine.delete(&set, &DeleteOptions::default()).await?;

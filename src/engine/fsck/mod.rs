@@ -8,15 +8,17 @@ use serde::Serialize;
 
 use super::call::Call;
 use crate::{
-    object::{ObjectRef, Target},
+    object::Target,
     observe::{
         parent::{Opened, checked_namespace, discover},
         set_index::{self, Scope},
     },
     options::DryRun,
-    report::{Error, Finding, Severity, Suspect},
-    spec::SetRef,
+    report::{Error, ErrorKind, Finding, Severity, Suspect},
+    spec::{SetRef, keys},
 };
+
+pub use repair::{KeyChange, Repair};
 
 /// Which sets to check.
 #[derive(Clone, Debug)]
@@ -40,30 +42,6 @@ pub struct FsckOptions {
     pub change_ids: bool,
     /// Whether to only say what a fix would change.
     pub dry_run: DryRun,
-}
-
-/// One label or annotation that a repair changes. `None` is absent.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct KeyChange {
-    /// The key.
-    pub key: &'static str,
-    /// Its value before.
-    pub before: Option<String>,
-    /// Its value after.
-    pub after: Option<String>,
-}
-
-/// What a fix did to one set, or in a dry run would do.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Repair {
-    /// The set's parent.
-    pub parent: ObjectRef,
-    /// The changes to it.
-    pub changes: Vec<KeyChange>,
-    /// The members that got the corrected id.
-    pub relabelled: Vec<ObjectRef>,
 }
 
 /// The result of [`Engine::fsck`](crate::Engine::fsck).
@@ -147,14 +125,14 @@ impl FsckReport {
             Ok(repair) => {
                 let remains = |finding: &Finding| {
                     finding.code == "deprecated-hints"
-                        && !repair.changes.iter().any(|change| change.key == crate::spec::keys::DEPRECATED_RESOURCES)
+                        && !repair.changes.iter().any(|change| change.key == keys::DEPRECATED_RESOURCES)
                 };
                 findings.iter_mut().for_each(|finding| {
                     finding.fixed = finding.fixable && !remains(finding) && options.dry_run == DryRun::None
                 });
                 self.repairs.push(repair);
             }
-            Err(error) if error.kind() == crate::ErrorKind::Cancelled => return Err(error),
+            Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
             Err(error) => self.errors.push(error.to_string()),
         }
         Ok(())

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{KeyChange, Repair};
+use serde::Serialize;
+
 use crate::{
     engine::{Engine, call::Call, transaction::transact},
     model::{ChangeSet, Intent, Membership},
-    object::Live,
+    object::{Live, ObjectRef},
     observe::{hints, parent::Opened},
     options::{DryRun, Policy, RunOptions},
     plan::{fsck::findings::Evidence, planner::relabel},
@@ -92,4 +93,28 @@ fn describe(ChangeSet { intent: Intent { set, .. }, snapshot, relabels, .. }: &C
     }
     let relabelled = relabels.iter().map(|relabel| relabel.live.reference.clone()).collect();
     Repair { parent: set.parent.clone(), changes, relabelled }
+}
+
+/// One label or annotation that a repair changes. `None` is absent.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct KeyChange {
+    /// The key.
+    pub key: &'static str,
+    /// Its value before.
+    pub before: Option<String>,
+    /// Its value after.
+    pub after: Option<String>,
+}
+
+/// What a fix did to one set, or in a dry run would do.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Repair {
+    /// The set's parent.
+    pub parent: ObjectRef,
+    /// The changes to it.
+    pub changes: Vec<KeyChange>,
+    /// The members that got the corrected id.
+    pub relabelled: Vec<ObjectRef>,
 }

@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::{
     conflict, leftovers,
-    recreation::not_recreated,
+    recreation::{not_recreated, rejection},
     upstream::{Applied, Upstream},
 };
 use crate::{
     fields::unchanged,
     model::{Hint, Intent, Leftovers, OnImmutable, Ownership, Patch, Recreation, WriteFailure},
     object::{Failure, Live, Sign, remove},
-    options::{HandEdits, Invalid},
+    options::HandEdits,
     plan::ownership,
     report::Outcome,
 };
@@ -117,14 +117,6 @@ pub(crate) fn recreated(patch: &Patch, written: Written) -> Applied {
         Written::Unchecked => (None, Some(patch.body.for_new_object().clone())),
     };
     Applied { foreseen, secrets: patch.body.secrets.clone(), ..Applied::new(Outcome::Recreated, created) }
-}
-
-/// The server objects to the manifest itself.
-pub(super) fn rejection(why: String, failure: &Failure, intent: &Intent) -> WriteFailure {
-    match intent.options.invalid {
-        Invalid::Skip => WriteFailure::Skipped(format!("invalid: {why}")),
-        Invalid::Fail => WriteFailure::Failed(why, failure.server_status()),
-    }
 }
 
 fn applied(patch: &Patch, written: Written, manager: &str) -> Applied {

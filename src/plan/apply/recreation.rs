@@ -9,7 +9,6 @@ use std::{
 
 use serde_json::Value;
 
-use super::reaction::rejection;
 use crate::{
     model::{ChangeSet, Desired, Hint, Intent, OnImmutable, Patch, Recreation, WriteFailure},
     object::{Failure, ListResult, Live, ObjectRef, OwnerGraph},
@@ -210,4 +209,12 @@ impl Recreation {
 
 pub(super) fn not_recreated(why: &str) -> String {
     format!("an immutable field changed, and it is not recreated: {why}")
+}
+
+/// The server objects to the manifest itself.
+pub(super) fn rejection(why: String, failure: &Failure, intent: &Intent) -> WriteFailure {
+    match intent.options.invalid {
+        Invalid::Skip => WriteFailure::Skipped(format!("invalid: {why}")),
+        Invalid::Fail => WriteFailure::Failed(why, failure.server_status()),
+    }
 }

@@ -13,4 +13,5 @@ pub(crate) mod mutation;
 pub(crate) mod order;
 pub(super) mod plain;
 pub(crate) mod prepare;
+mod reading;
 pub(crate) mod secrecy;

@@ -8,10 +8,11 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    draft::{Draft, draft},
+    draft::Draft,
     hooked,
     kinds::{Kinds, kind_of},
     order,
+    reading::draft,
 };
 use crate::{
     manifest::{Input, Manifest, Origin, Problem},

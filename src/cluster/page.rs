@@ -1,0 +1,26 @@
+//! One reply to a list.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{client::Cluster, request::Request};
+use crate::object::Failure;
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Page {
+    pub metadata: PageMetadata,
+    pub items: Option<Vec<Box<RawValue>>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct PageMetadata {
+    pub resource_version: String,
+    pub r#continue: String,
+}
+
+impl Page {
+    pub async fn read(cluster: &Cluster, request: &Request) -> Result<Self, Failure> {
+        Ok(serde_json::from_slice(&cluster.send(request).await?.body)?)
+    }
+}
