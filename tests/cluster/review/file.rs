@@ -59,7 +59,7 @@ fn a_file_that_is_not_the_plan_is_refused_and_one_saved_otherwise_is_not() {
         (String::new(), "cut short"),
         (good[..good.len() / 2].into(), "cut short"),
         (good.replace(r#""key": "2""#, r#""key": "3""#), "checksum"),
-        (good.replace(r#""version": 1"#, r#""version": 2"#), "upgrade kubectl-applyset"),
+        (good.replace(r#""version": 2"#, r#""version": 3"#), "upgrade kubectl-applyset"),
         (configmap("a").0.to_string(), "not of this program's format"),
         ("[1]".into(), "not of this program's format"),
         ("kind: ConfigMap".into(), "not JSON"),
