@@ -11,7 +11,7 @@ use kubectl_applyset::{Engine, ObjectRef};
 
 use super::{
     commands::{completion::VARIABLE, root::Cli},
-    connection::ConnectionArgs,
+    connection::{Connection, ConnectionArgs},
     console,
 };
 
@@ -71,7 +71,7 @@ fn set_names(typed: &OsStr) -> Vec<CompletionCandidate> {
     let matches = Cli::command().ignore_errors(true).try_get_matches_from(words.map(|(_, word)| word));
     let flags = matches.ok().and_then(|matches| ConnectionArgs::from_arg_matches(&matches).ok());
     let list = async {
-        let client = flags?.connect().await.ok()?.client;
+        let client = Connection::open(&flags?).await.ok()?.client;
         Engine::new(client.clone()).list(Some(client.default_namespace())).await.ok()
     };
     let listing = super::runtime()

@@ -36,8 +36,8 @@ fn locked(printer: &Mutex<Printer>) -> MutexGuard<'_, Printer> {
 impl<'a> Session<'a> {
     /// Prints the error and returns `None` if connecting fails.
     pub async fn connect(global: &'a Global, stop: CancellationToken) -> Option<Self> {
-        let connection = stop.run_until_cancelled(global.connection.connect()).await?;
-        let connection = connection.inspect_err(|error| console::error(&error.to_string())).ok()?;
+        let connection = stop.run_until_cancelled(Connection::open(&global.connection)).await?;
+        let connection = connection.inspect_err(|error| console::error(error)).ok()?;
         Some(Self { global, connection, stop })
     }
 

@@ -25,8 +25,8 @@ use tokio::net::TcpStream;
 use tower::{BoxError, ServiceExt, service_fn};
 
 use super::{
+    args::given,
     environment::Environment,
-    given,
     proxy::{Protocol, Proxy},
     renewable::Failure,
     target::Target,

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{credentials::Credential, given, tls};
+use super::{args::given, credential::Credential, tls};
 
 const VERSIONS: [&str; 2] = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
 const CLUSTER_EXTENSION: &str = "client.authentication.k8s.io/exec";

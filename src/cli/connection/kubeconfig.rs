@@ -9,7 +9,10 @@ use std::{
 use kube::config::{Kubeconfig, KubeconfigError};
 use serde_json::{Value, json};
 
-use super::{ConnectError, ConnectionArgs, environment::Environment, given};
+use super::{
+    args::{ConnectionArgs, given},
+    environment::Environment,
+};
 
 /// The kubeconfig files of a run. The first one to define a name, or the current context, wins.
 #[derive(Clone)]
@@ -40,7 +43,7 @@ impl Loaded {
 }
 
 impl Files {
-    pub fn find(args: &ConnectionArgs, environment: &Environment) -> Result<Self, ConnectError> {
+    pub fn find(args: &ConnectionArgs, environment: &Environment) -> Result<Self, String> {
         if let Some(path) = given(&args.kubeconfig) {
             fs::metadata(path).map_err(|error| unreadable(Path::new(path), &error))?;
             return Ok(Self { paths: vec![path.into()], named: true });
@@ -53,7 +56,7 @@ impl Files {
         })
     }
 
-    pub fn load(&self) -> Result<Loaded, ConnectError> {
+    pub fn load(&self) -> Result<Loaded, String> {
         let mut merged = Loaded::default();
         for path in &self.paths {
             let next = match fs::read(path) {
@@ -88,7 +91,7 @@ fn without_malformed(text: &str) -> Option<(Kubeconfig, Vec<(String, String)>)> 
     Some((Kubeconfig::from_yaml(&document.to_string()).ok()?, malformed))
 }
 
-fn parse(path: &Path, bytes: &[u8]) -> Result<Loaded, ConnectError> {
+fn parse(path: &Path, bytes: &[u8]) -> Result<Loaded, String> {
     // A byte order mark overrides the encoding, and PowerShell writes UTF-16.
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     let (mut config, malformed) = match Kubeconfig::from_yaml(&text) {
@@ -105,7 +108,7 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Loaded, ConnectError> {
             let place = if broken.len() == 1 { &place } else { "" };
             let explained = |(section, name): (String, String)| {
                 let error = invalid(path, &format!("its {section} {name:?} is malformed{place}"));
-                ((section, name), error.0)
+                ((section, name), error)
             };
             (config, broken.into_iter().map(explained).collect())
         }
@@ -155,10 +158,10 @@ fn anchor_paths(config: &mut Kubeconfig, folder: &Path) {
     }
 }
 
-fn unreadable(path: &Path, error: &io::Error) -> ConnectError {
-    ConnectError(format!("cannot read the kubeconfig {}: {error}; check --kubeconfig and KUBECONFIG", path.display()))
+fn unreadable(path: &Path, error: &io::Error) -> String {
+    format!("cannot read the kubeconfig {}: {error}; check --kubeconfig and KUBECONFIG", path.display())
 }
 
-fn invalid(path: &Path, cause: &str) -> ConnectError {
-    ConnectError(format!("cannot use the kubeconfig {}: {cause}; mend it, or name another", path.display()))
+fn invalid(path: &Path, cause: &str) -> String {
+    format!("cannot use the kubeconfig {}: {cause}; mend it, or name another", path.display())
 }

@@ -4,7 +4,10 @@ use std::{fs, io, path::PathBuf};
 
 use serde::Deserialize;
 
-use super::{ConnectionArgs, environment::Environment, given};
+use super::{
+    args::{ConnectionArgs, given},
+    environment::Environment,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -13,9 +13,8 @@ use kube::config::AuthProviderConfig;
 use tokio::process::Command;
 
 use super::{
-    ConnectionArgs,
-    credentials::Credential,
-    given,
+    args::{ConnectionArgs, given},
+    credential::Credential,
     kubeconfig::Files,
     target::{Target, find_user},
 };

@@ -5,9 +5,8 @@ use kube::config::{AuthInfo, Cluster, Context, Kubeconfig};
 use secrecy::ExposeSecret;
 
 use super::{
-    ConnectError, ConnectionArgs,
+    args::{ConnectionArgs, given},
     environment::Environment,
-    given,
     kubeconfig::{Files, Loaded},
 };
 
@@ -27,15 +26,15 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn resolve(args: &ConnectionArgs, environment: &Environment) -> Result<Self, ConnectError> {
+    pub fn resolve(args: &ConnectionArgs, environment: &Environment) -> Result<Self, String> {
         let files = Files::find(args, environment)?;
         let Loaded { config, malformed } = files.load()?;
         let unknown = |what: &str, name: &str| {
             if let Some(error) = malformed.get(&(what.into(), name.into())) {
-                return ConnectError(error.clone());
+                return error.clone();
             }
             let files = files.describe();
-            ConnectError(format!("there is no {what} {name:?} in {files}; `kubectl config get-{what}s` lists them"))
+            format!("there is no {what} {name:?} in {files}; `kubectl config get-{what}s` lists them")
         };
 
         let context_name = given(&args.context).or(given(&config.current_context));
@@ -76,7 +75,7 @@ impl Target {
             (None, None) if given(&args.server).is_some() => "the connection flags".to_owned(),
             (None, None) => files.describe(),
         };
-        let misconfigured = |cause: &str| ConnectError(format!("{source}: {cause}"));
+        let misconfigured = |cause: &str| format!("{source}: {cause}");
         let server = given(&cluster.server).ok_or_else(|| {
             misconfigured(match (cluster_name, config.contexts.is_empty()) {
                 (Some(_), _) => "the cluster has no server; set one with `kubectl config set-cluster`",

@@ -17,8 +17,8 @@ use rustls::{
 use secrecy::ExposeSecret;
 
 use super::{
+    args::given,
     crypto::PROVIDER,
-    given,
     target::Target,
     verifier::{Verifier, short_rsa_key},
 };

@@ -25,8 +25,9 @@ use tower::{BoxError, ServiceBuilder, service_fn, util::BoxCloneSyncService};
 use tower_http::decompression::DecompressionLayer;
 
 use super::{
-    ConnectionArgs,
-    credentials::{Credential, Credentials},
+    args::ConnectionArgs,
+    auth::Credentials,
+    credential::Credential,
     dial::{Dialer, Stream},
     environment::Environment,
     renewable::{Failure, Renewable},

@@ -59,7 +59,7 @@ impl Machine {
     }
 
     fn error(&self, line: &str) -> String {
-        Target::resolve(&flags(line), &self.environment).map(|target| target.name).unwrap_err().to_string()
+        Target::resolve(&flags(line), &self.environment).map(|target| target.name).unwrap_err()
     }
 }
 

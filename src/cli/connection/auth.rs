@@ -6,15 +6,14 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use http::HeaderValue;
 use secrecy::ExposeSecret;
 
 use super::{
-    ConnectionArgs,
+    args::{ConnectionArgs, given},
+    credential::Credential,
     environment::Environment,
     exec::Plugin,
-    given, kuberc,
+    kuberc,
     oidc::Oidc,
     renewable::{Failure, Renewable},
     target::Target,
@@ -23,30 +22,6 @@ use super::{
 
 /// The kubelet replaces a pod's token well before it expires, so once a minute is enough.
 const TOKEN_FILE_LIFE: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Default)]
-pub struct Credential {
-    pub authorization: Option<HeaderValue>,
-    pub identity: Option<Identity>,
-    pub expires: Option<SystemTime>,
-}
-
-impl Credential {
-    pub fn bearer(token: &str) -> Result<Self, String> {
-        Self::with_header("Bearer", token.trim())
-    }
-
-    fn with_header(scheme: &str, value: &str) -> Result<Self, String> {
-        let mut header = HeaderValue::try_from(format!("{scheme} {value}"))
-            .map_err(|_| "the token holds a line break or a control character; replace it")?;
-        header.set_sensitive(true);
-        Ok(Self { authorization: Some(header), ..Self::default() })
-    }
-
-    pub fn has_expired(&self) -> bool {
-        self.expires.is_some_and(|expires| expires <= SystemTime::now())
-    }
-}
 
 enum Source {
     Fixed(Credential),
@@ -71,7 +46,7 @@ impl Source {
             Self::Fixed(token)
         } else if let Some(name) = &user.username {
             let password = user.password.as_ref().map_or("", ExposeSecret::expose_secret);
-            Self::Fixed(Credential::with_header("Basic", &BASE64_STANDARD.encode(format!("{name}:{password}")))?)
+            Self::Fixed(Credential::basic(name, password)?)
         } else if let Some(provider) = &user.auth_provider {
             Self::Oidc(Oidc::new(provider, args, target)?)
         } else if let Some(exec) = user.exec.as_ref().filter(|_| !has_certificate) {
