@@ -23,8 +23,8 @@ pub enum Walk {
     Recursive,
 }
 
-/// A file to read, or a path that may hold manifests and cannot be read.
-type Found = Result<PathBuf, (PathBuf, io::Error)>;
+/// A file to read, or a path that may hold manifests with the reason why it cannot be read.
+type Found = (PathBuf, io::Result<()>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Reason {
@@ -74,7 +74,7 @@ impl Walker {
         let real_root = real_path(path);
         self.covered.insert(real_root.clone());
         if !path.is_dir() {
-            return vec![Ok(path.to_owned())];
+            return vec![(path.to_owned(), Ok(()))];
         }
 
         let depth = if walk == Walk::Recursive { usize::MAX } else { 1 };
@@ -88,16 +88,16 @@ impl Walker {
                 Err(error) if walk == Walk::TopLevel && error.path().is_some_and(|at| at != path) => continue,
                 Err(error) => {
                     let at = error.path().unwrap_or(path).to_owned();
-                    found.push(Err((at, error.into_io_error().unwrap_or_else(|| io::Error::other("a link loops")))));
+                    found.push((at, Err(error.into_io_error().unwrap_or_else(|| io::Error::other("a link loops")))));
                     continue;
                 }
             };
             let name = entry.path().strip_prefix(path).unwrap_or(entry.path());
             let real_path = if entry.path_is_symlink() { real_path(entry.path()) } else { real_root.join(name) };
             match classify(&entry, walk) {
-                Verdict::Read if files.insert(real_path.clone()) => found.push(Ok(entry.into_path())),
+                Verdict::Read if files.insert(real_path.clone()) => found.push((entry.into_path(), Ok(()))),
                 Verdict::Descend => drop(self.covered.insert(real_path)),
-                Verdict::Refuse(error) => found.push(Err((entry.into_path(), error))),
+                Verdict::Refuse(error) => found.push((entry.into_path(), Err(error))),
                 Verdict::Warn(reason) => {
                     passed_over.push(PassedOver { reason, name: name.display().to_string(), real_path });
                 }

@@ -70,16 +70,9 @@ impl Input {
 
     /// Adds a file of any name, or the `.yaml`, `.yml` and `.json` files of a folder in sorted order.
     pub fn add_path(&mut self, path: impl AsRef<Path>, walk: Walk) -> &mut Self {
-        for found in self.walker.files(path.as_ref(), walk) {
-            let (path, file) = match found {
-                Ok(path) => {
-                    let file = File::open(&path);
-                    (path, file)
-                }
-                Err((path, error)) => (path, Err(error)),
-            };
+        for (path, readable) in self.walker.files(path.as_ref(), walk) {
             let name = path.to_string_lossy();
-            match file {
+            match readable.and_then(|()| File::open(&path)) {
                 Ok(file) => self.add_reader(&name, file),
                 Err(error) => self.refuse(&name, unreadable(&error)),
             };
@@ -200,7 +193,7 @@ impl Input {
         });
     }
 
-    fn refuse(&mut self, source: &str, fault: Fault) -> &mut Self {
+    pub(crate) fn refuse(&mut self, source: &str, fault: Fault) -> &mut Self {
         self.problems.push(fault.within(&Origin { source: source.into(), line: None }));
         self
     }

@@ -57,30 +57,20 @@ pub(super) fn too_much_input() -> Fault {
     )
 }
 
-/// The share of [`INPUT_BYTES`] that is still free.
-#[derive(Clone, Debug)]
+/// The share of [`INPUT_BYTES`] that sources and aliases have taken.
+#[derive(Clone, Debug, Default)]
 pub(super) struct Budget {
-    left: Option<usize>,
-}
-
-impl Default for Budget {
-    fn default() -> Self {
-        Self::of(INPUT_BYTES)
-    }
+    spent: usize,
 }
 
 impl Budget {
-    pub fn of(bytes: usize) -> Self {
-        Self { left: Some(bytes) }
-    }
-
     /// `None` once the budget is overdrawn.
     pub fn left(&self) -> Option<usize> {
-        self.left
+        INPUT_BYTES.checked_sub(self.spent)
     }
 
     pub fn spend(&mut self, bytes: usize) -> Result<(), Fault> {
-        self.left = self.left.and_then(|left| left.checked_sub(bytes));
-        self.left.map(drop).ok_or_else(too_much_input)
+        self.spent = self.spent.saturating_add(bytes);
+        self.left().map(drop).ok_or_else(too_much_input)
     }
 }

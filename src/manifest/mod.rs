@@ -35,4 +35,6 @@ pub use folder::Walk;
 pub use input::Input;
 pub(crate) use json::bounded::{JsonError, parse_bounded_json};
 pub use limits::MAX_PLAN_BYTES;
+#[cfg(feature = "charts")]
+pub(crate) use problem::Fault;
 pub use problem::{Origin, Problem};

@@ -49,10 +49,10 @@ impl fmt::Display for Problem {
 }
 
 /// A [`Problem`] found by code that does not know the source's name, and perhaps not the line.
-#[derive(Debug)]
-pub(super) struct Fault {
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
     line: Option<usize>,
-    cause: String,
+    pub cause: String,
     next_step: &'static str,
 }
 

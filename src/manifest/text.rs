@@ -11,9 +11,8 @@ pub(super) fn parse(bytes: &[u8], budget: &mut Budget) -> Vec<Result<Document, F
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let text = with_unix_lines(text);
 
-    let stream = json::parse(&text);
-    let mut documents = stream.documents;
-    if let Some(rest) = stream.rest {
+    let (mut documents, rest) = json::parse(&text);
+    if let Some(rest) = rest {
         let mut yaml = yaml::parse(rest.text, rest.line, budget);
         if let (Some(Err(fault)), Some(as_json)) = (yaml.first_mut(), rest.fault) {
             *fault = as_json;

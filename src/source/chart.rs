@@ -10,12 +10,15 @@ use std::{
 use tokio::sync::OnceCell;
 
 use super::{
-    helm::{ChartError, Helm, flag},
+    helm::{Helm, Rendering, flag},
     proxy::{PendingCrd, ProxyTarget, ReadOnlyProxy},
     release,
     url::without_credentials,
 };
-use crate::{manifest::Input, spec::ReleaseContext};
+use crate::{
+    manifest::{Fault, Input},
+    spec::ReleaseContext,
+};
 
 /// Where a chart comes from, and its values. Each field but `helm` means what Helm's flag of that name means.
 #[derive(Clone, Default)]
@@ -57,7 +60,7 @@ impl fmt::Debug for ChartOptions {
 pub struct Chart {
     location: PathBuf,
     options: ChartOptions,
-    local: Arc<OnceCell<Result<LocalChart, ChartError>>>,
+    local: Arc<OnceCell<Result<LocalChart, Fault>>>,
 }
 
 /// A chart and its values as files on this machine.
@@ -81,7 +84,7 @@ impl Chart {
         self.local().await;
     }
 
-    async fn local(&self) -> &Result<LocalChart, ChartError> {
+    async fn local(&self) -> &Result<LocalChart, Fault> {
         self.local.get_or_init(|| LocalChart::fetch(&self.location, &self.options)).await
     }
 
@@ -102,8 +105,8 @@ impl Chart {
             Ok(local) => local.render(input, release, &context, upstream).await,
             Err(error) => Err(error.clone()),
         };
-        if let Err(ChartError { cause, next_step }) = rendered {
-            input.add_problem(&self.name(), cause, next_step);
+        if let Err(fault) = rendered {
+            input.refuse(&self.name(), fault);
         }
         input.rendered_for(context);
     }
@@ -116,7 +119,7 @@ impl fmt::Debug for Chart {
 }
 
 impl LocalChart {
-    async fn fetch(location: &Path, options: &ChartOptions) -> Result<Self, ChartError> {
+    async fn fetch(location: &Path, options: &ChartOptions) -> Result<Self, Fault> {
         let helm = Helm::new(options.helm.clone().unwrap_or("helm".into())).await?;
         // Helm never looks in a repository for a path that is absolute or starts with a dot.
         let is_path =
@@ -152,18 +155,19 @@ impl LocalChart {
         release: &str,
         context: &ReleaseContext,
         upstream: ProxyTarget,
-    ) -> Result<(), ChartError> {
+    ) -> Result<(), Fault> {
         let proxy = ReadOnlyProxy::start(upstream).await.map_err(|error| {
-            ChartError::new(format!("cannot give helm a way to the cluster: {error}"), "check that loopback works")
+            Fault::new(format!("cannot give helm a way to the cluster: {error}"), "check that loopback works")
         })?;
-        let rendering = self.helm.rendering(&proxy, release, &self.path, &self.value_flags, context)?;
+        let is_upgrade = context.is_upgrade();
+        let rendering = Rendering { proxy: &proxy, release, chart: &self.path, values: &self.value_flags, is_upgrade };
         // Helm installs `crds/` before it renders, and only a rendering tells which subcharts are enabled.
         if !self.crds.trim().is_empty() {
             proxy.set_pending_crds(PendingCrd::all_in(Input::new().add_reader("crds", self.crds.as_bytes())));
-            release::add_definitions(input, &rendering.template().await?)?;
+            release::add_definitions(input, &self.helm.template(&rendering).await?)?;
         }
         proxy.set_pending_crds(PendingCrd::all_in(input));
-        let printed = rendering.release().await?;
+        let printed = self.helm.release(&rendering).await?;
         input.source_warnings.extend(printed.warnings.iter().map(|line| format!("helm: {line}")));
         let lookups = proxy.lookups();
         input.lookups.extend(lookups.versions);
@@ -172,7 +176,7 @@ impl LocalChart {
 }
 
 /// `KEY=FILE,KEY=FILE`, with a copy in place of each pipe.
-async fn with_pipes_copied(helm: &Helm, setting: &str) -> Result<String, ChartError> {
+async fn with_pipes_copied(helm: &Helm, setting: &str) -> Result<String, Fault> {
     let mut parts = Vec::new();
     for part in setting.split(',') {
         parts.push(match part.rsplit_once('=') {

@@ -4,7 +4,7 @@ use std::{
     ffi::{OsStr, OsString},
     fs::File,
     io::{self, Read, Write},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     process::Stdio,
 };
 
@@ -16,7 +16,7 @@ use tokio::{
 };
 
 use super::{proxy::ReadOnlyProxy, url::without_credentials};
-use crate::spec::ReleaseContext;
+use crate::manifest::Fault;
 
 /// The first version that has `--dry-run=server`.
 const OLDEST_VERSION: (u32, u32) = (3, 13);
@@ -26,21 +26,8 @@ const VALUES_MIB: u64 = 16;
 const STDOUT_MIB: u64 = 256;
 const STDERR_MIB: u64 = 1;
 
-/// Why a chart could not be fetched or rendered.
-#[derive(Clone)]
-pub struct ChartError {
-    pub cause: String,
-    pub next_step: &'static str,
-}
-
-impl ChartError {
-    pub fn new(cause: impl Into<String>, next_step: &'static str) -> Self {
-        Self { cause: cause.into(), next_step }
-    }
-}
-
-fn temp_file_error(error: io::Error) -> ChartError {
-    ChartError::new(format!("cannot write a temporary file: {error}"), "check TMPDIR")
+fn temp_file_error(error: io::Error) -> Fault {
+    Fault::new(format!("cannot write a temporary file: {error}"), "check TMPDIR")
 }
 
 pub fn flag(name: &str, value: impl AsRef<OsStr>) -> OsString {
@@ -75,24 +62,24 @@ fn command(program: &Path) -> Command {
 }
 
 /// Reads one of helm's output streams to its end, unless it is longer than `limit_mib`.
-async fn read_stream(stream: Option<impl AsyncRead + Unpin>, name: &str, limit_mib: u64) -> Result<String, ChartError> {
+async fn read_stream(stream: Option<impl AsyncRead + Unpin>, name: &str, limit_mib: u64) -> Result<String, Fault> {
     let mut bytes = Vec::new();
     if let Some(stream) = stream {
         stream.take((limit_mib << 20) + 1).read_to_end(&mut bytes).await.map_err(cannot_run)?;
     }
     if bytes.len() as u64 > limit_mib << 20 {
         let cause = format!("helm printed more than the limit of {limit_mib} MiB on {name}");
-        return Err(ChartError::new(cause, "check the chart and its values"));
+        return Err(Fault::new(cause, "check the chart and its values"));
     }
     Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
 }
 
-fn cannot_run(error: io::Error) -> ChartError {
-    ChartError::new(format!("cannot run helm: {error}"), "put Helm 3 or 4 on the PATH")
+fn cannot_run(error: io::Error) -> Fault {
+    Fault::new(format!("cannot run helm: {error}"), "put Helm 3 or 4 on the PATH")
 }
 
 /// Runs `command` to its end. `next_step` is the advice if it fails.
-async fn output(command: &mut Command, next_step: &'static str) -> Result<Printed, ChartError> {
+async fn output(command: &mut Command, next_step: &'static str) -> Result<Printed, Fault> {
     let mut child = command.spawn().map_err(cannot_run)?;
     let (stdout, stderr) = tokio::try_join!(
         read_stream(child.stdout.take(), "stdout", STDOUT_MIB),
@@ -109,17 +96,17 @@ async fn output(command: &mut Command, next_step: &'static str) -> Result<Printe
     for label in ["Error: ", "UPGRADE FAILED: ", "INSTALLATION FAILED: "] {
         message = message.replace(label, "");
     }
-    Err(ChartError::new(format!("helm failed: {message}"), next_step))
+    Err(Fault::new(format!("helm failed: {message}"), next_step))
 }
 
 impl Helm {
-    pub async fn new(program: PathBuf) -> Result<Self, ChartError> {
+    pub async fn new(program: PathBuf) -> Result<Self, Fault> {
         const NEXT_STEP: &str = "put Helm 3.13 or later on the PATH";
         let text = output(command(&program).args(["version", "--short"]), NEXT_STEP).await?.stdout;
         let mut numbers = text.trim().trim_start_matches('v').split(|c: char| !c.is_ascii_digit()).map(str::parse);
         match (numbers.next(), numbers.next()) {
             (Some(Ok(major)), Some(Ok(minor))) if (major, minor) < OLDEST_VERSION => {
-                Err(ChartError::new(format!("helm {major}.{minor} is too old"), NEXT_STEP))
+                Err(Fault::new(format!("helm {major}.{minor} is too old"), NEXT_STEP))
             }
             // A build from source has no version.
             (major, _) => Ok(Self {
@@ -131,18 +118,18 @@ impl Helm {
     }
 
     /// Writes a temporary file that only this user can read. It is deleted when `self` is dropped.
-    fn write(&self, content: &[u8]) -> Result<PathBuf, ChartError> {
+    fn write(&self, content: &[u8]) -> Result<PathBuf, Fault> {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder).map_err(temp_file_error)?;
         file.write_all(content).map_err(temp_file_error)?;
         Ok(file.keep().map_err(|error| temp_file_error(error.error))?.1)
     }
 
     /// A path from which `helm` can read `file` more than once: `file` itself, or a copy if it is a pipe or a device.
-    pub async fn values_file(&self, file: &Path) -> Result<PathBuf, ChartError> {
+    pub async fn values_file(&self, file: &Path) -> Result<PathBuf, Fault> {
         const LIMIT: u64 = VALUES_MIB << 20;
         let too_large = || {
             let cause = format!("{} is larger than the limit of {VALUES_MIB} MiB for values", file.display());
-            ChartError::new(cause, "check that it is the file that you meant")
+            Fault::new(cause, "check that it is the file that you meant")
         };
         let (is_stdin, path) = (file == Path::new("-"), file.to_owned());
         // /dev/stdin looks like a regular file if our stdin is redirected from one, but `helm` has its own stdin.
@@ -162,101 +149,72 @@ impl Helm {
         match tokio::task::spawn_blocking(read).await.unwrap_or_else(|error| Err(error.into())) {
             Ok(bytes) if bytes.len() as u64 > LIMIT => Err(too_large()),
             Ok(bytes) => self.write(&bytes),
-            Err(error) => Err(ChartError::new(format!("cannot read {}: {error}", file.display()), "check its path")),
+            Err(error) => Err(Fault::new(format!("cannot read {}: {error}", file.display()), "check its path")),
         }
     }
 
     /// Downloads `chart`, and returns the path of its archive.
-    pub async fn pull(&self, chart: &Path, flags: Vec<OsString>) -> Result<PathBuf, ChartError> {
+    pub async fn pull(&self, chart: &Path, flags: Vec<OsString>) -> Result<PathBuf, Fault> {
         const NEXT_STEP: &str = "check the chart's path or name, its version and your login to its repository";
         let folder = tempfile::tempdir_in(&self.folder).map_err(temp_file_error)?.keep();
-        output(
-            command(&self.program).arg("pull").arg(flag("destination", &folder)).args(flags).arg("--").arg(chart),
-            NEXT_STEP,
-        )
-        .await?;
+        let mut helm = command(&self.program);
+        output(helm.arg("pull").arg(flag("destination", &folder)).args(flags).arg("--").arg(chart), NEXT_STEP).await?;
         let archive = std::fs::read_dir(&folder).map_err(temp_file_error)?.flatten().next();
-        archive.map(|archive| archive.path()).ok_or_else(|| ChartError::new("helm downloaded nothing", NEXT_STEP))
+        archive.map(|archive| archive.path()).ok_or_else(|| Fault::new("helm downloaded nothing", NEXT_STEP))
     }
 
-    pub async fn show_crds(&self, chart: &Path) -> Result<String, ChartError> {
-        Ok(output(
-            command(&self.program).args(["show", "crds", "--"]).arg(chart),
-            "check the chart's path, and `helm lint` it",
-        )
-        .await?
-        .stdout)
+    pub async fn show_crds(&self, chart: &Path) -> Result<String, Fault> {
+        const NEXT_STEP: &str = "check the chart's path, and `helm lint` it";
+        Ok(output(command(&self.program).args(["show", "crds", "--"]).arg(chart), NEXT_STEP).await?.stdout)
+    }
+
+    /// The output of `helm template`, the only one that includes `crds/`.
+    pub async fn template(&self, rendering: &Rendering<'_>) -> Result<String, Fault> {
+        let mut arguments = vec!["template", "--dry-run=server", "--include-crds"];
+        arguments.extend(rendering.is_upgrade.then_some("--is-upgrade"));
+        // Without this flag Helm 3 uses built-in capabilities instead of the cluster's.
+        arguments.extend((self.major == 3).then_some("--validate"));
+        Ok(self.render(&arguments, rendering).await?.stdout)
+    }
+
+    /// The release as JSON, the only output that includes the notes.
+    pub async fn release(&self, rendering: &Rendering<'_>) -> Result<Printed, Fault> {
+        let verb = if rendering.is_upgrade { "upgrade" } else { "install" };
+        self.render(&[verb, "--dry-run=server", "--output=json"], rendering).await
     }
 
     /// Uses Helm's in-memory storage driver. `lookup` still reads the cluster, but Helm skips its own check of each
     /// object, which takes a round trip apiece and fails for a kind whose CRD is not applied yet.
-    pub fn rendering<'a>(
-        &'a self,
-        proxy: &'a ReadOnlyProxy,
-        release: &'a str,
-        chart: &'a Path,
-        values: &'a [OsString],
-        context: &ReleaseContext,
-    ) -> Result<Rendering<'a>, ChartError> {
-        let namespace = proxy.namespace();
+    async fn render(&self, arguments: &[&str], rendering: &Rendering<'_>) -> Result<Printed, Fault> {
+        let &Rendering { proxy, release, chart, values, is_upgrade } = rendering;
         // After revision 0 an upgrade is revision 1, like an install, so names made of `.Release.Revision` are stable.
         let earlier = json!({
-            "name": release, "namespace": namespace, "version": 0,
+            "name": release, "namespace": proxy.namespace(), "version": 0,
             "info": {"status": "deployed"}, "chart": {"metadata": {"name": release}},
         });
+        let releases = self.write(json!(Vec::from_iter(is_upgrade.then_some(earlier))).to_string().as_bytes())?;
+        // Helm splits this path at colons, so drop a Windows drive letter.
         let releases =
-            self.write(json!(Vec::from_iter(context.is_upgrade().then_some(earlier))).to_string().as_bytes())?;
+            PathBuf::from_iter(releases.components().skip_while(|part| matches!(part, Component::Prefix(_))));
         let kubeconfig = self.write(proxy.kubeconfig().to_string().as_bytes())?;
-        Ok(Rendering {
-            helm: self,
-            proxy,
-            release,
-            chart,
-            values,
-            releases,
-            kubeconfig,
-            is_upgrade: context.is_upgrade(),
+        let cache = tempfile::tempdir_in(&self.folder).map_err(temp_file_error)?;
+
+        let mut helm = command(&self.program);
+        helm.env("HELM_DRIVER", "memory").env("HELM_MEMORY_DRIVER_DATA", releases).env("KUBECACHEDIR", cache.path());
+        helm.args(arguments).args(values).args([flag("kubeconfig", kubeconfig), flag("namespace", proxy.namespace())]);
+        let result = output(helm.args(["--", release]).arg(chart), "correct the chart or its values").await;
+        result.map_err(|mut fault| {
+            fault.cause = proxy.with_real_address(&fault.cause);
+            fault
         })
     }
 }
 
+/// What to render, and the proxy through which `helm` reads the cluster.
 pub struct Rendering<'a> {
-    helm: &'a Helm,
-    proxy: &'a ReadOnlyProxy,
-    release: &'a str,
-    chart: &'a Path,
-    values: &'a [OsString],
-    releases: PathBuf,
-    kubeconfig: PathBuf,
-    is_upgrade: bool,
-}
-
-impl Rendering<'_> {
-    /// The output of `helm template`, the only one that includes `crds/`.
-    pub async fn template(&self) -> Result<String, ChartError> {
-        let mut flags = vec!["--include-crds"];
-        flags.extend(self.is_upgrade.then_some("--is-upgrade"));
-        // Without this flag Helm 3 uses built-in capabilities instead of the cluster's.
-        flags.extend((self.helm.major == 3).then_some("--validate"));
-        Ok(self.run("template", &flags).await?.stdout)
-    }
-
-    /// The release as JSON, the only output that includes the notes.
-    pub async fn release(&self) -> Result<Printed, ChartError> {
-        self.run(if self.is_upgrade { "upgrade" } else { "install" }, &["--output=json"]).await
-    }
-
-    async fn run(&self, verb: &str, flags: &[&str]) -> Result<Printed, ChartError> {
-        let cache = tempfile::tempdir_in(&self.helm.folder).map_err(temp_file_error)?;
-        // Helm splits this path at colons, so drop a Windows drive letter.
-        let releases = PathBuf::from_iter(
-            self.releases.components().skip_while(|part| matches!(part, std::path::Component::Prefix(_))),
-        );
-        let mut helm = command(&self.helm.program);
-        helm.env("HELM_DRIVER", "memory").env("HELM_MEMORY_DRIVER_DATA", releases).env("KUBECACHEDIR", cache.path());
-        helm.args([verb, "--dry-run=server"]).args(flags).args(self.values);
-        helm.args([flag("kubeconfig", &self.kubeconfig), flag("namespace", self.proxy.namespace())]);
-        let result = output(helm.args(["--", self.release]).arg(self.chart), "correct the chart or its values").await;
-        result.map_err(|error| ChartError { cause: self.proxy.with_real_address(&error.cause), ..error })
-    }
+    pub proxy: &'a ReadOnlyProxy,
+    pub release: &'a str,
+    pub chart: &'a Path,
+    pub values: &'a [OsString],
+    pub is_upgrade: bool,
 }

@@ -2,8 +2,7 @@
 
 use serde::Deserialize;
 
-use super::helm::ChartError;
-use crate::manifest::Input;
+use crate::manifest::{Fault, Input};
 
 #[derive(Deserialize)]
 struct Release {
@@ -25,8 +24,8 @@ struct Hook {
     manifest: String,
 }
 
-fn cut_short() -> ChartError {
-    ChartError::new("what helm printed is not a whole rendering", "check that `helm` is Helm itself, and run again")
+fn cut_short() -> Fault {
+    Fault::new("what helm printed is not a whole rendering", "check that `helm` is Helm itself, and run again")
 }
 
 /// Each file's path, and what was rendered of it.
@@ -41,7 +40,7 @@ fn is_definition(path: &str) -> bool {
 }
 
 /// Adds the files of `crds/` from the output of `helm template`.
-pub fn add_definitions(input: &mut Input, text: &str) -> Result<(), ChartError> {
+pub fn add_definitions(input: &mut Input, text: &str) -> Result<(), Fault> {
     if !text.ends_with('\n') {
         return Err(cut_short());
     }
@@ -53,7 +52,7 @@ pub fn add_definitions(input: &mut Input, text: &str) -> Result<(), ChartError> 
 
 /// Adds the manifests, the hooks and the notes of a release. The values of the `looked_up` Secrets are masked in the
 /// notes.
-pub fn add(input: &mut Input, json: &str, looked_up: &[serde_json::Value]) -> Result<(), ChartError> {
+pub fn add(input: &mut Input, json: &str, looked_up: &[serde_json::Value]) -> Result<(), Fault> {
     let Release { info, manifest, hooks } = serde_json::from_str(json).map_err(|_| cut_short())?;
     let hooks = hooks.iter().map(|hook| (hook.path.as_str(), hook.manifest.as_str()));
     for (path, content) in files(&manifest).chain(hooks).filter(|(_, content)| !content.is_empty()) {

@@ -14,11 +14,6 @@ use super::{
     problem::Fault,
 };
 
-pub(super) struct Stream<'a> {
-    pub documents: Vec<Result<Document, Fault>>,
-    pub rest: Option<Rest<'a>>,
-}
-
 /// The end of the text, which is to be read as YAML.
 pub(super) struct Rest<'a> {
     pub text: &'a str,
@@ -27,10 +22,11 @@ pub(super) struct Rest<'a> {
     pub fault: Option<Fault>,
 }
 
-pub(super) fn parse(text: &str) -> Stream<'_> {
+/// The JSON documents at the start of `text`, and the rest of it.
+pub(super) fn parse(text: &str) -> (Vec<Result<Document, Fault>>, Option<Rest<'_>>) {
     let mut documents = Vec::new();
     if !text.trim_start().starts_with('{') {
-        return Stream { documents, rest: Some(Rest { text, line: 1, fault: None }) };
+        return (documents, Some(Rest { text, line: 1, fault: None }));
     }
     let mut lines = Lines { text, offset: 0, line: 1 };
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
@@ -41,10 +37,10 @@ pub(super) fn parse(text: &str) -> Stream<'_> {
             Some(Err(error)) if documents.len() <= 1 => {
                 let rest = if documents.is_empty() { rest } else { rest.trim_start_matches([' ', '\t']) };
                 let fault = looks_like_json(rest).then(|| syntax(&error, 1));
-                return Stream { documents, rest: Some(Rest { text: rest, line: lines.of(rest), fault }) };
+                return (documents, Some(Rest { text: rest, line: lines.of(rest), fault }));
             }
             Some(Err(error)) => documents.push(Err(syntax(&error, 1))),
-            None => return Stream { documents, rest: None },
+            None => return (documents, None),
         }
     }
 }

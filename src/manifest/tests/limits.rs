@@ -3,7 +3,7 @@
 use std::io;
 
 use super::{Input, assert_refused, json_object, messages, object, read};
-use crate::manifest::limits::{Budget, DEPTH, OBJECT_BYTES};
+use crate::manifest::limits::{DEPTH, INPUT_BYTES, OBJECT_BYTES};
 
 fn nested(levels: usize, inner: &str) -> String {
     format!("{}{inner}{}", "[".repeat(levels), "]".repeat(levels))
@@ -11,7 +11,7 @@ fn nested(levels: usize, inner: &str) -> String {
 
 fn with_budget(bytes: usize) -> Input {
     let mut input = Input::new();
-    input.budget = Budget::of(bytes);
+    input.budget.spend(INPUT_BYTES - bytes).unwrap();
     input
 }
 

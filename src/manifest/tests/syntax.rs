@@ -6,7 +6,7 @@ use super::{assert_refused, json_object, located, messages, object, read, values
 
 #[track_caller]
 fn spec(yaml: &str) -> Value {
-    let input = read(format!("{}spec: {yaml}", object("a")));
+    let input = read(with_spec(yaml));
     assert_eq!(messages(&input), [""; 0]);
     values(&input)[0]["spec"].clone()
 }

@@ -1,6 +1,5 @@
 //! YAML as kubectl reads it: the text is cut at `---` lines, and each piece is YAML 1.1 in go-yaml's dialect.
 
-mod chunks;
 mod piece;
 mod scalar;
 mod screen;

@@ -1,5 +1,7 @@
 //! Cuts a text at its `---` lines.
 
+use std::io::BufReader;
+
 use crate::manifest::problem::Fault;
 
 /// The text between two separators. It is empty or ends with a line break.
@@ -9,7 +11,12 @@ pub(super) struct Piece<'a> {
     pub first_line: usize,
 }
 
-impl Piece<'_> {
+impl<'a> Piece<'a> {
+    /// Feeds libyaml-safer a little at a time, as it copies all that it is offered, at four bytes a character.
+    pub fn reader(&self) -> BufReader<&'a [u8]> {
+        BufReader::with_capacity(16 << 10, self.text.as_bytes())
+    }
+
     pub fn line_of(&self, mark: libyaml_safer::Mark) -> usize {
         self.first_line + mark.line as usize
     }

@@ -2,7 +2,7 @@
 
 use libyaml_safer::{Encoding, Scanner};
 
-use super::{chunks::Chunks, piece::Piece};
+use super::piece::Piece;
 use crate::manifest::problem::Fault;
 
 pub(super) fn check(piece: Piece<'_>) -> Result<(), Fault> {
@@ -13,7 +13,7 @@ pub(super) fn check(piece: Piece<'_>) -> Result<(), Fault> {
         );
         return Err(fault.on_line(piece.line_at(offset)));
     }
-    if let Some(offset) = tag_touching_a_comma(piece.text) {
+    if let Some(offset) = tag_touching_a_comma(piece) {
         let fault = Fault::new(
             "a value that starts with `!` is a YAML tag, and this one runs into a comma",
             "put it in quotes",
@@ -36,11 +36,11 @@ fn byte_order_mark_starting_a_line(text: &str) -> Option<usize> {
 ///
 /// Only a scanner can tell which it is, so a copy is scanned with `@` for each suspect `!`. The two are alike inside
 /// a string or a comment, but at the start of a token `@` is an ordinary error.
-fn tag_touching_a_comma(text: &str) -> Option<usize> {
-    if !text.contains('!') {
+fn tag_touching_a_comma(piece: Piece<'_>) -> Option<usize> {
+    if !piece.text.contains('!') {
         return None;
     }
-    let bytes = text.as_bytes();
+    let bytes = piece.text.as_bytes();
     let mut copy: Option<Vec<u8>> = None;
     let (mut comma_in_word, mut comma_after_bracket) = (false, false);
     for (offset, byte) in bytes.iter().enumerate().rev() {
@@ -59,7 +59,7 @@ fn tag_touching_a_comma(text: &str) -> Option<usize> {
 
     let copy = String::from_utf8(copy?).ok()?;
     let mut scanner = Scanner::new();
-    scanner.set_input(Chunks::of(&copy));
+    scanner.set_input(Piece { text: &copy, ..piece }.reader());
     scanner.set_encoding(Encoding::Utf8);
     let offset = scanner.find_map(Result::err)?.problem_mark()?.index as usize;
     (copy.as_bytes().get(offset) != bytes.get(offset)).then_some(offset)

@@ -1,11 +1,11 @@
 //! Builds a JSON value from the parser's events, resolving aliases and merge keys within the limits.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, io::BufReader};
 
 use libyaml_safer::{Encoding, Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 use serde_json::{Map, Value};
 
-use super::{chunks::Chunks, piece::Piece, scalar::Scalar, syntax};
+use super::{piece::Piece, scalar::Scalar, syntax};
 use crate::manifest::{
     document::{Document, ONCE_PER_OBJECT, Place, may_be_list},
     limits::{self, Budget},
@@ -15,12 +15,12 @@ use crate::manifest::{
 
 /// The piece's document, or `None` if it holds only comments.
 pub(super) fn build<'a>(
-    parser: &mut Parser<Chunks<'a>>,
+    parser: &mut Parser<BufReader<&'a [u8]>>,
     piece: Piece<'a>,
     budget: &mut Budget,
 ) -> Result<Option<Document>, Fault> {
     parser.reset();
-    parser.set_input(Chunks::of(piece.text));
+    parser.set_input(piece.reader());
     parser.set_encoding(Encoding::Utf8);
     let builder = Builder {
         parser,
@@ -83,7 +83,7 @@ impl Context {
 }
 
 struct Builder<'a, 'b> {
-    parser: &'b mut Parser<Chunks<'a>>,
+    parser: &'b mut Parser<BufReader<&'a [u8]>>,
     piece: Piece<'a>,
     budget: &'b mut Budget,
     alias_bytes_left: usize,
