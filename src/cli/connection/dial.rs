@@ -27,7 +27,7 @@ use tower::{BoxError, ServiceExt, service_fn};
 use super::{
     args::given,
     environment::Environment,
-    proxy::{Protocol, Proxy},
+    proxy::Proxy,
     renewable::Failure,
     target::Target,
     tls::{self, Identity},
@@ -90,26 +90,22 @@ impl Dialer {
         tcp.set_keepalive(Some(TCP_KEEPALIVE));
         // Divided among a name's addresses, so that a dead first one leaves time for the others.
         tcp.set_connect_timeout(Some(TIMEOUT));
-        let Some(Proxy { address, protocol }) = &self.proxy else {
+        let Some(Proxy { address, is_socks, login }) = &self.proxy else {
             return Ok(MaybeHttpsStream::Http(tcp.oneshot(server).await?));
         };
         let hop = HttpsConnector::from((tcp, self.trust.clone()));
-        match protocol {
-            Protocol::Connect { authorization } => {
-                let mut tunnel = Tunnel::new(address.clone(), hop);
-                if let Some(header) = authorization {
-                    tunnel = tunnel.with_auth(header.clone());
-                }
-                Ok(tunnel.oneshot(server).await?)
+        if *is_socks {
+            let mut socks = SocksV5::new(address.clone(), hop);
+            if let Some((user, password)) = login.raw_auth() {
+                socks = socks.with_auth(user.into(), password.into());
             }
-            Protocol::Socks5 { login } => {
-                let mut socks = SocksV5::new(address.clone(), hop);
-                if let Some((user, password)) = login {
-                    socks = socks.with_auth(user.clone(), password.clone());
-                }
-                Ok(socks.oneshot(server).await?)
-            }
+            return Ok(socks.oneshot(server).await?);
         }
+        let mut tunnel = Tunnel::new(address.clone(), hop);
+        if let Some(header) = login.basic_auth() {
+            tunnel = tunnel.with_auth(header.clone());
+        }
+        Ok(tunnel.oneshot(server).await?)
     }
 
     /// Classifies a dial error for the retry policy: only `InvalidData`, a TLS failure, is permanent.

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use http::{HeaderValue, Uri};
-use hyper_util::client::proxy::matcher::Matcher;
+use http::Uri;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use ipnet::IpNet;
 
 use super::environment::Environment;
@@ -11,12 +11,9 @@ use super::environment::Environment;
 pub struct Proxy {
     /// Without credentials, and `http` for a SOCKS proxy, which is reached over plain TCP too.
     pub address: Uri,
-    pub protocol: Protocol,
-}
-
-pub enum Protocol {
-    Connect { authorization: Option<HeaderValue> },
-    Socks5 { login: Option<(String, String)> },
+    pub is_socks: bool,
+    /// Holds the proxy's user name and password.
+    pub login: Intercept,
 }
 
 impl Proxy {
@@ -34,19 +31,16 @@ impl Proxy {
     }
 
     fn parse(url: &str, server: &Uri) -> Option<Self> {
-        let proxy = Matcher::builder().all(url).build().intercept(server)?;
-        let uri = proxy.uri();
-        Some(match uri.scheme_str()? {
-            "http" | "https" => Self {
-                address: uri.clone(),
-                protocol: Protocol::Connect { authorization: proxy.basic_auth().cloned() },
-            },
-            "socks5" | "socks5h" => Self {
-                address: format!("http://{}:{}", uri.host()?, uri.port_u16().unwrap_or(1080)).parse().ok()?,
-                protocol: Protocol::Socks5 { login: proxy.raw_auth().map(|(user, pass)| (user.into(), pass.into())) },
-            },
+        let login = Matcher::builder().all(url).build().intercept(server)?;
+        let uri = login.uri();
+        let (address, is_socks) = match uri.scheme_str()? {
+            "http" | "https" => (uri.clone(), false),
+            "socks5" | "socks5h" => {
+                (format!("http://{}:{}", uri.host()?, uri.port_u16().unwrap_or(1080)).parse().ok()?, true)
+            }
             _ => return None,
-        })
+        };
+        Some(Self { address, is_socks, login })
     }
 }
 

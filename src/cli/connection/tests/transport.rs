@@ -63,20 +63,14 @@ fn kind<T: std::fmt::Debug>(reply: kube::Result<T>) -> Option<ErrorKind> {
 }
 
 #[tokio::test]
-async fn simultaneous_first_requests_share_one_http2_connection() {
-    let server = Server::start("h2").await;
-    let client = Home::trusting(&server).client(&server.url, json!({}), "").await;
-    assert_eq!(server.connections(), 0);
-    assert!(all_succeeded(crowd(&client, "/together").await));
-    assert_eq!(server.connections(), 1);
-}
-
-#[tokio::test]
-async fn an_http1_server_gets_a_connection_for_each_request_in_flight() {
-    let server = Server::start("http/1.1").await;
-    let client = Home::trusting(&server).client(&server.url, json!({}), "").await;
-    assert!(all_succeeded(crowd(&client, "/together").await));
-    assert_eq!(server.connections(), CROWD);
+async fn simultaneous_first_requests_share_one_http2_connection_but_no_http1_connection() {
+    for (protocol, connections) in [("h2", 1), ("http/1.1", CROWD)] {
+        let server = Server::start(protocol).await;
+        let client = Home::trusting(&server).client(&server.url, json!({}), "").await;
+        assert_eq!(server.connections(), 0, "{protocol}");
+        assert!(all_succeeded(crowd(&client, "/together").await), "{protocol}");
+        assert_eq!(server.connections(), connections, "{protocol}");
+    }
 }
 
 #[tokio::test]
