@@ -7,8 +7,8 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use kubectl_applyset::{
-    Cascade, DeletionOptions, DryRun, Engine, GroupKind, Hooks, KindCondition, RolloutOptions, RunOptions, SetRef,
-    Tooling,
+    CancellationToken, Cascade, DeletionOptions, DryRun, Engine, GroupKind, Hooks, KindCondition, RolloutOptions,
+    RunOptions, SetRef, Tooling,
 };
 
 use super::{
@@ -18,22 +18,16 @@ use super::{
     usage_error,
 };
 
-#[derive(Args, Default)]
+#[derive(Args)]
 #[command(about = None, long_about = None)]
 pub struct Global {
     /// Print only warnings and errors, and what was asked to be shown
     #[arg(long, short, global = true, help_heading = "Output")]
     pub quiet: bool,
     /// Log each request. Any level above 0 does the same
-    #[arg(
-        long = "v",
-        short = 'v',
-        global = true,
-        help_heading = "Output",
-        value_name = "LEVEL",
-        hide_default_value = true
-    )]
+    #[arg(long = "v", short = 'v', global = true, help_heading = "Output", value_name = "LEVEL")]
     #[arg(num_args = 0..=1, require_equals = true, default_value = "0", default_missing_value = "1")]
+    #[arg(hide_default_value = true)]
     pub verbosity: u8,
     /// The most requests in flight [default: 64]
     #[arg(long, global = true, help_heading = "Connection", value_name = "N")]
@@ -41,6 +35,9 @@ pub struct Global {
     pub concurrency: Option<u16>,
     #[command(flatten)]
     pub connection: ConnectionArgs,
+    /// Cancelled by Ctrl-C or SIGTERM.
+    #[arg(skip)]
+    pub stop: CancellationToken,
 }
 
 /// Parses a library enum, and keeps the doc comments of its variants out of `--help`.
@@ -104,6 +101,19 @@ pub struct EventOutput {
 impl EventOutput {
     pub fn format(&self) -> Format {
         self.output.unwrap_or(Format::Lines)
+    }
+}
+
+#[derive(Args)]
+pub struct JsonOutput {
+    /// Print a JSON document
+    #[arg(long, short, value_name = "FORMAT", help_heading = "Output", value_parser = ["json"])]
+    output: Option<String>,
+}
+
+impl JsonOutput {
+    pub fn is_json(&self) -> bool {
+        self.output.is_some()
     }
 }
 

@@ -49,9 +49,9 @@ pub fn answer() -> bool {
         .filter(|candidate| !candidate.is_hide_set())
         .map(|candidate| candidate.get_value().to_string_lossy());
     let values: Vec<_> = values.filter(|value| typed.starts_with('-') || !value.starts_with('-')).collect();
-    values
-        .iter()
-        .for_each(|value| console::out(&console::paint(console::PLAIN, value.strip_prefix(flag).unwrap_or(value))));
+    for value in &values {
+        console::print(console::PLAIN, value.strip_prefix(flag).unwrap_or(value));
+    }
     // kubectl's directives: 4 is "offer no files of your own", and 2 "add no space", so that a folder can be entered.
     console::out(if values.iter().any(|value| value.ends_with('/')) { ":6" } else { ":4" });
     true

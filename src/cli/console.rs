@@ -37,6 +37,11 @@ pub fn out(line: &str) {
     check_write(writeln!(anstream::stdout(), "{line}"));
 }
 
+/// Writes a line of one style to stdout.
+pub fn print(style: Style, text: &str) {
+    out(&paint(style, text));
+}
+
 /// Writes JSON or YAML exactly as it is.
 pub fn document(text: &str) {
     let newline = if text.ends_with('\n') { "" } else { "\n" };
@@ -62,6 +67,11 @@ pub fn lost_output() -> bool {
 
 pub fn err(line: &str) {
     let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+/// Writes a line of one style to stderr.
+pub fn eprint(style: Style, text: &str) {
+    err(&paint(style, text));
 }
 
 fn labelled(style: Style, label: &str, message: &str) {

@@ -9,11 +9,7 @@ use std::{
 use kubectl_applyset::CancellationToken;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-use super::{
-    Exit,
-    commands::root::{self, Cli},
-    complete, console, kubectl_flags, runtime, usage_error,
-};
+use super::{Exit, commands::root::Cli, complete, console, kubectl_flags, runtime, usage_error};
 
 pub fn main() -> ExitCode {
     if complete::answer() {
@@ -33,7 +29,8 @@ pub fn main() -> ExitCode {
     let on_error = cli.command.exit_on_error();
     let exit = match runtime() {
         Ok(runtime) => {
-            let exit = runtime.block_on(root::run(cli.command, &cli.global, stop_on_signals(&runtime, on_error)));
+            stop_on_signals(&runtime, &cli.global.stop, on_error);
+            let exit = runtime.block_on(cli.command.run(&cli.global)).unwrap_or(on_error);
             runtime.shutdown_background();
             exit
         }
@@ -46,10 +43,10 @@ pub fn main() -> ExitCode {
 }
 
 /// The first Ctrl-C or SIGTERM stops the run cleanly. A second ends the process, and the lock then expires.
-fn stop_on_signals(runtime: &tokio::runtime::Runtime, exit: Exit) -> CancellationToken {
+fn stop_on_signals(runtime: &tokio::runtime::Runtime, token: &CancellationToken, exit: Exit) {
     /// `timeout` and some CI runners signal the process and then its group, which counts as one signal.
     const SAME_REQUEST: Duration = Duration::from_millis(500);
-    let (token, first, _context) = (CancellationToken::new(), Arc::new(OnceLock::new()), runtime.enter());
+    let (first, _context) = (Arc::new(OnceLock::new()), runtime.enter());
     #[cfg(unix)]
     let listeners = {
         use tokio::signal::unix::{SignalKind, signal};
@@ -68,5 +65,4 @@ fn stop_on_signals(runtime: &tokio::runtime::Runtime, exit: Exit) -> Cancellatio
             }
         });
     }
-    token
 }

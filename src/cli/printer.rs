@@ -16,9 +16,10 @@ use super::{
     repeats::Repeats,
 };
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, Default, clap::ValueEnum)]
 pub enum Format {
     /// One line for each object, then a summary.
+    #[default]
     #[value(skip)]
     Lines,
     Json,
@@ -32,13 +33,14 @@ pub enum Format {
 /// Concurrent requests often fail together, so the same retry reason is printed at most this often.
 const REPEAT_RETRY_AFTER: Duration = Duration::from_secs(2);
 
+#[derive(Default)]
 pub struct Printer {
     format: Format,
     quiet: bool,
     context: String,
     server: String,
-    pub progress: Progress,
-    started: Instant,
+    progress: Progress,
+    started: Option<Instant>,
     /// The parent's namespace, which lines leave out.
     parent_namespace: Option<String>,
     dry_run: DryRun,
@@ -57,27 +59,8 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(format: Format, quiet: bool, context: &str, server: &str, progress: Progress) -> Self {
-        let (context, server, started) = (context.into(), server.into(), Instant::now());
-        let (out_of_order, retries, errors, warnings, causes) = Default::default();
-        Self {
-            format,
-            quiet,
-            context,
-            server,
-            progress,
-            started,
-            parent_namespace: None,
-            dry_run: DryRun::None,
-            out_of_order,
-            next_position: 0,
-            retries,
-            hides_unchanged: false,
-            has_undone: false,
-            errors,
-            warnings,
-            causes,
-            notes: None,
-        }
+        let (context, server, started) = (context.into(), server.into(), Some(Instant::now()));
+        Self { format, quiet, context, server, progress, started, ..Self::default() }
     }
 
     pub fn event(&mut self, event: &Event) {
@@ -105,26 +88,26 @@ impl Printer {
                 }
             }
             _ if self.format == Format::Json => console::document(&json!(event).to_string()),
-            Event::Warning { message, .. } if self.warnings.is_new("", message, message) => {
+            Event::Warning { message, .. } if self.warnings.is_new(message) => {
                 self.progress.above(|| console::warning(message))
             }
-            Event::Error { message, .. } if self.errors.is_new("", message, message) => {
+            Event::Error { message, .. } if self.errors.is_new(message) => {
                 self.progress.above(|| console::error(message))
             }
             Event::Cause { object, cause, .. } => {
                 let line = format!("{object}: {cause}");
-                if self.causes.is_new("", &line, &line) {
-                    self.progress.above(|| console::err(&paint(YELLOW, &line)));
+                if self.causes.is_new(&line) {
+                    self.progress.above(|| console::eprint(YELLOW, &line));
                 }
             }
             Event::Notes { text, .. } => self.notes = Some(text.clone()),
             Event::Log { pod, container, previous, lines, .. } => self.progress.above(|| {
                 let run = if *previous { " (before it restarted)" } else { "" };
                 let content = if lines.is_empty() { "is empty" } else { "ends:" };
-                console::err(&paint(BOLD, &format!("the log of container {container} in pod/{pod}{run} {content}")));
-                lines
-                    .iter()
-                    .for_each(|line| console::err(&paint(PLAIN, &format!("  | {}", line.replace('\t', "    ")))));
+                console::eprint(BOLD, &format!("the log of container {container} in pod/{pod}{run} {content}"));
+                for line in lines {
+                    console::eprint(PLAIN, &format!("  | {}", line.replace('\t', "    ")));
+                }
             }),
             Event::WaitingForLock { holder, .. } => {
                 self.print_status(&format!("waiting for the lock, which {holder} holds"))
@@ -147,7 +130,7 @@ impl Printer {
 
     fn print_status(&self, text: &str) {
         if !self.quiet {
-            self.progress.above(|| console::err(&paint(DIM, text)));
+            self.progress.above(|| console::eprint(DIM, text));
         }
     }
 
@@ -165,12 +148,11 @@ impl Printer {
 
     /// Prints why `result` failed, unless another object has already failed for the same reason.
     pub fn failure(&mut self, result: &ObjectResult) {
-        let text = failure(result);
-        if self.errors.is_new(
-            "",
-            &format!("{}: {}", result.object, result.detail.as_deref().unwrap_or_default()),
-            &text,
-        ) {
+        let origin = result.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
+        let refusal = result.guard.map(|guard| format!("refused by the {guard} guard: ")).unwrap_or_default();
+        let (object, detail) = (&result.object, result.detail.as_deref().unwrap_or_default());
+        let text = format!("{origin}{object}: {refusal}{detail}");
+        if self.errors.is_new_at("", &format!("{object}: {detail}"), &text) {
             self.progress.above(|| console::error(&text));
         }
     }
@@ -184,12 +166,8 @@ impl Printer {
         }
         self.progress.above(|| match self.format {
             _ if self.quiet => {}
-            Format::Names => console::out(&paint(PLAIN, &result.object.short())),
-            _ => console::out(&format!(
-                "{}{}",
-                line(result, self.parent_namespace.as_deref()),
-                dry_run_suffix(self.dry_run)
-            )),
+            Format::Names => console::print(PLAIN, &result.object.short()),
+            _ => console::out(&(line(result, self.parent_namespace.as_deref()) + dry_run_suffix(self.dry_run))),
         });
         if result.outcome == Outcome::Failed {
             self.failure(result);
@@ -197,34 +175,26 @@ impl Printer {
     }
 
     /// Prints what is left, the summary, and why the run failed if it did.
-    pub fn finish(&mut self, result: &Result<Report, Error>) {
+    pub fn finish(&mut self, result: Result<&Report, &Error>) {
         self.progress.clear();
         std::mem::take(&mut self.out_of_order).values().for_each(|result| self.result(result));
         self.print_repeats();
-        let report = result.as_ref().map_or_else(Error::report, Some);
+        let (report, error) = (result.map_or_else(Error::report, Some), result.err());
         if self.format == Format::Json {
-            console::document(&summary_event(report, result.as_ref().err()).to_string());
-        } else if let Some(report) = report.filter(|_| self.format == Format::Lines && !self.quiet) {
-            // Omit the elapsed time in a pipe, so that equal runs print the same.
-            let time = if std::io::stdout().is_terminal() {
-                format!(" in {:.1?}", self.started.elapsed())
-            } else {
-                String::new()
-            };
-            console::out(&format!("{}{}{time}", paint(BOLD, &summary(report)), dry_run_suffix(self.dry_run)));
-        }
-        for line in self
-            .notes
-            .take()
-            .iter()
-            .filter(|_| self.format == Format::Lines && !self.quiet)
-            .flat_map(|notes| ["", "NOTES:"].into_iter().chain(notes.lines()))
-        {
-            console::out(&paint(PLAIN, &line.replace('\t', "    ")));
+            console::document(&summary_event(report, error).to_string());
+        } else if self.format == Format::Lines && !self.quiet {
+            if let Some(report) = report {
+                // Omit the elapsed time in a pipe, so that equal runs print the same.
+                let started = self.started.filter(|_| std::io::stdout().is_terminal());
+                let time = started.map(|started| format!(" in {:.1?}", started.elapsed())).unwrap_or_default();
+                console::out(&format!("{}{}{time}", paint(BOLD, &summary(report)), dry_run_suffix(self.dry_run)));
+            }
+            for line in self.notes.iter().flat_map(|notes| ["", "NOTES:"].into_iter().chain(notes.lines())) {
+                console::print(PLAIN, &line.replace('\t', "    "));
+            }
         }
         // Each failure of an incomplete run has had its own line.
-        if let Some(error) =
-            result.as_ref().err().filter(|error| error.kind() != ErrorKind::Incomplete || self.format == Format::Json)
+        if let Some(error) = error.filter(|error| error.kind() != ErrorKind::Incomplete || self.format == Format::Json)
         {
             self.error(error);
         }
@@ -241,7 +211,7 @@ impl Printer {
 
     pub fn print_repeats(&mut self) {
         self.progress.clear();
-        self.causes.take().iter().for_each(|line| console::err(&paint(YELLOW, line)));
+        self.causes.take().iter().for_each(|line| console::eprint(YELLOW, line));
         self.warnings.take().iter().for_each(|line| console::warning(line));
         self.errors.take().iter().for_each(|line| console::error(line));
     }
@@ -249,12 +219,9 @@ impl Printer {
     pub fn error(&mut self, error: &Error) {
         self.progress.clear();
         for problem in error.problems() {
-            if self.errors.is_new(
-                &problem.origin.to_string(),
-                &format!("{}; {}", problem.cause, problem.next_step),
-                &problem.to_string(),
-            ) {
-                console::error(&problem.to_string());
+            let (cause, text) = (format!("{}; {}", problem.cause, problem.next_step), problem.to_string());
+            if self.errors.is_new_at(&problem.origin.to_string(), &cause, &text) {
+                console::error(&text);
             }
         }
         self.print_repeats();
@@ -269,7 +236,7 @@ impl Printer {
     }
 }
 
-pub fn style_of(outcome: Outcome) -> Style {
+fn style_of(outcome: Outcome) -> Style {
     match outcome {
         Outcome::Created | Outcome::Adopted => GREEN,
         Outcome::Configured | Outcome::Recreated | Outcome::Reverted => YELLOW,
@@ -291,18 +258,8 @@ pub fn line(result: &ObjectResult, parent_namespace: Option<&str>) -> String {
     ];
     let notes = notes.into_iter().flatten().collect::<Vec<_>>().join("; ");
     let notes = if notes.is_empty() { notes } else { paint(DIM, &format!(" ({notes})")) };
-    format!(
-        "{} {}{notes}",
-        paint(PLAIN, &result.object.short()),
-        paint(style_of(result.outcome), &result.outcome.to_string())
-    )
-}
-
-/// The file and line, the object, the cause and the next step.
-pub fn failure(result: &ObjectResult) -> String {
-    let origin = result.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
-    let refusal = result.guard.map(|guard| format!("refused by the {guard} guard: ")).unwrap_or_default();
-    format!("{origin}{}: {refusal}{}", result.object, result.detail.as_deref().unwrap_or_default())
+    let outcome = paint(style_of(result.outcome), &result.outcome.to_string());
+    format!("{} {outcome}{notes}", paint(PLAIN, &result.object.short()))
 }
 
 fn dry_run_suffix(dry_run: DryRun) -> &'static str {

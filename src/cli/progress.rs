@@ -21,6 +21,7 @@ struct Wait {
     is_logged: bool,
 }
 
+#[derive(Default)]
 pub struct Progress {
     bar: Option<ProgressBar>,
     waits: BTreeMap<ObjectRef, Wait>,
@@ -39,7 +40,7 @@ impl Progress {
             ProgressBar::with_draw_target(None, target)
                 .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
         });
-        Self { bar, waits: BTreeMap::new(), planned: None, results: 0, activity: "Reading".into() }
+        Self { bar, activity: "Reading".into(), ..Self::default() }
     }
 
     pub fn is_live(&self) -> bool {
@@ -90,14 +91,13 @@ impl Progress {
                 self.waits.iter_mut().filter(|(_, wait)| !wait.is_logged && wait.since.elapsed() >= LOG_WAIT_AFTER)
             {
                 wait.is_logged = true;
-                console::err(&paint(DIM, &format!("waiting for {object}: {}", wait.reason)));
+                console::eprint(DIM, &format!("waiting for {object}: {}", wait.reason));
             }
             return;
         };
-        let lines =
-            self.waits.iter().take(WAITS_SHOWN).map(|(object, wait)| format!("{}: {}", object.short(), wait.reason));
-        let more =
-            self.waits.len().checked_sub(WAITS_SHOWN).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+        let shown = self.waits.iter().take(WAITS_SHOWN);
+        let lines = shown.map(|(object, wait)| format!("{}: {}", object.short(), wait.reason));
+        let more = (self.waits.len() > WAITS_SHOWN).then(|| format!("and {} more", self.waits.len() - WAITS_SHOWN));
         bar.set_prefix(self.headline());
         bar.set_message(lines.chain(more).map(|line| format!("\n  {}", paint(PLAIN, &line))).collect::<String>());
         bar.tick();

@@ -40,8 +40,13 @@ fn split(cause: &str) -> (Option<&str>, String) {
 }
 
 impl Repeats {
-    /// Whether to print `message` now. `cause` is the message without `place`, its file and line.
-    pub fn is_new(&mut self, place: &str, cause: &str, message: &str) -> bool {
+    /// Whether to print `message` now.
+    pub fn is_new(&mut self, message: &str) -> bool {
+        self.is_new_at("", message, message)
+    }
+
+    /// Like `is_new`, where `cause` is the message without `place`, its file and line.
+    pub fn is_new_at(&mut self, place: &str, cause: &str, message: &str) -> bool {
         let (subject, key) = split(cause);
         let (subject, next) = (subject.unwrap_or(place).to_owned(), self.groups.len());
         let group = *self.group_of_key.entry(key).or_insert(next);
@@ -79,7 +84,7 @@ mod tests {
     #[test]
     fn only_the_same_cause_is_held_back() {
         let mut repeats = Repeats::default();
-        let mut tell = |text: String| repeats.is_new("", &text, &text);
+        let mut tell = |text: String| repeats.is_new(&text);
         let denied =
             |n| format!(r#"dir/{n}.yaml:1: secret/s{n} in namespace a: secrets "s{n}" is forbidden (pod s{n}-x{n})"#);
         assert_eq!((0..200).filter(|n| tell(denied(*n))).count(), 1);

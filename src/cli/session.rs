@@ -1,67 +1,104 @@
-//! A command's connection, and engines that print their events.
+//! A command's connection, and the ways to run an engine on it with its events printed.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use kubectl_applyset::{CancellationToken, Engine, Error, Outcome, Report};
+use kubectl_applyset::{Engine, Error, Outcome, Report, SetRef};
 
 use super::{
     Exit,
     args::Global,
     connection::Connection,
     console, flags,
-    printer::{Format, Printer},
+    printer::{self, Format, Printer},
     progress::Progress,
 };
 
 pub struct Session<'a> {
-    global: &'a Global,
-    pub connection: Connection,
-    pub stop: CancellationToken,
-}
-
-/// An engine whose events are being printed.
-pub struct PrintingEngine {
-    pub engine: Engine,
-    printer: Arc<Mutex<Printer>>,
-    _ticker: tokio::task::JoinSet<()>,
+    pub global: &'a Global,
+    connection: Connection,
+    pub hides_unchanged: bool,
 }
 
 fn locked(printer: &Mutex<Printer>) -> MutexGuard<'_, Printer> {
     printer.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl<'a> Session<'a> {
+impl Global {
     /// Prints the error and returns `None` if connecting fails.
-    pub async fn connect(global: &'a Global, stop: CancellationToken) -> Option<Self> {
-        let connection = stop.run_until_cancelled(Connection::open(&global.connection)).await?;
+    pub async fn connect(&self) -> Option<Session<'_>> {
+        let connection = self.stop.run_until_cancelled(Connection::open(&self.connection)).await?;
         let connection = connection.inspect_err(|error| console::error(error)).ok()?;
-        Some(Self { global, connection, stop })
+        Some(Session { global: self, connection, hides_unchanged: false })
     }
+}
 
+impl Session<'_> {
     pub fn namespace(&self) -> &str {
         self.connection.client.default_namespace()
     }
 
-    pub fn is_quiet(&self) -> bool {
-        self.global.quiet
+    /// Runs a verb that writes, and prints its results and its summary.
+    pub async fn write(&self, format: Format, verb: impl AsyncFnOnce(Engine) -> Result<Report, Error>) -> Option<Exit> {
+        let (result, printer) = self.run(format, verb).await;
+        locked(&printer).finish(result.as_ref());
+        result.is_ok().then_some(Exit::Success)
     }
 
-    pub fn show(&self, format: Format) -> PrintingEngine {
-        let Connection { client, context, server, request_timeout } = &self.connection;
-        let is_live = !self.global.quiet && self.global.verbosity == 0 && format != Format::Json;
-        let printer =
-            Arc::new(Mutex::new(Printer::new(format, self.global.quiet, context, server, Progress::new(is_live))));
+    /// Runs a verb whose result the command prints. Prints the error and returns `None` if it fails.
+    pub async fn query<T>(&self, verb: impl AsyncFnOnce(Engine) -> Result<T, Error>) -> Option<T> {
+        let (result, printer) = self.run(Format::Own, verb).await;
+        locked(&printer).print_repeats();
+        result.inspect_err(|error| locked(&printer).error(error)).ok()
+    }
+
+    /// Runs a diff or a plan, and prints the reason for each failed object. The command prints the results itself.
+    pub async fn preview<T>(
+        &self,
+        report_of: fn(&T) -> &Report,
+        verb: impl AsyncFnOnce(Engine) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (result, printer) = self.run(Format::Own, verb).await;
+        let report = result.as_ref().map(report_of);
+        let objects = report.map_or_else(Error::report, Some).into_iter().flat_map(|report| &report.objects);
+        for failed in objects.filter(|result| result.outcome == Outcome::Failed) {
+            locked(&printer).failure(failed);
+        }
+        locked(&printer).finish(report);
+        result
+    }
+
+    /// Asks whether to do what `report` shows. `action` starts the question, as in "Delete the set shop".
+    pub async fn confirm(&self, action: &str, set: &SetRef, report: &Report) -> bool {
+        let (context, namespace, summary) = (&self.connection.context, self.namespace(), printer::summary(report));
+        let question = format!("{action} the set {set} in context {context}, namespace {namespace} ({summary})?");
+        let is_confirmed = console::confirm(&question, &self.global.stop).await;
+        if !is_confirmed {
+            console::err("Nothing was changed.");
+        }
+        is_confirmed
+    }
+
+    pub fn printer(&self, format: Format) -> Printer {
+        let (Connection { context, server, .. }, quiet) = (&self.connection, self.global.quiet);
+        let is_live = !quiet && self.global.verbosity == 0 && format != Format::Json;
+        let mut printer = Printer::new(format, quiet, context, server, Progress::new(is_live));
+        printer.hides_unchanged = self.hides_unchanged;
+        printer
+    }
+
+    async fn run<T>(&self, format: Format, verb: impl AsyncFnOnce(Engine) -> T) -> (T, Arc<Mutex<Printer>>) {
+        let printer = Arc::new(Mutex::new(self.printer(format)));
         let (listener, ticking) = (printer.clone(), printer.clone());
-        let mut engine = Engine::new(client.clone())
-            .server(server)
+        let mut engine = Engine::new(self.connection.client.clone())
+            .server(&self.connection.server)
             .name_options(flags::of_option)
-            .cancel_on(self.stop.clone())
+            .cancel_on(self.global.stop.clone())
             .on_event(move |event| locked(&listener).event(event));
-        if let Some(timeout) = request_timeout {
-            engine = engine.request_timeout(*timeout);
+        if let Some(timeout) = self.connection.request_timeout {
+            engine = engine.request_timeout(timeout);
         }
         if let Some(requests) = self.global.concurrency {
             engine = engine.concurrency(requests.into());
@@ -73,39 +110,6 @@ impl<'a> Session<'a> {
                 locked(&ticking).tick();
             }
         });
-        PrintingEngine { engine, printer, _ticker: ticker }
-    }
-}
-
-impl PrintingEngine {
-    pub fn hide_unchanged(&self, hides: bool) {
-        locked(&self.printer).hides_unchanged = hides;
-    }
-
-    /// Ends a diff or plan: prints the reason for each failed object. The command prints the results itself.
-    pub fn finish_preview(self, result: &Result<Report, Error>) {
-        let (mut printer, report) = (locked(&self.printer), result.as_ref().map_or_else(Error::report, Some));
-        let failed =
-            report.iter().flat_map(|report| &report.objects).filter(|result| result.outcome == Outcome::Failed);
-        failed.for_each(|result| printer.failure(result));
-        printer.finish(result);
-    }
-
-    /// Prints the end of a run that writes.
-    pub fn finish(self, result: &Result<Report, Error>) -> Exit {
-        locked(&self.printer).finish(result);
-        if result.is_ok() { Exit::Success } else { Exit::Failure }
-    }
-
-    /// Ends a run that cannot start, since its input is unusable.
-    pub fn refuse_input(self, message: &str) {
-        locked(&self.printer).refuse_input(message);
-    }
-
-    /// Clears the progress display for the command's own output. Prints the error if `result` is one.
-    pub fn conclude<T>(self, result: Result<T, Error>) -> Option<T> {
-        let mut printer = locked(&self.printer);
-        printer.print_repeats();
-        result.inspect_err(|error| printer.error(error)).ok()
+        (verb(engine).await, printer)
     }
 }

@@ -1,21 +1,19 @@
 //! `apply`: its arguments and its output.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
-use kubectl_applyset::{ApplyOptions, DryRun, SavedPlan, SetRef};
+use kubectl_applyset::{DryRun, SavedPlan, SetRef};
 
 use super::{
-    Connect, diff, plan,
+    diff, plan,
     plan_args::{CHOICES, PlanArgs},
 };
 use crate::cli::{
     Exit,
-    args::{EventOutput, WriteArgs},
+    args::{EventOutput, Global, WriteArgs},
     console,
-    printer::{self, Format},
     session::Session,
-    sources::Reading,
     usage_error,
 };
 
@@ -53,76 +51,55 @@ pub struct Apply {
 }
 
 impl Apply {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+    pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let (set, mut options) = (self.args.set.required(), self.args.options());
-        options.dry_run = self.write.dry_run;
         if let Some(path) = &self.plan {
-            return self.run_saved(&set, path, connect).await;
-        } else if self.confirm && !console::can_ask_somewhere() {
+            let file = path.clone();
+            let reading = tokio::task::spawn_blocking(move || plan::read(&file));
+            let session = self.connect(global).await?;
+            let plan = reading.await.unwrap_or_else(|error| Err(error.to_string()));
+            let refuse =
+                |why| session.printer(self.output.format()).refuse_input(&format!("{}: {why}", path.display()));
+            return self.follow(&session, &set, &plan.map_err(refuse).ok()?).await;
+        }
+        if self.confirm && !console::can_ask_somewhere() {
             usage_error("there is no terminal to ask on; review with `plan --out FILE`, then `apply --plan FILE`")
                 .exit();
         }
+        options.dry_run = if self.confirm { DryRun::Server } else { self.write.dry_run };
         let reading = self.args.sources.start();
-        let session = connect.await?;
-        if self.confirm {
-            let plan = self.ask(&session, &set, reading, &options).await?;
-            return Some(self.follow(&session, &set, &plan).await);
+        let session = self.connect(global).await?;
+        if !self.confirm {
+            let apply = async |engine| {
+                let engine = self.write.configure(self.args.configure(engine));
+                reading.feed(&engine, &set, async |input| engine.apply(&set, input, &options).await).await
+            };
+            return session.write(self.output.format(), apply).await;
         }
-        let shown = session.show(self.output.format());
-        shown.hide_unchanged(self.changes_only);
-        let engine = self.write.configure(self.args.configure(&shown.engine));
-        let result = reading.feed(&engine, &set, async |input| engine.apply(&set, input, &options).await).await;
-        Some(shown.finish(&result))
-    }
-
-    async fn run_saved<'a>(&self, set: &SetRef, path: &Path, connect: impl Connect<'a>) -> Option<Exit> {
-        let file = path.to_owned();
-        let reading = tokio::task::spawn_blocking(move || plan::read(&file));
-        let session = connect.await?;
-        match reading.await.unwrap_or_else(|error| Err(error.to_string())) {
-            Ok(plan) => Some(self.follow(&session, set, &plan).await),
-            Err(why) => {
-                session.show(self.output.format()).refuse_input(&format!("{}: {why}", path.display()));
-                None
-            }
-        }
-    }
-
-    async fn follow(&self, session: &Session<'_>, set: &SetRef, plan: &SavedPlan) -> Exit {
-        let mut options = self.args.given();
-        options.dry_run = self.write.dry_run;
-        let shown = session.show(self.output.format());
-        shown.hide_unchanged(self.changes_only);
-        let result = self.write.configure(shown.engine.clone()).apply_plan(set, plan, &options).await;
-        shown.finish(&result)
-    }
-
-    /// The plan, once it is agreed to.
-    async fn ask(
-        &self,
-        session: &Session<'_>,
-        set: &SetRef,
-        reading: Reading,
-        options: &ApplyOptions,
-    ) -> Option<SavedPlan> {
-        let (shown, mut options) = (session.show(Format::Own), options.clone());
-        options.dry_run = DryRun::Server;
-        let engine = self.args.configure(&shown.engine);
-        let plan = reading.feed(&engine, set, async |input| engine.plan(set, input, &options).await).await;
-        shown.finish_preview(&plan.as_ref().map(|plan| plan.report().clone()).map_err(Clone::clone));
-        let plan = plan.ok()?;
+        let plan = async |engine| {
+            let engine = self.args.configure(engine);
+            reading.feed(&engine, &set, async |input| engine.plan(&set, input, &options).await).await
+        };
+        let plan = session.preview(SavedPlan::report, plan).await.ok()?;
         if plan.report().has_changes() {
             diff::print_unified(plan.report(), session.namespace(), false);
-            let (context, namespace) = (&session.connection.context, session.namespace());
-            let question = format!(
-                "Apply this to the set {set} in context {context}, namespace {namespace} ({})?",
-                printer::summary(plan.report())
-            );
-            if !console::confirm(&question, &session.stop).await {
-                console::err("Nothing was changed.");
+            if !session.confirm("Apply this to", &set, plan.report()).await {
                 return None;
             }
         }
-        Some(plan)
+        self.follow(&session, &set, &plan).await
+    }
+
+    async fn connect<'a>(&self, global: &'a Global) -> Option<Session<'a>> {
+        let mut session = global.connect().await?;
+        session.hides_unchanged = self.changes_only;
+        Some(session)
+    }
+
+    async fn follow(&self, session: &Session<'_>, set: &SetRef, plan: &SavedPlan) -> Option<Exit> {
+        let mut options = self.args.given();
+        options.dry_run = self.write.dry_run;
+        let apply = async |engine| self.write.configure(engine).apply_plan(set, plan, &options).await;
+        session.write(self.output.format(), apply).await
     }
 }

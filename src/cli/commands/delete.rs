@@ -2,15 +2,11 @@
 
 use clap::Args;
 use kubectl_applyset::{DeleteOptions, DryRun, Engine, Error, ErrorKind, Hooks, Report, SetRef, manifest::Input};
-use std::cell::{Cell, OnceCell};
 
-use super::Connect;
 use crate::cli::{
     Exit,
-    args::{DeletionArgs, EventOutput, HooksArg, ManagerArg, ProtectArg, SetArg, TimeoutArg, WriteArgs},
-    console,
-    printer::{self, Format},
-    session::Session,
+    args::{DeletionArgs, EventOutput, Global, HooksArg, ManagerArg, ProtectArg, SetArg, TimeoutArg, WriteArgs},
+    console, printer,
     sources::Sources,
     usage_error,
 };
@@ -66,76 +62,67 @@ pub struct RemovalArgs {
 }
 
 impl Delete {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+    pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let hooks = self.hooks.get(&self.sources);
         if hooks == Hooks::Plain && self.sources.are_given() {
             usage_error("delete reads manifests only for their hooks, so add --hooks or leave them out").exit();
         }
-        let reading = (self.sources.are_given() && hooks != Hooks::Skip).then(|| self.sources.start());
+        let mut reading = (self.sources.are_given() && hooks != Hooks::Skip).then(|| self.sources.start());
         // The prompt and the run get the same rendering.
-        let rendered = OnceCell::new();
-        let reading = Cell::new(reading);
-        let delete = async |session: &Session<'_>, engine: Engine, set: &SetRef, dry_run| {
+        let mut rendered = (hooks != Hooks::Plain).then(Input::new);
+        let delete = async |engine: Engine, set: &SetRef, dry_run| {
             let mut options = DeleteOptions::default();
             (options.deletion, options.timeout, options.dry_run) =
                 (self.deletion.options(), self.timeout.timeout.unwrap_or(options.timeout), dry_run);
             options.protect.clone_from(&self.protect.protect);
             if let Some(reading) = reading.take() {
-                let read =
-                    reading.feed(&engine, set, async |input| Ok(session.stop.run_until_cancelled(input).await)).await?;
-                rendered.get_or_init(|| read.unwrap_or_default());
+                let read = reading.feed(&engine, set, async |input| Ok(global.stop.run_until_cancelled(input).await));
+                rendered = Some(read.await?.unwrap_or_default());
             }
-            match rendered.get().cloned().or((hooks != Hooks::Plain).then(Input::new)) {
+            match rendered.clone() {
                 Some(input) => engine.delete_with_hooks(set, input, &options).await,
                 None => engine.delete(set, &options).await,
             }
         };
-        self.removal.run("Delete", connect, delete).await
+        self.removal.run("Delete", global, delete).await
     }
 }
 
 impl RemovalArgs {
     /// Runs `remove`. Without `--yes` or `--dry-run`, first shows a dry run of `remove` and asks for confirmation.
-    pub(super) async fn run<'a>(
+    pub(super) async fn run(
         &self,
         verb: &str,
-        connect: impl Connect<'a>,
-        remove: impl AsyncFn(&Session<'_>, Engine, &SetRef, DryRun) -> Result<Report, Error>,
+        global: &Global,
+        mut remove: impl AsyncFnMut(Engine, &SetRef, DryRun) -> Result<Report, Error>,
     ) -> Option<Exit> {
         let (set, must_ask) = (self.set.required(), !self.yes && self.write.dry_run == DryRun::None);
         if must_ask && !console::can_ask() {
             usage_error("there is no terminal to ask on; pass --yes, or --dry-run to see what would happen").exit();
         }
-        let session = connect.await?;
-        let configured =
-            |engine: &Engine| self.write.configure(engine.clone().field_manager(&self.manager.field_manager));
-        let ignore_missing = |result: Result<Report, Error>| match result {
-            Err(error) if self.ignore_not_found && error.kind() == ErrorKind::NotFound => Ok(Report::default()),
-            result => result,
+        let session = global.connect().await?;
+        let mut remove = async |engine: Engine, dry_run| {
+            let engine = self.write.configure(engine.field_manager(&self.manager.field_manager));
+            match remove(engine, &set, dry_run).await {
+                Err(error) if self.ignore_not_found && error.kind() == ErrorKind::NotFound => Ok(Report::default()),
+                result => result,
+            }
         };
         let mut approved = None;
         if must_ask {
-            let shown = session.show(Format::Own);
-            let preview = ignore_missing(remove(&session, configured(&shown.engine), &set, DryRun::Client).await);
-            let preview = shown.conclude(preview.or_else(|error| error.report().cloned().ok_or(error)))?;
-            preview.objects.iter().for_each(|result| {
-                console::err(&format!("{} (dry run)", printer::line(result, Some(session.namespace()))))
-            });
-            let question = format!(
-                "{verb} the set {set} in context {}, namespace {} ({})?",
-                session.connection.context,
-                session.namespace(),
-                printer::summary(&preview)
-            );
-            if !preview.objects.is_empty() && !console::confirm(&question, &session.stop).await {
-                console::err("Nothing was changed.");
+            let preview = async |engine| {
+                remove(engine, DryRun::Client).await.or_else(|error| error.report().cloned().ok_or(error))
+            };
+            let preview = session.query(preview).await?;
+            for result in &preview.objects {
+                console::err(&format!("{} (dry run)", printer::line(result, Some(session.namespace()))));
+            }
+            if !preview.objects.is_empty() && !session.confirm(verb, &set, &preview).await {
                 return None;
             }
             approved = Some(preview);
         }
-        let shown = session.show(self.output.format());
-        let engine = approved.iter().fold(configured(&shown.engine), Engine::only_as_shown);
-        let result = ignore_missing(remove(&session, engine, &set, self.write.dry_run).await);
-        Some(shown.finish(&result))
+        let run = async |engine| remove(approved.iter().fold(engine, Engine::only_as_shown), self.write.dry_run).await;
+        session.write(self.output.format(), run).await
     }
 }

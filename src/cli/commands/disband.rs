@@ -1,10 +1,9 @@
 //! `disband`: its arguments and its output.
 
 use clap::Args;
-use kubectl_applyset::{Engine, SetRef};
 
-use super::{Connect, delete::RemovalArgs};
-use crate::cli::{Exit, session::Session};
+use super::delete::RemovalArgs;
+use crate::cli::{Exit, args::Global};
 
 /// End a set and leave all of its objects running
 ///
@@ -19,11 +18,7 @@ pub struct Disband {
 }
 
 impl Disband {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
-        self.removal
-            .run("Disband", connect, async |_: &Session<'_>, engine: Engine, set: &SetRef, dry_run| {
-                engine.disband(set, dry_run).await
-            })
-            .await
+    pub(super) async fn run(self, global: &Global) -> Option<Exit> {
+        self.removal.run("Disband", global, async |engine, set, dry_run| engine.disband(set, dry_run).await).await
     }
 }

@@ -1,14 +1,12 @@
 //! `fsck`: its arguments and its output.
 
-use clap::{Args, ValueEnum};
-use kubectl_applyset::{DryRun, Finding, FsckOptions, FsckReport, Repair, Sets, Severity, Suspect};
+use clap::Args;
+use kubectl_applyset::{DryRun, Engine, Finding, FsckOptions, FsckReport, Repair, Sets, Severity, Suspect};
 
-use super::Connect;
 use crate::cli::{
     Exit,
-    args::{ManagerArg, SetArg, ToolingArg, WriteArgs},
+    args::{Global, JsonOutput, ManagerArg, SetArg, ToolingArg, WriteArgs},
     console::{self, BOLD, DIM, GREEN, PLAIN, RED, YELLOW, counted, paint},
-    printer::Format,
     session::Session,
 };
 
@@ -43,29 +41,23 @@ pub struct Fsck {
     manager: ManagerArg,
     #[command(flatten)]
     write: WriteArgs,
-    /// Print a JSON document
-    #[arg(long, short, value_name = "FORMAT", help_heading = "Output")]
-    output: Option<Output>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Output {
-    Json,
+    #[command(flatten)]
+    output: JsonOutput,
 }
 
 /// The most objects printed for one finding. `-o json` has them all.
 const OBJECTS_SHOWN: usize = 50;
 
 impl Fsck {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
-        let session = connect.await?;
+    pub(super) async fn run(self, global: &Global) -> Option<Exit> {
+        let session = global.connect().await?;
         let mut report = self.check(&session, self.yes || self.write.dry_run != DryRun::None).await?;
         let unconfirmed =
             report.findings.iter().filter(|finding| finding.changes_id && finding.fixable && !finding.fixed).count();
         if self.fix && !self.yes && self.write.dry_run == DryRun::None && unconfirmed > 0 {
-            if self.output.is_some() || !console::can_ask() {
+            if self.output.is_json() || !console::can_ask() {
                 console::warning("changing an id needs confirmation, so that set was left as it is; pass --yes");
-            } else if console::confirm(&format!("Change the id of {}?", counted(unconfirmed, "set")), &session.stop)
+            } else if console::confirm(&format!("Change the id of {}?", counted(unconfirmed, "set")), &global.stop)
                 .await
             {
                 report = self.check(&session, true).await?;
@@ -82,18 +74,20 @@ impl Fsck {
         };
         let mut options = FsckOptions::default();
         (options.fix, options.change_ids, options.dry_run) = (self.fix, change_ids, self.write.dry_run);
-        let shown = session.show(Format::Own);
-        let engine = shown.engine.clone().tooling(self.tooling.get()).field_manager(&self.manager.field_manager);
-        let report = shown.conclude(self.write.configure(engine).fsck(&sets, &options).await)?;
-        if self.output.is_some() {
+        let check = async |engine: Engine| {
+            let engine = engine.tooling(self.tooling.get()).field_manager(&self.manager.field_manager);
+            self.write.configure(engine).fsck(&sets, &options).await
+        };
+        let report = session.query(check).await?;
+        if self.output.is_json() {
             console::json(&report);
         } else {
             report.findings.iter().for_each(print_finding);
             report.repairs.iter().for_each(|repair| print_repair(repair, options.dry_run));
             report.suspects.iter().take(OBJECTS_SHOWN).for_each(print_suspect);
             report.unseen.iter().for_each(|unseen| console::warning(&format!("not seen: {unseen}")));
-            if !session.is_quiet() {
-                console::out(&paint(BOLD, &summary(&report)));
+            if !session.global.quiet {
+                console::print(BOLD, &summary(&report));
             }
         }
         report.errors.iter().for_each(|error| console::error(error));
@@ -107,7 +101,7 @@ fn print_finding(finding: &Finding) {
     let head = paint(style.bold(), &format!("{}[{}]", finding.severity, finding.code));
     console::out(&format!("{head} {}: {}", paint(BOLD, &set), paint(PLAIN, &finding.message)));
     let objects: Vec<_> = finding.objects.iter().filter(|&object| Some(object) != finding.parent.as_ref()).collect();
-    objects.iter().take(OBJECTS_SHOWN).for_each(|object| console::out(&paint(PLAIN, &format!("  {object}"))));
+    objects.iter().take(OBJECTS_SHOWN).for_each(|object| console::print(PLAIN, &format!("  {object}")));
     if objects.len() > OBJECTS_SHOWN {
         console::out(&format!("  and {} more; -o json lists all", objects.len() - OBJECTS_SHOWN));
     }
@@ -122,18 +116,18 @@ fn print_suspect(suspect: &Suspect) {
     let sets = Vec::from_iter(suspect.parents.iter().map(|parent| parent.short())).join(" or ");
     let cause = format!("{} may have left {sets} through a `kubectl apply --server-side`", suspect.object);
     console::out(&format!("{} {}", paint(YELLOW, "suspect:"), paint(PLAIN, &cause)));
-    console::out(&paint(DIM, "  remedy: if it is still the set's, apply the set with it in the input"));
+    console::print(DIM, "  remedy: if it is still the set's, apply the set with it in the input");
 }
 
 fn print_repair(repair: &Repair, dry_run: DryRun) {
     let verb = if dry_run == DryRun::None { "repaired" } else { "would be repaired (dry run)" };
-    console::out(&paint(BOLD, &format!("{} {verb}", repair.parent)));
+    console::print(BOLD, &format!("{} {verb}", repair.parent));
     for change in &repair.changes {
         for (style, sign, value) in [(RED, '-', &change.before), (GREEN, '+', &change.after)] {
-            value.iter().for_each(|value| console::out(&paint(style, &format!("  {sign} {}: {value:?}", change.key))));
+            value.iter().for_each(|value| console::print(style, &format!("  {sign} {}: {value:?}", change.key)));
         }
     }
-    repair.relabelled.iter().for_each(|object| console::out(&paint(PLAIN, &format!("  {object} relabelled"))));
+    repair.relabelled.iter().for_each(|object| console::print(PLAIN, &format!("  {object} relabelled")));
 }
 
 fn summary(report: &FsckReport) -> String {

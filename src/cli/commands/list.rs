@@ -4,11 +4,10 @@ use clap::{Args, ValueEnum};
 use k8s_openapi::jiff::Timestamp;
 use kubectl_applyset::SetSummary;
 
-use super::Connect;
 use crate::cli::{
     Exit,
-    console::{self, PLAIN, paint},
-    printer::Format,
+    args::Global,
+    console::{self, PLAIN},
     table::{self, plain},
 };
 
@@ -35,17 +34,15 @@ pub enum Output {
 }
 
 impl List {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
-        let session = connect.await?;
-        let (shown, namespace) =
-            (session.show(Format::Own), Some(session.namespace()).filter(|_| !self.all_namespaces));
-        let listing = shown.engine.clone().list(namespace).await;
-        let listing = shown.conclude(listing)?;
+    pub(super) async fn run(self, global: &Global) -> Option<Exit> {
+        let session = global.connect().await?;
+        let namespace = (!self.all_namespaces).then(|| session.namespace());
+        let listing = session.query(async |engine| engine.list(namespace).await).await?;
         listing.unseen.iter().for_each(|unseen| console::warning(&format!("not searched for parents: {unseen}")));
         match self.output {
             Some(Output::Json) => console::json(&listing),
             Some(Output::Yaml) => console::document(&listing.to_yaml()),
-            Some(Output::Name) => listing.sets.iter().for_each(|set| console::out(&paint(PLAIN, &set.parent.short()))),
+            Some(Output::Name) => listing.sets.iter().for_each(|set| console::print(PLAIN, &set.parent.short())),
             None if listing.sets.is_empty() => {
                 console::err(&namespace.map_or("No sets found.".into(), |namespace| {
                     format!("No sets found in the namespace {namespace}.")

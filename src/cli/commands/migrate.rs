@@ -1,12 +1,11 @@
 //! `migrate`: its arguments and its output.
 
 use clap::Args;
-use kubectl_applyset::{MigrateOptions, Selector};
+use kubectl_applyset::{Engine, MigrateOptions, Selector};
 
-use super::Connect;
 use crate::cli::{
     Exit,
-    args::{AllowlistArg, EventOutput, SetArg, ToolingArg, WriteArgs},
+    args::{AllowlistArg, EventOutput, Global, SetArg, ToolingArg, WriteArgs},
 };
 
 /// Make a set of the objects that `kubectl apply --prune -l` managed
@@ -38,12 +37,13 @@ pub struct Migrate {
 }
 
 impl Migrate {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+    pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let (set, mut options) = (self.set.required(), MigrateOptions::default());
         (options.allowlist, options.all_namespaces, options.dry_run) =
             (self.allowlist.prune_allowlist, self.all_namespaces, self.write.dry_run);
-        let shown = connect.await?.show(self.output.format());
-        let engine = self.write.configure(shown.engine.clone().tooling(self.tooling.get()));
-        Some(shown.finish(&engine.migrate(&set, &self.selector, &options).await))
+        let migrate = async |engine: Engine| {
+            self.write.configure(engine.tooling(self.tooling.get())).migrate(&set, &self.selector, &options).await
+        };
+        global.connect().await?.write(self.output.format(), migrate).await
     }
 }

@@ -1,14 +1,12 @@
 //! `owner`: its arguments and its output.
 
-use clap::{Args, ValueEnum};
-use kubectl_applyset::ObjectName;
+use clap::Args;
+use kubectl_applyset::{Engine, ObjectName};
 
-use super::Connect;
 use crate::cli::{
     Exit,
-    args::ManagerArg,
-    console::{self, BOLD, PLAIN, paint},
-    printer::Format,
+    args::{Global, JsonOutput, ManagerArg},
+    console::{self, BOLD, PLAIN},
 };
 
 /// Show the set that holds an object, and why
@@ -24,22 +22,15 @@ pub struct Owner {
     object: ObjectName,
     #[command(flatten)]
     manager: ManagerArg,
-    /// Print a JSON document
-    #[arg(long, short, value_name = "FORMAT", help_heading = "Output")]
-    output: Option<Output>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Output {
-    Json,
+    #[command(flatten)]
+    output: JsonOutput,
 }
 
 impl Owner {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
-        let shown = connect.await?.show(Format::Own);
-        let owner = shown.engine.clone().field_manager(self.manager.field_manager).owner(&self.object).await;
-        let owner = shown.conclude(owner)?;
-        if self.output.is_some() {
+    pub(super) async fn run(self, global: &Global) -> Option<Exit> {
+        let owner = async |engine: Engine| engine.field_manager(self.manager.field_manager).owner(&self.object).await;
+        let owner = global.connect().await?.query(owner).await?;
+        if self.output.is_json() {
             console::json(&owner);
         } else {
             let verdict = match (&owner.parent, &owner.id) {
@@ -47,12 +38,9 @@ impl Owner {
                 (None, Some(id)) => format!("belongs to the set {id}, whose parent is lost or cannot be seen"),
                 (None, None) => "belongs to no set".into(),
             };
-            console::out(&paint(BOLD, &format!("{} {verdict}", owner.object.short())));
-            owner
-                .through
-                .iter()
-                .for_each(|object| console::out(&paint(PLAIN, &format!("  through {}", object.short()))));
-            console::out(&paint(PLAIN, &format!("  {}", owner.reason)));
+            console::print(BOLD, &format!("{} {verdict}", owner.object.short()));
+            owner.through.iter().for_each(|object| console::print(PLAIN, &format!("  through {}", object.short())));
+            console::print(PLAIN, &format!("  {}", owner.reason));
         }
         owner.id.map(|_| Exit::Success)
     }

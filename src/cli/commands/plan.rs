@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueHint};
 use kubectl_applyset::{Error, SavedPlan};
 
-use super::{Connect, diff::Preview};
+use super::diff::Preview;
 use crate::cli::{
-    Exit, console,
+    Exit,
+    args::Global,
+    console,
     plan_file::{self, Destination},
-    printer::Format,
     usage_error,
 };
 
@@ -36,7 +37,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+    pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         if self.out == Path::new("-") {
             usage_error("stdout is for the diff; give --out a file").exit();
         }
@@ -44,12 +45,13 @@ impl Plan {
         let destination = Destination::prepare(&self.out).map_err(|error| console::error(&cannot_write(error))).ok()?;
         let (args, options) = (&self.preview.args, self.preview.options());
         let (set, reading) = (args.set.required(), args.sources.start());
-        let session = connect.await?;
-        let shown = session.show(Format::Own);
-        let engine = args.configure(&shown.engine);
-        let plan = reading.feed(&engine, &set, async |input| engine.plan(&set, input, &options).await).await;
+        let session = global.connect().await?;
+        let plan = async |engine| {
+            let engine = args.configure(engine);
+            reading.feed(&engine, &set, async |input| engine.plan(&set, input, &options).await).await
+        };
+        let plan = session.preview(SavedPlan::report, plan).await;
         let mut report = plan.as_ref().map(|plan| plan.report().clone()).map_err(Clone::clone);
-        shown.finish_preview(&report);
         let saved = plan.ok().map(|plan| {
             let json = plan.to_json(key().as_deref());
             let json = json.map_err(|error| format!("{}: {}", self.out.display(), explain(error)))?;
@@ -66,8 +68,8 @@ impl Plan {
             let _ = Destination::prepare(&self.out);
             return None;
         }
-        if !session.is_quiet() {
-            console::err(&console::paint(console::DIM, &format!("saved the plan as {}", self.out.display())));
+        if !global.quiet {
+            console::eprint(console::DIM, &format!("saved the plan as {}", self.out.display()));
         }
         Some(Exit::Success)
     }

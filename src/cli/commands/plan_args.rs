@@ -202,7 +202,7 @@ impl PlanArgs {
         options
     }
 
-    pub fn configure(&self, engine: &Engine) -> Engine {
-        engine.clone().field_manager(&self.manager.field_manager).tooling(self.tooling.get())
+    pub fn configure(&self, engine: Engine) -> Engine {
+        engine.field_manager(&self.manager.field_manager).tooling(self.tooling.get())
     }
 }

@@ -3,12 +3,11 @@
 use std::str::FromStr;
 
 use clap::Args;
-use kubectl_applyset::{ObjectName, ParseError, SetRef};
+use kubectl_applyset::{Engine, ObjectName, ParseError, SetRef};
 
-use super::Connect;
 use crate::cli::{
     Exit,
-    args::{EventOutput, ManagerArg, WriteArgs},
+    args::{EventOutput, Global, ManagerArg, WriteArgs},
     usage_error,
 };
 
@@ -42,15 +41,17 @@ fn parse<T: FromStr<Err = ParseError>>(word: &str) -> T {
 }
 
 impl Release {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+    pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let mut words = self.words.iter().map(String::as_str);
         let set = self.applyset.unwrap_or_else(|| parse(words.next().unwrap_or_default()));
         let objects: Vec<ObjectName> = words.map(parse).collect();
         if objects.is_empty() {
             usage_error("name the objects to release as KIND/NAME; disband releases all").exit();
         }
-        let shown = connect.await?.show(self.output.format());
-        let engine = self.write.configure(shown.engine.clone().field_manager(self.manager.field_manager));
-        Some(shown.finish(&engine.release(&set, &objects, self.write.dry_run).await))
+        let release = async |engine: Engine| {
+            let engine = self.write.configure(engine.field_manager(self.manager.field_manager));
+            engine.release(&set, &objects, self.write.dry_run).await
+        };
+        global.connect().await?.write(self.output.format(), release).await
     }
 }

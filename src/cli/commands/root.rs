@@ -1,10 +1,9 @@
 //! The top-level command, which picks one of the others.
 
 use clap::{Parser, Subcommand};
-use kubectl_applyset::CancellationToken;
 
 use super::{apply, completion, delete, diff, disband, fsck, list, migrate, owner, plan, release, status, view};
-use crate::cli::{Exit, args::Global, session::Session};
+use crate::cli::{Exit, args::Global};
 
 /// Make a cluster match your manifests, deletions included.
 ///
@@ -46,26 +45,23 @@ impl Command {
     pub fn exit_on_error(&self) -> Exit {
         if matches!(self, Self::Diff(_) | Self::Fsck(_)) { Exit::Trouble } else { Exit::Failure }
     }
-}
 
-pub async fn run(command: Command, global: &Global, stop: CancellationToken) -> Exit {
-    let on_error = command.exit_on_error();
-    // Each command checks its arguments first, and connects only then.
-    let connect = Session::connect(global, stop);
-    let exit = match command {
-        Command::Apply(command) => command.run(connect).await,
-        Command::Diff(command) => command.run(connect).await,
-        Command::Plan(command) => command.run(connect).await,
-        Command::Fsck(command) => command.run(connect).await,
-        Command::List(command) => command.run(connect).await,
-        Command::View(command) => command.run(connect).await,
-        Command::Status(command) => command.run(connect).await,
-        Command::Owner(command) => command.run(connect).await,
-        Command::Delete(command) => command.run(connect).await,
-        Command::Release(command) => command.run(connect).await,
-        Command::Disband(command) => command.run(connect).await,
-        Command::Migrate(command) => command.run(connect).await,
-        Command::Completion(command) => command.run(),
-    };
-    exit.unwrap_or(on_error)
+    /// Each command checks its arguments first, and connects only then. `None` means that an error has been printed.
+    pub async fn run(self, global: &Global) -> Option<Exit> {
+        match self {
+            Self::Apply(command) => command.run(global).await,
+            Self::Diff(command) => command.run(global).await,
+            Self::Plan(command) => command.run(global).await,
+            Self::Fsck(command) => command.run(global).await,
+            Self::List(command) => command.run(global).await,
+            Self::View(command) => command.run(global).await,
+            Self::Status(command) => command.run(global).await,
+            Self::Owner(command) => command.run(global).await,
+            Self::Delete(command) => command.run(global).await,
+            Self::Release(command) => command.run(global).await,
+            Self::Disband(command) => command.run(global).await,
+            Self::Migrate(command) => command.run(global).await,
+            Self::Completion(command) => command.run(),
+        }
+    }
 }

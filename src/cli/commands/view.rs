@@ -1,17 +1,13 @@
 //! `view`: its arguments and its output.
 
 use clap::Args;
-use kubectl_applyset::{Member, Secrets};
+use kubectl_applyset::{Engine, Member, Secrets};
 
-use super::{
-    Connect,
-    list::{Output, age},
-};
+use super::list::{Output, age};
 use crate::cli::{
     Exit,
-    args::{ManagerArg, SetArg},
-    console::{self, PLAIN, paint},
-    printer::Format,
+    args::{Global, ManagerArg, SetArg},
+    console::{self, PLAIN},
     table::{self, plain},
 };
 
@@ -37,27 +33,21 @@ pub struct View {
 }
 
 impl View {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+    pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let set = self.set.required();
-        let shown = connect.await?.show(Format::Own);
         let secrets = if self.show_secrets { Secrets::Shown } else { Secrets::Masked };
-        let view = shown.engine.clone().field_manager(self.manager.field_manager).view(&set, secrets).await;
-        let view = shown.conclude(view)?;
+        let view = async |engine: Engine| engine.field_manager(self.manager.field_manager).view(&set, secrets).await;
+        let view = global.connect().await?.query(view).await?;
         match self.output {
             Some(Output::Json) => console::json(&view.to_list()),
             Some(Output::Yaml) => console::document(&view.to_yaml()),
-            Some(Output::Name) => {
-                view.members.iter().for_each(|member| console::out(&paint(PLAIN, &member.object.short())))
-            }
+            Some(Output::Name) => view.members.iter().for_each(|member| console::print(PLAIN, &member.object.short())),
             None if view.members.is_empty() => console::err("No members found."),
             None => {
                 let row = |Member { object, content, .. }: &Member| {
                     let created = content["metadata"]["creationTimestamp"].as_str();
-                    vec![
-                        plain(object.namespace.clone().unwrap_or_default()),
-                        plain(object.short()),
-                        plain(age(created)),
-                    ]
+                    let namespace = object.namespace.clone().unwrap_or_default();
+                    vec![plain(namespace), plain(object.short()), plain(age(created))]
                 };
                 table::print(&["NAMESPACE", "NAME", "AGE"], view.members.iter().map(row).collect());
             }

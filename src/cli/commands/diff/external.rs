@@ -1,5 +1,6 @@
 //! `KUBECTL_EXTERNAL_DIFF`: another program compares two folders, as it does for kubectl.
 
+use std::hash::{BuildHasher, RandomState};
 use std::{fs, io, path::Path, process::Command};
 
 use kubectl_applyset::Report;
@@ -32,11 +33,7 @@ fn write_files(live: &Path, merged: &Path, report: &Report) -> io::Result<()> {
         let name = format!("{}.{}.{}", object.group_kind, object.namespace.as_deref().unwrap_or_default(), object.name);
         let mut name: String = form_urlencoded::byte_serialize(name.as_bytes()).collect();
         if name.len() > 200 {
-            name = format!(
-                "{}.{:x}",
-                &name[..200],
-                std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), &name)
-            );
+            name = format!("{}.{:x}", &name[..200], RandomState::new().hash_one(&name));
         }
         fs::write(live.join(&name), &diff.before)?;
         fs::write(merged.join(&name), &diff.after)?;

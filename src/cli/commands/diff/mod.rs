@@ -9,11 +9,12 @@ use kubectl_applyset::{ApplyOptions, DryRun, Error, ErrorKind, Outcome, Report, 
 use serde_json::json;
 
 use self::text::{hand_edits, noteworthy, unified};
-use super::{Connect, plan_args::PlanArgs};
+use super::plan_args::PlanArgs;
 use crate::cli::{
     Exit,
-    console::{self, BOLD, CYAN, GREEN, PLAIN, RED, paint},
-    printer::{self, Format},
+    args::Global,
+    console::{self, BOLD, CYAN, GREEN, PLAIN, RED},
+    printer,
     session::Session,
     usage_error,
 };
@@ -80,7 +81,7 @@ impl Preview {
             (None, Some(report), Some(program)) => {
                 external::compare(&program, report).inspect_err(|why| console::error(why)).ok()?
             }
-            (None, Some(report), None) => print_unified(report, session.namespace(), session.is_quiet()),
+            (None, Some(report), None) => print_unified(report, session.namespace(), session.global.quiet),
             (None, None, _) => {}
         }
         Some(())
@@ -88,14 +89,15 @@ impl Preview {
 }
 
 impl Diff {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+    pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let (args, options) = (&self.preview.args, self.preview.options());
         let (set, reading) = (args.set.required(), args.sources.start());
-        let session = connect.await?;
-        let shown = session.show(Format::Own);
-        let engine = args.configure(&shown.engine);
-        let result = reading.feed(&engine, &set, async |input| engine.diff(&set, input, &options).await).await;
-        shown.finish_preview(&result);
+        let session = global.connect().await?;
+        let diff = async |engine| {
+            let engine = args.configure(engine);
+            reading.feed(&engine, &set, async |input| engine.diff(&set, input, &options).await).await
+        };
+        let result = session.preview(|report| report, diff).await;
         self.preview.print(&session, &set, &result)?;
         match (result.as_ref().map_or_else(Error::report, Some), result.as_ref().err()) {
             (Some(report), None) if !report.has_changes() => Some(Exit::Success),
@@ -112,16 +114,13 @@ fn is_only_refusals(report: &Report, error: &Error) -> bool {
         && report.objects.iter().all(|result| result.outcome != Outcome::Failed || result.guard.is_some())
 }
 
-pub(super) fn print_unified(report: &Report, home: &str, quiet: bool) {
+pub(super) fn print_unified(report: &Report, namespace: &str, quiet: bool) {
     hand_edits(report).for_each(|edit| console::warning(&edit));
     for result in noteworthy(report) {
         let text = unified(result);
-        let remark = if text.is_empty() && result.outcome == Outcome::Configured {
-            ": only the ownership of fields changes"
-        } else {
-            ""
-        };
-        let heading = format!("# {}{remark}", printer::line(result, Some(home)));
+        let is_ownership = text.is_empty() && result.outcome == Outcome::Configured;
+        let remark = if is_ownership { ": only the ownership of fields changes" } else { "" };
+        let heading = format!("# {}{remark}", printer::line(result, Some(namespace)));
         // Without a change, stdout stays empty, as scripts expect of a diff.
         if result.outcome.is_change() || result.outcome == Outcome::Failed {
             console::out(&heading);
@@ -136,11 +135,11 @@ pub(super) fn print_unified(report: &Report, home: &str, quiet: bool) {
                 Some('@') => CYAN,
                 _ => PLAIN,
             };
-            console::out(&paint(style, line));
+            console::print(style, line);
         }
     }
     if !quiet {
-        console::err(&paint(BOLD, &format!("{} (diff)", printer::summary(report))));
+        console::eprint(BOLD, &format!("{} (diff)", printer::summary(report)));
     }
 }
 

@@ -44,18 +44,12 @@ async fn line(engine: &Engine, parent: ObjectRef, options: &StatusOptions) -> Li
     let status = match engine.status(&SetRef::from(&parent), options).await {
         Ok(status) => status,
         Err(error) => {
-            return Line {
-                parent,
-                ready: false,
-                members: 0,
-                ready_members: 0,
-                edited_members: 0,
-                reason: Some(error.message().into()),
-            };
+            let reason = Some(error.message().into());
+            return Line { parent, ready: false, members: 0, ready_members: 0, edited_members: 0, reason };
         }
     };
     let members = &status.members;
-    let laggard = members.iter().filter(|member| !member.skip_waiting).find_map(|member| match &member.health {
+    let not_ready = members.iter().filter(|member| !member.skip_waiting).find_map(|member| match &member.health {
         Health::Progressing(why) | Health::Failed(why) | Health::Terminating(why) => {
             Some(format!("{}: {why}", member.object.short()))
         }
@@ -67,7 +61,7 @@ async fn line(engine: &Engine, parent: ObjectRef, options: &StatusOptions) -> Li
         members: members.len(),
         ready_members: members.iter().filter(|member| member.health == Health::Ready).count(),
         edited_members: members.iter().filter(|member| !member.hand_edits.is_empty()).count(),
-        reason: laggard.or(status.unseen.first().cloned()),
+        reason: not_ready.or(status.unseen.first().cloned()),
     }
 }
 

@@ -2,17 +2,15 @@
 
 mod all;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use kubectl_applyset::{
-    ApplyOptions, Drift, DriftOptions, DriftState, Health, IgnoredField, MemberStatus, StatusOptions,
+    ApplyOptions, Drift, DriftOptions, DriftState, Engine, Health, IgnoredField, MemberStatus, StatusOptions,
 };
 
-use super::Connect;
 use crate::cli::{
     Exit,
-    args::{HooksArg, ManagerArg, RolloutArgs, SetArg, TimeoutArg},
-    console::{self, BOLD, DIM, GREEN, PLAIN, RED, YELLOW, paint},
-    printer::Format,
+    args::{Global, HooksArg, JsonOutput, ManagerArg, RolloutArgs, SetArg, TimeoutArg},
+    console::{self, BOLD, DIM, GREEN, PLAIN, RED, YELLOW},
     sources::Sources,
     table::{self, Cell, plain},
 };
@@ -54,63 +52,49 @@ pub struct Status {
     rollout: RolloutArgs,
     #[command(flatten)]
     manager: ManagerArg,
-    /// Print a JSON document
-    #[arg(long, short, value_name = "FORMAT", help_heading = "Output")]
-    output: Option<Output>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Output {
-    Json,
+    #[command(flatten)]
+    output: JsonOutput,
 }
 
 impl Status {
-    pub(super) async fn run<'a>(self, connect: impl Connect<'a>) -> Option<Exit> {
+    pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let mut options = StatusOptions::default();
-        (options.wait, options.rollout) = (
-            self.wait.then(|| self.timeout.timeout.unwrap_or(ApplyOptions::default().timeout)),
-            self.rollout.options(),
-        );
+        options.wait = self.wait.then(|| self.timeout.timeout.unwrap_or(ApplyOptions::default().timeout));
+        options.rollout = self.rollout.options();
         let set = (!self.all_namespaces).then(|| self.set.required());
         let reading = self.sources.are_given().then(|| self.sources.start());
-        let session = connect.await?;
-        let shown = session.show(Format::Own);
-        let engine = shown.engine.clone().field_manager(&self.manager.field_manager);
+        let session = global.connect().await?;
+        let configure = |engine: Engine| engine.field_manager(&self.manager.field_manager);
         let Some(set) = set else {
-            let all = shown.conclude(all::find(&engine, &options).await)?;
-            return all.print(self.output.is_some(), session.is_quiet());
+            let all = session.query(async |engine| all::find(&configure(engine), &options).await).await?;
+            return all.print(self.output.is_json(), global.quiet);
         };
-        let found = async {
+        let find = async |engine| {
+            let engine = configure(engine);
             let status = engine.status(&set, &options).await?;
             let Some(reading) = reading else { return Ok((status, None)) };
             let mut options = DriftOptions::default();
             (options.hooks, options.ignore_fields) = (self.hooks.get(&self.sources), self.ignore_field.clone());
             // What an apply would warn of is beside the point here.
-            let engine = engine.clone().on_event(|_| {});
+            let engine = engine.on_event(|_| {});
             let drift = reading.feed(&engine, &set, async |input| engine.drift(&set, input, &options).await).await?;
             Ok((status, Some(drift)))
         };
-        let (status, drift) = shown.conclude(found.await)?;
-        if self.output.is_some() {
+        let (status, drift) = session.query(find).await?;
+        if self.output.is_json() {
             let mut document = serde_json::json!(status);
             drift.iter().for_each(|drift| document["drift"] = serde_json::json!(drift));
             console::json(&document);
-        } else if !session.is_quiet() {
+        } else if !global.quiet {
             table::print(&["NAMESPACE", "NAME", "STATUS", "REASON"], status.members.iter().map(row).collect());
             for member in &status.members {
-                member
-                    .causes
-                    .iter()
-                    .for_each(|cause| console::out(&paint(RED, &format!("{}: {cause}", member.object))));
-                member
-                    .hand_edits
-                    .iter()
-                    .for_each(|edit| console::out(&paint(YELLOW, &format!("{}: {edit}", member.object))));
+                member.causes.iter().for_each(|cause| console::print(RED, &format!("{}: {cause}", member.object)));
+                member.hand_edits.iter().for_each(|edit| console::print(YELLOW, &format!("{}: {edit}", member.object)));
             }
             drift.iter().flatten().for_each(print_drift);
             let ready = status.members.iter().filter(|member| member.health == Health::Ready).count();
-            console::out(&paint(BOLD, &format!("{ready} of {} ready", status.members.len())));
-            drift.iter().for_each(|drift| console::out(&paint(BOLD, &drift_summary(drift))));
+            console::print(BOLD, &format!("{ready} of {} ready", status.members.len()));
+            drift.iter().for_each(|drift| console::print(BOLD, &drift_summary(drift)));
         }
         status.unseen.iter().for_each(|unseen| console::error(&format!("members may be missing: {unseen}")));
         (status.ready && drift.is_none_or(|drift| drift.is_empty())).then_some(Exit::Success)
@@ -132,10 +116,10 @@ fn row(member: &MemberStatus) -> Vec<Cell> {
 
 fn print_drift(drift: &Drift) {
     const LINES_SHOWN: usize = 10;
-    console::out(&paint(YELLOW, &format!("{}: {}", drift.object, drift.state)));
+    console::print(YELLOW, &format!("{}: {}", drift.object, drift.state));
     let more = (drift.lines.len() > LINES_SHOWN).then_some("…");
     for line in drift.lines.iter().take(LINES_SHOWN).map(String::as_str).chain(more) {
-        console::out(&paint(DIM, &format!("  {line}")));
+        console::print(DIM, &format!("  {line}"));
     }
 }
 
