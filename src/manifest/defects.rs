@@ -11,7 +11,7 @@ use super::{
     limits,
     problem::Fault,
 };
-use crate::object::secret::MASK;
+use crate::object::{is_namespace_name, is_path_segment, secret::MASK};
 
 pub(super) fn find(object: &Value) -> Vec<Fault> {
     let mut faults = Vec::new();
@@ -22,15 +22,15 @@ pub(super) fn find(object: &Value) -> Vec<Fault> {
         Some(_) => {}
     }
     let metadata = &object["metadata"];
-    if let Some(name) =
-        metadata["name"].as_str().or(metadata["generateName"].as_str()).filter(|name| !is_path_segment(name))
-    {
+    let name = metadata["name"].as_str().or(metadata["generateName"].as_str());
+    if let Some(name) = name.filter(|name| !is_path_segment(name) || name.contains(char::is_control)) {
         faults.push(Fault::new(
             format!("metadata.name {name:?} cannot name an object"),
             "choose a name other than `.` and `..`, without `/`, `%` or control characters",
         ));
     }
-    if let Some(namespace) = metadata["namespace"].as_str().filter(|name| !name.is_empty() && !is_dns_label(name)) {
+    let namespace = metadata["namespace"].as_str().unwrap_or_default();
+    if !namespace.is_empty() && !is_namespace_name(namespace) {
         faults.push(Fault::new(
             format!("metadata.namespace {namespace:?} cannot name a namespace"),
             "use up to 63 lower-case letters, digits and inner hyphens",
@@ -91,17 +91,6 @@ pub(super) fn decode_base64(text: &str) -> Option<Vec<u8>> {
         GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
     );
     GO.decode(text.replace(['\r', '\n'], "")).ok()
-}
-
-fn is_path_segment(name: &str) -> bool {
-    name != "." && name != ".." && !name.contains(|c: char| c == '/' || c == '%' || c.is_control())
-}
-
-fn is_dns_label(name: &str) -> bool {
-    name.len() <= 63
-        && !name.starts_with('-')
-        && !name.ends_with('-')
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
 /// A lower bound on the length of `value` as JSON, or `None` if it nests more than `depth` levels.
