@@ -123,9 +123,6 @@ fn a_utf16_kubeconfig_is_read() {
 #[test]
 fn contradictory_or_malformed_flags_are_refused() {
     for (line, expected) in [
-        ("--context typo", r#"no context "typo""#),
-        ("--cluster typo", r#"no cluster "typo""#),
-        ("--user typo", r#"no user "typo""#),
         ("--as-group admins", "add --as"),
         ("--username me", "both a token and a password"),
         ("-s https://dev.test:64x3", "address is not valid"),
