@@ -1,13 +1,14 @@
 //! Something that may be true of an object, in the forms of `kubectl wait --for`.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use serde_json::Value;
 
 use super::{identity::ParseError, pattern::FieldPattern, value::items};
 
 /// `condition=TYPE[=STATUS]` or `jsonpath={PATH}[=VALUE]`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{text}")]
 pub(crate) struct Criterion {
     test: Test,
     text: String,
@@ -69,12 +70,6 @@ impl FromStr for Criterion {
             ParseError(format!("cannot read {text:?}: expected condition=TYPE[=STATUS] or jsonpath={{PATH}}[=VALUE]"))
         };
         Ok(Self { test: test.ok_or_else(wrong)?, text: text.into() })
-    }
-}
-
-impl fmt::Display for Criterion {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
     }
 }
 

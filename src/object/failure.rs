@@ -1,24 +1,28 @@
 //! How a request can fail, and what each failure means.
 
-use std::{error::Error as StdError, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{error::Error as StdError, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
 use super::{immutable, quotation::abridge};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
 pub(crate) enum Failure {
     /// The server said no.
+    #[display("{}", abridge(&_0.message))]
     Status(Box<Status>),
     /// No connection could be made.
+    #[display("cannot reach the server: {_0}")]
     Unreachable(ClientError),
     /// The connection broke, or the reply made no sense. The request may have been carried out.
+    #[display("the connection broke: {_0}")]
     Broken(ClientError),
     /// Nothing came for this long.
+    #[display("the server did not answer within {_0:?}")]
     Silent(Duration),
     /// Credentials or certificates are wrong.
     Permanent(ClientError),
-    /// The run stopped.
+    #[display("the run was stopped")]
     Stopped,
 }
 
@@ -54,7 +58,8 @@ pub struct ServerStatus {
 }
 
 /// What went wrong on our side of the wire.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{text}")]
 pub(crate) struct ClientError {
     text: String,
     source: Option<Arc<AssertUnwindSafe<Box<dyn StdError + Send + Sync>>>>,
@@ -69,12 +74,6 @@ impl ClientError {
 impl<T: Into<String>> From<T> for ClientError {
     fn from(text: T) -> Self {
         Self { text: text.into(), source: None }
-    }
-}
-
-impl fmt::Display for ClientError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
     }
 }
 
@@ -311,19 +310,6 @@ impl Failure {
             _ => return self.to_string(),
         };
         format!("{self}; {next_step}")
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Status(status) => f.write_str(&abridge(&status.message)),
-            Self::Unreachable(cause) => write!(f, "cannot reach the server: {cause}"),
-            Self::Broken(cause) => write!(f, "the connection broke: {cause}"),
-            Self::Silent(limit) => write!(f, "the server did not answer within {limit:?}"),
-            Self::Permanent(cause) => cause.fmt(f),
-            Self::Stopped => f.write_str("the run was stopped"),
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! JSONPaths as people write them for Kubernetes.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use serde_json::Value;
 use serde_json_path::JsonPath;
@@ -8,7 +8,8 @@ use serde_json_path::JsonPath;
 use super::identity::ParseError;
 
 /// A JSONPath. Beside the standard's form it takes kubectl's and kpt's: `{.data.app\.conf}`, `$.data.some-key`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{text}")]
 pub(crate) struct FieldPattern {
     path: JsonPath,
     text: String,
@@ -90,12 +91,6 @@ fn rule(text: &str) -> String {
         rule.push(c);
     }
     rule
-}
-
-impl fmt::Display for FieldPattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! Label selectors, as `kubectl -l` takes them.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use super::identity::ParseError;
 
 /// A label selector: requirements such as `app=web`, `tier!=db`, `env in (a,b)` or `!legacy`, joined by commas.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{text}")]
 pub struct Selector {
     text: String,
     requirements: Vec<(String, Test)>,
@@ -82,12 +83,6 @@ fn requirement(text: &str) -> Option<(String, Test)> {
         _ => return None,
     };
     (!key.is_empty()).then(|| (key.to_owned(), test))
-}
-
-impl fmt::Display for Selector {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
 }
 
 #[cfg(test)]

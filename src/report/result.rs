@@ -1,6 +1,6 @@
 //! What became of each object.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -12,8 +12,9 @@ use crate::{
 };
 
 /// What became of an object, or in a dry run what would.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
-#[serde(into = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, derive_more::Display)]
+#[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Outcome {
     /// It did not exist.
@@ -44,30 +45,6 @@ impl Outcome {
     /// Whether the cluster changed.
     pub fn is_change(self) -> bool {
         !matches!(self, Self::Unchanged | Self::Skipped | Self::Terminating | Self::Failed)
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Created => "created",
-            Self::Configured => "configured",
-            Self::Adopted => "adopted",
-            Self::Recreated => "recreated",
-            Self::Unchanged => "unchanged",
-            Self::Skipped => "skipped",
-            Self::Pruned => "pruned",
-            Self::Terminating => "terminating",
-            Self::Kept => "kept",
-            Self::Failed => "failed",
-            Self::Reverted => "reverted",
-        })
-    }
-}
-
-impl From<Outcome> for String {
-    fn from(outcome: Outcome) -> Self {
-        outcome.to_string()
     }
 }
 

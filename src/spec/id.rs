@@ -1,6 +1,6 @@
 //! What names a set: its parent, and the id derived from it.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use sha2::{Digest, Sha256};
@@ -9,7 +9,7 @@ use super::keys;
 use crate::object::{GroupKind, ObjectRef, ParseError, is_path_segment};
 
 /// The value of a parent's `id` label and of its members' `part-of` label.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, derive_more::Display)]
 pub(crate) struct SetId(String);
 
 impl SetId {
@@ -35,12 +35,6 @@ impl SetId {
     }
 }
 
-impl fmt::Display for SetId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
 /// Names a set by its parent. Parsed from kubectl's `[RESOURCE[.GROUP]/]NAME`, where the default is `secrets`.
 ///
 /// ```
@@ -48,7 +42,8 @@ impl fmt::Display for SetId {
 /// assert_eq!(set.to_string(), "configmaps/shop");
 /// # Ok::<(), kubectl_applyset::ParseError>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{resource}/{name}")]
 pub struct SetRef {
     pub(crate) resource: String,
     pub(crate) name: String,
@@ -84,12 +79,6 @@ impl From<&ObjectRef> for SetRef {
     fn from(parent: &ObjectRef) -> Self {
         let resource = parent.group_kind.to_string().to_lowercase();
         Self { resource, name: parent.name.clone(), namespace: parent.namespace.clone() }
-    }
-}
-
-impl fmt::Display for SetRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.resource, self.name)
     }
 }
 
