@@ -36,7 +36,7 @@ pub(crate) fn essence(mut object: Value, has_status: bool) -> Value {
 /// On a custom resource, an empty map makes every apply a write.
 pub(crate) fn drop_empty_maps(body: &mut Value) {
     for section in [Section::Labels, Section::Annotations].map(Section::name) {
-        let map = body.pointer("/metadata").and_then(|metadata| metadata.get(section));
+        let map = body["metadata"].get(section);
         if map.is_some_and(|map| map.is_null() || map.as_object().is_some_and(|map| map.is_empty())) {
             remove(body, "/metadata", section);
         }

@@ -25,11 +25,7 @@ pub(crate) struct Effect {
 impl Effect {
     /// The other writers that own the field.
     pub fn holders<'a>(&'a self, live: &'a Live, manager: &'a str) -> impl Iterator<Item = &'a Manager> {
-        let others = live
-            .meta
-            .managed_fields
-            .iter()
-            .filter(move |entry| !entry.is_apply_of(manager) && entry.subresource != "status");
+        let others = live.meta.managed_fields.iter().filter(move |it| !it.is_apply_of(manager) && !it.is_status());
         others.filter(|entry| match self.path.share_of(&entry.fields()) {
             Share::At(_) => true,
             // To own a map that was empty is not to own what is added to it.
@@ -60,8 +56,8 @@ pub(crate) fn of_creation(body: &Value, kind: &GroupKind) -> Vec<Effect> {
 
 /// `known` shows how the lists of the two versions are keyed.
 fn between(before: &Value, after: &Value, kind: &GroupKind, known: &Fields) -> Vec<Effect> {
-    let mut comparison = Comparison { is_built_in: kind.is_built_in() && !kind.is_crd(), found: Vec::new() };
-    comparison.compare([Some(before), Some(after)], &Path::default(), "", known);
+    let mut comparison = Comparison { is_go_struct: kind.is_go_struct(), found: Vec::new() };
+    comparison.compare([Some(before), Some(after)], &Path::default(), ("", ""), known);
     comparison.found
 }
 
@@ -69,30 +65,24 @@ fn between(before: &Value, after: &Value, kind: &GroupKind, known: &Fields) -> V
 pub(crate) fn of_deletion(live: &Live, manager: &str) -> Vec<Effect> {
     let content = comparable(live.value(), live);
     let owned = Path::all_in(&FieldOwners::of(live, manager).ours, &|_| false).into_iter();
-    owned
-        .filter_map(|path| {
-            Some(Effect { before: Some(path.get(&content).filter(|it| !it.is_null())?.clone()), after: None, path })
-        })
-        .collect()
+    let removal = |path: Path| {
+        let before = path.get(&content).filter(|value| !value.is_null())?.clone();
+        Some(Effect { path, before: Some(before), after: None })
+    };
+    owned.filter_map(removal).collect()
 }
 
 struct Comparison {
-    is_built_in: bool,
+    is_go_struct: bool,
     found: Vec<Effect>,
 }
 
 impl Comparison {
     /// Goes down to single values, so that it makes no difference whether others have put something beside them.
-    /// `holder` names the map that has the field, and `known` shows how the lists below are keyed.
-    fn compare(&mut self, versions: [Option<&Value>; 2], path: &Path, holder: &str, known: &Fields) {
+    /// `field` is the last field of `path` and `holder` the one before. `known` shows how the lists below are keyed.
+    fn compare(&mut self, versions: [Option<&Value>; 2], path: &Path, (holder, field): (&str, &str), known: &Fields) {
         let versions @ [before, after] = versions.map(|version| version.filter(|value| !value.is_null()));
-        let field = path
-            .0
-            .iter()
-            .rev()
-            .find_map(|segment| if let Segment::Field(field) = segment { Some(field.as_str()) } else { None })
-            .unwrap_or_default();
-        let is_stored = |after| self.is_built_in && is_stored_as(holder, field, after, before.unwrap_or(&Value::Null));
+        let is_stored = |after| self.is_go_struct && is_stored_as(holder, field, after, before.unwrap_or(&Value::Null));
         if before == after || after.is_some_and(is_stored) {
             return;
         }
@@ -104,9 +94,8 @@ impl Comparison {
                 fields.into_iter().map(|field| Segment::Field(field.clone())).collect()
             }
             Some(sample) if present().all(Value::is_array) => {
-                let keys = BTreeSet::from_iter(
-                    present().filter_map(Value::as_array).flatten().map(|item| sample.like(item).encode()),
-                );
+                let items = present().filter_map(Value::as_array).flatten();
+                let keys = BTreeSet::from_iter(items.map(|item| sample.like(item).encode()));
                 keys.iter().filter_map(|key| ItemKey::parse(key)).map(Segment::Item).collect()
             }
             _ => Vec::new(),
@@ -116,10 +105,10 @@ impl Comparison {
         }
         let nothing = Fields::new();
         for part in parts {
-            let holder = if matches!(part, Segment::Field(_)) { field } else { holder };
+            let names = if let Segment::Field(name) = &part { (field, name.as_str()) } else { (holder, field) };
             let step = Path(vec![part.clone()]);
             let known = if let Share::At(node) = step.share_of(known) { node } else { &nothing };
-            self.compare(versions.map(|version| step.get(version?)), &path.then(part), holder, known);
+            self.compare(versions.map(|version| step.get(version?)), &path.then(part.clone()), names, known);
         }
     }
 }

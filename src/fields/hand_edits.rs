@@ -29,8 +29,8 @@ impl EditedField {
     }
 }
 
-/// What people set in order to steer a run or a controller. No manifest is meant to have it.
-fn steers(path: &Path) -> bool {
+/// Whether `path` is a label or an annotation that people set to steer a run or a controller. No manifest has it.
+fn is_control_key(path: &Path) -> bool {
     let key = path.name();
     ["labels", "annotations"].contains(&path.parent().name())
         && (["kubectl.kubernetes.io/restartedAt", keys::LAST_APPLIED, keys::SKIP, keys::SKIP_WAITING].contains(&key)
@@ -51,11 +51,12 @@ fn is_shared(path: &Path, ours: &Fields) -> bool {
     matches!(path.share_of(ours), Share::At(node) if children(node).next().is_none())
 }
 
-fn is_open(path: &Path, ignored: &[Path]) -> bool {
-    !steers(path) && !ignored.iter().any(|it| it.covers(path))
+fn may_be_edit(path: &Path, ignored: &[Path]) -> bool {
+    !is_control_key(path) && !ignored.iter().any(|it| it.covers(path))
 }
 
-/// What a person wrote, an earlier manifest has agreed with, and `manifest` changes or drops. It is no longer theirs.
+/// The fields that a person wrote, that an earlier manifest then agreed with, and that `manifest` changes or drops.
+/// They no longer count as hand edits.
 pub(crate) fn settled(
     live: &Live,
     content: &Value,
@@ -70,8 +71,8 @@ pub(crate) fn settled(
         for path in Path::all_in(&entry.fields(), &is_dropped) {
             let overrides =
                 is_shared(&path, &ours) && path.get(manifest).is_some_and(|it| differs(it, &path, content, &ours));
-            let holds_ceded = ignored.iter().any(|it| path.covers(it));
-            if (overrides || is_dropped(&path)) && !path.is_key() && is_open(&path, ignored) && !holds_ceded {
+            let holds_ignored = ignored.iter().any(|it| path.covers(it));
+            if (overrides || is_dropped(&path)) && !path.is_key() && may_be_edit(&path, ignored) && !holds_ignored {
                 settled.push(EditedField { path, by: entry.clone(), overrides });
             }
         }
@@ -93,7 +94,7 @@ pub(crate) fn find(
         for path in Path::all_in(&entry.fields(), &|item| item.get(manifest).is_none() && !item.is_in(&ours)) {
             let overrides = path.get(manifest).map(|wanted| differs(wanted, &path, content, &ours));
             let is_added = overrides.is_none() && !path.is_key();
-            if (is_added || overrides == Some(true)) && !is_shared(&path, &ours) && is_open(&path, ignored) {
+            if (is_added || overrides == Some(true)) && !is_shared(&path, &ours) && may_be_edit(&path, ignored) {
                 edits.push(EditedField { path, by: entry.clone(), overrides: !is_added });
             }
         }

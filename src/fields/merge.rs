@@ -7,40 +7,36 @@ use serde_json::Value;
 use super::owners::FieldOwners;
 use crate::object::{
     Live, Path,
-    fields::{Fields, ItemKey, children, drop_owned, named_by, part_at},
+    fields::{Fields, ItemKey, children, drop_owned, named_by, part_at, unite},
 };
 
 /// `live` after an apply of `body`, once its fields are owned as `field_owners` says.
 pub(crate) fn merged(live: &Live, body: &Value, field_owners: &FieldOwners) -> Value {
-    let mut object = live.value();
-    merge(
-        &mut object,
-        body,
-        Owners { ours: &field_owners.ours, spared: &field_owners.spared(), known: Some(&field_owners.known()) },
-    );
+    let (mut object, spared, known) = (live.value(), field_owners.spared(), field_owners.known());
+    merge(&mut object, body, OwnerNodes { ours: &field_owners.ours, spared: &spared, known: Some(&known) });
     object
 }
 
-/// `after`, which is what an apply without the handover gave, less what one after it would remove too.
+/// `after`, the result of an apply with no ownership transfer, less what the apply removes once the transfer is made.
 pub(crate) fn transferred(after: &Live, field_owners: &FieldOwners, manager: &str) -> Value {
     let (mut object, mut spared) = (after.value(), field_owners.spared());
-    crate::object::fields::unite(&mut spared, after.applied_by(manager).map(|ours| ours.fields()).unwrap_or_default());
+    unite(&mut spared, after.applied_by(manager).map(|ours| ours.fields()).unwrap_or_default());
     drop_owned(&mut object, &field_owners.ours, &spared);
     object
 }
 
 /// One node of each set of fields.
 #[derive(Clone, Copy)]
-struct Owners<'a> {
+struct OwnerNodes<'a> {
     ours: &'a Fields,
     spared: &'a Fields,
     /// `None` if nobody owns anything here.
     known: Option<&'a Fields>,
 }
 
-fn merge(live: &mut Value, body: &Value, owners: Owners<'_>) {
+fn merge(live: &mut Value, body: &Value, owners: OwnerNodes<'_>) {
     let nothing = Fields::new();
-    let below = |key: &str| Owners {
+    let below = |key: &str| OwnerNodes {
         ours: owners.ours.get(key).and_then(Value::as_object).unwrap_or(&nothing),
         spared: owners.spared.get(key).and_then(Value::as_object).unwrap_or(&nothing),
         known: owners.known.and_then(|known| known.get(key)?.as_object()),

@@ -15,7 +15,7 @@ use crate::{
     spec::keys,
 };
 
-/// Whether an object needs a handover and an apply even if it has what its manifest says.
+/// Whether an object needs an ownership transfer and an apply even if it has what its manifest says.
 pub(crate) fn is_overdue(live: &Live, manager: &str) -> bool {
     live.meta.managed_fields.iter().any(|entry| match Role::of(entry, live, manager) {
         Role::Merge | Role::ClientSide => true,
@@ -39,7 +39,7 @@ pub(crate) struct FieldOwners {
 }
 
 impl FieldOwners {
-    /// Has the fields that the last client-side apply named as ours.
+    /// The owners of the fields of `live`. The fields that the last client-side apply named count as ours.
     pub fn of(live: &Live, manager: &str) -> Self {
         let entries = &live.meta.managed_fields;
         let first = live.applied_by(manager).or(Role::ClientSide.among(live, manager).next());
@@ -82,8 +82,8 @@ impl FieldOwners {
     fn inherit_last_applied(&mut self, live: &Live) {
         let recorded = live.annotation(keys::LAST_APPLIED).and_then(|text| serde_json::from_str(text).ok());
         if let Some(mut manifest @ Value::Object(_)) = recorded {
-            for (holder, key) in [("", "apiVersion"), ("", "kind"), ("", "status")] {
-                remove(&mut manifest, holder, key);
+            for key in ["apiVersion", "kind", "status"] {
+                remove(&mut manifest, "", key);
             }
             if let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) {
                 metadata.retain(|key, _| ["labels", "annotations"].contains(&key.as_str()));
@@ -134,7 +134,7 @@ impl FieldOwners {
         self.is_changed = true;
     }
 
-    /// The same, once we have let go of all that `body` does not name.
+    /// The owners once we have let go of all that `body` does not name.
     pub fn confined_to(&self, body: &Value) -> Self {
         let mut ours = self.ours.clone();
         for path in Path::all_in(&self.ours, &|_| false).iter().filter(|path| path.get(body).is_none()) {
@@ -199,7 +199,7 @@ impl FieldOwners {
 }
 
 pub(crate) fn last_applied() -> Path {
-    Path::plain(&format!("/metadata/annotations/{}", keys::LAST_APPLIED.replace('/', "~1")))
+    Path::annotation(keys::LAST_APPLIED)
 }
 
 fn united(entries: &[(Manager, Fields)]) -> Fields {

@@ -28,9 +28,8 @@ pub(crate) struct RevertedWrite {
 impl RevertedWrite {
     /// If the object is created again, the `managedFields` that give each of its writers their fields back.
     pub fn former_owners(&self) -> Option<Value> {
-        let entries =
-            Vec::from_iter(self.before.meta.managed_fields.iter().filter(|entry| entry.subresource != "status"));
-        (self.is_replaced && !entries.is_empty()).then(|| serde_json::json!(entries))
+        let entries = Vec::from_iter(self.before.meta.managed_fields.iter().filter(|entry| !entry.is_status()));
+        (self.is_replaced && !entries.is_empty()).then(|| json!(entries))
     }
 }
 
@@ -44,9 +43,10 @@ pub(crate) struct Restoration {
     pub remark: Option<String>,
 }
 
+/// How to undo one write.
 pub(crate) enum Way {
     Restore(Box<Restoration>),
-    /// It is gone or is another object, so its old manifest is applied.
+    /// The object is gone or was recreated, so its old manifest is applied.
     Apply,
     Nothing,
     Barred(String),
@@ -84,7 +84,7 @@ fn restore(written: &RevertedWrite, now: &Live) -> Way {
 
     let entries = owners(written, now);
     let summary = |entries: &[Manager]| {
-        let entries = entries.iter().filter(|entry| entry.subresource != "status");
+        let entries = entries.iter().filter(|entry| !entry.is_status());
         BTreeSet::from_iter(entries.map(|entry| json!([entry.name, entry.operation, entry.fields()]).to_string()))
     };
     let mut object = reverted.filter(|reverted| *reverted != current);
@@ -92,10 +92,9 @@ fn restore(written: &RevertedWrite, now: &Live) -> Way {
         return Way::Nothing;
     }
     if let Some(object) = &mut object {
-        let bookkeeping = content::SERVER_METADATA.iter().map(|key| format!("/metadata/{key}"));
-        let notes = keys::NOTES.iter().chain(&[keys::LOCK]);
-        let notes = notes.map(|key| format!("/metadata/annotations/{}", key.replace('/', "~1")));
-        for path in bookkeeping.chain(notes).map(|pointer| Path::plain(&pointer)) {
+        let bookkeeping = content::SERVER_METADATA.iter().map(|key| Path::plain(&format!("/metadata/{key}")));
+        let notes = keys::NOTES.into_iter().chain([keys::LOCK]).map(Path::annotation);
+        for path in bookkeeping.chain(notes) {
             path.get(&whole).into_iter().for_each(|value| path.set(object, value.clone()));
         }
     }
@@ -149,9 +148,8 @@ fn revert(versions: [Option<&Value>; 3], path: &Path, known: Option<&Fields>, ke
         }
         Some(sample) if present().all(Value::is_array) => {
             let mut keys: Vec<ItemKey> = Vec::new();
-            for key in
-                [before, now].into_iter().flatten().filter_map(Value::as_array).flatten().map(|it| sample.like(it))
-            {
+            let items = [before, now].into_iter().flatten().filter_map(Value::as_array).flatten();
+            for key in items.map(|item| sample.like(item)) {
                 keys.extend((!keys.contains(&key)).then_some(key));
             }
             let parts = keys.into_iter().filter_map(|key| part(Segment::Item(key.clone()), key.encode()));
@@ -168,11 +166,11 @@ fn owners(written: &RevertedWrite, now: &Live) -> Vec<Manager> {
     let fields_of = |live: &Live, entry: &Manager| {
         live.meta.managed_fields.iter().find(|other| other.is_same(entry)).map(Manager::fields).unwrap_or_default()
     };
-    let old = written.before.meta.managed_fields.iter().filter(|entry| entry.subresource != "status");
+    let old = written.before.meta.managed_fields.iter().filter(|entry| !entry.is_status());
     let mut entries: Vec<(Manager, Fields)> = old.map(|entry| (entry.clone(), entry.fields())).collect();
     for entry in now.meta.managed_fields.iter().filter(|entry| entry.name != keys::MERGE_MANAGER) {
         let mut gained = entry.fields();
-        if entry.subresource != "status" {
+        if !entry.is_status() {
             // With no reply to go by, the entries that a run writes count as its own.
             let is_the_runs = entry.is_apply() || entry.name == keys::UNKNOWN_MANAGER;
             let after = written.reply.as_deref().or(is_the_runs.then_some(now)).map(|after| fields_of(after, entry));

@@ -57,7 +57,7 @@ impl Role {
             Self::Ours
         } else if name == keys::MERGE_MANAGER {
             Self::Merge
-        } else if is_bookkeeping || entry.subresource == "status" {
+        } else if is_bookkeeping || entry.is_status() {
             Self::Controller
         } else if !entry.is_apply() && wrote_annotation() && !is_edit() {
             Self::ClientSide

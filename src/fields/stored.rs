@@ -79,20 +79,18 @@ mod tests {
 
     #[test]
     fn a_quantity_is_the_same_only_in_the_form_that_the_server_would_give_it() {
-        let is_same = |wanted: Value, live: &str| is_stored_as("limits", "cpu", &wanted, &live.into());
-        for (wanted, live) in
-            [(json!(0.5), "500m"), (json!(1), "1"), (json!("1.5Gi"), "1536Mi"), (json!("2000M"), "2G")]
-        {
-            assert!(is_same(wanted, live), "{live}");
-        }
-        for (wanted, live) in [
-            (json!(1024), "1Ki"),
-            (json!("0.5"), "50m"),
-            (json!("1e3"), "1k"),
-            (json!("0.0001"), "0"),
-            (json!("x"), "y"),
+        for (wanted, live, expected) in [
+            (json!(0.5), "500m", true),
+            (json!(1), "1", true),
+            (json!("1.5Gi"), "1536Mi", true),
+            (json!("2000M"), "2G", true),
+            (json!(1024), "1Ki", false),
+            (json!("0.5"), "50m", false),
+            (json!("1e3"), "1k", false),
+            (json!("0.0001"), "0", false),
+            (json!("x"), "y", false),
         ] {
-            assert!(!is_same(wanted, live), "{live}");
+            assert_eq!(is_stored_as("limits", "cpu", &wanted, &live.into()), expected, "{live}");
         }
         assert!(!is_stored_as("data", "cpu", &json!("0.5"), &json!("500m")));
     }

@@ -16,7 +16,7 @@ pub(crate) struct OwnershipTransfer {
 }
 
 impl OwnershipTransfer {
-    /// The whole of `live` as the handover and an apply of `body` are to leave it.
+    /// The whole of `live` as the transfer and an apply of `body` are to leave it.
     pub fn merged(&self, live: &Live, body: &Value) -> Value {
         let mut object = merge::merged(live, body, &self.field_owners);
         object["metadata"]["managedFields"] = serde_json::json!(self.entries);

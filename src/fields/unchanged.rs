@@ -26,17 +26,11 @@ pub(crate) fn is_proved(manifest: &Value, live: &Live, manager: &str) -> bool {
     {
         return false;
     }
-    let others =
-        live.meta.managed_fields.iter().filter(|entry| !entry.is_apply_of(manager) && entry.subresource != "status");
+    let others = live.meta.managed_fields.iter().filter(|entry| !entry.is_apply_of(manager) && !entry.is_status());
     let others: Vec<Fields> = others.map(|entry| entry.fields()).collect();
-    let proof = Proof { built_in: live.reference.group_kind.is_built_in() && !live.reference.group_kind.is_crd() };
+    let proof = Proof { is_go_struct: live.reference.group_kind.is_go_struct() };
     let node = Node { fields: &applied.fields(), others: others.iter().collect() };
-    manifest.as_object().is_some_and(|manifest| proof.map(Place::Root, manifest, &node, &live.value()))
-}
-
-/// Where the annotation exists, the server rewrites it at each apply by the manager `kubectl`.
-fn rewrites_last_applied(live: &Live, manager: &str) -> bool {
-    manager == keys::MEMBER_MANAGER && live.annotation(keys::LAST_APPLIED).is_some()
+    manifest.as_object().is_some_and(|manifest| proof.map(Level::Root, manifest, &node, &live.value()))
 }
 
 /// The last-applied annotation as it is and as it should be, if the server has copied the preconditions of an apply
@@ -48,9 +42,10 @@ pub(crate) fn last_applied_repair(live: &Live) -> Option<(&str, String)> {
     removed.iter().any(Option::is_some).then(|| (old, format!("{recorded}\n")))
 }
 
+/// Where the annotation exists, the server rewrites it at each apply by the manager `kubectl`.
 fn last_applied_is_current(manifest: &Value, live: &Live, manager: &str) -> bool {
-    let recorded = || serde_json::from_str::<Value>(live.annotation(keys::LAST_APPLIED)?).ok();
-    !rewrites_last_applied(live, manager) || recorded().as_ref() == Some(manifest)
+    let Some(recorded) = live.annotation(keys::LAST_APPLIED) else { return true };
+    manager != keys::MEMBER_MANAGER || serde_json::from_str::<Value>(recorded).is_ok_and(|it| it == *manifest)
 }
 
 /// Whether an apply, real or dry, left the object as it was. The resourceVersion cannot tell: some applies that change
@@ -72,8 +67,7 @@ pub(crate) fn would_stay(live: &Live, after: &Live, manager: &str) -> bool {
 }
 
 struct Proof {
-    /// The server stores the object as a Go struct, which drops empty values.
-    built_in: bool,
+    is_go_struct: bool,
 }
 
 /// One node of our fields, and the same node of the other managers that have it.
@@ -90,7 +84,7 @@ impl<'a> Node<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place<'a> {
+enum Level<'a> {
     Root,
     Metadata,
     /// In this field, or in an item of it.
@@ -102,29 +96,29 @@ impl Proof {
         if children(node.fields).next().is_none() {
             // If others own parts of it, it is not atomic: it was empty when we last applied it.
             let has_parts = node.others.iter().any(|fields| children(fields).next().is_some());
-            return !has_parts && (wanted == live || (self.built_in && is_stored_as(holder, field, wanted, live)));
+            return !has_parts && (wanted == live || (self.is_go_struct && is_stored_as(holder, field, wanted, live)));
         }
         match (wanted, live) {
-            (Value::Object(map), _) => self.map(Place::Inside(field), map, node, live),
+            (Value::Object(map), _) => self.map(Level::Inside(field), map, node, live),
             (Value::Array(wanted), Value::Array(live)) => self.list(field, wanted, node, live),
             _ => false,
         }
     }
 
-    fn map(&self, place: Place<'_>, wanted: &Map<String, Value>, node: &Node<'_>, live: &Value) -> bool {
+    fn map(&self, level: Level<'_>, wanted: &Map<String, Value>, node: &Node<'_>, live: &Value) -> bool {
         let mut matched = 0;
         let all_hold = wanted.iter().all(|(field, wanted)| {
             let child = node.child(&format!("f:{field}"));
             matched += usize::from(child.is_some());
-            match (place, field.as_str(), child, wanted) {
+            match (level, field.as_str(), child, wanted) {
                 // The server does not track an object's identity.
-                (Place::Root, "apiVersion" | "kind", ..) | (Place::Metadata, "name" | "namespace", ..) => true,
-                (Place::Root, "metadata", child, Value::Object(metadata)) => {
+                (Level::Root, "apiVersion" | "kind", ..) | (Level::Metadata, "name" | "namespace", ..) => true,
+                (Level::Root, "metadata", child, Value::Object(metadata)) => {
                     let nothing = Fields::new();
                     let child = child.unwrap_or(Node { fields: &nothing, others: Vec::new() });
-                    self.map(Place::Metadata, metadata, &child, &live[field])
+                    self.map(Level::Metadata, metadata, &child, &live[field])
                 }
-                (Place::Inside(holder), _, Some(child), _) => self.value(holder, field, wanted, &child, &live[field]),
+                (Level::Inside(holder), _, Some(child), _) => self.value(holder, field, wanted, &child, &live[field]),
                 (.., Some(child), _) => self.value("", field, wanted, &child, &live[field]),
                 (.., None, Value::Array(items)) if items.is_empty() => self.is_never_owned(field, node, &live[field]),
                 (.., None, _) => false,
@@ -138,7 +132,7 @@ impl Proof {
         const KEYED: [&str; 6] =
             ["env", "hostAliases", "imagePullSecrets", "initContainers", "volumeMounts", "volumes"];
         let is_theirs = node.others.iter().any(|fields| fields.contains_key(&format!("f:{field}")));
-        let is_stored = if self.built_in {
+        let is_stored = if self.is_go_struct {
             KEYED.contains(&field) && live.is_null()
         } else {
             live.as_array().is_some_and(Vec::is_empty)
@@ -160,7 +154,7 @@ impl Proof {
             && wanted.iter().zip(owned).all(|(item, (place, text, key))| match (key, item, node.child(text)) {
                 (ItemKey::Value(value), ..) => value == *item,
                 (ItemKey::Keys(_), Value::Object(item), Some(child)) => {
-                    self.map(Place::Inside(field), item, &child, &live[place])
+                    self.map(Level::Inside(field), item, &child, &live[place])
                 }
                 _ => false,
             })

@@ -64,9 +64,8 @@ impl Resource {
             _ => return None,
         };
         let served = if group == "autoscaling" { "v2" } else { "v1" };
-        (version == served).then(|| {
-            Arc::new(Self { version: served.into(), ..Self::clone(&Self::built_in(group, kind, &[], namespaced)) })
-        })
+        let built_in = Arc::unwrap_or_clone(Self::built_in(group, kind, &[], namespaced));
+        (version == served).then(|| Arc::new(Self { version: served.into(), ..built_in }))
     }
 
     pub fn secrets() -> Arc<Self> {
@@ -184,10 +183,8 @@ impl Catalog {
         // A kind may have a second resource that stores nothing, as OpenShift's `processedtemplates`.
         let versions = &mut self.kinds[position];
         let first_virtual = versions.iter().position(|other| other.verbs == Verbs::Virtual);
-        versions.insert(
-            first_virtual.filter(|_| resource.verbs == Verbs::Stored).unwrap_or(versions.len()),
-            Arc::new(resource),
-        );
+        let place = if resource.verbs == Verbs::Stored { first_virtual } else { None };
+        versions.insert(place.unwrap_or(versions.len()), Arc::new(resource));
     }
 
     pub fn versions(&self, kind: &GroupKind) -> &[Arc<Resource>] {

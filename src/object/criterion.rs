@@ -10,19 +10,19 @@ use super::{identity::ParseError, pattern::FieldPattern, value::items};
 #[derive(Clone, Debug, derive_more::Display)]
 #[display("{text}")]
 pub(crate) struct Criterion {
-    test: Test,
+    check: Check,
     text: String,
 }
 
 #[derive(Clone, Debug)]
-enum Test {
+enum Check {
     Condition(String, String),
     /// With no value, the field only has to exist.
     Field(FieldPattern, Option<String>),
 }
 
 impl Criterion {
-    /// Reads one a line.
+    /// Parses one criterion from each line.
     pub fn list(text: &str) -> Result<Vec<Self>, ParseError> {
         text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::parse).collect()
     }
@@ -30,15 +30,15 @@ impl Criterion {
     /// A condition that speaks of an older generation is not met.
     pub fn is_met_by(&self, object: &Value) -> bool {
         let spelt = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        match &self.test {
-            Test::Condition(name, status) => items(object, "/status/conditions").iter().any(|condition| {
+        match &self.check {
+            Check::Condition(name, status) => items(object, "/status/conditions").iter().any(|condition| {
                 let generations = [&condition["observedGeneration"], &object["metadata"]["generation"]];
                 let is_old = matches!(generations.map(Value::as_i64), [Some(seen), Some(now)] if seen < now);
                 spelt(&condition["type"]).eq_ignore_ascii_case(name)
                     && spelt(&condition["status"]).eq_ignore_ascii_case(status)
                     && !is_old
             }),
-            Test::Field(path, wanted) => {
+            Check::Field(path, wanted) => {
                 let mut found = path.values(object).into_iter().filter(|value| !value.is_null());
                 found.any(|value| wanted.as_ref().is_none_or(|wanted| spelt(value) == *wanted))
             }
@@ -51,10 +51,10 @@ impl FromStr for Criterion {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let unquoted = |text: &str| text.trim().trim_matches(['\'', '"']).to_owned();
-        let test = match text.split_once('=') {
+        let check = match text.split_once('=') {
             Some(("condition", rest)) => {
                 let (name, status) = rest.split_once('=').unwrap_or((rest, "True"));
-                (!name.is_empty() && !status.is_empty()).then(|| Test::Condition(unquoted(name), unquoted(status)))
+                (!name.is_empty() && !status.is_empty()).then(|| Check::Condition(unquoted(name), unquoted(status)))
             }
             Some(("jsonpath", rest)) => {
                 // A filter has equals signs of its own.
@@ -62,14 +62,14 @@ impl FromStr for Criterion {
                 let end = ends.find(|&at| rest[..at].matches('[').count() == rest[..at].matches(']').count());
                 let value = end.map(|end| unquoted(&rest[end + 1..]));
                 let path = rest[..end.unwrap_or(rest.len())].trim().trim_matches(['\'', '"']);
-                Some(Test::Field(path.parse()?, value))
+                Some(Check::Field(path.parse()?, value))
             }
             _ => None,
         };
         let wrong = || {
             ParseError(format!("cannot read {text:?}: expected condition=TYPE[=STATUS] or jsonpath={{PATH}}[=VALUE]"))
         };
-        Ok(Self { test: test.ok_or_else(wrong)?, text: text.into() })
+        Ok(Self { check: check.ok_or_else(wrong)?, text: text.into() })
     }
 }
 

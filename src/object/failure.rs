@@ -10,7 +10,7 @@ use super::{immutable, quotation::abridge};
 pub(crate) enum Failure {
     /// The server said no.
     #[display("{}", abridge(&_0.message))]
-    Status(Box<Status>),
+    Status(Box<StatusReply>),
     /// No connection could be made.
     #[display("cannot reach the server: {_0}")]
     Unreachable(ClientError),
@@ -26,7 +26,7 @@ pub(crate) enum Failure {
     Stopped,
 }
 
-/// What a refusal means, where the server says so only in words.
+/// A cause of a refusal that the server gives only in its message, with no code.
 #[derive(Clone, Copy)]
 pub(crate) enum Sign {
     BadName,
@@ -57,7 +57,7 @@ pub struct ServerStatus {
     pub message: String,
 }
 
-/// What went wrong on our side of the wire.
+/// An error of the HTTP client, or a reply that cannot be used.
 #[derive(Clone, Debug, derive_more::Display)]
 #[display("{text}")]
 pub(crate) struct ClientError {
@@ -79,7 +79,7 @@ impl<T: Into<String>> From<T> for ClientError {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Status {
+pub(crate) struct StatusReply {
     #[serde(skip)]
     pub code: u16,
     reason: String,
@@ -108,7 +108,7 @@ impl Failure {
     /// The server answered with the HTTP status `code`.
     pub fn from_reply(code: http::StatusCode, retry_after: Option<Duration>, body: &[u8]) -> Self {
         let mut status =
-            Status { code: code.as_u16(), retry_after, ..serde_json::from_slice(body).unwrap_or_default() };
+            StatusReply { code: code.as_u16(), retry_after, ..serde_json::from_slice(body).unwrap_or_default() };
         // A proxy's error page is not worth showing.
         if status.message.is_empty() {
             status.message = format!("the server answered {code}");
@@ -121,11 +121,9 @@ impl Failure {
         let cause = StatusCause {
             field: field.into(),
             message: format!("field is immutable: {change}"),
-            ..StatusCause::default()
+            reason: String::new(),
         };
-        let (message, details) =
-            (format!("{field}: {}", cause.message), Details { causes: vec![cause], ..Details::default() });
-        Self::Status(Box::new(Status { code: 422, reason: "Invalid".into(), message, details, retry_after: None }))
+        Self::simulated(422, "Invalid", format!("{field}: {}", cause.message), vec![cause])
     }
 
     /// What the server would say of an apply that changes these fields, each owned by the manager beside it.
@@ -135,14 +133,12 @@ impl Failure {
             message: format!("conflict with {}", serde_json::Value::from(manager.as_str())),
             field: field.clone(),
         };
-        let details = Details { causes: fields.iter().map(cause).collect(), ..Details::default() };
-        Self::Status(Box::new(Status {
-            code: 409,
-            reason: "Conflict".into(),
-            message: "conflict".into(),
-            details,
-            retry_after: None,
-        }))
+        Self::simulated(409, "Conflict", "conflict".into(), fields.iter().map(cause).collect())
+    }
+
+    fn simulated(code: u16, reason: &str, message: String, causes: Vec<StatusCause>) -> Self {
+        let details = Details { causes, name: String::new() };
+        Self::Status(Box::new(StatusReply { code, reason: reason.into(), message, details, retry_after: None }))
     }
 
     pub fn from_watch_event(object: &str) -> Self {
@@ -151,14 +147,14 @@ impl Failure {
             code: u16,
         }
         let Code { code } = serde_json::from_str(object).unwrap_or_default();
-        Self::Status(Box::new(Status { code, ..serde_json::from_str(object).unwrap_or_default() }))
+        Self::Status(Box::new(StatusReply { code, ..serde_json::from_str(object).unwrap_or_default() }))
     }
 
     pub fn code(&self) -> Option<u16> {
         self.status().map(|status| status.code)
     }
 
-    fn status(&self) -> Option<&Status> {
+    fn status(&self) -> Option<&StatusReply> {
         match self {
             Self::Status(status) => Some(status),
             _ => None,
@@ -203,7 +199,7 @@ impl Failure {
     }
 
     pub fn server_status(&self) -> Option<ServerStatus> {
-        let Status { code, reason, message, .. } = self.status()?.clone();
+        let StatusReply { code, reason, message, .. } = self.status()?.clone();
         Some(ServerStatus { code, reason, message: abridge(&message) })
     }
 
@@ -271,7 +267,7 @@ impl Failure {
         self.says("etcdserver: request is too large") || self.says("message larger than max")
     }
 
-    /// Whether a write that failed so may be stored all the same, now or later.
+    /// Whether the server may store the write despite this failure, now or later.
     pub fn may_have_landed(&self) -> bool {
         match self {
             Self::Status(status) => status.code >= 500 && !self.is_invalid() && !self.shows(Sign::WebhookDown),
@@ -292,7 +288,7 @@ impl Failure {
 
     pub fn texts(&mut self) -> Vec<&mut String> {
         let Self::Status(status) = self else { return Vec::new() };
-        let Status { message, details, .. } = &mut **status;
+        let StatusReply { message, details, .. } = &mut **status;
         details.causes.iter_mut().map(|cause| &mut cause.message).chain([message]).collect()
     }
 

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, value::RawValue};
 
-use super::section::Section;
+use super::value::Section;
 
 pub(crate) type Fields = Map<String, Value>;
 
@@ -28,15 +28,8 @@ pub(crate) struct Manager {
 impl Manager {
     /// An entry that says that `name` applied `fields`.
     pub fn applying(name: &str, api_version: &str, time: Option<String>, fields: &Fields) -> Self {
-        Self {
-            name: name.into(),
-            operation: "Apply".into(),
-            api_version: api_version.into(),
-            subresource: String::new(),
-            time,
-            fields_type: "FieldsV1".into(),
-            fields_v1: serde_json::value::to_raw_value(fields).ok(),
-        }
+        let (name, api_version) = (name.into(), api_version.into());
+        Self { name, operation: "Apply".into(), api_version, time, ..Self::default() }.with(fields)
     }
 
     /// The same writer's entry, with other fields.
@@ -48,13 +41,17 @@ impl Manager {
         Self { operation: "Update".into(), ..self }
     }
 
-    /// Whether the server's `words` for the other side of a conflict mean this manager.
+    /// Whether `words`, the owner that the server names in a conflict, is this manager.
     pub fn is_quoted_in(&self, words: &str) -> bool {
         words.starts_with(&Value::from(self.name.as_str()).to_string())
     }
 
     pub fn is_apply(&self) -> bool {
         self.operation == "Apply"
+    }
+
+    pub fn is_status(&self) -> bool {
+        self.subresource == "status"
     }
 
     pub fn is_apply_of(&self, manager: &str) -> bool {

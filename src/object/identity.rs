@@ -65,6 +65,16 @@ impl GroupKind {
         Self::is_built_in_group(&self.group)
     }
 
+    /// Whether the server stores this kind as a Go struct, which drops empty values and fills in defaults.
+    pub(crate) fn is_go_struct(&self) -> bool {
+        self.is_built_in() && !self.is_crd()
+    }
+
+    /// Whether this is a Secret or a ConfigMap, the built-in kinds that may be parents.
+    pub(crate) fn is_built_in_parent(&self) -> bool {
+        matches!(self.parts(), ("", "Secret" | "ConfigMap"))
+    }
+
     pub(crate) fn sets_limits(&self) -> bool {
         matches!(self.parts(), ("", "LimitRange" | "ResourceQuota"))
     }

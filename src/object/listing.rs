@@ -93,11 +93,16 @@ pub(crate) struct ListResult {
     pub unread: Vec<Unread>,
     /// The resource that each kind was read by.
     pub resources: HashMap<GroupKind, Arc<Resource>>,
-    /// In a survey of every kind: the API group versions that do not answer, each with whether it can store objects.
+    /// In a scan of every kind: the API group versions that do not answer, each with whether it can store objects.
     pub silent_apis: BTreeMap<String, bool>,
 }
 
 impl ListResult {
+    /// The result for a kind that could not be read anywhere.
+    pub fn failed(kind: &GroupKind, cause: UnreadCause) -> Self {
+        Self { unread: vec![Unread::everywhere(kind, cause)], ..Self::default() }
+    }
+
     /// Sorts the objects, and keeps one of those that two API groups serve.
     pub fn sort(&mut self) {
         let is_mirror = |live: &Live| live.reference.group_kind.is_mirror();
@@ -113,19 +118,19 @@ impl ListResult {
         self.silent_apis.extend(other.silent_apis);
     }
 
-    /// Notes that the survey was meant to cover the kinds that `catalog` could not learn of, too.
+    /// Records the API group versions that did not answer discovery, whose kinds the scan has missed.
     pub fn note_silent_apis(&mut self, catalog: &Catalog) {
         for stale in &catalog.stale {
             self.silent_apis.insert(format!("{}/{}", stale.0, stale.1), catalog.hiding().any(|hiding| hiding == stale));
         }
     }
 
-    /// What may hide objects, a line a cause.
+    /// The unread places that may hide objects, one line for each cause.
     pub fn gaps(&self) -> Vec<String> {
         self.describe(|can_store| can_store)
     }
 
-    /// All that was not seen, a line a cause.
+    /// All unread places, one line for each cause.
     pub fn unseen(&self) -> Vec<String> {
         self.describe(|_| true)
     }
@@ -151,7 +156,7 @@ impl ListResult {
         kinds.chain(silent.map(|(api, _)| format!("the API {api} (it does not answer)"))).collect()
     }
 
-    /// Why not, if a core `kind` could not be read.
+    /// The failure to list `kind`, a kind of the core group, if there was one.
     pub fn missed(&self, kind: &str) -> Option<&Unread> {
         self.unread.iter().find(|unread| unread.kind.parts() == ("", kind) && unread.place != Place::Elsewhere)
     }

@@ -9,7 +9,7 @@ use super::{
     catalog::{Resource, Target},
     fields::Manager,
     identity::ObjectRef,
-    section::Section,
+    value::Section,
 };
 
 /// The part of `metadata` that decisions rest on.

@@ -28,7 +28,7 @@ impl Lookup {
         }
     }
 
-    /// The object, if it was seen and is not on its way out.
+    /// The object, if it was seen and is not terminating.
     pub fn alive(&self) -> Option<&Arc<Live>> {
         self.seen().filter(|live| !live.is_terminating())
     }

@@ -18,12 +18,12 @@ pub(crate) enum Segment {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Path(pub Vec<Segment>);
 
-/// What a set of fields has of a path.
+/// How much of a path a set of fields owns.
 pub(crate) enum Share<'a> {
     None,
-    /// All of something above it, which can only be owned whole.
+    /// It owns an atomic value that contains the path.
     Above,
-    /// This node, which is all of it if it has no children.
+    /// It has this node at the path. A node with no children owns the whole value.
     At(&'a Fields),
 }
 
@@ -87,6 +87,10 @@ impl Path {
     /// The path of a JSON pointer that leads through no list.
     pub fn plain(pointer: &str) -> Self {
         Self::locate(pointer, &Value::Null, &Fields::new())
+    }
+
+    pub fn annotation(key: &str) -> Self {
+        Self::plain("/metadata/annotations").then(Segment::Field(key.into()))
     }
 
     /// Each value that `fields` has whole, and each item that it has added to a list.
@@ -242,11 +246,8 @@ impl fmt::Display for Path {
         self.0.iter().try_for_each(|segment| match segment {
             Segment::Field(field) => write!(f, ".{field}"),
             Segment::Item(ItemKey::Keys(keys)) => {
-                write!(
-                    f,
-                    "[{}]",
-                    Vec::from_iter(keys.iter().map(|(field, value)| format!("{field}={value}"))).join(",")
-                )
+                let keys = keys.iter().map(|(field, value)| format!("{field}={value}"));
+                write!(f, "[{}]", Vec::from_iter(keys).join(","))
             }
             Segment::Item(ItemKey::Value(value)) => write!(f, "[={value}]"),
             Segment::Index(index) => write!(f, "[{index}]"),

@@ -16,7 +16,7 @@ pub(crate) struct FieldPattern {
 }
 
 impl FieldPattern {
-    /// Reads several, one a line or between commas.
+    /// Parses a list of paths, separated by newlines or commas.
     pub fn list(text: &str) -> Result<Vec<Self>, ParseError> {
         let (mut depth, mut quote, mut is_escaped) = (0, None, false);
         let parts = text.split(|c| {
@@ -38,7 +38,7 @@ impl FieldPattern {
         self.path.query(object).all()
     }
 
-    /// The JSON pointers of what it finds.
+    /// The JSON pointers of the matches in `object`.
     pub fn pointers(&self, object: &Value) -> Vec<String> {
         self.path.query_located(object).locations().map(|location| location.to_json_pointer()).collect()
     }
@@ -54,16 +54,16 @@ impl FromStr for FieldPattern {
             Some('.' | '[') => "$",
             _ => "$.",
         };
-        let path = JsonPath::parse(&rule(&format!("{start}{bare}")))
+        let path = JsonPath::parse(&standardize(&format!("{start}{bare}")))
             .map_err(|error| ParseError(format!("{text} is not a JSONPath ({error})")))?;
         Ok(Self { path, text: text.into() })
     }
 }
 
 /// Puts in brackets each name that the standard does not take after a dot.
-fn rule(text: &str) -> String {
+fn standardize(text: &str) -> String {
     let is_name = |c: char| c.is_alphanumeric() || "_-/".contains(c);
-    let (mut rule, mut rest, mut quote) = (String::new(), text, None);
+    let (mut standard, mut rest, mut quote) = (String::new(), text, None);
     while let Some(c) = rest.chars().next() {
         rest = &rest[c.len_utf8()..];
         let mut previous = c;
@@ -71,16 +71,16 @@ fn rule(text: &str) -> String {
         let name = &rest[..end.unwrap_or(rest.len())];
         let needs_brackets = name.contains(['-', '/', '\\']) || name.starts_with(|c: char| c.is_ascii_digit());
         // The dot of a number in a filter.
-        let is_fraction = rule.ends_with(|c: char| c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_digit());
+        let is_fraction = standard.ends_with(|c: char| c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_digit());
         match (quote, c) {
             (None, '.') if needs_brackets && !is_fraction => {
-                rule.extend(["['", &name.replace('\\', ""), "']"]);
+                standard.extend(["['", &name.replace('\\', ""), "']"]);
                 rest = &rest[name.len()..];
                 continue;
             }
             (Some(_), '\\') => {
                 let escaped = rest.chars().next().map_or(0, char::len_utf8);
-                rule.extend(["\\", &rest[..escaped]]);
+                standard.extend(["\\", &rest[..escaped]]);
                 rest = &rest[escaped..];
                 continue;
             }
@@ -88,9 +88,9 @@ fn rule(text: &str) -> String {
             _ if quote == Some(c) => quote = None,
             _ => {}
         }
-        rule.push(c);
+        standard.push(c);
     }
-    rule
+    standard
 }
 
 #[cfg(test)]

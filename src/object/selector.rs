@@ -9,11 +9,11 @@ use super::identity::ParseError;
 #[display("{text}")]
 pub struct Selector {
     text: String,
-    requirements: Vec<(String, Test)>,
+    requirements: Vec<(String, Operator)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Test {
+enum Operator {
     Present,
     Absent,
     In(Vec<String>),
@@ -24,17 +24,17 @@ enum Test {
 
 impl Selector {
     pub(crate) fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
-        self.requirements.iter().all(|(key, test)| {
+        self.requirements.iter().all(|(key, operator)| {
             let value = label(key);
             let among = |values: &[String]| values.iter().any(|listed| Some(listed.as_str()) == value);
             let number = value.and_then(|value| value.parse::<i64>().ok());
-            match test {
-                Test::Present => value.is_some(),
-                Test::Absent => value.is_none(),
-                Test::In(values) => among(values),
-                Test::NotIn(values) => !among(values),
-                Test::Above(bound) => number.is_some_and(|number| number > *bound),
-                Test::Below(bound) => number.is_some_and(|number| number < *bound),
+            match operator {
+                Operator::Present => value.is_some(),
+                Operator::Absent => value.is_none(),
+                Operator::In(values) => among(values),
+                Operator::NotIn(values) => !among(values),
+                Operator::Above(bound) => number.is_some_and(|number| number > *bound),
+                Operator::Below(bound) => number.is_some_and(|number| number < *bound),
             }
         })
     }
@@ -58,7 +58,7 @@ impl FromStr for Selector {
     }
 }
 
-fn requirement(text: &str) -> Option<(String, Test)> {
+fn requirement(text: &str) -> Option<(String, Operator)> {
     let is_value = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     let (negated, text) = text.strip_prefix('!').map_or((false, text), |rest| (true, rest.trim_start()));
     let (key, rest) = text.split_at(text.find(|c| !is_value(c) && c != '/').unwrap_or(text.len()));
@@ -72,14 +72,14 @@ fn requirement(text: &str) -> Option<(String, Test)> {
     let operator =
         ["!=", "==", "=", ">", "<", "notin", "in", ""].into_iter().find(|operator| rest.starts_with(operator))?;
     let test = match (negated, operator, &rest[operator.len()..]) {
-        (true, "", "") => Test::Absent,
-        (false, "", "") => Test::Present,
-        (false, "=" | "==", value) => Test::In(values(value)?),
-        (false, "!=", value) => Test::NotIn(values(value)?),
-        (false, "in", values) => Test::In(list(values)?),
-        (false, "notin", values) => Test::NotIn(list(values)?),
-        (false, ">", bound) => Test::Above(bound.trim().parse().ok()?),
-        (false, "<", bound) => Test::Below(bound.trim().parse().ok()?),
+        (true, "", "") => Operator::Absent,
+        (false, "", "") => Operator::Present,
+        (false, "=" | "==", value) => Operator::In(values(value)?),
+        (false, "!=", value) => Operator::NotIn(values(value)?),
+        (false, "in", values) => Operator::In(list(values)?),
+        (false, "notin", values) => Operator::NotIn(list(values)?),
+        (false, ">", bound) => Operator::Above(bound.trim().parse().ok()?),
+        (false, "<", bound) => Operator::Below(bound.trim().parse().ok()?),
         _ => return None,
     };
     (!key.is_empty()).then(|| (key.to_owned(), test))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::keys;
-use crate::object::{GroupKind, Metadata, ObjectRef, Place, Unread, is_namespace_name};
+use crate::object::{GroupKind, Live, Metadata, ObjectRef, Place, Unread, is_namespace_name};
 
 /// Where members may be: every kind in every namespace. The parent's own namespace is among the namespaces here,
 /// although its annotation leaves it out.
@@ -92,6 +92,10 @@ pub(crate) struct StoredHints {
 }
 
 impl StoredHints {
+    pub fn on(parent: &Live) -> Self {
+        Self::read(&parent.reference, &parent.meta)
+    }
+
     pub fn read(parent: &ObjectRef, meta: &Metadata) -> Self {
         let annotation = |key| meta.annotations.get(key).map(String::as_str);
         let mut stored = Self { hints: Hints::empty(parent), ..Self::default() };
@@ -158,7 +162,7 @@ mod tests {
     use super::*;
 
     fn parent() -> ObjectRef {
-        ObjectRef::new(GroupKind::new("", "Secret"), Some("home"), "set")
+        ObjectRef::new(GroupKind::new("", "Secret"), Some("own"), "set")
     }
 
     fn read(annotations: &[(&str, &str)]) -> StoredHints {
@@ -168,7 +172,7 @@ mod tests {
 
     #[test]
     fn hints_are_written_sorted_as_text_without_the_parents_namespace() {
-        let stored = read(&[(keys::KINDS, "Service, Deployment.apps,,ConfigMap"), (keys::NAMESPACES, "b,home,a")]);
+        let stored = read(&[(keys::KINDS, "Service, Deployment.apps,,ConfigMap"), (keys::NAMESPACES, "b,own,a")]);
         assert_eq!(stored.untidy, [keys::KINDS, keys::NAMESPACES]);
         assert_eq!(
             stored.hints.annotations(&parent()).map(|(_, text)| text),

@@ -17,7 +17,7 @@ pub const CREATED_FOR: &str = "kubectl-applyset/created-for";
 /// On a parent, from the first write of a run with hooks to its last.
 pub const UNFINISHED: &str = "kubectl-applyset/unfinished";
 pub const NOTE: &str = "kubectl-applyset/note";
-/// What a parent has beside the specification's keys and the lock. To lose one loses no object.
+/// What a parent has beside the specification's keys and the lock. No member is lost if one of these is.
 pub const NOTES: [&str; 2] = [NOTE, UNFINISHED];
 pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";

@@ -23,7 +23,7 @@ pub struct Note {
 impl Note {
     pub(crate) const LONGEST: usize = 1024;
 
-    /// One that a person wrote by hand is all text.
+    /// An annotation that is not our JSON, as when a person wrote it, becomes the text.
     pub(crate) fn on(parent: &Live) -> Option<Self> {
         let text = parent.annotation(keys::NOTE)?;
         Some(serde_json::from_str(text).unwrap_or_else(|_| Self { text: text.into(), ..Self::default() }))

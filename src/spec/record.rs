@@ -37,7 +37,7 @@ impl Record {
         self
     }
 
-    /// The same with other hints, unless the set is to stay without any.
+    /// This record with other hints, unless the set is to stay without any.
     pub fn with(&self, hints: Hints) -> Self {
         Self { hints: self.hints.as_ref().map(|_| hints), ..self.clone() }
     }

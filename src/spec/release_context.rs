@@ -11,7 +11,7 @@ pub(crate) enum Deploy {
 }
 
 impl Deploy {
-    /// What `parent` says. `None` if there is no set yet.
+    /// Whether the next run on `parent` installs or upgrades. `None` if there is no set yet.
     pub fn of(parent: Option<&Live>) -> Option<Self> {
         let unfinished = parent.filter(|parent| Record::is_on(parent))?.annotation(keys::UNFINISHED);
         Some(if unfinished == Some(Self::Install.word()) { Self::Install } else { Self::Upgrade })
@@ -29,7 +29,7 @@ impl Deploy {
 #[derive(Clone, Debug)]
 pub struct ReleaseContext {
     pub(crate) deploy: Deploy,
-    /// Its uid and its resourceVersion.
+    /// The parent's uid and resourceVersion.
     parent: Option<(String, String)>,
 }
 
