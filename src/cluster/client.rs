@@ -10,7 +10,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{FutureExt, StreamExt, stream};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use tokio::time::{Instant, sleep, timeout};
@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     object::{Failure, Live, ObjectRef, Target, secret},
-    report::{Error, Event, Recorder},
+    report::{Error, Recorder},
 };
 
 /// One run's client for the server.
@@ -39,8 +39,10 @@ pub(super) struct Shared {
     concurrency: usize,
     limiter: limiter::Limiter,
     pub request_timeout: Option<Duration>,
-    /// The token that the caller can cancel, and one that only the run itself does.
-    stops: [CancellationToken; 2],
+    /// Cancelled by the caller, or by the run itself.
+    caller_stop: CancellationToken,
+    /// Cancelled only by the run itself.
+    own_stop: CancellationToken,
     /// Why the run stopped itself.
     stopped_by: OnceLock<Error>,
     /// How many milliseconds the last write to the parent took, or 0 before the first.
@@ -73,10 +75,10 @@ impl Lease {
 /// How long a write that is already on its way may take once the run stops, so that its result can be reported.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// How long a request that was shed keeps its place among those in flight.
-const BREATHER: Duration = Duration::from_millis(100);
+/// How long a request that the server refused with a 429 keeps its place among those in flight.
+const PAUSE_AFTER_429: Duration = Duration::from_millis(100);
 
-pub(super) struct Reply {
+pub(super) struct Response {
     pub(super) body: Bytes,
     warnings: Vec<String>,
 }
@@ -89,28 +91,26 @@ impl Cluster {
         request_timeout: Option<Duration>,
         stop: CancellationToken,
     ) -> Self {
-        let (limiter, lease) = (limiter::Limiter::new(concurrency), tokio::sync::watch::Sender::new(None));
-        let (answered, webhook_down, stopped_by, parent_latency, unanswered) = Default::default();
-        let stops = [stop.clone(), CancellationToken::new()];
         let shared = Shared {
             client,
             concurrency,
-            limiter,
+            limiter: limiter::Limiter::new(concurrency),
             request_timeout,
-            stops,
-            stopped_by,
-            parent_latency,
-            lease,
-            answered,
-            webhook_down,
-            unanswered,
+            caller_stop: stop.clone(),
+            own_stop: CancellationToken::new(),
+            stopped_by: OnceLock::new(),
+            parent_latency: AtomicU64::new(0),
+            lease: tokio::sync::watch::Sender::new(None),
+            answered: AtomicBool::new(false),
+            webhook_down: retry::Outage::default(),
+            unanswered: Mutex::default(),
         };
         Self { shared: Arc::new(shared), recorder, stop }
     }
 
     /// A client that ignores Ctrl-C, so that an undo can finish. The loss of the lock still stops it.
     pub fn ignoring_cancellation(&self) -> Self {
-        Self { stop: self.shared.stops[1].clone(), ..self.clone() }
+        Self { stop: self.shared.own_stop.clone(), ..self.clone() }
     }
 
     pub fn with_recorder(&self, recorder: Recorder) -> Self {
@@ -130,7 +130,8 @@ impl Cluster {
     /// Stops the run, whose result is then the first error that was given here.
     pub fn stop_because(&self, error: Error) -> Error {
         let error = self.shared.stopped_by.get_or_init(|| error).clone();
-        self.shared.stops.iter().for_each(CancellationToken::cancel);
+        self.shared.caller_stop.cancel();
+        self.shared.own_stop.cancel();
         error
     }
 
@@ -150,16 +151,8 @@ impl Cluster {
 
     /// Runs `task` for each index below `count`, concurrently, and returns the results in order.
     pub async fn each<F: Future>(&self, count: usize, task: impl Fn(usize) -> F) -> Vec<F::Output> {
-        let (mut running, mut results) = (FuturesUnordered::new(), Vec::with_capacity(count));
-        for index in 0..count {
-            if running.len() >= self.width() {
-                results.extend(running.next().await);
-            }
-            running.push(numbered(index, task(index)));
-        }
-        while let Some(result) = running.next().await {
-            results.push(result);
-        }
+        let numbered = stream::iter(0..count).map(|index| task(index).map(move |result| (index, result)));
+        let mut results: Vec<_> = numbered.buffer_unordered(self.width()).collect().await;
         results.sort_by_key(|(index, _)| *index);
         results.into_iter().map(|(_, result)| result).collect()
     }
@@ -169,11 +162,10 @@ impl Cluster {
         self.shared.unanswered.lock().unwrap_or_else(PoisonError::into_inner).contains(object)
     }
 
-    fn note_end(&self, request: &Request, result: &Result<Reply, Failure>) {
+    fn note_if_unanswered(&self, request: &Request, result: &Result<Response, Failure>) {
         let is_stored = matches!(request.class, Class::Write | Class::Owed) && request.method != http::Method::DELETE;
-        if let (Some(target), true) =
-            (&request.target, is_stored && result.as_ref().is_err_and(Failure::may_have_landed))
-        {
+        let is_unanswered = is_stored && result.as_ref().is_err_and(Failure::may_have_landed);
+        if is_unanswered && let Some(target) = &request.target {
             self.shared.unanswered.lock().unwrap_or_else(PoisonError::into_inner).insert(target.object.clone());
         }
     }
@@ -204,7 +196,7 @@ impl Cluster {
     }
 
     /// Sends `request` until it succeeds, fails for good, or the run stops.
-    pub(super) async fn send(&self, request: &Request) -> Result<Reply, Failure> {
+    pub(super) async fn send(&self, request: &Request) -> Result<Response, Failure> {
         let writes_parent =
             matches!(request.class, Class::Parent | Class::Cleanup) && request.method != http::Method::GET;
         let latency = Duration::from_millis(self.shared.parent_latency.load(Ordering::Relaxed));
@@ -219,7 +211,7 @@ impl Cluster {
                     self.shared.limiter.speed_up();
                     policy.succeed(&self.shared.webhook_down);
                     if writes_parent {
-                        self.shared.parent_latency.store(milliseconds(sent.elapsed()).max(1), Ordering::Relaxed);
+                        self.shared.parent_latency.store(sent.elapsed().as_millis().max(1) as u64, Ordering::Relaxed);
                     }
                     reply.warnings.iter().for_each(|warning| self.recorder.warn(warning));
                     return Ok(reply);
@@ -230,13 +222,7 @@ impl Cluster {
             let Some(delay) = policy.delay(&failure, self.answered(), &self.shared.webhook_down) else {
                 return Err(failure);
             };
-            self.recorder.emit(Event::Retrying {
-                set: None,
-                request: request.about.clone(),
-                reason: failure.to_string(),
-                attempt: policy.attempts(),
-                delay_ms: milliseconds(delay),
-            });
+            self.recorder.retrying(&request.about, &failure, policy.attempts(), delay);
             if request.class.outlives_the_run() { sleep(delay).await } else { self.pause(delay).await? }
         }
     }
@@ -245,10 +231,10 @@ impl Cluster {
         self.shared.answered.load(Ordering::Relaxed)
     }
 
-    async fn send_once(&self, request: &Request, limit: Duration) -> Result<Reply, Failure> {
+    async fn send_once(&self, request: &Request, limit: Duration) -> Result<Response, Failure> {
         if request.class.outlives_the_run() {
             let result = self.exchange(request, limit).await;
-            self.note_end(request, &result);
+            self.note_if_unanswered(request, &result);
             return result;
         }
         let admission = async {
@@ -273,36 +259,33 @@ impl Cluster {
             result = self.exchange(request, limit) => result,
             () = abandoned => Err(Failure::Stopped),
         };
-        self.note_end(request, &result);
+        self.note_if_unanswered(request, &result);
         if result.as_ref().is_err_and(Failure::is_overload) {
             self.shared.limiter.slow_down(admitted);
         }
-        // A refusal comes at once, so the next request would only meet the same crowd.
+        // A 429 comes at once, so a request that took its place right away would be refused too.
         if result.as_ref().is_err_and(|failure| failure.code() == Some(429)) {
-            let _ = self.pause(BREATHER).await;
+            let _ = self.pause(PAUSE_AFTER_429).await;
         }
         result
     }
 
     /// `limit` is on silence, not on the whole exchange, so that a large list can cross a slow link.
-    async fn exchange(&self, request: &Request, limit: Duration) -> Result<Reply, Failure> {
+    async fn exchange(&self, request: &Request, limit: Duration) -> Result<Response, Failure> {
         let (head, mut body) = self.open(request, limit).await?.into_parts();
         let mut bytes = Vec::new();
         while let Some(chunk) = next_chunk(&mut body, limit).await? {
             bytes.extend_from_slice(&chunk);
         }
-        let code = head.status.as_u16();
-        tracing::debug!("{} {} {code}", request.method, request.uri());
+        tracing::debug!("{} {} {}", request.method, request.uri(), head.status.as_u16());
         if !head.status.is_success() {
             return Err(refusal(&head, &bytes));
         }
         // A read warns only that its kind is deprecated, and scans read every kind.
-        let warnings =
+        let headers =
             head.headers.get_all(http::header::WARNING).iter().filter(|_| request.method != http::Method::GET);
-        Ok(Reply {
-            body: bytes.into(),
-            warnings: warnings.flat_map(|header| warning::texts(header.as_bytes())).collect(),
-        })
+        let warnings = headers.flat_map(|header| warning::texts(header.as_bytes())).collect();
+        Ok(Response { body: bytes.into(), warnings })
     }
 
     pub(super) async fn open(&self, request: &Request, limit: Duration) -> Result<http::Response<Body>, Failure> {
@@ -313,7 +296,7 @@ impl Cluster {
     }
 
     /// Masks Secret values in what the server said. A webhook may quote the old object too, so that is looked up.
-    async fn redact(&self, request: &Request, result: &mut Result<Reply, Failure>) {
+    async fn redact(&self, request: &Request, result: &mut Result<Response, Failure>) {
         let may_quote = result.as_ref().map_or_else(Failure::may_quote, |reply| !reply.warnings.is_empty());
         let secret = request.target.as_ref().filter(|target| target.object.group_kind.is_secret());
         if !may_quote || (secret.is_none() && request.secrets.is_empty()) {
@@ -332,14 +315,6 @@ impl Cluster {
         };
         texts.into_iter().for_each(|text| *text = secret::redact(text, &values));
     }
-}
-
-async fn numbered<F: Future>(index: usize, task: F) -> (usize, F::Output) {
-    (index, task.await)
-}
-
-fn milliseconds(duration: Duration) -> u64 {
-    duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 pub(super) fn refusal(head: &http::response::Parts, body: &[u8]) -> Failure {

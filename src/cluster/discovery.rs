@@ -85,9 +85,8 @@ fn add_aggregated(catalog: &mut Catalog, root: &Value) {
             if version["freshness"] == "Stale" {
                 catalog.stale.insert((name.into(), text(version, "/version").into()));
             }
-            for entry in
-                items(version, "/resources").iter().filter(|entry| !text(entry, "/responseKind/kind").is_empty())
-            {
+            let has_kind = |entry: &&Value| !text(entry, "/responseKind/kind").is_empty();
+            for entry in items(version, "/resources").iter().filter(has_kind) {
                 catalog.add(Resource {
                     group_kind: GroupKind::new(name, text(entry, "/responseKind/kind")),
                     version: text(version, "/version").into(),

@@ -13,10 +13,10 @@ use tokio::{
 pub(super) struct Limiter {
     permits: Semaphore,
     most: usize,
-    state: Mutex<State>,
+    state: Mutex<Bound>,
 }
 
-struct State {
+struct Bound {
     limit: usize,
     /// Permits to retire as they come back.
     excess: usize,
@@ -25,16 +25,16 @@ struct State {
     moved: Instant,
 }
 
-/// A server asks for ever longer pauses while it keeps refusing requests, so each try at more must be rare.
+/// A server asks for ever longer pauses while it keeps refusing requests, so the bound is raised only rarely.
 const BETWEEN_STEPS: Duration = Duration::from_secs(1);
 
 impl Limiter {
     pub fn new(most: usize) -> Self {
-        let state = State { limit: most, excess: 0, slowed: Instant::now(), moved: Instant::now() };
+        let state = Bound { limit: most, excess: 0, slowed: Instant::now(), moved: Instant::now() };
         Self { permits: Semaphore::new(most), most, state: Mutex::new(state) }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, Bound> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -55,7 +55,7 @@ impl Limiter {
         let (mut state, now) = (self.state(), Instant::now());
         if admitted >= state.slowed {
             let half = state.limit / 2;
-            *state = State { limit: state.limit - half, excess: state.excess + half, slowed: now, moved: now };
+            *state = Bound { limit: state.limit - half, excess: state.excess + half, slowed: now, moved: now };
         }
     }
 

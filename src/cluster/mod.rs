@@ -13,11 +13,10 @@ mod warning;
 mod watch;
 mod write;
 
+pub(crate) use client::{Cluster, Lease};
 pub(crate) use discovery::{discover, open_api};
 pub(crate) use prefetch::Prefetch;
 pub(crate) use read::Query;
 pub(crate) use request::{Class, Detail};
 pub(crate) use watch::{Update, watch};
 pub(crate) use write::{Apply, Writes};
-
-pub(crate) use client::{Cluster, Lease};

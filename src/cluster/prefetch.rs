@@ -12,7 +12,7 @@ use crate::object::{Failure, Live, revision};
 
 type Pending = AbortOnDropHandle<Result<Page, Failure>>;
 
-/// First pages that are on their way. Each serves once, and only the very request that asked for it.
+/// First pages that have been requested early. Each is used once, and only for an identical request.
 #[derive(Debug, Default)]
 pub(crate) struct Prefetch {
     pages: Mutex<HashMap<(String, &'static str), Pending>>,

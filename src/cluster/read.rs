@@ -1,6 +1,6 @@
 //! Gets and paged lists. Every read is consistent: a cache could hide a member.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use super::{
     client::{Cluster, parse},
@@ -11,7 +11,6 @@ use super::{
 use crate::{
     health::LogSource,
     object::{Failure, Live, Resource, Target},
-    report::Event,
 };
 
 /// Which objects of one kind to read.
@@ -25,22 +24,15 @@ pub(crate) struct Query {
     /// A field selector, unless there is a name.
     pub fields: &'static str,
     pub detail: Detail,
-    /// Where its first page may be already.
+    /// Prefetched pages, among which its first page may be.
     pub prefetch: Option<Arc<Prefetch>>,
 }
 
 impl Query {
     pub fn new(resource: &Arc<Resource>, namespace: Option<&str>, labels: &str, detail: Detail) -> Self {
         let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
-        Self {
-            resource: resource.clone(),
-            namespace,
-            labels: labels.into(),
-            name: None,
-            fields: "",
-            detail,
-            prefetch: None,
-        }
+        let resource = resource.clone();
+        Self { resource, namespace, labels: labels.into(), name: None, fields: "", detail, prefetch: None }
     }
 
     pub(super) fn page(&self, most: usize, token: &str) -> Request {
@@ -63,10 +55,10 @@ impl std::fmt::Display for Query {
 }
 
 #[derive(Default)]
-pub(crate) struct Listing {
+pub(crate) struct ListedObjects {
     pub objects: Vec<Arc<Live>>,
     pub resource_version: String,
-    /// There are no more.
+    /// The last page was read.
     pub complete: bool,
 }
 
@@ -108,33 +100,31 @@ impl Cluster {
         Prefetch::ask(self, queries.map(|query| query.page(usize::MAX, "")))
     }
 
+    async fn page(&self, query: &Query, request: &Request) -> Result<Page, Failure> {
+        if let Some(prefetch) = &query.prefetch
+            && let Some(page) = prefetch.take(request).await
+        {
+            return page;
+        }
+        Page::read(self, request).await
+    }
+
     /// Reads about `most` objects, and keeps those that are `wanted`.
     pub async fn list_some(
         &self,
         query: &Query,
         most: usize,
         wanted: impl Fn(&Live) -> bool,
-    ) -> Result<Listing, Failure> {
-        let (mut listing, mut token, mut read, mut restarts) = (Listing::default(), String::new(), 0, 0);
+    ) -> Result<ListedObjects, Failure> {
+        let (mut listing, mut token, mut read, mut restarts) = (ListedObjects::default(), String::new(), 0, 0);
         while !listing.complete && read < most {
             let request = query.page(most, &token);
-            let early = match &query.prefetch {
-                Some(prefetch) => prefetch.take(&request).await,
-                None => None,
-            };
-            let page = match if let Some(page) = early { page } else { Page::read(self, &request).await } {
+            let page = match self.page(query, &request).await {
                 Ok(page) => page,
                 // The snapshot that the pages come from has expired. Going on from a newer one could skip objects.
                 Err(failure) if failure.code() == Some(410) && restarts < RESTARTS => {
-                    (listing, token, read, restarts) = (Listing::default(), String::new(), 0, restarts + 1);
-                    let reason = failure.to_string();
-                    self.recorder().emit(Event::Retrying {
-                        set: None,
-                        request: request.about,
-                        reason,
-                        attempt: restarts,
-                        delay_ms: 0,
-                    });
+                    (listing, token, read, restarts) = (ListedObjects::default(), String::new(), 0, restarts + 1);
+                    self.recorder().retrying(&request.about, &failure, restarts, Duration::ZERO);
                     continue;
                 }
                 Err(failure) => return Err(failure),

@@ -31,7 +31,7 @@ impl Outage {
 /// One request's record of attempts.
 pub(super) struct RetryPolicy {
     class: Class,
-    /// The caller's limit on one attempt.
+    /// The caller's timeout for one attempt.
     chosen: Option<Duration>,
     /// For a write to the parent, how long the last one took. Zero if this is the first.
     parent_latency: Option<Duration>,
@@ -135,7 +135,7 @@ mod tests {
     }
 
     #[test]
-    fn a_webhook_that_has_come_back_gets_all_the_patience_again() {
+    fn a_webhook_that_has_come_back_is_waited_for_in_full_again() {
         let (outage, mut policy) = (Outage::default(), RetryPolicy::new(Class::Write, None, None));
         assert!(is_retried("failed calling webhook", &mut policy, &outage));
         *outage.since() = Some(Instant::now() - seconds(46));

@@ -116,7 +116,7 @@ impl<'a> Rollout<'a> {
     async fn look(&mut self) -> Diagnosis {
         let Some(surroundings) = &self.surroundings else { return Diagnosis::default() };
         let content = self.last.value();
-        let scene = surroundings.scene(self.cluster, &self.diagnostics.owners, &self.last, &content).await;
+        let scene = surroundings.related(self.cluster, &self.diagnostics.owners, &self.last, &content).await;
         let diagnosis = diagnose(&self.last, &content, &scene);
         // A container's last words and a probe's are its own text, like its log.
         let speaking = Vec::from_iter(diagnosis.symptoms.iter().filter_map(Symptom::log).map(|source| source.pod));

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::listing::{Reading, follow, in_places, list_in};
+use super::listing::{Reading, in_places, list_in, list_unlisted};
 use crate::{
     cluster::{Class, Cluster, Detail, Query, discover},
     object::{Absence, Failure, ListResult, Live, Resource, Target, Unread, UnreadCause},
@@ -37,14 +37,14 @@ pub(crate) async fn contents(
                 silent_apis: all.silent_apis.clone(),
                 ..ListResult::default()
             },
-            Err(failure) => unread(namespace, failure.clone()),
+            Err(failure) => ListResult::failed(&namespace.reference.group_kind, UnreadCause::Failed(failure.clone())),
         };
         contents.insert(namespace.meta.uid.clone(), held);
     }
     contents
 }
 
-/// One survey serves them all.
+/// Lists the objects of all `namespaces` in one scan.
 async fn in_namespaces(
     cluster: &Cluster,
     namespaces: &[&Arc<Live>],
@@ -57,9 +57,8 @@ async fn in_namespaces(
         kinds: kinds.map(|resource| resource.group_kind.clone()).collect(),
         namespaces: namespaces.iter().map(|namespace| namespace.meta.name.clone()).collect(),
     };
-    let mut found = list_in(cluster, &catalog, "", &scope, &Reading { is_scan: true, ..Reading::metadata() })
-        .await
-        .map_err(|_| Failure::Stopped)?;
+    let reading = Reading { is_scan: true, ..Reading::metadata() };
+    let mut found = list_in(cluster, &catalog, "", &scope, &reading).await.map_err(|_| Failure::Stopped)?;
     found.unread.retain(Unread::fails_a_run);
     found.note_silent_apis(&catalog);
     Ok(found)
@@ -72,14 +71,9 @@ async fn instances(cluster: &Cluster, crd: &Live) -> ListResult {
     match cluster.get(&Target::of(crd), Class::Read).await {
         Ok(Some(crd)) => {
             let crd = crd.value();
-            follow(&Resource::kind_of_crd(&crd), Absence::of_crd(&crd), &read).await
+            list_unlisted(&Resource::kind_of_crd(&crd), Absence::of_crd(&crd), &read).await
         }
         Ok(None) => ListResult::default(),
-        Err(failure) => unread(crd, failure),
+        Err(failure) => ListResult::failed(&crd.reference.group_kind, UnreadCause::Failed(failure)),
     }
-}
-
-fn unread(container: &Live, failure: Failure) -> ListResult {
-    let unread = Unread::everywhere(&container.reference.group_kind, UnreadCause::Failed(failure));
-    ListResult { unread: vec![unread], ..ListResult::default() }
 }

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The server's answer to a dry run, and the object as the real run would leave it. The two differ where that run
-/// hands fields over first, which can make a valid apply invalid and an invalid one valid.
+/// transfers the ownership of fields first, which can make a valid apply invalid and an invalid one valid.
 pub(crate) async fn dry_run(cluster: &Cluster, patch: &Patch, intent: &Intent) -> Result<(Arc<Live>, Value), Failure> {
     patch.objection.clone().map_or(Ok(()), Err)?;
     let (writes, target) = (Writes::dry_run(cluster), patch.target().ok_or_else(Patch::no_kind)?);

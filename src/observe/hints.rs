@@ -15,7 +15,7 @@ use crate::{
     spec::{Hints, Record, Recorded, StoredHints, Tooling, keys},
 };
 
-/// Takes `stored` at its word.
+/// Where members may be if `stored` is right. Nothing is searched.
 pub(crate) async fn as_stored(
     cluster: &Cluster,
     catalog: &Catalog,
@@ -58,7 +58,7 @@ pub(crate) async fn recorded(
     Ok(recorded)
 }
 
-/// Widens `hints` to all of the set that a scan of every kind finds. Returns too where more may be hidden.
+/// Widens `hints` to all of the set that a scan of every kind finds. Also returns the unread places.
 pub(crate) async fn search(
     cluster: &Cluster,
     catalog: &Catalog,

@@ -25,7 +25,7 @@ pub(super) async fn unlisted(cluster: &Cluster, catalog: &Catalog, relevant: imp
     Definitions(whole)
 }
 
-/// What it takes to explain the absence of each of `missing`.
+/// The CRDs that explain why discovery lacks each of `missing`.
 pub(crate) async fn definitions(cluster: &Cluster, catalog: &Catalog, missing: &[GroupKind]) -> Definitions {
     let custom = missing.iter().filter(|kind| !kind.is_built_in());
     let groups: HashSet<&str> = custom.map(|kind| kind.group.as_str()).collect();
@@ -71,7 +71,7 @@ pub(super) async fn is_gone(cluster: &Cluster, kind: &GroupKind) -> bool {
     matches!(after_404(cluster, kind).await, Some(Absence::Gone | Absence::Unconfirmed))
 }
 
-/// What has the name of `live` now. This very run may have retired the version that it was read in.
+/// Reads `live` again by its name. This very run may have retired the version that it was read in.
 pub(crate) async fn reread(cluster: &Cluster, live: &Live) -> Result<Option<Arc<Live>>, Failure> {
     let failure = match cluster.get(&Target::of(live), Class::Read).await {
         Err(failure) if failure.is_not_found() => failure,

@@ -25,9 +25,9 @@ pub(crate) struct Reading {
     pub versions: HashMap<GroupKind, String>,
     /// Whether to read any other kind whole.
     pub is_whole: fn(&GroupKind) -> bool,
-    /// Whether to tell how far it has got.
+    /// Whether to emit progress events.
     pub is_scan: bool,
-    /// The lists that are on their way.
+    /// The lists that have been requested early.
     pub prefetch: Option<Arc<Prefetch>>,
 }
 
@@ -42,12 +42,12 @@ impl Reading {
 }
 
 /// How many kinds of a scan are read.
-pub(super) struct Progress {
+pub(super) struct ScanProgress {
     done: AtomicUsize,
     total: usize,
 }
 
-impl Progress {
+impl ScanProgress {
     pub fn new(total: usize) -> Self {
         Self { done: AtomicUsize::new(0), total }
     }
@@ -77,11 +77,11 @@ pub(crate) async fn list_in(
     let unlisted = async {
         let (definitions, mut found) = (kinds::definitions(cluster, catalog, &missing).await, ListResult::default());
         for kind in &missing {
-            found.absorb(follow(kind, definitions.explain(kind, catalog), &read).await);
+            found.absorb(list_unlisted(kind, definitions.explain(kind, catalog), &read).await);
         }
         found
     };
-    let progress = reading.is_scan.then(|| Progress::new(resources.len()));
+    let progress = reading.is_scan.then(|| ScanProgress::new(resources.len()));
     let listed = cluster.each(resources.len(), |index| read_kind(cluster, &resources[index], &read, progress.as_ref()));
     let (listed, mut found) = futures::join!(listed, unlisted);
     listed.into_iter().for_each(|one| found.absorb(one));
@@ -93,28 +93,28 @@ pub(super) async fn read_kind<F: Future<Output = ListResult>>(
     cluster: &Cluster,
     resource: &Arc<Resource>,
     read: &impl Fn(Arc<Resource>) -> F,
-    progress: Option<&Progress>,
+    progress: Option<&ScanProgress>,
 ) -> ListResult {
     let (kind, mut found) = (&resource.group_kind, read(resource.clone()).await);
-    if let Some(Progress { done, total }) = progress {
+    if let Some(ScanProgress { done, total }) = progress {
         let done = done.fetch_add(1, Ordering::Relaxed) + 1;
         cluster.recorder().emit(Event::Scanning { set: None, done, total: *total });
     }
     if found.unread.iter().filter_map(Unread::failure).any(Failure::is_not_found)
         && let Some(absence) = kinds::after_404(cluster, kind).await
     {
-        return follow(kind, absence, read).await;
+        return list_unlisted(kind, absence, read).await;
     }
     found.resources.insert(kind.clone(), resource.clone());
     found
 }
 
-pub(super) async fn follow<F: Future<Output = ListResult>>(
+/// Lists a kind that discovery lacks, if `absence` says that it is served after all.
+pub(super) async fn list_unlisted<F: Future<Output = ListResult>>(
     kind: &GroupKind,
     absence: Absence,
     read: &impl Fn(Arc<Resource>) -> F,
 ) -> ListResult {
-    let unread = |cause| ListResult { unread: vec![Unread::everywhere(kind, cause)], ..ListResult::default() };
     match absence {
         Absence::Served(mut served) => {
             let resource = Arc::new(served.swap_remove(0));
@@ -122,8 +122,8 @@ pub(super) async fn follow<F: Future<Output = ListResult>>(
             ListResult { resources, ..read(resource).await }
         }
         Absence::Gone => ListResult::default(),
-        Absence::Unserved { why, .. } => unread(UnreadCause::Unserved(why)),
-        Absence::Unconfirmed => unread(UnreadCause::Unconfirmed),
+        Absence::Unserved { why, .. } => ListResult::failed(kind, UnreadCause::Unserved(why)),
+        Absence::Unconfirmed => ListResult::failed(kind, UnreadCause::Unconfirmed),
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{
     object::{Catalog, Failure, GroupKind, ListResult, Live, Lookup, OwnerGraph, Target},
 };
 
-/// The claims in `places` that have owners, and those.
+/// The claims in `places` that have owners, and the graph of their owners.
 pub(super) async fn of_claims(
     cluster: &Cluster,
     catalog: &Catalog,

@@ -109,7 +109,7 @@ pub(crate) async fn check_kind(cluster: &Cluster, target: &Target, prepared: &Pr
     let kind = &target.object.group_kind;
     let crd = Target::named(Resource::crds(), None, &target.resource.qualified());
     let in_input = prepared.objects.iter().find(|desired| desired.reference == crd.object);
-    if matches!(kind.parts(), ("", "Secret" | "ConfigMap"))
+    if kind.is_built_in_parent()
         || in_input.is_some_and(|crd| Section::Labels.get(&crd.body, keys::IS_PARENT_TYPE).is_some())
     {
         return Ok(());

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     kinds,
-    listing::{Progress, in_places, read_kind},
+    listing::{ScanProgress, in_places, read_kind},
 };
 use crate::{
     cluster::{Cluster, Detail, Query},
@@ -25,7 +25,7 @@ pub(crate) enum Reach<'a> {
 type Wanted<'a> = &'a (dyn Fn(&Live) -> bool + Sync);
 
 /// Lists the metadata of what matches `labels` anywhere and is `wanted`, also of the CRDs that discovery leaves out.
-/// Returns those too.
+/// Returns those CRDs too.
 pub(crate) async fn everything(
     cluster: &Cluster,
     catalog: &Catalog,
@@ -61,9 +61,7 @@ pub(crate) async fn parents(
     reach: Reach<'_>,
     damaged: &[Arc<Resource>],
 ) -> Result<ListResult, Error> {
-    let can_be_parent = |resource: &&Arc<Resource>| {
-        !resource.group_kind.is_built_in() || matches!(resource.group_kind.parts(), ("", "Secret" | "ConfigMap"))
-    };
+    let can_be_parent = |it: &&Arc<Resource>| !it.group_kind.is_built_in() || it.group_kind.is_built_in_parent();
     let query = |resource: &Arc<Resource>| {
         let is_unfiltered = damaged.iter().any(|other| other.group_kind == resource.group_kind);
         Query::new(resource, None, if is_unfiltered { "" } else { keys::ID }, Detail::Metadata)
@@ -79,7 +77,7 @@ pub(super) async fn scan(
     wanted: Wanted<'_>,
 ) -> Result<ListResult, Error> {
     queries.retain(|query| query.resource.namespaced || matches!(reach, Reach::Cluster(_)));
-    let (queries, progress) = (&queries, &Progress::new(queries.len()));
+    let (queries, progress) = (&queries, &ScanProgress::new(queries.len()));
     let read = |index: usize| async move {
         let query = &queries[index];
         let read = |resource| within(cluster, Query { resource, ..query.clone() }, reach, wanted);

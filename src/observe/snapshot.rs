@@ -77,7 +77,7 @@ async fn members(
             *lookup = Lookup::Present(live.clone());
         }
     }
-    let (mut to_get, unsettled) = sort_out(&possible, catalog, &found, &mut named);
+    let (mut to_get, unsettled) = plan_lookups(&possible, catalog, &found, &mut named);
     let suspects = cluster.each(unsettled.len(), |index| may_exist(cluster, &unsettled[index], &intent.set)).await;
     to_get.extend(suspects.into_iter().flatten());
     let reads = cluster.each(to_get.len(), |index| cluster.get(&to_get[index], Class::Read)).await;
@@ -86,7 +86,7 @@ async fn members(
 }
 
 /// The objects to get one by one, and by kind and namespace those that are no members and may exist all the same.
-fn sort_out(
+fn plan_lookups(
     objects: &[&Arc<Desired>],
     catalog: &Catalog,
     found: &ListResult,
@@ -105,7 +105,7 @@ fn sort_out(
         let failure = found.unread.iter().filter(|unread| unread.hides(object)).find_map(|unread| unread.failure());
         match (failure, lookup.seen()) {
             _ if desired.is_parent => to_get.push(Target::new(resource, object)),
-            // It will be left alone, and what it needs with it.
+            // A skipped object is left alone, and so is what it needs.
             (Some(_), _) if desired.exclusion.is_some() => to_get.push(Target::new(resource, object)),
             (Some(failure), _) => *lookup = Err(failure.clone()).into(),
             (None, Some(live)) if live.resource.version != resource.version => {

@@ -78,15 +78,18 @@ impl Surroundings {
 
     /// What could not be read, and why.
     pub fn gaps(&mut self) -> Vec<String> {
-        self.feeds()
-            .filter_map(|feed| feed.failure())
-            .filter(|failure| !failure.is_stopped())
-            .map(|it| it.to_string())
-            .collect()
+        let failures = self.feeds().filter_map(|feed| feed.failure()).filter(|failure| !failure.is_stopped());
+        failures.map(|failure| failure.to_string()).collect()
     }
 
-    /// What is around `live`, whose content is `content`, right now.
-    pub async fn scene(&self, cluster: &Cluster, owners: &Owners, live: &Arc<Live>, content: &Value) -> RelatedObjects {
+    /// The current pods, ReplicaSet and events of `live`, whose content is `content`.
+    pub async fn related(
+        &self,
+        cluster: &Cluster,
+        owners: &Owners,
+        live: &Arc<Live>,
+        content: &Value,
+    ) -> RelatedObjects {
         let is_new = |set: &Live| set.is_owned_by(&live.meta.uid) && rollout::is_new_replica_set(live, set);
         let replica_set = self.replica_sets.as_ref().and_then(|feed| feed.select(is_new).pop());
         let owner = &replica_set.as_ref().unwrap_or(live).meta.uid;
@@ -98,10 +101,10 @@ impl Surroundings {
             Some(pods) if live.reference.group_kind.is_built_in() => {
                 pods.select(|pod| pod.is_owned_by(owner) && rollout::is_new_pod(content, pod))
             }
-            // To trace a pod takes requests, so only those are traced that have something to tell.
+            // To trace a pod takes requests, so only the pods with a false condition are traced.
             Some(pods) => {
-                let ails = |pod: &Live| !pod.is_terminating() && pod.mentions(r#""status":"False""#);
-                owners.below(cluster, owner, pods.select(ails)).await
+                let is_failing = |pod: &Live| !pod.is_terminating() && pod.mentions(r#""status":"False""#);
+                owners.below(cluster, owner, pods.select(is_failing)).await
             }
             None => Vec::new(),
         };
@@ -114,12 +117,8 @@ impl Surroundings {
             |pod: &Live| pod.is_owned_by(owner) && !pod.is_terminating() && !rollout::is_new_pod(content, pod);
         let stateful = self.pods.as_ref().filter(|_| live.reference.group_kind.is_stateful_set());
         let outdated = contents(&stateful.map(|pods| pods.select(is_outdated)).unwrap_or_default());
-        RelatedObjects {
-            pods: contents(&pods),
-            outdated,
-            replica_set: replica_set.map(|set| set.value()),
-            events: contents(&events),
-        }
+        let replica_set = replica_set.map(|set| set.value());
+        RelatedObjects { pods: contents(&pods), outdated, replica_set, events: contents(&events) }
     }
 }
 

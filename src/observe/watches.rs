@@ -15,7 +15,6 @@ use super::kinds;
 use crate::{
     cluster::{self, Cluster, Detail, Query, Update},
     object::{Failure, Live, revision},
-    report::Event,
     spec::{SetId, keys},
 };
 
@@ -25,7 +24,7 @@ const POLL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Watches {
     cluster: Cluster,
-    scopes: Mutex<HashMap<String, Arc<Scope>>>,
+    scopes: Mutex<HashMap<String, SharedScope>>,
     followers: Mutex<JoinSet<()>>,
     watches: Arc<Semaphore>,
 }
@@ -38,14 +37,9 @@ impl Watches {
 
     /// Follows `live` along with its set, or by its name if it has no label.
     pub fn subscribe(&self, live: &Live) -> watch::Receiver<Latest> {
-        let labels = live.label(keys::PART_OF).map(|id| SetId::from_label(id).selector());
-        let mut query = Query::new(
-            &live.resource,
-            live.reference.namespace.as_deref(),
-            labels.as_deref().unwrap_or_default(),
-            Detail::Whole,
-        );
-        query.name = labels.is_none().then(|| live.meta.name.clone());
+        let labels = live.label(keys::PART_OF).map(|id| SetId::from_label(id).selector()).unwrap_or_default();
+        let mut query = Query::new(&live.resource, live.reference.namespace.as_deref(), &labels, Detail::Whole);
+        query.name = labels.is_empty().then(|| live.meta.name.clone());
         let subscribe = |state: &mut ScopeState| {
             state.known = state.known.max(revision(&live.meta.resource_version));
             state.latest(&live.meta.name).subscribe()
@@ -60,16 +54,14 @@ impl Watches {
     }
 
     /// `subscribe` is called before anything is reported to it. A feed that has failed is not tried again.
-    fn scope<T>(&self, query: Query, subscribe: impl FnOnce(&mut ScopeState) -> T) -> (Arc<Scope>, T) {
+    fn scope<T>(&self, query: Query, subscribe: impl FnOnce(&mut ScopeState) -> T) -> (SharedScope, T) {
         let name = query.name.as_deref().unwrap_or_default();
-        let (key, is_feed) = (
-            format!("{query} {} {} {name}", query.resource.version, query.labels),
-            query.labels.is_empty() && name.is_empty(),
-        );
+        let key = format!("{query} {} {} {name}", query.resource.version, query.labels);
+        let is_feed = query.labels.is_empty() && name.is_empty();
         let mut scopes = locked(&self.scopes);
-        let known = scopes.get(&key).filter(|scope| is_feed || !locked(&scope.0).ended).cloned();
+        let known = scopes.get(&key).filter(|scope| is_feed || !locked(scope).ended).cloned();
         let scope = known.clone().unwrap_or_default();
-        let subscription = subscribe(&mut locked(&scope.0));
+        let subscription = subscribe(&mut locked(&scope));
         if known.is_none() {
             locked(&self.followers).spawn(follow(self.cluster.clone(), query, scope.clone(), self.watches.clone()));
             scopes.insert(key, scope.clone());
@@ -80,17 +72,15 @@ impl Watches {
 
 /// All objects of one kind in one namespace, as they change.
 pub(crate) struct Feed {
-    scope: Arc<Scope>,
+    scope: SharedScope,
     changes: watch::Receiver<()>,
 }
 
 impl Feed {
     /// Waits for the first list, or for its failure.
     pub async fn filled(&mut self) {
-        while !{
-            let state = locked(&self.scope.0);
-            state.ended || state.listed_at.is_some()
-        } {
+        let is_filled = |state: &ScopeState| state.ended || state.listed_at.is_some();
+        while !is_filled(&locked(&self.scope)) {
             self.changed().await;
         }
     }
@@ -101,7 +91,7 @@ impl Feed {
     }
 
     pub fn failure(&self) -> Option<Failure> {
-        locked(&self.scope.0).failure.clone()
+        locked(&self.scope).failure.clone()
     }
 
     /// Sorted by name.
@@ -110,7 +100,7 @@ impl Feed {
             let latest = latest.borrow();
             latest.last.as_ref().filter(|live| latest.present && wanted(live)).cloned()
         };
-        let mut found: Vec<_> = locked(&self.scope.0).names.values().filter_map(present).collect();
+        let mut found: Vec<_> = locked(&self.scope).names.values().filter_map(present).collect();
         found.sort_by(|a, b| a.meta.name.cmp(&b.meta.name));
         found
     }
@@ -127,8 +117,8 @@ pub(crate) struct Latest {
     pub failure: Option<Failure>,
 }
 
-#[derive(Default)]
-struct Scope(Mutex<ScopeState>);
+/// The objects that one query finds.
+type SharedScope = Arc<Mutex<ScopeState>>;
 
 #[derive(Default)]
 struct ScopeState {
@@ -151,6 +141,10 @@ impl ScopeState {
         self.names.entry(name.into()).or_insert_with(|| watch::Sender::new(Latest { as_of, ..Latest::default() }))
     }
 
+    fn has_subscribers(&self) -> bool {
+        self.changes.receiver_count() > 0 || self.names.values().any(|latest| latest.receiver_count() > 0)
+    }
+
     fn see(&mut self, live: Arc<Live>, present: bool) {
         let as_of = self.listed_at.max(Some(revision(&live.meta.resource_version)));
         self.latest(&live.meta.name).send_replace(Latest { last: Some(live.clone()), present, as_of, failure: None });
@@ -169,16 +163,16 @@ impl ScopeState {
 }
 
 /// Keeps `scope` up to date until the run ends.
-async fn follow(cluster: Cluster, query: Query, scope: Arc<Scope>, watches: Arc<Semaphore>) {
+async fn follow(cluster: Cluster, query: Query, scope: SharedScope, watches: Arc<Semaphore>) {
     let (mut permit, mut failures) = (watches.try_acquire().ok(), 0);
     loop {
         // Not every aggregated API dates its lists, but none is older than what was seen before it began.
-        let known = locked(&scope.0).known;
+        let known = locked(&scope).known;
         let listing = match cluster.list_some(&query, usize::MAX, |_| true).await {
             Ok(listing) => listing,
             Err(failure) => {
                 let is_gone = failure.is_not_found() && kinds::is_gone(&cluster, &query.resource.group_kind).await;
-                let mut state = locked(&scope.0);
+                let mut state = locked(&scope);
                 state.ended = true;
                 if is_gone {
                     return state.see_all(Vec::new(), u64::MAX);
@@ -189,39 +183,28 @@ async fn follow(cluster: Cluster, query: Query, scope: Arc<Scope>, watches: Arc<
                 return state.names.values().for_each(|latest| latest.send_modify(fail));
             }
         };
-        locked(&scope.0).see_all(listing.objects, revision(&listing.resource_version).max(known));
+        locked(&scope).see_all(listing.objects, revision(&listing.resource_version).max(known));
         let report = |change| match change {
-            Update::Seen(live) => locked(&scope.0).see(live, true),
-            Update::Gone(live) => locked(&scope.0).see(live, false),
+            Update::Seen(live) => locked(&scope).see(live, true),
+            Update::Gone(live) => locked(&scope).see(live, false),
         };
-        let watched = if permit.is_some() && !listing.resource_version.is_empty() {
-            Some(cluster::watch(&cluster, &query, &listing.resource_version, report).await)
-        } else {
-            None
-        };
-        match watched {
-            Some(Ok(())) => failures = 0,
-            Some(Err(failure)) if matches!(failure.code(), Some(403 | 405)) => permit = None,
-            Some(Err(failure)) => {
-                failures += 1;
-                let (request, delay_ms) = (format!("watch {query}"), 50 << failures.min(6));
-                cluster.recorder().emit(Event::Retrying {
-                    set: None,
-                    request,
-                    reason: failure.to_string(),
-                    attempt: failures,
-                    delay_ms,
-                });
-                tokio::time::sleep(Duration::from_millis(delay_ms)).await;
-            }
-            None => loop {
+        if permit.is_none() || listing.resource_version.is_empty() {
+            // Poll, but only while somebody listens.
+            tokio::time::sleep(POLL).await;
+            while !locked(&scope).has_subscribers() {
                 tokio::time::sleep(POLL).await;
-                let state = locked(&scope.0);
-                if state.changes.receiver_count() > 0 || state.names.values().any(|latest| latest.receiver_count() > 0)
-                {
-                    break;
-                }
-            },
+            }
+            continue;
+        }
+        match cluster::watch(&cluster, &query, &listing.resource_version, report).await {
+            Ok(()) => failures = 0,
+            Err(failure) if matches!(failure.code(), Some(403 | 405)) => permit = None,
+            Err(failure) => {
+                failures += 1;
+                let delay = Duration::from_millis(50 << failures.min(6));
+                cluster.recorder().retrying(&format!("watch {query}"), &failure, failures, delay);
+                tokio::time::sleep(delay).await;
+            }
         }
     }
 }

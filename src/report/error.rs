@@ -17,12 +17,12 @@ pub struct Error {
     message: String,
     problems: Vec<Problem>,
     report: Option<Box<Report>>,
-    source: Option<Box<Source>>,
+    source: Option<Box<ErrorSource>>,
     argument: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
-enum Source {
+enum ErrorSource {
     Server(ServerStatus),
     Client(Failure),
 }
@@ -78,12 +78,12 @@ impl Error {
             0 => first,
             more => format!("{first} (and {})", counted(more, "more failure")),
         };
-        let source = failed().next().and_then(|result| result.status.clone()).map(Source::Server).map(Box::new);
+        let source = failed().next().and_then(|result| result.status.clone()).map(ErrorSource::Server).map(Box::new);
         Self { source, ..Self::new(ErrorKind::Incomplete, message) }
     }
 
     pub(crate) fn caused_by(self, failure: &Failure) -> Self {
-        let source = failure.server_status().map_or_else(|| Source::Client(failure.clone()), Source::Server);
+        let source = failure.server_status().map_or_else(|| ErrorSource::Client(failure.clone()), ErrorSource::Server);
         Self { source: Some(Box::new(source)), ..self }
     }
 
@@ -128,8 +128,8 @@ impl Error {
     /// How the server turned down the request that ended the run, or the first object that failed.
     pub fn status(&self) -> Option<&ServerStatus> {
         match self.source.as_deref()? {
-            Source::Server(status) => Some(status),
-            Source::Client(_) => None,
+            ErrorSource::Server(status) => Some(status),
+            ErrorSource::Client(_) => None,
         }
     }
 }
@@ -145,8 +145,8 @@ impl std::error::Error for Error {
     /// The [`ServerStatus`] if the server said no, or the [`kube::Error`] if it could not be reached.
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match self.source.as_deref()? {
-            Source::Server(status) => Some(status),
-            Source::Client(failure) => failure.client_error(),
+            ErrorSource::Server(status) => Some(status),
+            ErrorSource::Client(failure) => failure.client_error(),
         }
     }
 }

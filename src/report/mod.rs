@@ -3,13 +3,11 @@
 mod error;
 mod event;
 mod finding;
-
 mod recorder;
 mod result;
 
 pub use error::{Error, ErrorKind};
 pub use event::Event;
 pub use finding::{Finding, Severity, Suspect};
-
 pub(crate) use recorder::{Listener, Recorder};
 pub use result::{Diff, ObjectResult, Outcome, Report};

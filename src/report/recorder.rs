@@ -1,6 +1,9 @@
 //! Passes events on to the caller, and builds the report from them.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::{
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    time::Duration,
+};
 
 use super::{
     event::Event,
@@ -8,6 +11,7 @@ use super::{
 };
 use crate::{
     model::{Approval, OptionNames},
+    object::Failure,
     spec::SetId,
 };
 
@@ -34,12 +38,12 @@ impl Recorder {
         self.report.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// One with a report of its own, which tells the caller nothing.
+    /// A recorder with a report of its own, which sends the caller no events.
     pub fn muted(&self) -> Self {
         Self { listener: None, report: Arc::default(), ..self.clone() }
     }
 
-    /// One that passes each result through `restate` first.
+    /// A recorder that passes each result through `restate` first.
     pub fn restating(&self, restate: impl Fn(ObjectResult) -> ObjectResult + Send + Sync + 'static) -> Self {
         Self { restate: Some(Arc::new(restate)), ..self.clone() }
     }
@@ -80,6 +84,12 @@ impl Recorder {
 
     pub fn error(&self, message: impl Into<String>) {
         self.emit(Event::Error { set: None, message: message.into() });
+    }
+
+    /// `request` has failed `attempt` times, and will be sent again after `delay`.
+    pub fn retrying(&self, request: &str, failure: &Failure, attempt: u32, delay: Duration) {
+        let (reason, delay_ms) = (failure.to_string(), delay.as_millis() as u64);
+        self.emit(Event::Retrying { set: None, request: request.into(), reason, attempt, delay_ms });
     }
 
     pub fn has_changed_without_failure(&self) -> bool {
