@@ -42,7 +42,7 @@ pub struct SetSummary {
 pub struct Listing {
     /// The sets, by namespace and name.
     pub sets: Vec<SetSummary>,
-    /// Where parents could not be looked for, a line a cause.
+    /// Where parents could not be looked for, one line for each cause.
     pub unseen: Vec<String>,
 }
 
@@ -67,7 +67,7 @@ pub(super) async fn list(call: &Call<'_>, namespace: Option<&str>) -> Result<Lis
 }
 
 fn summary(parent: &Live, catalog: &Catalog) -> SetSummary {
-    let stored = StoredHints::read(&parent.reference, &parent.meta);
+    let stored = StoredHints::on(parent);
     let hints = stored.best_guess();
     let as_kind =
         |entry: &String| catalog.find(entry).map_or(entry.clone(), |resource| resource.group_kind.to_string());

@@ -34,8 +34,8 @@ pub struct Owner {
 }
 
 pub(super) async fn owner(call: &Call<'_>, name: &ObjectName) -> Result<Owner, Error> {
-    let (cluster, home) = (&call.cluster, call.engine.client.default_namespace());
-    let namespace = observe::parent::checked_namespace(name.namespace.as_deref().unwrap_or(home))?;
+    let (cluster, default_namespace) = (&call.cluster, call.engine.client.default_namespace());
+    let namespace = observe::parent::checked_namespace(name.namespace.as_deref().unwrap_or(default_namespace))?;
     let catalog = observe::parent::discover(cluster).await?;
     let resource = catalog.find(&name.kind).ok_or_else(|| {
         Error::new(ErrorKind::Input, format!("{name}: the server has no such kind; check its spelling"))
@@ -45,10 +45,8 @@ pub(super) async fn owner(call: &Call<'_>, name: &ObjectName) -> Result<Owner, E
         Error::new(ErrorKind::NotFound, format!("there is no {}; check the name and the namespace", target.object))
     })?;
     let chains = chains(call, &catalog, live.clone()).await?;
-    let parents =
-        scan::parents(cluster, &catalog, Reach::Cluster(&BTreeSet::from([namespace.into(), home.into()])), &[])
-            .await?
-            .objects;
+    let fallback = BTreeSet::from([namespace.into(), default_namespace.into()]);
+    let parents = scan::parents(cluster, &catalog, Reach::Cluster(&fallback), &[]).await?.objects;
 
     let mut nearest_miss = None;
     for chain in chains {
@@ -64,20 +62,15 @@ pub(super) async fn owner(call: &Call<'_>, name: &ObjectName) -> Result<Owner, E
         if let Some(id) = last.label(keys::PART_OF).map(SetId::from_label) {
             let claimants = || parents.iter().filter(|parent| parent.label(keys::ID) == Some(id.as_str()));
             let parent = claimants().find(|parent| SetId::of(&parent.reference) == id).or(claimants().next());
-            let set = Set {
-                id,
-                ..Set::new(&parent.unwrap_or(last).reference, parent.map(Arc::as_ref), &call.engine.field_manager)
-            };
+            let reference = &parent.unwrap_or(last).reference;
+            let set = Set { id, ..Set::new(reference, parent.map(Arc::as_ref), &call.engine.field_manager) };
             if set.membership(last) == Membership::Member {
                 return Ok(found(&set.id, parent.map(|parent| parent.reference.clone()), set.explain(last)));
             }
             nearest_miss.get_or_insert(set.explain(last));
         } else if Record::is_on(last) {
-            return Ok(found(
-                &SetId::of(&last.reference),
-                Some(last.reference.clone()),
-                format!("{} is the set's parent", last.reference.short()),
-            ));
+            let reason = format!("{} is the set's parent", last.reference.short());
+            return Ok(found(&SetId::of(&last.reference), Some(last.reference.clone()), reason));
         }
     }
     let reason = nearest_miss.unwrap_or(format!("neither it nor an owner of it has the label {}", keys::PART_OF));
@@ -85,13 +78,11 @@ pub(super) async fn owner(call: &Call<'_>, name: &ObjectName) -> Result<Owner, E
 }
 
 async fn get(call: &Call<'_>, target: &Target) -> Result<Option<Arc<Live>>, Error> {
-    call.cluster
-        .get(target, Class::Read)
-        .await
-        .map_err(|failure| failure.while_trying_to(format_args!("read {}", target.object)))
+    let read = call.cluster.get(target, Class::Read).await;
+    read.map_err(|failure| failure.while_trying_to(format_args!("read {}", target.object)))
 }
 
-/// The way from `live` to each of its owners, the shortest first. It starts with `live` alone.
+/// The chain of owners from `live` to each object above it, the shortest first. The first chain is `live` alone.
 async fn chains(call: &Call<'_>, catalog: &Catalog, live: Arc<Live>) -> Result<Vec<Vec<Arc<Live>>>, Error> {
     let mut chains = vec![vec![live.clone()]];
     // Endpoints have no reference to their Service.
@@ -107,11 +98,8 @@ async fn chains(call: &Call<'_>, catalog: &Catalog, live: Arc<Live>) -> Result<V
             match owner_graph.0.remove(&owner.uid) {
                 Some(Lookup::Present(owner)) => chains.push([&chain[..], &[owner]].concat()),
                 Some(Lookup::Unknown(failure)) => {
-                    return Err((*failure).clone().while_trying_to(format_args!(
-                        "read its owner {}/{}",
-                        owner.kind.to_lowercase(),
-                        owner.name
-                    )));
+                    let what = format!("read its owner {}/{}", owner.kind.to_lowercase(), owner.name);
+                    return Err(Arc::unwrap_or_clone(failure).while_trying_to(what));
                 }
                 Some(Lookup::Absent) | None => {}
             }

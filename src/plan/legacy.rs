@@ -29,20 +29,18 @@ impl Legacy<'_> {
             && (allowlist.is_empty() || allowlist.contains(&live.reference.group_kind))
     }
 
-    fn is_near(&self, live: &Live) -> bool {
+    fn is_in_scope(&self, live: &Live) -> bool {
         self.options.all_namespaces || live.reference.namespace.as_deref().is_none_or(|own| own == self.namespace)
     }
 
     pub fn warnings(&self, found: &ListResult) -> Vec<String> {
         let mut warnings: Vec<_> = found.gaps().iter().map(|gap| format!("not searched: {gap}")).collect();
-        let far = found.objects.iter().filter(|live| !self.is_near(live));
+        let far = found.objects.iter().filter(|live| !self.is_in_scope(live));
         let far: Vec<_> = far.filter_map(|live| live.reference.namespace.as_deref()).collect();
         if !far.is_empty() {
             let (objects, namespaces) = (counted(far.len(), "matching object"), listed(BTreeSet::from_iter(far)));
-            warnings.push(format!(
-                "left out {objects} in other namespaces ({namespaces}); {all_namespaces} takes them too",
-                all_namespaces = self.names.of(Hint::AllNamespaces)
-            ));
+            let option = self.names.of(Hint::AllNamespaces);
+            warnings.push(format!("left out {objects} in other namespaces ({namespaces}); {option} takes them too"));
         }
         warnings
     }
@@ -51,12 +49,11 @@ impl Legacy<'_> {
     pub fn take(&self, mut found: ListResult) -> Result<Vec<Arc<Live>>, Error> {
         found.sort();
         let mut objects = found.objects;
-        objects.retain(|live| self.is_near(live));
+        objects.retain(|live| self.is_in_scope(live));
         if objects.is_empty() {
+            let (selector, key) = (self.selector, keys::LAST_APPLIED);
             let message = format!(
-                "no object matches {} and has the annotation {}; check the selector and the namespace",
-                self.selector,
-                keys::LAST_APPLIED
+                "no object matches {selector} and has the annotation {key}; check the selector and the namespace"
             );
             return Err(Error::new(ErrorKind::Input, message));
         }

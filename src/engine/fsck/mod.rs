@@ -11,7 +11,7 @@ use crate::{
     object::Target,
     observe::{
         parent::{Opened, checked_namespace, discover},
-        set_index::{self, Scope},
+        set_index,
     },
     options::DryRun,
     report::{Error, ErrorKind, Finding, Severity, Suspect},
@@ -57,7 +57,7 @@ pub struct FsckReport {
     pub suspects: Vec<Suspect>,
     /// What the fix changed.
     pub repairs: Vec<Repair>,
-    /// What the scan could not see, a line a cause. If there is any, a fix only widens hints.
+    /// What the scan could not see, one line for each cause. If there is any, a fix only widens hints.
     pub unseen: Vec<String>,
     /// Why there is no verdict: a set's own hinted kinds could not be read, or a repair failed.
     pub errors: Vec<String>,
@@ -68,53 +68,7 @@ impl FsckReport {
     pub fn is_clean(&self) -> bool {
         self.errors.is_empty() && self.findings.iter().all(|finding| finding.fixed)
     }
-}
 
-pub(super) async fn fsck(call: &Call<'_>, sets: &Sets, options: &FsckOptions) -> Result<FsckReport, Error> {
-    let (engine, cluster) = (call.engine, &call.cluster);
-    let (opened, home) = match sets {
-        Sets::One(set) => (Some(call.open(set).await?), Some(call.namespace_of(set)?)),
-        Sets::InNamespace(namespace) => (None, Some(checked_namespace(namespace)?)),
-        Sets::All => (None, None),
-    };
-    let catalog = match &opened {
-        Some(opened) => opened.catalog.clone(),
-        None => Arc::new(discover(cluster).await?),
-    };
-    let named = opened.as_ref().map(|opened| (&opened.target, opened.live.clone()));
-    let set_index = set_index::take(cluster, &catalog, Scope { named, home }, &engine.field_manager).await?;
-
-    let mut report =
-        FsckReport { sets: set_index.seen.parents.len(), unseen: set_index.unseen.clone(), ..FsckReport::default() };
-    report.suspects = set_index::suspects(cluster, &catalog, &set_index.seen.parents, &engine.field_manager).await?;
-    for parent in &set_index.seen.parents {
-        let target = Target::of(parent);
-        let set = call.set(&target, Some(parent));
-        let (evidence, errors) = set_index.evidence(set, parent, &catalog, &engine.tooling, opened.is_some());
-        report.errors.extend(errors);
-        let mut findings = evidence.findings();
-        findings.sort_by_key(|finding| finding.severity != Severity::Error);
-        // Any repair writes the true id.
-        let holds_it_up = |finding: &Finding| finding.changes_id && !(finding.fixable && options.change_ids);
-        if options.fix && !findings.iter().any(holds_it_up) && findings.iter().any(|finding| finding.fixable) {
-            let opened = Opened { catalog: catalog.clone(), target, live: Some(parent.clone()) };
-            let repair = repair::mend(engine, &opened, &evidence, set_index.is_complete(), options.dry_run).await;
-            report.record(repair, &mut findings, options)?;
-        }
-        report.findings.extend(findings);
-    }
-    let lost = opened.as_ref().filter(|_| set_index.seen.lost.is_some());
-    for (id, objects) in Vec::from_iter(set_index.orphans()) {
-        let mut findings = [Finding::orphans(id, objects, lost.map(|lost| &lost.target.object))];
-        if let Some(lost) = lost.filter(|_| options.fix && findings[0].fixable) {
-            report.record(repair::rebuild(engine, lost, objects, options.dry_run).await, &mut findings, options)?;
-        }
-        report.findings.extend(findings);
-    }
-    Ok(report)
-}
-
-impl FsckReport {
     fn record(
         &mut self,
         repair: Result<Repair, Error>,
@@ -137,4 +91,47 @@ impl FsckReport {
         }
         Ok(())
     }
+}
+
+pub(super) async fn fsck(call: &Call<'_>, sets: &Sets, options: &FsckOptions) -> Result<FsckReport, Error> {
+    let (engine, cluster) = (call.engine, &call.cluster);
+    let (opened, namespace) = match sets {
+        Sets::One(set) => (Some(call.open(set).await?), Some(call.namespace_of(set)?)),
+        Sets::InNamespace(namespace) => (None, Some(checked_namespace(namespace)?)),
+        Sets::All => (None, None),
+    };
+    let catalog = match &opened {
+        Some(opened) => opened.catalog.clone(),
+        None => Arc::new(discover(cluster).await?),
+    };
+    let set_index = set_index::take(cluster, &catalog, opened.as_ref(), namespace, &engine.field_manager).await?;
+
+    let mut report =
+        FsckReport { sets: set_index.seen.parents.len(), unseen: set_index.unseen.clone(), ..FsckReport::default() };
+    report.suspects = set_index::suspects(cluster, &catalog, &set_index.seen.parents, &engine.field_manager).await?;
+    for parent in &set_index.seen.parents {
+        let target = Target::of(parent);
+        let set = call.set(&target, Some(parent));
+        let (evidence, errors) = set_index.evidence(set, parent, &catalog, &engine.tooling, opened.is_some());
+        report.errors.extend(errors);
+        let mut findings = evidence.findings();
+        findings.sort_by_key(|finding| finding.severity != Severity::Error);
+        // Any repair writes the true id.
+        let blocks_repair = |finding: &Finding| finding.changes_id && !(finding.fixable && options.change_ids);
+        if options.fix && !findings.iter().any(blocks_repair) && findings.iter().any(|finding| finding.fixable) {
+            let opened = Opened { catalog: catalog.clone(), target, live: Some(parent.clone()) };
+            let repair = repair::mend(engine, &opened, &evidence, options.dry_run).await;
+            report.record(repair, &mut findings, options)?;
+        }
+        report.findings.extend(findings);
+    }
+    let lost = opened.as_ref().filter(|_| set_index.seen.is_parent_lost);
+    for (id, objects) in Vec::from_iter(set_index.orphans()) {
+        let mut findings = [Finding::orphans(id, objects, lost.map(|lost| &lost.target.object))];
+        if let Some(lost) = lost.filter(|_| options.fix && findings[0].fixable) {
+            report.record(repair::rebuild(engine, lost, objects, options.dry_run).await, &mut findings, options)?;
+        }
+        report.findings.extend(findings);
+    }
+    Ok(report)
 }

@@ -10,23 +10,23 @@ use crate::{
     object::{Live, ObjectRef},
     observe::{hints, parent::Opened},
     options::{DryRun, Policy, RunOptions},
-    plan::{fsck::findings::Evidence, planner::relabel},
+    plan::{
+        fsck::findings::{Coverage, Evidence},
+        planner::relabel,
+    },
     report::Error,
     spec::{Hints, Record, Stamp, StoredHints, Tooling, keys},
 };
 
-/// `may_narrow` says that the scan saw everything.
+/// Rewrites the parent of a set. Its hints are narrowed only if the scan saw everything.
 pub(super) async fn mend(
     engine: &Engine,
     opened: &Opened,
     evidence: &Evidence<'_>,
-    may_narrow: bool,
     dry_run: DryRun,
 ) -> Result<Repair, Error> {
-    let (call, set) =
-        (&Call { approval: None, ..Call::with(engine, RunOptions::dry(dry_run), Policy::default()) }, &evidence.set);
+    let (call, set) = (&begin(engine, opened, dry_run), &evidence.set);
     let (cluster, catalog) = (&call.cluster, &opened.catalog);
-    call.announce(&opened.target);
     let plan = |parent: Option<Arc<Live>>| async move {
         let Some(parent) = parent.filter(|parent| identity(parent) == identity(evidence.parent)) else {
             return Err(Error::refused(format!("the parent {} changed during the check; run again", set.parent)));
@@ -35,7 +35,7 @@ pub(super) async fn mend(
         let stored = hints::as_stored(cluster, catalog, &set.parent, &stored, &engine.tooling).await?;
         let minimal = evidence.minimal();
         let mut hints = stored.hints.union(&minimal);
-        if may_narrow {
+        if evidence.coverage == Coverage::Complete {
             // The scan is older than this look at the parent, so what is to be dropped is listed again.
             hints = hints::narrowed(cluster, catalog, set, &hints, &minimal).await?;
         }
@@ -53,15 +53,11 @@ pub(super) async fn rebuild(
     orphans: &[Arc<Live>],
     dry_run: DryRun,
 ) -> Result<Repair, Error> {
-    let (call, target) =
-        (&Call { approval: None, ..Call::with(engine, RunOptions::dry(dry_run), Policy::default()) }, &lost.target);
-    call.announce(target);
+    let (call, target) = (&begin(engine, lost, dry_run), &lost.target);
     let plan = |parent: Option<Arc<Live>>| async move {
         if parent.is_some() {
-            return Err(Error::refused(format!(
-                "the parent {} was created during the check; run again",
-                target.object
-            )));
+            let message = format!("the parent {} was created during the check; run again", target.object);
+            return Err(Error::refused(message));
         }
         let (set, mut hints) = (call.set(target, None), Hints::empty(&target.object));
         for live in orphans.iter().filter(|live| set.membership(live) == Membership::Member) {
@@ -73,7 +69,13 @@ pub(super) async fn rebuild(
     call.finish(transact(call, lost, plan).await).map(|(changes, _)| describe(&changes))
 }
 
-/// What must be as the scan saw it.
+fn begin<'a>(engine: &'a Engine, opened: &Opened, dry_run: DryRun) -> Call<'a> {
+    let call = Call { approval: None, ..Call::with(engine, RunOptions::dry(dry_run), Policy::default()) };
+    call.announce(&opened.target);
+    call
+}
+
+/// The parts of a parent that must not have changed since the scan.
 fn identity(parent: &Live) -> (&str, Option<&str>, Option<&str>) {
     (&parent.meta.uid, parent.label(keys::ID), parent.annotation(keys::TOOLING).map(|stamp| Stamp(stamp).name()))
 }

@@ -29,6 +29,7 @@ pub(crate) struct Evidence<'a> {
     pub strays: Vec<Arc<Live>>,
     /// The set whose id the parent has.
     pub lender: Option<ObjectRef>,
+    pub stored: StoredHints,
     /// Its hints, with the deprecated resources as kinds.
     pub hinted: Hints,
     /// The hinted kinds and resources that no longer exist.
@@ -40,7 +41,7 @@ pub(crate) struct Evidence<'a> {
     pub has_gaps: bool,
     /// Whether every place that its hints name could be listed.
     pub hints_were_read: bool,
-    pub ownership: ManagedBy,
+    pub managed_by: ManagedBy,
 }
 
 /// Whose set it is.
@@ -110,56 +111,41 @@ fn fix_command(parent: &ObjectRef) -> String {
 
 impl Evidence<'_> {
     pub fn findings(&self) -> Vec<Finding> {
-        let stored = StoredHints::read(&self.set.parent, &self.parent.meta);
-        let mut findings: Vec<Finding> =
-            [self.id(), self.tooling(), self.deleted(), self.deprecated(&stored), self.leak(&stored)]
-                .into_iter()
-                .flatten()
-                .collect();
+        let mut findings = vec![self.id(), self.tooling(), self.deleted(), self.deprecated(), self.leak()];
         // Other tools hash or omit their hints, do not label their CRDs, and need not apply server-side.
-        if self.ownership != ManagedBy::Foreign {
-            findings.extend(
-                [self.hint_form(&stored), self.vanished(), self.excess(&stored), self.parent_type()]
-                    .into_iter()
-                    .flatten(),
-            );
-            findings
-                .extend([self.own_member(), self.unproven(), self.owned(), self.terminating()].into_iter().flatten());
+        if self.managed_by != ManagedBy::Foreign {
+            findings.extend([self.hint_form(), self.vanished(), self.excess(), self.parent_type()]);
+            findings.extend([self.own_member(), self.unproven(), self.owned(), self.terminating()]);
         }
-        findings
+        findings.into_iter().flatten().collect()
     }
 
     fn finding(&self, code: &'static str, severity: Severity, message: String, remedy: String) -> Finding {
-        let parent = &self.set.parent;
-        Finding {
-            parent: Some(parent.clone()),
-            objects: vec![parent.clone()],
-            ..Finding::new(code, severity, &self.set.id, message, remedy)
-        }
+        let (parent, finding) = (&self.set.parent, Finding::new(code, severity, &self.set.id, message, remedy));
+        Finding { parent: Some(parent.clone()), objects: vec![parent.clone()], ..finding }
     }
 
     /// A finding that a fix mends, if the set is ours.
-    fn mendable(&self, code: &'static str, severity: Severity, message: String) -> Finding {
-        let remedy = match self.ownership {
+    fn fixable(&self, code: &'static str, severity: Severity, message: String) -> Finding {
+        let remedy = match self.managed_by {
             ManagedBy::Foreign => {
                 format!("mend it with its own tool, {}", self.parent.annotation(keys::TOOLING).unwrap_or_default())
             }
             ManagedBy::Unknown => format!("if the set is not another tool's: {}", fix_command(&self.set.parent)),
             ManagedBy::Ours => fix_command(&self.set.parent),
         };
-        Finding { fixable: self.ownership == ManagedBy::Ours, ..self.finding(code, severity, message, remedy) }
+        Finding { fixable: self.managed_by == ManagedBy::Ours, ..self.finding(code, severity, message, remedy) }
     }
 
     /// A finding that only narrowing the hints mends, which an incomplete scan must not do.
     fn narrowable(&self, code: &'static str, message: String) -> Option<Finding> {
-        let finding = self.mendable(code, Severity::Warning, message);
+        let finding = self.fixable(code, Severity::Warning, message);
         match self.coverage {
             Coverage::Complete => Some(finding),
-            Coverage::Stale => Some(Finding {
-                fixable: false,
-                remedy: format!("apply the set, or once every API answers: {}", finding.remedy),
-                ..finding
-            }),
+            Coverage::Stale => {
+                let remedy = format!("apply the set, or once every API answers: {}", finding.remedy);
+                Some(Finding { fixable: false, remedy, ..finding })
+            }
             Coverage::Forbidden => None,
         }
     }
@@ -172,10 +158,8 @@ impl Evidence<'_> {
     /// The narrowest hints. An unproven object is no reason to add a hint, but keeps the one that it has.
     pub fn minimal(&self) -> Hints {
         let mut hints = Hints::empty(&self.set.parent);
-        let unproven = self
-            .labelled
-            .iter()
-            .filter(|live| self.hinted.covers(&live.reference) && live.reference != self.set.parent);
+        let hinted = self.labelled.iter().filter(|live| self.hinted.covers(&live.reference));
+        let unproven = hinted.filter(|live| live.reference != self.set.parent);
         self.members().chain(unproven).for_each(|live| hints.cover(&live.reference));
         hints
     }
@@ -183,7 +167,7 @@ impl Evidence<'_> {
     fn id(&self) -> Option<Finding> {
         let id = &self.set.id;
         let Some(found) = self.parent.label(keys::ID) else {
-            return Some(self.mendable("missing-id", Severity::Error, format!("the label {} is missing", keys::ID)));
+            return Some(self.fixable("missing-id", Severity::Error, format!("the label {} is missing", keys::ID)));
         };
         let strays = match self.strays.len() {
             0 => String::new(),
@@ -197,7 +181,7 @@ impl Evidence<'_> {
             ),
             None => ("wrong-id", format!("its id is {found}, but its name gives {id}{strays}")),
         };
-        let mut finding = self.mendable(code, Severity::Error, message);
+        let mut finding = self.fixable(code, Severity::Error, message);
         finding.objects.extend(self.lender.iter().chain(self.strays.iter().map(|live| &live.reference)).cloned());
         // To relabel the strays may take them from an unseen parent, and to change only the id would orphan them.
         if finding.fixable && self.has_gaps && !self.strays.is_empty() {
@@ -219,7 +203,7 @@ impl Evidence<'_> {
             Some(stamp) if Stamp(stamp).is_well_formed() => return None,
             Some(stamp) => ("malformed-tooling", format!("its tooling is {stamp:?}, not NAME/VERSION")),
         };
-        Some(self.mendable(code, Severity::Error, message))
+        Some(self.fixable(code, Severity::Error, message))
     }
 
     fn deleted(&self) -> Option<Finding> {
@@ -230,50 +214,39 @@ impl Evidence<'_> {
         Some(self.finding("terminating-parent", Severity::Error, message, remedy))
     }
 
-    fn deprecated(&self, stored: &StoredHints) -> Option<Finding> {
+    fn deprecated(&self) -> Option<Finding> {
         let beside = if self.parent.annotation(keys::KINDS).is_some() { "beside" } else { "instead of" };
         let message = format!("it has the deprecated {} {beside} {}", keys::DEPRECATED_RESOURCES, keys::KINDS);
-        stored.resources.as_ref().map(|_| self.mendable("deprecated-hints", Severity::Warning, message))
+        self.stored.resources.as_ref().map(|_| self.fixable("deprecated-hints", Severity::Warning, message))
     }
 
-    fn hint_form(&self, stored: &StoredHints) -> Option<Finding> {
-        let (code, severity, message) = if stored.absent {
-            (
-                "missing-hints",
-                Severity::Error,
-                format!("the annotation {} is missing, so kubectl refuses the set", keys::KINDS),
-            )
-        } else if !stored.malformed.is_empty() {
-            (
-                "malformed-hints",
-                Severity::Error,
-                format!(
-                    "its hints have unreadable entries: {}",
-                    listed(stored.malformed.iter().map(|entry| format!("{entry:?}")))
-                ),
-            )
-        } else if !stored.untidy.is_empty() {
-            (
-                "unsorted-hints",
-                Severity::Warning,
-                format!("{} is not a sorted list without spaces and repeats", listed(&stored.untidy)),
-            )
-        } else {
+    fn hint_form(&self) -> Option<Finding> {
+        let StoredHints { absent, malformed, untidy, .. } = &self.stored;
+        if *absent {
+            let message = format!("the annotation {} is missing, so kubectl refuses the set", keys::KINDS);
+            return Some(self.fixable("missing-hints", Severity::Error, message));
+        }
+        if !malformed.is_empty() {
+            let entries = listed(malformed.iter().map(|entry| format!("{entry:?}")));
+            let message = format!("its hints have unreadable entries: {entries}");
+            return Some(self.fixable("malformed-hints", Severity::Error, message));
+        }
+        let message = format!("{} is not a sorted list without spaces and repeats", listed(untidy));
+        (!untidy.is_empty()).then(|| self.fixable("unsorted-hints", Severity::Warning, message))
+    }
+
+    fn leak(&self) -> Option<Finding> {
+        let is_hashed = self.managed_by == ManagedBy::Foreign && !self.vanished.is_empty();
+        if is_hashed || !self.stored.is_usable() {
             return None;
-        };
-        Some(self.mendable(code, severity, message))
-    }
-
-    fn leak(&self, stored: &StoredHints) -> Option<Finding> {
-        let is_hashed = self.ownership == ManagedBy::Foreign && !self.vanished.is_empty();
+        }
         // A misspelt kind is made sense of here, but kubectl would miss its members.
-        let hinted = if stored.resources.is_some() { &self.hinted } else { &stored.hints };
-        let leaked: Vec<_> =
-            self.members().filter(|live| stored.is_usable() && !is_hashed && !hinted.covers(&live.reference)).collect();
+        let hinted = if self.stored.resources.is_some() { &self.hinted } else { &self.stored.hints };
+        let leaked: Vec<_> = self.members().filter(|live| !hinted.covers(&live.reference)).collect();
         let left_out = names(&self.minimal().without(hinted));
         let message =
             format!("the hints leave out {left_out}, so {} would never be pruned", counted(leaked.len(), "member"));
-        (!leaked.is_empty()).then(|| self.mendable("leak", Severity::Error, message).about(leaked))
+        (!leaked.is_empty()).then(|| self.fixable("leak", Severity::Error, message).about(leaked))
     }
 
     fn vanished(&self) -> Option<Finding> {
@@ -281,17 +254,15 @@ impl Evidence<'_> {
         self.narrowable("unknown-kind", message).filter(|_| !self.vanished.is_empty())
     }
 
-    fn excess(&self, stored: &StoredHints) -> Option<Finding> {
-        let mut excess = stored.hints.without(&self.minimal());
+    fn excess(&self) -> Option<Finding> {
+        let mut excess = self.stored.hints.without(&self.minimal());
         excess.kinds.retain(|kind| !self.vanished.contains(&kind.to_string()));
         let own = self.set.parent.namespace.as_deref();
-        let lists_own = self
-            .parent
-            .annotation(keys::NAMESPACES)
-            .is_some_and(|text| text.split(',').any(|entry| Some(entry.trim()) == own));
+        let listed = self.parent.annotation(keys::NAMESPACES);
+        let lists_own = listed.is_some_and(|text| text.split(',').any(|entry| Some(entry.trim()) == own));
         if excess.is_empty() {
             let message = format!("{} repeats the parent's own namespace", keys::NAMESPACES);
-            return lists_own.then(|| self.mendable("non-minimal-hints", Severity::Warning, message));
+            return lists_own.then(|| self.fixable("non-minimal-hints", Severity::Warning, message));
         }
         let message = format!("the hints name {}, where the set has no member", names(&excess));
         self.narrowable("non-minimal-hints", message).filter(|_| self.hints_were_read)
@@ -301,15 +272,13 @@ impl Evidence<'_> {
         let crd = self.unlabelled_crd.as_ref()?;
         let message = format!("the CRD of its kind lacks the label {}", keys::IS_PARENT_TYPE);
         let remedy = format!("kubectl label {} {}=true", crd.arguments(), keys::IS_PARENT_TYPE);
-        Some(Finding {
-            objects: vec![crd.clone()],
-            ..self.finding("not-a-parent-type", Severity::Error, message, remedy)
-        })
+        let finding = self.finding("not-a-parent-type", Severity::Error, message, remedy);
+        Some(Finding { objects: vec![crd.clone()], ..finding })
     }
 
     fn own_member(&self) -> Option<Finding> {
         let message = "it is labelled as its own member, so kubectl may prune it".into();
-        self.set.labels(self.parent).then(|| self.mendable("parent-is-member", Severity::Error, message))
+        self.set.labels(self.parent).then(|| self.fixable("parent-is-member", Severity::Error, message))
     }
 
     /// A warning about `objects`, if there are any.
@@ -325,32 +294,19 @@ impl Evidence<'_> {
     }
 
     fn unproven(&self) -> Option<Finding> {
-        let unproven = self
-            .labelled
-            .iter()
-            .filter(|live| self.set.membership(live) == Membership::Unproven && !live.is_terminating());
+        let unproven = self.labelled.iter().filter(|live| self.set.membership(live) == Membership::Unproven);
+        let message = "objects have its label, but not from an apply; we never prune them, kubectl would";
         let remedy =
             format!("if they are the set's, add them to its input; if not: kubectl label KIND/NAME {}-", keys::PART_OF);
-        self.about(
-            "unproven-member",
-            unproven,
-            "objects have its label, but not from an apply; we never prune them, kubectl would",
-            remedy,
-        )
+        self.about("unproven-member", unproven.filter(|live| !live.is_terminating()), message, remedy)
     }
 
     fn owned(&self) -> Option<Finding> {
         let owned = self.members().filter(|live| self.set.foreign_owner(live).is_some());
-        let remedy = format!(
-            "remove the owner references, or: kubectl applyset release {} KIND/NAME",
-            self.set.parent.arguments()
-        );
-        self.about(
-            "foreign-owner",
-            owned,
-            "members have an owner other than the parent, so pruning them is refused",
-            remedy,
-        )
+        let message = "members have an owner other than the parent, so pruning them is refused";
+        let parent = self.set.parent.arguments();
+        let remedy = format!("remove the owner references, or: kubectl applyset release {parent} KIND/NAME");
+        self.about("foreign-owner", owned, message, remedy)
     }
 
     fn terminating(&self) -> Option<Finding> {
@@ -365,11 +321,6 @@ impl Evidence<'_> {
 }
 
 fn names(hints: &Hints) -> String {
-    listed(
-        hints
-            .kinds
-            .iter()
-            .map(GroupKind::to_string)
-            .chain(hints.namespaces.iter().map(|namespace| format!("the namespace {namespace}"))),
-    )
+    let namespaces = hints.namespaces.iter().map(|namespace| format!("the namespace {namespace}"));
+    listed(hints.kinds.iter().map(GroupKind::to_string).chain(namespaces))
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     model::{Membership, Set},
-    object::{Absence, Catalog, Definitions, ListResult, Live, ObjectRef, Resource, Section, Target, Unread},
+    object::{Absence, Catalog, Definitions, ListResult, Live, ObjectRef, Resource, Section, Unread},
     spec::{Recorded, SetId, StoredHints, Tooling, keys},
 };
 
@@ -19,8 +19,8 @@ use crate::{
 pub(crate) struct Seen {
     /// The parents to check.
     pub parents: Vec<Arc<Live>>,
-    /// The one set that was named, if its parent does not exist.
-    pub lost: Option<Target>,
+    /// One set was named, and its parent does not exist.
+    pub is_parent_lost: bool,
     /// By id, with copies left out.
     pub labelled: BTreeMap<SetId, Vec<Arc<Live>>>,
     /// The parents outside the sets to check, and all that any scan could not see.
@@ -63,7 +63,7 @@ impl SetIndex {
         } else {
             Coverage::Stale
         };
-        if has_gaps && seen.lost.is_none() {
+        if has_gaps && !seen.is_parent_lost {
             for (id, _) in seen.labelled.extract_if(.., |id, _| !holders.contains_key(id)) {
                 unseen.push(format!("the parent of {id}, which may be where the scan could not look"));
             }
@@ -73,16 +73,10 @@ impl SetIndex {
         Self { seen, unseen, holders, cloned, coverage, has_gaps }
     }
 
-    pub fn is_complete(&self) -> bool {
-        self.coverage == Coverage::Complete
-    }
-
-    /// The ids that no parent has, each with the objects that carry it and are not on their way out.
+    /// The ids that no parent has, each with the objects that carry it and are not all terminating.
     pub fn orphans(&self) -> impl Iterator<Item = (&SetId, &Vec<Arc<Live>>)> {
-        self.seen
-            .labelled
-            .iter()
-            .filter(|(id, objects)| !self.holders.contains_key(id) && !objects.iter().all(|live| live.is_terminating()))
+        let unheld = self.seen.labelled.iter().filter(|(id, _)| !self.holders.contains_key(id));
+        unheld.filter(|(_, objects)| !objects.iter().all(|live| live.is_terminating()))
     }
 
     /// All that is known of `set`, and what keeps it from a verdict. `is_named` says that the user asked about it.
@@ -125,7 +119,7 @@ impl SetIndex {
             labelled: labelled.get(&set.id).map_or(&[], Vec::as_slice),
             unlabelled_crd: (crds.get(&crd) == Some(&false))
                 .then(|| ObjectRef::new(Resource::crds().group_kind.clone(), None, crd)),
-            ownership: ManagedBy::of(parent, tooling, is_named),
+            managed_by: ManagedBy::of(parent, tooling, is_named),
             coverage: self.coverage,
             has_gaps: self.has_gaps,
             hints_were_read: obstacles.is_empty(),
@@ -133,6 +127,7 @@ impl SetIndex {
             lender: lender.map(|lender| lender.reference.clone()),
             set,
             parent,
+            stored,
             hinted,
             vanished,
         };
@@ -144,7 +139,7 @@ impl SetIndex {
 pub(crate) fn keep_hinted_names(objects: &mut Vec<Arc<Live>>, parents: &[Arc<Live>]) {
     let mut hinted = HashMap::new();
     for parent in parents {
-        hinted.extend(ids_of(parent).map(|id| (id, StoredHints::read(&parent.reference, &parent.meta).hints.kinds)));
+        hinted.extend(ids_of(parent).map(|id| (id, StoredHints::on(parent).hints.kinds)));
     }
     let is_hinted = |live: &Live| {
         let id = SetId::from_label(live.label(keys::PART_OF).unwrap_or_default());

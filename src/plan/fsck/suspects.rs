@@ -10,33 +10,20 @@ use crate::{
     spec::{Hints, Record, StoredHints, keys},
 };
 
-/// Where the sets of `parents` have members, and so may have lost some.
-pub(crate) fn scope(parents: &[Arc<Live>]) -> Hints {
-    parents.iter().fold(Hints::default(), |mut scope, parent| {
-        let hints = StoredHints::read(&parent.reference, &parent.meta).hints;
-        scope.kinds.extend(hints.kinds);
-        scope.namespaces.extend(hints.namespaces);
-        scope
-    })
-}
-
-/// Those of the `unlabelled` objects that `manager` has applied within the hints of a set, since that was made.
+/// Those of the `unlabelled` objects that `manager` has applied within the hints of a set, since that set was created.
 pub(crate) fn among(unlabelled: &[Arc<Live>], parents: &[Arc<Live>], manager: &str) -> Vec<Suspect> {
-    let hinted = parents.iter().map(|parent| (parent, StoredHints::read(&parent.reference, &parent.meta).hints));
-    let hinted: Vec<_> = hinted.collect();
+    let hinted = Vec::from_iter(parents.iter().map(|parent| (parent, StoredHints::on(parent).hints)));
     let suspect = |live: &Arc<Live>| {
-        let applied =
-            live.applied_by(manager).filter(|_| live.meta.owner_references.is_empty() && !Record::is_on(live))?;
+        if !live.meta.owner_references.is_empty() || Record::is_on(live) || live.annotation(keys::CREATED_FOR).is_some()
+        {
+            return None;
+        }
+        let applied = live.applied_by(manager)?;
         let is_near = |(parent, hints): &&(&Arc<Live>, Hints)| {
             hints.covers(&live.reference) && applied.time >= parent.meta.creation_timestamp
         };
         let parents: Vec<_> = hinted.iter().filter(is_near).map(|(parent, _)| parent.reference.clone()).collect();
-        let is_founding = live.annotation(keys::CREATED_FOR).is_some();
-        (!parents.is_empty() && !is_founding).then(|| Suspect {
-            object: live.reference.clone(),
-            parents,
-            time: applied.time.clone(),
-        })
+        (!parents.is_empty()).then(|| Suspect { object: live.reference.clone(), parents, time: applied.time.clone() })
     };
     unlabelled.iter().filter_map(suspect).collect()
 }
