@@ -21,11 +21,8 @@ impl<'a> Condition<'a> {
 
     /// Its message, or else its reason.
     pub fn detail(self) -> &'a str {
-        [&self.0["message"], &self.0["reason"]]
-            .into_iter()
-            .filter_map(Value::as_str)
-            .find(|text| !text.is_empty())
-            .unwrap_or_default()
+        let mut texts = ["message", "reason"].into_iter().filter_map(|field| self.0[field].as_str());
+        texts.find(|text| !text.is_empty()).unwrap_or_default()
     }
 
     pub fn holding(object: &'a Value, name: &str) -> Option<Self> {
@@ -71,7 +68,7 @@ pub(super) fn one_line(text: &str, limit: usize) -> String {
 
 /// The checks that apply to every kind, before its own rule.
 pub(super) fn in_any_kind(object: &Value) -> Option<Health> {
-    if let Some(health) = behind(object, &object["status"]["observedGeneration"]) {
+    if let Some(health) = status_behind(object) {
         return Some(health);
     }
     if let Some(stalled) = Condition::holding(object, "Stalled") {
@@ -97,8 +94,13 @@ pub(super) fn unobserved(object: &Value) -> Option<Health> {
     unseen.then(|| Health::Progressing("not yet seen by its controller".into()))
 }
 
+/// `Progressing` if the status of `object` is about another generation.
+pub(super) fn status_behind(object: &Value) -> Option<Health> {
+    behind(object, &object["status"]["observedGeneration"])
+}
+
 /// `Progressing` if `observed` is not the current generation of `object`.
-pub(super) fn behind(object: &Value, observed: &Value) -> Option<Health> {
+fn behind(object: &Value, observed: &Value) -> Option<Health> {
     let current = object["metadata"]["generation"].as_i64()?;
     // Some operators write the number as a string. Others write a hash, which says nothing.
     let observed = observed.as_i64().or_else(|| observed.as_str()?.parse().ok())?;

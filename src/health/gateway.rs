@@ -26,11 +26,8 @@ fn route(object: &Value) -> Option<String> {
         let report = reports.iter().find(is_for_parent).unwrap_or(&Value::Null);
         let resolves = Condition::among(report, "ResolvedRefs").is_some();
         let needed: &[&str] = if resolves { &["Accepted", "ResolvedRefs"] } else { &["Accepted"] };
-        Some(format!(
-            "{} by {}",
-            unmet_condition(object, report, needed)?,
-            parent["name"].as_str().unwrap_or("its parent")
-        ))
+        let unmet = unmet_condition(object, report, needed)?;
+        Some(format!("{unmet} by {}", parent["name"].as_str().unwrap_or("its parent")))
     })
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     causes::{self, Symptom},
-    conditions::{Condition, behind},
+    conditions::{Condition, status_behind},
     status::{count, entries},
 };
 use crate::object::{GroupKind, Live, text};
@@ -42,7 +42,7 @@ pub(crate) fn may_have_pods(kind: &GroupKind) -> bool {
 
 /// Whether the controller has not yet observed this generation of `workload`, so that its new pods are unknown.
 pub(crate) fn is_unseen(workload: &Value) -> bool {
-    behind(workload, &workload["status"]["observedGeneration"]).is_some()
+    status_behind(workload).is_some()
 }
 
 /// Whether `replica_set`, which `deployment` owns, has its current template.

@@ -43,7 +43,7 @@ impl ReadinessRule {
         let mut rule = Self::new(&live.resource, |key| live.annotation(key), options);
         if live.reference.group_kind.parts() == ("apps", "Deployment") {
             let content = live.value();
-            let is_new = conditions::behind(&content, &content["status"]["observedGeneration"]).is_some();
+            let is_new = conditions::status_behind(&content).is_some();
             let mut all = entries(&content["status"]["conditions"]).iter().filter(|_| is_new);
             rule.outdated_condition = all.find(|condition| condition["reason"] == "ProgressDeadlineExceeded").cloned();
         }
@@ -71,9 +71,8 @@ impl ReadinessRule {
         if let Some(Value::Array(conditions)) = content.pointer_mut("/status/conditions") {
             conditions.retain(|condition| Some(condition) != self.outdated_condition.as_ref());
         }
-        let (by_kind, lag) =
-            (assess(group, kind, &content), conditions::behind(&content, &content["status"]["observedGeneration"]));
-        if matches!(by_kind, Health::Terminating(_)) || lag.is_some() {
+        let by_kind = assess(group, kind, &content);
+        if matches!(by_kind, Health::Terminating(_)) || conditions::status_behind(&content).is_some() {
             return by_kind;
         }
         if let Some(met) = self.failed.iter().find(|criterion| criterion.is_met_by(&content)) {

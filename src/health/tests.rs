@@ -49,15 +49,11 @@ fn terminating_object_names_its_finalizers() {
 }
 
 #[test]
-fn active_namespace_is_ready() {
-    assert_eq!(health("Namespace", json!({"finalizers": ["kubernetes"]}), json!({"phase": "Active"})), "ready");
-}
-
-#[test]
-fn custom_resource_without_conventions_is_ready() {
+fn object_without_conventions_is_ready() {
     assert_eq!(custom(json!(null)), "ready");
     assert_eq!(custom(json!({"conditions": "none", "phase": "Pending"})), "ready");
     assert_eq!(health("Job.example.com", json!({}), json!({})), "ready");
+    assert_eq!(health("Namespace", json!({"finalizers": ["kubernetes"]}), json!({"phase": "Active"})), "ready");
 }
 
 #[test]
@@ -124,10 +120,7 @@ fn deployment_is_ready_when_only_new_available_replicas_remain() {
     assert_eq!(deployment(replicas(3, 3, 3, 2)), "progressing: 2 of 3 replicas available");
     assert_eq!(deployment(replicas(4, 3, 3, 3)), "progressing: 1 old replica still running");
     assert_eq!(deployment(replicas(3, 3, 3, 3)), "ready");
-}
-
-#[test]
-fn replicas_default_to_one() {
+    // The default is one replica.
     assert_eq!(health("Deployment.apps", json!({}), replicas(1, 1, 0, 0)), "progressing: 0 of 1 replicas ready");
 }
 
@@ -156,16 +149,12 @@ fn refused_pods_are_given_as_the_reason() {
 }
 
 #[test]
-fn stateful_set_waits_for_ready_and_updated_replicas() {
+fn stateful_set_waits_for_ready_updated_and_available_replicas() {
     let set = |status| health("StatefulSet.apps", json!({"replicas": 3}), status);
     assert_eq!(set(replicas(3, 3, 2, 2)), "progressing: 2 of 3 replicas ready");
     assert_eq!(set(replicas(3, 1, 3, 3)), "progressing: 1 of 3 replicas updated");
     assert_eq!(set(replicas(5, 3, 3, 3)), "progressing: 2 old replicas still running");
     assert_eq!(set(replicas(3, 3, 3, 3)), "ready");
-}
-
-#[test]
-fn stateful_set_waits_out_min_ready_seconds() {
     let spec = json!({"minReadySeconds": 10});
     assert_eq!(health("StatefulSet.apps", spec, replicas(1, 1, 1, 0)), "progressing: 0 of 1 replicas available");
 }
@@ -248,31 +237,23 @@ fn unready_pod_says_what_it_waits_for() {
 }
 
 #[test]
-fn job_is_ready_only_when_complete() {
+fn job_is_ready_when_complete_and_failed_when_it_gives_up() {
     let job = |status| health("Job.batch", json!({"completions": 2}), status);
     assert_eq!(job(json!({"startTime": "2026-01-01T00:00:00Z", "active": 1})), "progressing: 0 of 2 completions");
     assert_eq!(job(json!({"succeeded": 1, "failed": 3})), "progressing: 1 of 2 completions, 3 failed so far");
     assert_eq!(job(condition("Complete", "True", "")), "ready");
     assert_eq!(health("Job.batch", json!({"suspend": true}), json!({})), "ready");
-}
-
-#[test]
-fn job_that_gave_up_has_failed() {
     for name in ["Failed", "FailureTarget"] {
         assert_eq!(health("Job.batch", json!({}), condition(name, "True", "too slow")), "FAILED: failed: too slow");
     }
 }
 
 #[test]
-fn claim_is_ready_when_bound() {
+fn claim_must_be_bound_and_volume_need_not() {
     let claim = |phase| health("PersistentVolumeClaim", json!({}), json!({"phase": phase}));
     assert_eq!(claim("Pending"), "progressing: not bound to a volume");
     assert_eq!(claim("Bound"), "ready");
     assert_eq!(claim("Lost"), "FAILED: its volume is lost");
-}
-
-#[test]
-fn volume_is_ready_without_a_claim() {
     let volume = |phase| health("PersistentVolume", json!({}), json!({"phase": phase}));
     assert_eq!(["Available", "Bound", "Released"].map(volume), ["ready"; 3]);
     assert_eq!(volume("Pending"), "progressing: not available yet");

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::{rollout::Diagnosis, status::Health};
 
+#[derive(Default)]
 pub(crate) struct ReadinessTimer {
     stable_for: Duration,
     fails_fast: bool,
@@ -30,15 +31,7 @@ pub(crate) enum Readiness {
 
 impl ReadinessTimer {
     pub fn new(stable_for: Duration, fails_fast: bool) -> Self {
-        Self {
-            stable_for,
-            fails_fast,
-            ready: None,
-            failing_since: None,
-            has_relapsed: false,
-            allows_two_restarts: false,
-            first_restarts: None,
-        }
+        Self { stable_for, fails_fast, ..Self::default() }
     }
 
     /// An unchanged workload gets two restarts first, because this run's new configuration may fix it.
@@ -87,23 +80,27 @@ impl ReadinessTimer {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{
+        Readiness::{NotReady, Settling},
+        *,
+    };
 
     const fn s(seconds: u64) -> Duration {
         Duration::from_secs(seconds)
+    }
+
+    fn progressing() -> Health {
+        Health::Progressing("no".into())
     }
 
     #[test]
     fn a_restart_or_a_lapse_starts_the_time_of_stability_again() {
         let (mut timer, after) =
             (ReadinessTimer::new(s(5), false), |restarts| Diagnosis { restarts, ..Diagnosis::default() });
-        assert_eq!(timer.judge(Health::Ready, &after(0), s(0)), Readiness::Settling(s(5)));
-        assert_eq!(timer.judge(Health::Ready, &after(1), s(4)), Readiness::Settling(s(5)));
-        assert_eq!(
-            timer.judge(Health::Progressing("no".into()), &after(1), s(8)),
-            Readiness::NotReady("no".into(), None)
-        );
-        assert_eq!(timer.judge(Health::Ready, &after(1), s(9)), Readiness::Settling(s(5)));
+        assert_eq!(timer.judge(Health::Ready, &after(0), s(0)), Settling(s(5)));
+        assert_eq!(timer.judge(Health::Ready, &after(1), s(4)), Settling(s(5)));
+        assert_eq!(timer.judge(progressing(), &after(1), s(8)), NotReady("no".into(), None));
+        assert_eq!(timer.judge(Health::Ready, &after(1), s(9)), Settling(s(5)));
         assert_eq!(timer.judge(Health::Ready, &after(1), s(14)), Readiness::Ready);
         assert!(timer.has_relapsed());
     }
@@ -114,23 +111,19 @@ mod tests {
         timer.allow_two_restarts();
         let verdicts = [7, 8, 9].map(|restarts| {
             let failing = Diagnosis { fail_after: Some(s(0)), restarts, ..Diagnosis::default() };
-            matches!(timer.judge(Health::Progressing("no".into()), &failing, s(1)), Readiness::Failed(_))
+            matches!(timer.judge(progressing(), &failing, s(1)), Readiness::Failed(_))
         });
         assert_eq!(verdicts, [false, false, true]);
     }
 
     #[test]
     fn failing_pods_end_a_wait_only_after_their_grace_and_with_fail_fast() {
-        let (failing, progressing) =
-            (Diagnosis { fail_after: Some(s(10)), ..Diagnosis::default() }, || Health::Progressing("no".into()));
+        let failing = Diagnosis { fail_after: Some(s(10)), ..Diagnosis::default() };
         let mut timer = ReadinessTimer::new(s(0), true);
-        assert_eq!(timer.judge(progressing(), &failing, s(1)), Readiness::NotReady("no".into(), Some(s(10))));
+        assert_eq!(timer.judge(progressing(), &failing, s(1)), NotReady("no".into(), Some(s(10))));
         timer.judge(progressing(), &Diagnosis::default(), s(5));
-        assert_eq!(timer.judge(progressing(), &failing, s(12)), Readiness::NotReady("no".into(), Some(s(10))));
+        assert_eq!(timer.judge(progressing(), &failing, s(12)), NotReady("no".into(), Some(s(10))));
         assert!(matches!(timer.judge(progressing(), &failing, s(22)), Readiness::Failed(_)));
-        assert_eq!(
-            ReadinessTimer::new(s(0), false).judge(progressing(), &failing, s(99)),
-            Readiness::NotReady("no".into(), None)
-        );
+        assert_eq!(ReadinessTimer::new(s(0), false).judge(progressing(), &failing, s(99)), NotReady("no".into(), None));
     }
 }
