@@ -1,10 +1,8 @@
 //! The kinds that a cluster serves, or that CRDs declare.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{
@@ -168,27 +166,22 @@ impl Target {
 /// Resources by kind, in the server's order of preference.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Catalog {
-    kinds: Vec<Vec<Arc<Resource>>>,
-    positions: HashMap<GroupKind, usize>,
+    kinds: IndexMap<GroupKind, Vec<Arc<Resource>>>,
     /// The `(group, version)` pairs that did not answer. What they hold is unknown, not empty.
     pub stale: BTreeSet<(String, String)>,
 }
 
 impl Catalog {
     pub fn add(&mut self, resource: Resource) {
-        let position = *self.positions.entry(resource.group_kind.clone()).or_insert(self.kinds.len());
-        if position == self.kinds.len() {
-            self.kinds.push(Vec::new());
-        }
         // A kind may have a second resource that stores nothing, as OpenShift's `processedtemplates`.
-        let versions = &mut self.kinds[position];
+        let versions = self.kinds.entry(resource.group_kind.clone()).or_default();
         let first_virtual = versions.iter().position(|other| other.verbs == Verbs::Virtual);
         let place = if resource.verbs == Verbs::Stored { first_virtual } else { None };
         versions.insert(place.unwrap_or(versions.len()), Arc::new(resource));
     }
 
     pub fn versions(&self, kind: &GroupKind) -> &[Arc<Resource>] {
-        self.positions.get(kind).map_or(&[], |&position| &self.kinds[position])
+        self.kinds.get(kind).map_or(&[], Vec::as_slice)
     }
 
     pub fn preferred(&self, kind: &GroupKind) -> Option<&Arc<Resource>> {
@@ -201,12 +194,12 @@ impl Catalog {
 
     /// The resource that a person means by `spelling`.
     pub fn find(&self, spelling: &str) -> Option<&Arc<Resource>> {
-        self.kinds.iter().flatten().find(|resource| resource.answers_to(spelling))
+        self.kinds.values().flatten().find(|resource| resource.answers_to(spelling))
     }
 
     /// Every kind that can have members, once. The second name for Events is left out.
     pub fn stored(&self) -> impl Iterator<Item = &Arc<Resource>> {
-        let preferred = self.kinds.iter().filter_map(|versions| versions.first());
+        let preferred = self.kinds.values().filter_map(|versions| versions.first());
         preferred.filter(|resource| resource.verbs == Verbs::Stored && resource.group_kind.group != "events.k8s.io")
     }
 
