@@ -7,7 +7,7 @@ use super::{client::Cluster, request::Request};
 use crate::object::Failure;
 
 #[derive(Debug, Deserialize)]
-pub(super) struct Page {
+pub(super) struct ListPage {
     pub metadata: PageMetadata,
     pub items: Option<Vec<Box<RawValue>>>,
 }
@@ -19,7 +19,7 @@ pub(super) struct PageMetadata {
     pub r#continue: String,
 }
 
-impl Page {
+impl ListPage {
     pub async fn read(cluster: &Cluster, request: &Request) -> Result<Self, Failure> {
         Ok(serde_json::from_slice(&cluster.send(request).await?.body)?)
     }

@@ -7,10 +7,10 @@ use std::{
 
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{client::Cluster, page::Page, request::Request};
+use super::{client::Cluster, page::ListPage, request::Request};
 use crate::object::{Failure, Live, revision};
 
-type Pending = AbortOnDropHandle<Result<Page, Failure>>;
+type Pending = AbortOnDropHandle<Result<ListPage, Failure>>;
 
 /// First pages that have been requested early. Each is used once, and only for an identical request.
 #[derive(Debug, Default)]
@@ -24,7 +24,7 @@ impl Prefetch {
     pub(super) fn ask(cluster: &Cluster, requests: impl Iterator<Item = Request>) -> Self {
         let ask = |request: Request| {
             let (cluster, key) = (cluster.clone(), (request.uri(), request.accept));
-            (key, AbortOnDropHandle::new(tokio::spawn(async move { Page::read(&cluster, &request).await })))
+            (key, AbortOnDropHandle::new(tokio::spawn(async move { ListPage::read(&cluster, &request).await })))
         };
         Self { pages: Mutex::new(requests.map(ask).collect()), parent: None }
     }
@@ -34,10 +34,10 @@ impl Prefetch {
         Self { parent: parent.map(|parent| revision(&parent.meta.resource_version)), ..self }
     }
 
-    pub(super) async fn take(&self, request: &Request) -> Option<Result<Page, Failure>> {
+    pub(super) async fn take(&self, request: &Request) -> Option<Result<ListPage, Failure>> {
         let pending =
             self.pages.lock().unwrap_or_else(PoisonError::into_inner).remove(&(request.uri(), request.accept))?;
-        let is_current = |page: &Page| match self.parent {
+        let is_current = |page: &ListPage| match self.parent {
             Some(parent) => (1..=revision(&page.metadata.resource_version)).contains(&parent),
             // Members without a parent may be those of a set that has been deleted since.
             None => page.items.as_ref().is_none_or(Vec::is_empty) && page.metadata.r#continue.is_empty(),

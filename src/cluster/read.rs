@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     client::{Cluster, parse},
-    page::{Page, PageMetadata},
+    page::{ListPage, PageMetadata},
     prefetch::Prefetch,
     request::{Class, Detail, Request},
 };
@@ -100,13 +100,13 @@ impl Cluster {
         Prefetch::ask(self, queries.map(|query| query.page(usize::MAX, "")))
     }
 
-    async fn page(&self, query: &Query, request: &Request) -> Result<Page, Failure> {
+    async fn page(&self, query: &Query, request: &Request) -> Result<ListPage, Failure> {
         if let Some(prefetch) = &query.prefetch
             && let Some(page) = prefetch.take(request).await
         {
             return page;
         }
-        Page::read(self, request).await
+        ListPage::read(self, request).await
     }
 
     /// Reads about `most` objects, and keeps those that are `wanted`.

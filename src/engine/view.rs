@@ -10,7 +10,7 @@ use crate::{
     object::{Live, ObjectRef, remove, secret, yaml},
     observe::{
         hints,
-        listing::{Reading, list_in},
+        listing::{ListOptions, list_in},
         parent::Opened,
     },
     plan::{
@@ -106,7 +106,7 @@ pub(super) async fn members(call: &Call<'_>, opened: &Opened) -> Result<(Vec<Arc
             .await
             .map(|recorded| (recorded.hints, recorded.gaps))?,
     };
-    let mut found = list_in(cluster, catalog, &set.id.selector(), &hints, &Reading::whole()).await?;
+    let mut found = list_in(cluster, catalog, &set.id.selector(), &hints, &ListOptions::whole()).await?;
     found.sort();
     found.objects.retain(|live| match set.membership(live) {
         Membership::Member => true,

@@ -21,7 +21,7 @@ use crate::{
     },
     object::{Catalog, Failure, Live, ObjectRef, revision, secret},
     observe::{
-        surroundings::{self, Owners, Surroundings},
+        surroundings::{self, PodOwners, Surroundings},
         watches::{Latest, Watches},
     },
     options::RolloutOptions,
@@ -40,7 +40,7 @@ type Secrets = Box<dyn Fn() -> Vec<String> + Send + Sync>;
 /// What all the waits of a run explain with.
 pub(crate) struct Diagnostics {
     pub options: RolloutOptions,
-    owners: Owners,
+    owners: PodOwners,
     /// The values of the set's Secrets. Most runs never need them.
     secrets: (Secrets, OnceLock<Vec<String>>),
     logs_shown: AtomicUsize,
@@ -50,7 +50,7 @@ impl Diagnostics {
     pub fn new(options: RolloutOptions, catalog: Arc<Catalog>, secrets: Secrets) -> Self {
         Self {
             options,
-            owners: Owners::new(catalog),
+            owners: PodOwners::new(catalog),
             secrets: (secrets, OnceLock::new()),
             logs_shown: AtomicUsize::new(0),
         }

@@ -9,7 +9,7 @@ use crate::{
     observe::{
         self,
         kinds::reread,
-        listing::{Reading, list_in},
+        listing::{ListOptions, list_in},
     },
     options::Cascade,
     plan::parent::{self, Fate, fate, not_found},
@@ -96,7 +96,7 @@ pub(super) async fn remove_parent(
         let is_namespaced = |kind: &&GroupKind| x.catalog.preferred(kind).is_some_and(|resource| resource.namespaced);
         let kinds = hints.kinds.iter().filter(is_namespaced).cloned().collect();
         let beside = Hints { kinds, ..Hints::empty(&parent.reference) };
-        cascade = parent::cascade(parent, &list_in(x.cluster, x.catalog, "", &beside, &Reading::metadata()).await?);
+        cascade = parent::cascade(parent, &list_in(x.cluster, x.catalog, "", &beside, &ListOptions::metadata()).await?);
     }
     let removed = x.writer.remove_parent(parent, &x.changes.parent, cascade).await?;
     Ok(x.report(outcome::of_parent(position, &parent.reference, &removed)))

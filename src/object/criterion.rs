@@ -10,12 +10,12 @@ use super::{identity::ParseError, pattern::FieldPattern, value::items};
 #[derive(Clone, Debug, derive_more::Display)]
 #[display("{text}")]
 pub(crate) struct Criterion {
-    check: Check,
+    kind: CriterionKind,
     text: String,
 }
 
 #[derive(Clone, Debug)]
-enum Check {
+enum CriterionKind {
     Condition(String, String),
     /// With no value, the field only has to exist.
     Field(FieldPattern, Option<String>),
@@ -30,15 +30,15 @@ impl Criterion {
     /// A condition that speaks of an older generation is not met.
     pub fn is_met_by(&self, object: &Value) -> bool {
         let spelt = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        match &self.check {
-            Check::Condition(name, status) => items(object, "/status/conditions").iter().any(|condition| {
+        match &self.kind {
+            CriterionKind::Condition(name, status) => items(object, "/status/conditions").iter().any(|condition| {
                 let generations = [&condition["observedGeneration"], &object["metadata"]["generation"]];
                 let is_old = matches!(generations.map(Value::as_i64), [Some(seen), Some(now)] if seen < now);
                 spelt(&condition["type"]).eq_ignore_ascii_case(name)
                     && spelt(&condition["status"]).eq_ignore_ascii_case(status)
                     && !is_old
             }),
-            Check::Field(path, wanted) => {
+            CriterionKind::Field(path, wanted) => {
                 let mut found = path.values(object).into_iter().filter(|value| !value.is_null());
                 found.any(|value| wanted.as_ref().is_none_or(|wanted| spelt(value) == *wanted))
             }
@@ -51,10 +51,11 @@ impl FromStr for Criterion {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let unquoted = |text: &str| text.trim().trim_matches(['\'', '"']).to_owned();
-        let check = match text.split_once('=') {
+        let kind = match text.split_once('=') {
             Some(("condition", rest)) => {
                 let (name, status) = rest.split_once('=').unwrap_or((rest, "True"));
-                (!name.is_empty() && !status.is_empty()).then(|| Check::Condition(unquoted(name), unquoted(status)))
+                (!name.is_empty() && !status.is_empty())
+                    .then(|| CriterionKind::Condition(unquoted(name), unquoted(status)))
             }
             Some(("jsonpath", rest)) => {
                 // A filter has equals signs of its own.
@@ -62,14 +63,14 @@ impl FromStr for Criterion {
                 let end = ends.find(|&at| rest[..at].matches('[').count() == rest[..at].matches(']').count());
                 let value = end.map(|end| unquoted(&rest[end + 1..]));
                 let path = rest[..end.unwrap_or(rest.len())].trim().trim_matches(['\'', '"']);
-                Some(Check::Field(path.parse()?, value))
+                Some(CriterionKind::Field(path.parse()?, value))
             }
             _ => None,
         };
         let wrong = || {
             ParseError(format!("cannot read {text:?}: expected condition=TYPE[=STATUS] or jsonpath={{PATH}}[=VALUE]"))
         };
-        Ok(Self { check: check.ok_or_else(wrong)?, text: text.into() })
+        Ok(Self { kind: kind.ok_or_else(wrong)?, text: text.into() })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::listing::{Reading, in_places, list_in, list_unlisted};
+use super::listing::{ListOptions, in_places, list_in, list_unlisted};
 use crate::{
     cluster::{Class, Cluster, Detail, Query, discover},
     object::{Absence, Failure, ListResult, Live, Resource, Target, Unread, UnreadCause},
@@ -57,8 +57,8 @@ async fn in_namespaces(
         kinds: kinds.map(|resource| resource.group_kind.clone()).collect(),
         namespaces: namespaces.iter().map(|namespace| namespace.meta.name.clone()).collect(),
     };
-    let reading = Reading { is_scan: true, ..Reading::metadata() };
-    let mut found = list_in(cluster, &catalog, "", &scope, &reading).await.map_err(|_| Failure::Stopped)?;
+    let options = ListOptions { is_scan: true, ..ListOptions::metadata() };
+    let mut found = list_in(cluster, &catalog, "", &scope, &options).await.map_err(|_| Failure::Stopped)?;
     found.unread.retain(Unread::fails_a_run);
     found.note_silent_apis(&catalog);
     Ok(found)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     kinds,
-    listing::{Reading, list_in},
+    listing::{ListOptions, list_in},
     scan,
 };
 use crate::{
@@ -82,7 +82,7 @@ pub(crate) async fn members(
     set: &Set,
     scope: &Hints,
 ) -> Result<ListResult, Error> {
-    let mut found = list_in(cluster, catalog, &set.id.selector(), scope, &Reading::metadata()).await?;
+    let mut found = list_in(cluster, catalog, &set.id.selector(), scope, &ListOptions::metadata()).await?;
     found.objects.retain(|live| set.membership(live) != Membership::Copy);
     found.sort();
     Ok(found)

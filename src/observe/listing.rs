@@ -20,7 +20,7 @@ use crate::{
 pub(super) const MANY_NAMESPACES: usize = 8;
 
 /// How to read each kind.
-pub(crate) struct Reading {
+pub(crate) struct ListOptions {
     /// The kinds to read whole, and in which version if it is served.
     pub versions: HashMap<GroupKind, String>,
     /// Whether to read any other kind whole.
@@ -31,7 +31,7 @@ pub(crate) struct Reading {
     pub prefetch: Option<Arc<Prefetch>>,
 }
 
-impl Reading {
+impl ListOptions {
     pub fn metadata() -> Self {
         Self { versions: HashMap::new(), is_whole: |_| false, is_scan: false, prefetch: None }
     }
@@ -59,20 +59,20 @@ pub(crate) async fn list_in(
     catalog: &Catalog,
     labels: &str,
     scope: &Hints,
-    reading: &Reading,
+    options: &ListOptions,
 ) -> Result<ListResult, Error> {
     let (mut resources, mut missing) = (Vec::new(), Vec::new());
     for kind in &scope.kinds {
-        let wanted = reading.versions.get(kind).and_then(|version| catalog.version(kind, version));
+        let wanted = options.versions.get(kind).and_then(|version| catalog.version(kind, version));
         match wanted.or(catalog.preferred(kind)) {
             Some(resource) => resources.extend((resource.verbs == Verbs::Stored).then(|| resource.clone())),
             None => missing.push(kind.clone()),
         }
     }
     let read = |resource: Arc<Resource>| async move {
-        let is_whole = reading.versions.contains_key(&resource.group_kind) || (reading.is_whole)(&resource.group_kind);
+        let is_whole = options.versions.contains_key(&resource.group_kind) || (options.is_whole)(&resource.group_kind);
         let query = Query::new(&resource, None, labels, if is_whole { Detail::Whole } else { Detail::Metadata });
-        in_scope(cluster, Query { prefetch: reading.prefetch.clone(), ..query }, scope).await
+        in_scope(cluster, Query { prefetch: options.prefetch.clone(), ..query }, scope).await
     };
     let unlisted = async {
         let (definitions, mut found) = (kinds::definitions(cluster, catalog, &missing).await, ListResult::default());
@@ -81,7 +81,7 @@ pub(crate) async fn list_in(
         }
         found
     };
-    let progress = reading.is_scan.then(|| ScanProgress::new(resources.len()));
+    let progress = options.is_scan.then(|| ScanProgress::new(resources.len()));
     let listed = cluster.each(resources.len(), |index| read_kind(cluster, &resources[index], &read, progress.as_ref()));
     let (listed, mut found) = futures::join!(listed, unlisted);
     listed.into_iter().for_each(|one| found.absorb(one));

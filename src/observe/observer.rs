@@ -10,7 +10,7 @@ use std::{
 use super::{
     contents,
     dry_run::dry_run,
-    listing::{Reading, list_in},
+    listing::{ListOptions, list_in},
     owner_graph,
     scan::{self, Reach},
     schemas,
@@ -50,7 +50,7 @@ impl Observer for ClusterObserver<'_> {
     async fn autoscalers(&self, namespaces: BTreeSet<String>) -> ListResult {
         let kinds = scaling::KINDS.into_iter().map(|(group, kind)| GroupKind::new(group, kind));
         let scope = Hints { kinds: kinds.filter(|kind| self.catalog.preferred(kind).is_some()).collect(), namespaces };
-        list_in(self.cluster, self.catalog, "", &scope, &Reading::whole()).await.unwrap_or_default()
+        list_in(self.cluster, self.catalog, "", &scope, &ListOptions::whole()).await.unwrap_or_default()
     }
 
     async fn owners(&self, objects: Vec<Arc<Live>>) -> OwnerGraph {

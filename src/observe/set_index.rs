@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    listing::{Reading, list_in},
+    listing::{ListOptions, list_in},
     parent::Opened,
     scan::{self, Reach},
 };
@@ -28,8 +28,8 @@ use crate::{
     spec::{Hints, Record, SetId, StoredHints, keys},
 };
 
-/// Indexes the one set that is `named`, or else the sets in `namespace`, where `None` is the whole cluster. `manager` is
-/// the field manager of this run.
+/// Indexes the one set that is `named`, or else the sets in `namespace`, where `None` is the whole cluster.
+/// `manager` is the field manager of this run.
 pub(crate) async fn take(
     cluster: &Cluster,
     catalog: &Catalog,
@@ -115,7 +115,7 @@ pub(crate) async fn suspects(
         scope.namespaces.extend(hints.namespaces);
     }
     scope.kinds.retain(|kind| catalog.preferred(kind).is_some());
-    let mut found = list_in(cluster, catalog, &format!("!{}", keys::PART_OF), &scope, &Reading::metadata()).await?;
+    let mut found = list_in(cluster, catalog, &format!("!{}", keys::PART_OF), &scope, &ListOptions::metadata()).await?;
     found.sort();
     Ok(suspects::among(&found.objects, parents, manager))
 }

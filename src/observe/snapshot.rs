@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::listing::{Reading, list_in};
+use super::listing::{ListOptions, list_in};
 use crate::{
     cluster::{Class, Cluster, Detail, Prefetch, Query},
     model::{Desired, Intent, Set, Snapshot},
@@ -28,11 +28,11 @@ pub(crate) async fn take(
     detail: Detail,
     prefetch: Prefetch,
 ) -> Result<Snapshot, Error> {
-    let mut reading = Reading { prefetch: Some(Arc::new(prefetch)), ..Reading::whole() };
+    let mut options = ListOptions { prefetch: Some(Arc::new(prefetch)), ..ListOptions::whole() };
     if detail == Detail::Metadata && intent.options.skip_if.is_none() {
-        reading.is_whole = backends::reads_content;
+        options.is_whole = backends::reads_content;
     }
-    let (found, mut named) = members(cluster, catalog, &recorded.hints, intent, reading).await?;
+    let (found, mut named) = members(cluster, catalog, &recorded.hints, intent, options).await?;
     for hook in &intent.input.hooks {
         let read = match catalog.version(&hook.reference.group_kind, hook.version()) {
             Some(resource) => cluster.get(&Target::new(resource, &hook.reference), Class::Read).await,
@@ -52,7 +52,7 @@ async fn members(
     catalog: &Catalog,
     recorded: &Hints,
     intent: &Intent,
-    mut reading: Reading,
+    mut options: ListOptions,
 ) -> Result<(ListResult, HashMap<ObjectRef, Lookup>), Error> {
     let mut scope = recorded.clone();
     let can_exist = |desired: &&Arc<Desired>| {
@@ -63,11 +63,11 @@ async fn members(
     let possible: Vec<_> = intent.input.objects.iter().filter(can_exist).collect();
     for desired in possible.iter().filter(|desired| !desired.is_parent) {
         scope.cover(&desired.reference);
-        if !reading.versions.contains_key(&desired.reference.group_kind) {
-            reading.versions.insert(desired.reference.group_kind.clone(), desired.version().into());
+        if !options.versions.contains_key(&desired.reference.group_kind) {
+            options.versions.insert(desired.reference.group_kind.clone(), desired.version().into());
         }
     }
-    let found = list_in(cluster, catalog, &intent.set.id.selector(), &scope, &reading).await?;
+    let found = list_in(cluster, catalog, &intent.set.id.selector(), &scope, &options).await?;
 
     // An object whose kind is not served counts as absent. Its apply holds the server to that.
     let all = intent.input.objects.iter().map(|desired| (desired.reference.clone(), Lookup::Absent));

@@ -25,12 +25,12 @@ const LOG_BYTES: usize = 256 * 1024;
 const LINE_CHARS: usize = 500;
 
 /// The owners of pods, as far as they have been looked up.
-pub(crate) struct Owners {
+pub(crate) struct PodOwners {
     catalog: Arc<Catalog>,
     known: Mutex<OwnerGraph>,
 }
 
-impl Owners {
+impl PodOwners {
     pub fn new(catalog: Arc<Catalog>) -> Self {
         Self { catalog, known: Mutex::default() }
     }
@@ -86,7 +86,7 @@ impl Surroundings {
     pub async fn related(
         &self,
         cluster: &Cluster,
-        owners: &Owners,
+        owners: &PodOwners,
         live: &Arc<Live>,
         content: &Value,
     ) -> RelatedObjects {
