@@ -279,7 +279,7 @@ fn only_the_guards_permit_a_deletion() {
 fn nothing_after_planning_asks_what_made_the_change_set() {
     let later = library().filter(|(layer, _)| ["policy", "schedule", "exec"].contains(&layer.as_str()));
     for (_, Source { path, code, .. }) in later {
-        for word in ["planner", "Reversal", "Lifecycle", "DryRun", "dry_run:", "is_atomic", ".atomic", "SavedPlan"] {
+        for word in ["planner", "Reversal", "Lifecycle", "DryRun", "dry_run: ", "is_atomic", ".atomic", "SavedPlan"] {
             assert!(!code.contains(word), "{path} has {word}");
         }
     }

@@ -130,11 +130,11 @@ pub struct ToolingArg {
     /// Which tool the parent names. kubectl works only on sets that name it
     /// [default: as it is; kubectl-applyset if new]
     #[arg(long, value_name = "TOOL")]
-    tooling: Option<Tool>,
+    tooling: Option<ToolingChoice>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Tool {
+enum ToolingChoice {
     Kubectl,
     KubectlApplyset,
 }
@@ -143,8 +143,8 @@ impl ToolingArg {
     pub fn get(&self) -> Tooling {
         match self.tooling {
             None => Tooling::Auto,
-            Some(Tool::Kubectl) => Tooling::Kubectl,
-            Some(Tool::KubectlApplyset) => Tooling::KubectlApplyset,
+            Some(ToolingChoice::Kubectl) => Tooling::Kubectl,
+            Some(ToolingChoice::KubectlApplyset) => Tooling::KubectlApplyset,
         }
     }
 }
@@ -176,7 +176,7 @@ impl DeletionArgs {
 
 #[derive(Args)]
 pub struct HooksArg {
-    /// What to do with the hooks of Helm and Argo CD. Alone it means run: in their turn, if something changes. plain
+    /// What to do with the hooks of Helm and Argo CD. Alone it means run: in their phases, if something changes. plain
     /// applies them as ordinary objects, and ignores waves [default: run with --chart, otherwise plain]
     #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true, default_missing_value = "run")]
     #[arg(value_parser = terse_enum::<Hooks>())]

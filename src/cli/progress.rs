@@ -15,7 +15,7 @@ use super::console::{self, DIM, PLAIN, counted, paint};
 const LOG_WAIT_AFTER: Duration = Duration::from_secs(1);
 const WAITS_SHOWN: usize = 8;
 
-struct Wait {
+struct OpenWait {
     reason: String,
     since: Instant,
     is_logged: bool,
@@ -24,7 +24,7 @@ struct Wait {
 #[derive(Default)]
 pub struct Progress {
     bar: Option<ProgressBar>,
-    waits: BTreeMap<ObjectRef, Wait>,
+    waits: BTreeMap<ObjectRef, OpenWait>,
     /// The number of results to expect: for the input's objects, and for the stale members.
     planned: Option<(usize, usize)>,
     results: usize,
@@ -62,7 +62,7 @@ impl Progress {
             Event::WaitingForLock { .. } => self.activity = "Waiting for the lock".into(),
             Event::Waiting { object, reason, .. } => {
                 let since = self.waits.get(object).map_or_else(Instant::now, |wait| wait.since);
-                self.waits.insert(object.clone(), Wait { reason: reason.clone(), since, is_logged: false });
+                self.waits.insert(object.clone(), OpenWait { reason: reason.clone(), since, is_logged: false });
             }
             Event::Waited { object, .. } => drop(self.waits.remove(object)),
             _ => {}

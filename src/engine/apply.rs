@@ -28,7 +28,7 @@ use crate::{
     },
     report::{Error, ErrorKind, Event, Report},
     spec::{Note, SetRef},
-    store::content::Content,
+    store::content::PlanContent,
 };
 
 /// The input may come from a slow pipeline, and what was read this long before it ended is out of date.
@@ -49,10 +49,10 @@ pub(super) async fn open_input(
     set: &SetRef,
     input: impl Future<Output = Input>,
     options: PlanOptions,
-    saved: Option<&Content>,
+    saved: Option<&PlanContent>,
 ) -> Result<OpenedInput, Error> {
     let (input, declared, opened, prefetch) = open(call, set, input).await?;
-    input.occasion.iter().for_each(|context| drop(call.release_context.set(context.clone())));
+    input.release_context.iter().for_each(|context| drop(call.release_context.set(context.clone())));
     let (notes, Opened { catalog, target, live }) = (input.notes(call.run.show_secrets), &opened);
     call.announce(target);
     let namespace = match saved {
@@ -112,7 +112,7 @@ pub(super) async fn apply(
     set: &SetRef,
     input: impl Future<Output = Input>,
     options: PlanOptions,
-    saved: Option<&Content>,
+    saved: Option<&PlanContent>,
 ) -> Result<Report, Error> {
     let result = async { open_input(&call, set, input, options, saved).await?.carry_out(&call).await }.await;
     // To free a large change set takes a while, which the caller need not wait for.

@@ -5,11 +5,16 @@ use crate::{
     cluster::Class,
     object::{Live, Resource, Target},
     report::Error,
-    store::content::{ClusterMarks, Content},
+    store::content::{ClusterMarks, PlanContent},
 };
 
 /// Refuses a plan for another set or another cluster.
-pub(super) async fn check(call: &Call<'_>, saved: &Content, parent: &Target, live: Option<&Live>) -> Result<(), Error> {
+pub(super) async fn check(
+    call: &Call<'_>,
+    saved: &PlanContent,
+    parent: &Target,
+    live: Option<&Live>,
+) -> Result<(), Error> {
     let is_same_parent = live.is_some_and(|live| saved.parent_uid.as_ref() == Some(&live.meta.uid));
     let here = if is_same_parent { ClusterMarks::default() } else { marks(call, &saved.namespace).await };
     saved.check_place(&parent.object, live, &here)

@@ -12,7 +12,7 @@ use crate::{
     spec::{Deploy, SetRef},
     store::{
         SavedPlan,
-        content::{ChartLookup, Content},
+        content::{ChartLookup, PlanContent},
         options::SavedOptions,
         record,
     },
@@ -34,7 +34,7 @@ pub(super) async fn plan(
     let (changes, cluster) = futures::join!(changes, place::marks(&call, call.namespace_of(set)?));
     let (changes, report) = call.finish(changes)?;
     let ((manifests, notes, lookups), intent) = (kept.into_inner().unwrap_or_default(), &changes.intent);
-    let content = Content {
+    let content = PlanContent {
         created_at: who_and_when().1,
         cluster,
         parent: intent.set.parent.clone(),
@@ -55,7 +55,12 @@ pub(super) async fn plan(
     Ok(SavedPlan { content, report })
 }
 
-pub(super) async fn apply(engine: &Engine, set: &SetRef, saved: &Content, given: &RunOptions) -> Result<Report, Error> {
+pub(super) async fn apply(
+    engine: &Engine,
+    set: &SetRef,
+    saved: &PlanContent,
+    given: &RunOptions,
+) -> Result<Report, Error> {
     let tooling = saved.options.tooling.as_ref().unwrap_or(&engine.tooling).clone();
     let engine = engine.clone().field_manager(&saved.options.field_manager).tooling(tooling);
     let (options, mut run) = saved.options.for_a_run(given)?;

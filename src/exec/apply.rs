@@ -192,8 +192,8 @@ async fn await_predecessor(x: &Execution<'_>, old: &Live) -> Result<(), WriteFai
     x.gone(old).await.map_err(|error| match error {
         WaitError::Stopped => WriteFailure::Stopped,
         WaitError::Failed(why) | WaitError::TimedOut(why) => WriteFailure::failed(format!(
-            "the old object is not gone: {why}; run again once it is, or raise {timeout}",
-            timeout = x.changes.intent.names.of(Hint::Timeout)
+            "the old object is not gone: {why}; run again once it is, or raise {}",
+            x.changes.intent.names.of(Hint::Timeout)
         )),
     })
 }

@@ -61,5 +61,5 @@ async fn delete_and_wait(x: &Execution<'_>, run: &HookRun, due: Due, target: &Ta
             }
         });
     }
-    Err(WriteFailure::failed("it changes too fast to be removed; stop what writes to it, and run again"))
+    Err(WriteFailure::changes_too_fast("removed"))
 }

@@ -32,8 +32,8 @@ impl LateKinds {
         cluster.recorder().emit(Event::Waited { set: None, object: object.clone() });
         found?.ok_or_else(|| {
             WriteFailure::failed(format!(
-                "{reason}, although its dependencies are ready; check the spelling, or raise {timeout}",
-                timeout = cluster.recorder().names.of(Hint::Timeout)
+                "{reason}, although its dependencies are ready; check the spelling, or raise {}",
+                cluster.recorder().names.of(Hint::Timeout)
             ))
         })
     }

@@ -124,9 +124,7 @@ async fn carry_out(
         };
         last = match written {
             Ok(lingers) => return Ok((outcome::of_stale(position, stale), lingers)),
-            Err(failure) if failure.is_stale() => {
-                WriteFailure::failed("it changes too fast to be removed; stop what writes to it, and run again")
-            }
+            Err(failure) if failure.is_stale() => WriteFailure::changes_too_fast("removed"),
             Err(failure) if failure.is_not_found() => outcome::not_removed(&failure),
             Err(failure) => return Err(outcome::not_removed(&failure)),
         };

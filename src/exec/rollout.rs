@@ -35,19 +35,19 @@ const FIRST_LOOK: Duration = Duration::from_secs(5);
 /// When many workloads fail, it is for a few reasons.
 const MOST_LOGS: usize = 10;
 
-type Secrets = Box<dyn Fn() -> Vec<String> + Send + Sync>;
+type SecretValues = Box<dyn Fn() -> Vec<String> + Send + Sync>;
 
 /// What all the waits of a run explain with.
 pub(crate) struct Diagnostics {
     pub options: RolloutOptions,
     owners: PodOwners,
     /// The values of the set's Secrets. Most runs never need them.
-    secrets: (Secrets, OnceLock<Vec<String>>),
+    secrets: (SecretValues, OnceLock<Vec<String>>),
     logs_shown: AtomicUsize,
 }
 
 impl Diagnostics {
-    pub fn new(options: RolloutOptions, catalog: Arc<Catalog>, secrets: Secrets) -> Self {
+    pub fn new(options: RolloutOptions, catalog: Arc<Catalog>, secrets: SecretValues) -> Self {
         Self {
             options,
             owners: PodOwners::new(catalog),

@@ -36,11 +36,11 @@ pub(super) fn find(object: &Value) -> Vec<Fault> {
             "use up to 63 lower-case letters, digits and inner hyphens",
         ));
     }
-    check_strings(&metadata["labels"], "metadata.labels", Content::Text, &mut faults);
-    check_strings(&metadata["annotations"], "metadata.annotations", Content::Text, &mut faults);
+    check_strings(&metadata["labels"], "metadata.labels", Payload::Text, &mut faults);
+    check_strings(&metadata["annotations"], "metadata.annotations", Payload::Text, &mut faults);
     let payloads: &[_] = match (object["apiVersion"].as_str(), object["kind"].as_str()) {
-        (Some("v1"), Some("Secret")) => &[("data", Content::Base64), ("stringData", Content::Text)],
-        (Some("v1"), Some("ConfigMap")) => &[("binaryData", Content::Base64), ("data", Content::Text)],
+        (Some("v1"), Some("Secret")) => &[("data", Payload::Base64), ("stringData", Payload::Text)],
+        (Some("v1"), Some("ConfigMap")) => &[("binaryData", Payload::Base64), ("data", Payload::Text)],
         _ => &[],
     };
     for &(field, content) in payloads {
@@ -50,13 +50,13 @@ pub(super) fn find(object: &Value) -> Vec<Fault> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Content {
+enum Payload {
     Text,
     Base64,
 }
 
 /// Null passes, as the map or as a value in it: templates often leave one, and the server takes it.
-fn check_strings(map: &Value, field: &str, content: Content, faults: &mut Vec<Fault>) {
+fn check_strings(map: &Value, field: &str, content: Payload, faults: &mut Vec<Fault>) {
     let Some(entries) = map.as_object() else {
         if !map.is_null() {
             let cause = format!("{field} is {}, not a map", describe(map));
@@ -66,13 +66,13 @@ fn check_strings(map: &Value, field: &str, content: Content, faults: &mut Vec<Fa
     };
     for (key, value) in entries {
         match value {
-            Value::String(text) if content == Content::Base64 && text == MASK => {
+            Value::String(text) if content == Payload::Base64 && text == MASK => {
                 faults.push(Fault::new(
                     format!("{field}[{key:?}] is masked"),
                     "export it again with `view --show-secrets`",
                 ));
             }
-            Value::String(text) if content == Content::Base64 && decode_base64(text).is_none() => {
+            Value::String(text) if content == Payload::Base64 && decode_base64(text).is_none() => {
                 faults.push(Fault::new(
                     format!("{field}[{key:?}] is not base64"),
                     "encode it, or put plain text under a Secret's stringData or a ConfigMap's data",

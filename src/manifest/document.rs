@@ -36,7 +36,7 @@ impl fmt::Debug for Manifest {
 
 /// Where a document or a list item is in its source.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Place {
+pub(super) struct DocumentPlace {
     pub line: Option<usize>,
     /// The line on which one of [`ONCE_PER_OBJECT`] is repeated.
     pub repeat: Option<usize>,
@@ -44,9 +44,9 @@ pub(super) struct Place {
 
 pub(super) struct Document {
     pub value: Value,
-    pub place: Place,
+    pub place: DocumentPlace,
     /// The places of the entries of a top-level `items`, as far as they are known.
-    pub items: Vec<Place>,
+    pub items: Vec<DocumentPlace>,
 }
 
 impl Document {

@@ -27,14 +27,14 @@ pub enum Walk {
 type Found = (PathBuf, io::Result<()>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Reason {
+enum SkipReason {
     Subfolder,
     LinkedFolder,
     BrokenLink,
     Extension,
 }
 
-impl Reason {
+impl SkipReason {
     const ALL: [Self; 4] = [Self::Subfolder, Self::LinkedFolder, Self::BrokenLink, Self::Extension];
 
     fn explanation(self) -> &'static str {
@@ -49,7 +49,7 @@ impl Reason {
 
 #[derive(Clone, Debug)]
 struct PassedOver {
-    reason: Reason,
+    reason: SkipReason,
     name: String,
     real_path: PathBuf,
 }
@@ -95,13 +95,13 @@ impl Walker {
             let name = entry.path().strip_prefix(path).unwrap_or(entry.path());
             let real_path = if entry.path_is_symlink() { real_path(entry.path()) } else { real_root.join(name) };
             match classify(&entry, walk) {
-                Verdict::Read if files.insert(real_path.clone()) => found.push((entry.into_path(), Ok(()))),
-                Verdict::Descend => drop(self.covered.insert(real_path)),
-                Verdict::Refuse(error) => found.push((entry.into_path(), Err(error))),
-                Verdict::Warn(reason) => {
+                FileVerdict::Read if files.insert(real_path.clone()) => found.push((entry.into_path(), Ok(()))),
+                FileVerdict::Descend => drop(self.covered.insert(real_path)),
+                FileVerdict::Refuse(error) => found.push((entry.into_path(), Err(error))),
+                FileVerdict::Warn(reason) => {
                     passed_over.push(PassedOver { reason, name: name.display().to_string(), real_path });
                 }
-                Verdict::Read | Verdict::Ignore => {}
+                FileVerdict::Read | FileVerdict::Ignore => {}
             }
         }
         self.covered.extend(files);
@@ -121,7 +121,7 @@ impl Walker {
         if folder.is_empty {
             parts.push("found no .yaml, .yml or .json files".to_owned());
         }
-        for reason in Reason::ALL {
+        for reason in SkipReason::ALL {
             let mut names = (folder.passed_over.iter())
                 .filter(|entry| entry.reason == reason && !self.covered.contains(&entry.real_path))
                 .map(|entry| entry.name.as_str());
@@ -136,34 +136,34 @@ impl Walker {
     }
 }
 
-enum Verdict {
+enum FileVerdict {
     Read,
     Descend,
     Refuse(io::Error),
-    Warn(Reason),
+    Warn(SkipReason),
     Ignore,
 }
 
-fn classify(entry: &DirEntry, walk: Walk) -> Verdict {
+fn classify(entry: &DirEntry, walk: Walk) -> FileVerdict {
     let path = entry.path();
     let is_link = entry.path_is_symlink();
     let target = if is_link { fs::metadata(path).map(|target| target.file_type()) } else { Ok(entry.file_type()) };
     match target {
-        Ok(target) if target.is_dir() && !is_link && walk == Walk::Recursive => Verdict::Descend,
-        Ok(target) if target.is_file() && has_manifest_extension(path) => Verdict::Read,
+        Ok(target) if target.is_dir() && !is_link && walk == Walk::Recursive => FileVerdict::Descend,
+        Ok(target) if target.is_file() && has_manifest_extension(path) => FileVerdict::Read,
         // Opening a named pipe would wait for ever.
         Ok(target) if !target.is_dir() && has_manifest_extension(path) => {
-            Verdict::Refuse(io::Error::other("not a regular file"))
+            FileVerdict::Refuse(io::Error::other("not a regular file"))
         }
-        Err(error) if has_manifest_extension(path) => Verdict::Refuse(error),
+        Err(error) if has_manifest_extension(path) => FileVerdict::Refuse(error),
         // Nobody expects `.git`, a mounted ConfigMap's `..data` or an editor's swap file to be applied.
-        _ if entry.file_name().as_encoded_bytes().starts_with(b".") => Verdict::Ignore,
+        _ if entry.file_name().as_encoded_bytes().starts_with(b".") => FileVerdict::Ignore,
         Ok(target) if target.is_dir() && may_hold_manifests(path) => {
-            Verdict::Warn(if is_link { Reason::LinkedFolder } else { Reason::Subfolder })
+            FileVerdict::Warn(if is_link { SkipReason::LinkedFolder } else { SkipReason::Subfolder })
         }
-        Ok(target) if target.is_file() && resembles_manifest(path) => Verdict::Warn(Reason::Extension),
-        Ok(_) => Verdict::Ignore,
-        Err(_) => Verdict::Warn(Reason::BrokenLink),
+        Ok(target) if target.is_file() && resembles_manifest(path) => FileVerdict::Warn(SkipReason::Extension),
+        Ok(_) => FileVerdict::Ignore,
+        Err(_) => FileVerdict::Warn(SkipReason::BrokenLink),
     }
 }
 

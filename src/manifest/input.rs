@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    document::{Document, Manifest, Place},
+    document::{Document, DocumentPlace, Manifest},
     folder::{Walk, Walker},
     limits::Budget,
     number,
@@ -49,7 +49,7 @@ pub struct Input {
     pub(crate) problems: Vec<Problem>,
     /// The sources of zero bytes, as a failed `command > file` leaves.
     empty_sources: Vec<String>,
-    pub(crate) occasion: Option<ReleaseContext>,
+    pub(crate) release_context: Option<ReleaseContext>,
     /// The Secrets and ConfigMaps that a chart read by name with `lookup`: each once, with its resourceVersion, or
     /// `None` if it did not exist.
     #[cfg_attr(not(feature = "charts"), allow(dead_code))]
@@ -110,10 +110,10 @@ impl Input {
         self
     }
 
-    /// Says that the objects were rendered for `occasion`, from what the cluster then held. If another run has written
+    /// Says that the objects were rendered for `release_context`, from what the cluster then held. If another run has written
     /// to the set since, they are refused with [`Outdated`](crate::ErrorKind::Outdated).
-    pub fn rendered_for(&mut self, occasion: ReleaseContext) -> &mut Self {
-        self.occasion = Some(occasion);
+    pub fn rendered_for(&mut self, release_context: ReleaseContext) -> &mut Self {
+        self.release_context = Some(release_context);
         self
     }
 
@@ -143,7 +143,7 @@ impl Input {
             Ok(Value::Null) => self.add_problem(&name, "it serializes to null", "pass an object"),
             Ok(mut value) => {
                 number::normalize(&mut value);
-                self.add_document(Document { value, place: Place::default(), items: Vec::new() }, &name.into());
+                self.add_document(Document { value, place: DocumentPlace::default(), items: Vec::new() }, &name.into());
                 self
             }
             Err(error) => self.add_problem(&name, format!("it has no JSON form: {error}"), "pass an object that has"),
@@ -170,7 +170,7 @@ impl Input {
     pub(crate) fn add_saved(&mut self, value: Value, origin: &Origin, is_early: bool, left_out: Option<String>) {
         let first = self.manifests.len();
         self.add_document(
-            Document { value, place: Place { line: origin.line, repeat: None }, items: Vec::new() },
+            Document { value, place: DocumentPlace { line: origin.line, repeat: None }, items: Vec::new() },
             &origin.source,
         );
         if let Some(manifest) = self.manifests.get_mut(first) {

@@ -14,6 +14,13 @@ pub struct Origin {
     pub line: Option<usize>,
 }
 
+impl Origin {
+    /// A source with no lines, such as an option.
+    pub(crate) fn named(source: &str) -> Self {
+        Self { source: source.into(), line: None }
+    }
+}
+
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {

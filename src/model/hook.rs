@@ -138,7 +138,7 @@ impl Hook {
         self.runs_in(lifecycle).next().is_some()
     }
 
-    /// The first turn in which an install or an upgrade runs it.
+    /// The first phase in which an install or an upgrade runs it.
     pub fn first_phase(&self) -> Option<Phase> {
         self.runs_in(INSTALL).chain(self.runs_in(UPGRADE)).map(|(_, phase)| phase).min()
     }

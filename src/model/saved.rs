@@ -103,6 +103,8 @@ pub(crate) struct SavedChange {
 pub(crate) struct Approval {
     /// By object and hook event.
     pub changes: BTreeMap<(ObjectRef, Option<String>), Arc<SavedChange>>,
+    /// It comes from a plan file.
+    pub is_saved: bool,
     pub runs_hooks: bool,
     /// The parent did not exist.
     pub is_for_new_set: bool,
@@ -114,7 +116,7 @@ impl Approval {
     pub fn new(changes: impl Iterator<Item = SavedChange>, runs_hooks: bool, is_for_new_set: bool) -> Self {
         let listed = changes.filter(|change| !matches!(change.action, Action::Skip | Action::None));
         let changes = listed.map(|change| ((change.object.clone(), change.hook.clone()), Arc::new(change))).collect();
-        Self { changes, runs_hooks, is_for_new_set, lookups: Vec::new() }
+        Self { changes, runs_hooks, is_for_new_set, ..Self::default() }
     }
 
     pub fn get(&self, object: &ObjectRef, hook: Option<&str>) -> Option<&Arc<SavedChange>> {

@@ -96,6 +96,11 @@ pub(crate) enum WriteFailure {
 }
 
 impl WriteFailure {
+    /// Every attempt has lost a race with another writer.
+    pub fn changes_too_fast(to_be: &str) -> Self {
+        Self::failed(format!("it changes too fast to be {to_be}; stop what writes to it, and run again"))
+    }
+
     pub fn failed(why: impl Into<String>) -> Self {
         Self::Failed(why.into(), None)
     }

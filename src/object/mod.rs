@@ -36,4 +36,4 @@ pub(crate) use pattern::FieldPattern;
 pub(crate) use schema::Schema;
 pub use selector::Selector;
 pub(crate) use value::{Section, items, remove, text};
-pub(crate) use words::{counted, listed};
+pub(crate) use words::{brief, counted, listed};

@@ -103,7 +103,7 @@ pub enum Hooks {
     /// Hooks are ordinary objects, and those that no install or upgrade would run are skipped. Waves mean nothing.
     #[default]
     Plain,
-    /// Hooks run in their turn if the run changes something. Waves and change rules order the rest.
+    /// Hooks run in their phases if the run changes something. Waves and change rules order the rest.
     Run,
     /// The same, even if nothing changes.
     Always,

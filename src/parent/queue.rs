@@ -60,11 +60,11 @@ impl<'a> Queue<'a> {
             }
             if self.since.get_or_insert_with(Instant::now).elapsed() >= self.timeout {
                 let message = format!(
-                    "the set {} is locked by {holder} since {since}; wait longer with {lock_timeout}, or take it with \
-                     {break_lock}",
+                    "the set {} is locked by {holder} since {since}; wait longer with {}, or take it with \
+                     {}",
                     self.target.object,
-                    lock_timeout = self.cluster.recorder().names.of(Hint::LockTimeout),
-                    break_lock = self.cluster.recorder().names.of(Hint::BreakLock)
+                    self.cluster.recorder().names.of(Hint::LockTimeout),
+                    self.cluster.recorder().names.of(Hint::BreakLock)
                 );
                 return Err(Error::new(ErrorKind::Locked, message));
             }

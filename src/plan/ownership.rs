@@ -157,11 +157,11 @@ pub(crate) fn refusal(owner: Option<&Claim>, names: &OptionNames) -> (String, St
     match owner {
         Some(owner) => (
             format!("belongs to {owner}"),
-            format!("take it out of the input, or move it here with {adopt}", adopt = names.with(Hint::Adopt, "All")),
+            format!("take it out of the input, or move it here with {}", names.with(Hint::Adopt, "All")),
         ),
         None => (
             "exists outside the set".into(),
-            format!("take it out of the input, or adopt it with {adopt}", adopt = names.with(Hint::Adopt, "Unowned")),
+            format!("take it out of the input, or adopt it with {}", names.with(Hint::Adopt, "Unowned")),
         ),
     }
 }

@@ -59,7 +59,11 @@ pub(crate) async fn enforce(
     if problems.is_empty() {
         return Ok(());
     }
-    let message = format!("the plan is stale in {}; nothing was written", counted(problems.len(), "object"));
+    let (name, next_step) =
+        if approval.is_saved { ("plan", "make a new plan") } else { ("preview", "run again to see a new one") };
+    let message = format!("the {name} is stale in {}; nothing was written", counted(problems.len(), "object"));
+    let problem = |(origin, cause): Divergence| Problem::new(origin.unwrap_or(Origin::named(name)), cause, next_step);
+    let problems = problems.into_iter().map(problem).collect();
     Err(Error::with_problems(ErrorKind::Outdated, problems).restated(ErrorKind::Outdated, message))
 }
 
@@ -127,15 +131,18 @@ fn narrow_removals(changes: &mut ChangeSet, approval: &Approval) {
     }
 }
 
-fn in_input(step: &Step, why: impl fmt::Display) -> Problem {
-    Problem::new(step.desired.origin.clone(), format!("{}: {why}", step.desired.reference), "make a new plan")
+/// How an object has moved, with its place in the input if it has one.
+type Divergence = (Option<Origin>, String);
+
+fn in_input(step: &Step, why: impl fmt::Display) -> Divergence {
+    (Some(step.desired.origin.clone()), format!("{}: {why}", step.desired.reference))
 }
 
-fn in_plan(object: &ObjectRef, why: impl fmt::Display) -> Problem {
-    Problem::new(Origin { source: "plan".into(), line: None }, format!("{object}: {why}"), "make a new plan")
+fn in_plan(object: &ObjectRef, why: impl fmt::Display) -> Divergence {
+    (None, format!("{object}: {why}"))
 }
 
-fn differences(changes: &ChangeSet, approval: &Approval) -> Vec<Problem> {
+fn differences(changes: &ChangeSet, approval: &Approval) -> Vec<Divergence> {
     let (intent, mut problems) = (&changes.intent, Vec::new());
     for step in changes.steps.iter().filter(|step| step.desired.hook.is_none() && step.desired.exclusion.is_none()) {
         problems.extend(comparison::of_step(step, Change::of_step(step), intent).map(|why| in_input(step, why)));
@@ -171,7 +178,7 @@ fn differences(changes: &ChangeSet, approval: &Approval) -> Vec<Problem> {
 
 /// What has moved among the objects that `changes` do not have: the members that were to be pruned and are no longer
 /// listed, and what a chart has looked up and the plan does not write.
-async fn out_of_sight(observer: &impl Observer, changes: &ChangeSet, approval: &Approval) -> Vec<Problem> {
+async fn out_of_sight(observer: &impl Observer, changes: &ChangeSet, approval: &Approval) -> Vec<Divergence> {
     let listed: HashSet<_> = changes.changes().map(|change| change.object).collect();
     let pruned = approval.changes.values().filter(|it| it.action == Action::Delete && !listed.contains(&it.object));
     let pruned = Vec::from_iter(pruned);

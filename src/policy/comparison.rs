@@ -1,13 +1,13 @@
 //! Whether one change lies within the one that was approved. It may do less, since part of that may be done already.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     model::{
         Action, Change, Decision, FieldChange, Guard, Intent, OnImmutable, SavedChange, Stale, Step, UNKNOWN, Verdict,
         WriteFailure,
     },
-    object::listed,
+    object::{brief, listed},
     spec::keys,
 };
 
@@ -51,7 +51,11 @@ pub(super) fn of_step(step: &Step, now: Change<'_>, intent: &Intent) -> Option<S
 /// Whether an object that was to be created is there as its manifest says. The parent's Namespace and CRD are created
 /// before the parent, and get the member label afterwards.
 fn is_done(step: &Step, now: Change<'_>, intent: &Intent) -> bool {
-    let is_label = |field: &FieldChange| [keys::PART_OF, keys::CREATED_FOR].iter().any(|key| field.path.ends_with(key));
+    let is_label = |field: &FieldChange| {
+        [keys::PART_OF, keys::CREATED_FOR].iter().any(|key| field.path.contains(key))
+            || field.before == Some(json!({keys::CREATED_FOR: intent.set.id.as_str()}))
+            || field.after == Some(json!({keys::PART_OF: intent.set.id.as_str()}))
+    };
     match now.action {
         Action::Unchanged => true,
         Action::Update => now.fields(intent).iter().all(is_label),
@@ -94,14 +98,14 @@ fn of_fields(approved: &SavedChange, now: &[FieldChange]) -> Option<String> {
         match then.iter().find(|then| then.path == *path) {
             _ if approved.secret => format!("{path} has changed"),
             Some(then) if then.before != now.before => {
-                format!("{path} was {} and is now {}", brief(then.before.as_ref()), brief(now.before.as_ref()))
+                format!("{path} was {} and is now {}", shown(&then.before), shown(&now.before))
             }
             Some(_) if now.unknown => format!("{path} can no longer be known"),
             Some(then) if then.after != now.after => {
-                format!("{path} would become {}, not {}", brief(now.after.as_ref()), brief(then.after.as_ref()))
+                format!("{path} would become {}, not {}", shown(&now.after), shown(&then.after))
             }
             Some(_) => format!("{path} is now owned by {}", listed(&now.held_by)),
-            None => format!("{path} is now {}", brief(now.before.as_ref())),
+            None => format!("{path} is now {}", shown(&now.before)),
         }
     };
     let beyond = listed(now.iter().filter(|now| !then.iter().any(|then| covers(then, now))).map(describe));
@@ -122,7 +126,6 @@ fn covers(approved: &FieldChange, now: &FieldChange) -> bool {
         && now.held_by.iter().all(|holder| approved.held_by.contains(holder) || is_ours(holder))
 }
 
-fn brief(value: Option<&Value>) -> String {
-    let Some(text) = value.map(Value::to_string) else { return "unset".into() };
-    text.char_indices().nth(60).map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
+fn shown(value: &Option<Value>) -> String {
+    value.as_ref().map_or("unset".into(), brief)
 }

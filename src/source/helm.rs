@@ -187,7 +187,7 @@ impl Helm {
     /// object, which takes a round trip apiece and fails for a kind whose CRD is not applied yet.
     async fn render(&self, arguments: &[&str], rendering: &Rendering<'_>) -> Result<Printed, Fault> {
         let &Rendering { proxy, release, chart, values, is_upgrade } = rendering;
-        // After revision 0 an upgrade is revision 1, like an install, so names made of `.Release.Revision` are stable.
+        // After revision 0 an upgrade is revision 1, like an install, so names made of `.RenderedRelease.Revision` are stable.
         let earlier = json!({
             "name": release, "namespace": proxy.namespace(), "version": 0,
             "info": {"status": "deployed"}, "chart": {"metadata": {"name": release}},

@@ -5,12 +5,12 @@ use serde::Deserialize;
 use crate::manifest::{Fault, Input};
 
 #[derive(Deserialize)]
-struct Release {
+struct RenderedRelease {
     info: Info,
     #[serde(default)]
     manifest: String,
     #[serde(default)]
-    hooks: Vec<Hook>,
+    hooks: Vec<RenderedHook>,
 }
 
 #[derive(Deserialize)]
@@ -19,7 +19,7 @@ struct Info {
 }
 
 #[derive(Deserialize)]
-struct Hook {
+struct RenderedHook {
     path: String,
     manifest: String,
 }
@@ -53,7 +53,7 @@ pub fn add_definitions(input: &mut Input, text: &str) -> Result<(), Fault> {
 /// Adds the manifests, the hooks and the notes of a release. The values of the `looked_up` Secrets are masked in the
 /// notes.
 pub fn add(input: &mut Input, json: &str, looked_up: &[serde_json::Value]) -> Result<(), Fault> {
-    let Release { info, manifest, hooks } = serde_json::from_str(json).map_err(|_| cut_short())?;
+    let RenderedRelease { info, manifest, hooks } = serde_json::from_str(json).map_err(|_| cut_short())?;
     let hooks = hooks.iter().map(|hook| (hook.path.as_str(), hook.manifest.as_str()));
     for (path, content) in files(&manifest).chain(hooks).filter(|(_, content)| !content.is_empty()) {
         input.add_reader(&format!("rendered {path}"), content.as_bytes());

@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Content {
+pub(crate) struct PlanContent {
     pub created_at: String,
     pub cluster: ClusterMarks,
     pub parent: ObjectRef,
@@ -72,7 +72,7 @@ pub(crate) struct Entry {
     pub manifest: Option<Value>,
 }
 
-impl Content {
+impl PlanContent {
     pub fn input(&self) -> Input {
         let mut input = Input::new();
         for Entry { change, origin, early, abridged, manifest } in &self.operations {
@@ -101,7 +101,7 @@ impl Content {
     pub fn approval(&self) -> Approval {
         let changes = self.operations.iter().map(|entry| entry.change.clone());
         let lookups = self.lookups.iter().map(|it| (it.object.clone(), it.resource_version.clone())).collect();
-        Approval { lookups, ..Approval::new(changes, self.runs_hooks, self.parent_uid.is_none()) }
+        Approval { lookups, is_saved: true, ..Approval::new(changes, self.runs_hooks, self.parent_uid.is_none()) }
     }
 
     /// Refuses a plan that was made for another set, or for another parent than `live`. `marks` are this cluster's.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    content::{Content, Entry},
+    content::{Entry, PlanContent},
     seal::Sealed,
 };
 use crate::{
@@ -49,7 +49,7 @@ fn hide(entry: &mut Entry, is_sealed: bool) -> Hidden {
     hidden
 }
 
-pub(super) fn write(content: &Content, key: Option<&str>) -> Result<String, Error> {
+pub(super) fn write(content: &PlanContent, key: Option<&str>) -> Result<String, Error> {
     let mut content = content.clone();
     let written = listed(
         content
@@ -83,7 +83,7 @@ pub(super) fn write(content: &Content, key: Option<&str>) -> Result<String, Erro
     Ok(text)
 }
 
-pub(super) fn read(bytes: &[u8], key: Option<&str>) -> Result<Content, Error> {
+pub(super) fn read(bytes: &[u8], key: Option<&str>) -> Result<PlanContent, Error> {
     let damaged = |how: &str| unusable(format!("is damaged: {how}; fetch it again, or make a new plan"));
     let mut document = parse_bounded_json(bytes).map_err(|error| match error {
         JsonError::CutShort => unusable(format!("{error}; fetch it again, or make a new plan")),
@@ -112,7 +112,7 @@ pub(super) fn read(bytes: &[u8], key: Option<&str>) -> Result<Content, Error> {
                 .about("key")
         })?;
     }
-    let mut content: Content = serde_json::from_value(document).map_err(|error| damaged(&error.to_string()))?;
+    let mut content: PlanContent = serde_json::from_value(document).map_err(|error| damaged(&error.to_string()))?;
     let mut hidden = hidden.into_iter();
     for entry in content.operations.iter_mut().filter(|entry| entry.change.secret) {
         match hidden.next() {

@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use super::{content::Content, file};
+use super::{content::PlanContent, file};
 use crate::report::{Error, Report};
 
 /// What [`Engine::plan`](crate::Engine::plan) has found to do, for [`Engine::apply_plan`](crate::Engine::apply_plan)
 /// to do just that.
 #[derive(Clone)]
 pub struct SavedPlan {
-    pub(crate) content: Content,
+    pub(crate) content: PlanContent,
     pub(crate) report: Report,
 }
 

@@ -31,10 +31,14 @@ fn delete_takes_only_what_it_showed() {
     s.apply([configmap("a"), configmap("replaced"), kept]).ok();
     let output = answering(&s, "delete set", "y", || {
         s.delete("configmap/replaced");
-        s.apply(["a", "added", "kept", "replaced"].map(configmap)).ok();
+        s.apply(["a", "kept", "replaced"].map(configmap)).ok();
     });
+    output.exits(1).has("the preview is stale in 2 objects; nothing was written");
+    assert_eq!(s.names("configmap"), ["a", "kept", "replaced"]);
+
+    let output = answering(&s, "delete set", "y", || drop(s.apply(configmap("added")).arg("--prune=false").ok()));
     output.exits(1).has("shown guard");
-    assert_eq!(s.names("configmap"), ["added", "kept", "replaced"]);
+    assert_eq!(s.names("configmap"), ["added"]);
     assert!(is_labelled(&s, "configmap/added") && s.hints("secret/set").0 == "ConfigMap");
 }
 

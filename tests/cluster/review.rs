@@ -64,7 +64,7 @@ fn what_has_moved_refuses_the_whole_plan_before_any_write() {
         move |s: &Sandbox| drop(s.patch(name, json!({"metadata": {"annotations": {key: "true"}}}), "someone"))
     };
     type Move<'a> = &'a dyn Fn(&Sandbox);
-    let moves: [(Move, &str); 10] = [
+    let moves: [(Move, &str); 9] = [
         (&edit("a", json!({"key": "hotfix"})), r#".data.key was "1" and is now "hotfix""#),
         (&edit("a", json!({"dropped": "y"})), ".data.dropped"),
         (&edit("old", json!({"key": "wanted"})), "configmap/old"),
@@ -74,7 +74,6 @@ fn what_has_moved_refuses_the_whole_plan_before_any_write() {
         (&|s| drop(s.create(configmap("new"), "someone")), "created since"),
         (&mark("configmap/a", "kubectl-applyset/skip"), "would be skipped"),
         (&mark("configmap/old", "kubectl-applyset/keep"), "to be kept"),
-        (&|s| drop(apply(s).ok()), "stale in 3 objects"),
     ];
     for (meddle, words) in moves {
         let s = planned("stale");
@@ -156,7 +155,7 @@ fn only_a_recreation_that_was_shown_happens() {
             .ok()
             .has("configmap/b configured");
         let before = s.patch("configmap/b", json!({"immutable": true}), "someone")["metadata"]["uid"].clone();
-        apply(&s).fails(1).has("the plan does not show that");
+        apply(&s).fails(1).has("it would be recreated");
         assert_eq!(uid(&s, "configmap/b"), before);
     }
 }

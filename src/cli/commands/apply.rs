@@ -32,7 +32,7 @@ Examples:
 
   # Do what was reviewed, and nothing else
   kubectl applyset apply shop -n prod --plan shop.plan")]
-pub struct Apply {
+pub struct ApplyCommand {
     #[command(flatten)]
     args: PlanArgs,
     /// Do what this file of `plan` says, or nothing if the cluster has moved since
@@ -50,7 +50,7 @@ pub struct Apply {
     changes_only: bool,
 }
 
-impl Apply {
+impl ApplyCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let (set, mut options) = (self.args.set.required(), self.args.options());
         if let Some(path) = &self.plan {

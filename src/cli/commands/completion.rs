@@ -21,13 +21,13 @@ Examples:
   # For `kubectl applyset <TAB>`, in any shell where kubectl completes
   kubectl applyset completion kubectl > ~/.local/bin/kubectl_complete-applyset
   chmod +x ~/.local/bin/kubectl_complete-applyset")]
-pub struct Completion {
+pub struct CompletionCommand {
     /// What to print the script for
     #[arg(value_parser = ["bash", "zsh", "fish", "powershell", "kubectl"])]
     shell: String,
 }
 
-impl Completion {
+impl CompletionCommand {
     pub(super) fn run(self) -> Option<Exit> {
         const PROGRAM: &str = "kubectl-applyset";
         let mut script = Vec::new();

@@ -26,7 +26,7 @@ Examples:
 
   # In a script
   kubectl applyset delete preview-42 -n previews --yes --ignore-not-found")]
-pub struct Delete {
+pub struct DeleteCommand {
     #[command(flatten)]
     removal: RemovalArgs,
     #[command(flatten)]
@@ -61,7 +61,7 @@ pub struct RemovalArgs {
     output: EventOutput,
 }
 
-impl Delete {
+impl DeleteCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let hooks = self.hooks.get(&self.sources);
         if hooks == Hooks::Plain && self.sources.are_given() {

@@ -12,12 +12,12 @@ use crate::cli::{Exit, args::Global};
 #[command(after_help = "\
 Examples:
   kubectl applyset disband shop -n prod")]
-pub struct Disband {
+pub struct DisbandCommand {
     #[command(flatten)]
     removal: RemovalArgs,
 }
 
-impl Disband {
+impl DisbandCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         self.removal.run("Disband", global, async |engine, set, dry_run| engine.disband(set, dry_run).await).await
     }

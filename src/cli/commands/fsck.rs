@@ -23,7 +23,7 @@ Examples:
   # Preview a repair, then make it. This also rebuilds a lost parent
   kubectl applyset fsck shop -n prod --fix --dry-run
   kubectl applyset fsck shop -n prod --fix")]
-pub struct Fsck {
+pub struct FsckCommand {
     #[command(flatten)]
     set: SetArg,
     /// Check the sets of every namespace, and cluster-scoped ones
@@ -48,7 +48,7 @@ pub struct Fsck {
 /// The most objects printed for one finding. `-o json` has them all.
 const OBJECTS_SHOWN: usize = 50;
 
-impl Fsck {
+impl FsckCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let session = global.connect().await?;
         let mut report = self.check(&session, self.yes || self.write.dry_run != DryRun::None).await?;

@@ -17,32 +17,32 @@ use crate::cli::{
 Examples:
   kubectl applyset list -n prod
   kubectl applyset list -A -o json")]
-pub struct List {
+pub struct ListCommand {
     /// List the sets of every namespace, and cluster-scoped ones
     #[arg(long, short = 'A')]
     all_namespaces: bool,
     /// Print a document, or only the parents' names
     #[arg(long, short, value_name = "FORMAT", help_heading = "Output")]
-    output: Option<Output>,
+    output: Option<ListFormat>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Output {
+pub enum ListFormat {
     Json,
     Yaml,
     Name,
 }
 
-impl List {
+impl ListCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let session = global.connect().await?;
         let namespace = (!self.all_namespaces).then(|| session.namespace());
         let listing = session.query(async |engine| engine.list(namespace).await).await?;
         listing.unseen.iter().for_each(|unseen| console::warning(&format!("not searched for parents: {unseen}")));
         match self.output {
-            Some(Output::Json) => console::json(&listing),
-            Some(Output::Yaml) => console::document(&listing.to_yaml()),
-            Some(Output::Name) => listing.sets.iter().for_each(|set| console::print(PLAIN, &set.parent.short())),
+            Some(ListFormat::Json) => console::json(&listing),
+            Some(ListFormat::Yaml) => console::document(&listing.to_yaml()),
+            Some(ListFormat::Name) => listing.sets.iter().for_each(|set| console::print(PLAIN, &set.parent.short())),
             None if listing.sets.is_empty() => {
                 console::err(&namespace.map_or("No sets found.".into(), |namespace| {
                     format!("No sets found in the namespace {namespace}.")

@@ -17,7 +17,7 @@ use crate::cli::{
 Examples:
   kubectl applyset migrate shop -n prod -l app=shop --dry-run
   kubectl applyset migrate shop -n prod -l app=shop --prune-allowlist=apps/v1/Deployment")]
-pub struct Migrate {
+pub struct MigrateCommand {
     #[command(flatten)]
     set: SetArg,
     /// The selector that the old prune used
@@ -36,7 +36,7 @@ pub struct Migrate {
     output: EventOutput,
 }
 
-impl Migrate {
+impl MigrateCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let (set, mut options) = (self.set.required(), MigrateOptions::default());
         (options.allowlist, options.all_namespaces, options.dry_run) =

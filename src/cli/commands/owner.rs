@@ -16,7 +16,7 @@ use crate::cli::{
 #[command(after_help = "\
 Examples:
   kubectl applyset owner pod/web-6d9c7b5f8-x2k4p -n prod")]
-pub struct Owner {
+pub struct OwnerCommand {
     /// The object
     #[arg(value_name = "[NAMESPACE/]KIND/NAME")]
     object: ObjectName,
@@ -26,7 +26,7 @@ pub struct Owner {
     output: JsonOutput,
 }
 
-impl Owner {
+impl OwnerCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let owner = async |engine: Engine| engine.field_manager(self.manager.field_manager).owner(&self.object).await;
         let owner = global.connect().await?.query(owner).await?;

@@ -28,7 +28,7 @@ Examples:
 
   # With an account that may only read, as a comment for a pull request
   kubectl applyset plan shop -n prod -k overlays/prod --out shop.plan --read-only -o markdown --max-bytes 65000")]
-pub struct Plan {
+pub struct PlanCommand {
     /// Where to save the plan
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     out: PathBuf,
@@ -36,7 +36,7 @@ pub struct Plan {
     preview: Preview,
 }
 
-impl Plan {
+impl PlanCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         if self.out == Path::new("-") {
             usage_error("stdout is for the diff; give --out a file").exit();

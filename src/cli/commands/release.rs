@@ -21,7 +21,7 @@ use crate::cli::{
 Examples:
   kubectl applyset release shop -n prod pvc/data statefulset/db"
 )]
-pub struct Release {
+pub struct ReleaseCommand {
     /// The set, then the objects
     #[arg(value_name = "SET KIND/NAME", required = true)]
     words: Vec<String>,
@@ -40,7 +40,7 @@ fn parse<T: FromStr<Err = ParseError>>(word: &str) -> T {
     word.parse().unwrap_or_else(|error| usage_error(&format!("invalid value {word:?}: {error}")).exit())
 }
 
-impl Release {
+impl ReleaseCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let mut words = self.words.iter().map(String::as_str);
         let set = self.applyset.unwrap_or_else(|| parse(words.next().unwrap_or_default()));

@@ -25,19 +25,19 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    Apply(apply::Apply),
-    Diff(diff::Diff),
-    Plan(plan::Plan),
-    Fsck(fsck::Fsck),
-    List(list::List),
-    View(view::View),
-    Status(status::Status),
-    Owner(owner::Owner),
-    Delete(delete::Delete),
-    Release(release::Release),
-    Disband(disband::Disband),
-    Migrate(migrate::Migrate),
-    Completion(completion::Completion),
+    Apply(apply::ApplyCommand),
+    Diff(diff::DiffCommand),
+    Plan(plan::PlanCommand),
+    Fsck(fsck::FsckCommand),
+    List(list::ListCommand),
+    View(view::ViewCommand),
+    Status(status::StatusCommand),
+    Owner(owner::OwnerCommand),
+    Delete(delete::DeleteCommand),
+    Release(release::ReleaseCommand),
+    Disband(disband::DisbandCommand),
+    Migrate(migrate::MigrateCommand),
+    Completion(completion::CompletionCommand),
 }
 
 impl Command {

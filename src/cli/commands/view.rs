@@ -3,7 +3,7 @@
 use clap::Args;
 use kubectl_applyset::{Engine, Member, Secrets};
 
-use super::list::{Output, age};
+use super::list::{ListFormat, age};
 use crate::cli::{
     Exit,
     args::{Global, ManagerArg, SetArg},
@@ -19,29 +19,31 @@ Examples:
 
   # An export that can be applied again
   kubectl applyset view shop -n prod -o yaml --show-secrets > shop.yaml")]
-pub struct View {
+pub struct ViewCommand {
     #[command(flatten)]
     set: SetArg,
     #[command(flatten)]
     manager: ManagerArg,
     /// Print the objects as one List, or only their names
-    #[arg(long, short, value_name = "FORMAT", help_heading = "Output")]
-    output: Option<Output>,
+    #[arg(long, short, value_name = "FORMAT", help_heading = "ListFormat")]
+    output: Option<ListFormat>,
     /// Do not mask the values of Secrets
-    #[arg(long, help_heading = "Output")]
+    #[arg(long, help_heading = "ListFormat")]
     show_secrets: bool,
 }
 
-impl View {
+impl ViewCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let set = self.set.required();
         let secrets = if self.show_secrets { Secrets::Shown } else { Secrets::Masked };
         let view = async |engine: Engine| engine.field_manager(self.manager.field_manager).view(&set, secrets).await;
         let view = global.connect().await?.query(view).await?;
         match self.output {
-            Some(Output::Json) => console::json(&view.to_list()),
-            Some(Output::Yaml) => console::document(&view.to_yaml()),
-            Some(Output::Name) => view.members.iter().for_each(|member| console::print(PLAIN, &member.object.short())),
+            Some(ListFormat::Json) => console::json(&view.to_list()),
+            Some(ListFormat::Yaml) => console::document(&view.to_yaml()),
+            Some(ListFormat::Name) => {
+                view.members.iter().for_each(|member| console::print(PLAIN, &member.object.short()))
+            }
             None if view.members.is_empty() => console::err("No members found."),
             None => {
                 let row = |Member { object, content, .. }: &Member| {

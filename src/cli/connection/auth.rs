@@ -15,8 +15,8 @@ use super::{
     exec::Plugin,
     kuberc,
     oidc::Oidc,
-    renewable::{Failure, Renewable},
-    target::Target,
+    renewable::{Renewable, RenewalError},
+    target::Endpoint,
     tls::{self, Identity},
 };
 
@@ -34,7 +34,7 @@ impl Source {
     /// kubectl's precedence: a static token, password or certificate wins over an exec plugin.
     fn choose(
         args: &ConnectionArgs,
-        target: &Target,
+        target: &Endpoint,
         environment: &Environment,
         has_certificate: bool,
     ) -> Result<Self, String> {
@@ -87,7 +87,7 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    pub fn new(args: &ConnectionArgs, target: &Target, environment: &Environment) -> Result<Self, String> {
+    pub fn new(args: &ConnectionArgs, target: &Endpoint, environment: &Environment) -> Result<Self, String> {
         let (source, configured_identity) = if target.uses_tls() {
             let identity = tls::configured_identity(&target.user)?;
             (Source::choose(args, target, environment, identity.is_some())?, identity)
@@ -104,14 +104,14 @@ impl Credentials {
     }
 
     /// A credential that has not expired, and is not the one that the server has just `rejected`.
-    pub async fn get(&self, rejected: Option<&Arc<Credential>>) -> Result<Arc<Credential>, Failure> {
+    pub async fn get(&self, rejected: Option<&Arc<Credential>>) -> Result<Arc<Credential>, RenewalError> {
         let usable = |held: &Arc<Credential>| !held.has_expired() && !rejected.is_some_and(|r| Arc::ptr_eq(r, held));
         let renew = |previous: Option<Arc<Credential>>| {
             let (source, identity) = (Arc::clone(&self.source), self.configured_identity.clone());
             async move {
                 match source.fetch(previous.as_deref()).await {
                     Ok(fetched) => Ok(Credential { identity: identity.or(fetched.identity), ..fetched }),
-                    Err(message) => Err(Failure { kind: io::ErrorKind::PermissionDenied, message }),
+                    Err(message) => Err(RenewalError { kind: io::ErrorKind::PermissionDenied, message }),
                 }
             }
         };

@@ -28,8 +28,8 @@ use super::{
     args::given,
     environment::Environment,
     proxy::Proxy,
-    renewable::Failure,
-    target::Target,
+    renewable::RenewalError,
+    target::Endpoint,
     tls::{self, Identity},
 };
 
@@ -52,7 +52,7 @@ pub struct Dialer {
 }
 
 impl Dialer {
-    pub fn new(target: &Target, environment: &Environment) -> Result<Self, String> {
+    pub fn new(target: &Endpoint, environment: &Environment) -> Result<Self, String> {
         let proxy = Proxy::choose(given(&target.cluster.proxy_url), &target.server, environment)?;
         let description = match proxy.as_ref().and_then(|proxy| proxy.address.authority()) {
             Some(proxy) => format!("{} through the proxy {proxy}", target.server_url()),
@@ -68,7 +68,7 @@ impl Dialer {
         Ok(Self { server: target.server.clone(), description, proxy, trust: tls::trust(target)?, server_name })
     }
 
-    pub async fn dial(self: Arc<Self>, identity: Option<Identity>) -> Result<Stream, Failure> {
+    pub async fn dial(self: Arc<Self>, identity: Option<Identity>) -> Result<Stream, RenewalError> {
         let mut tls = self.trust.clone();
         tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         if let Some(identity) = identity {
@@ -109,7 +109,7 @@ impl Dialer {
     }
 
     /// Classifies a dial error for the retry policy: only `InvalidData`, a TLS failure, is permanent.
-    pub fn failure(&self, error: &(dyn Error + 'static)) -> Failure {
+    pub fn failure(&self, error: &(dyn Error + 'static)) -> RenewalError {
         let causes = || iter::successors(Some(error), |error| cause_of(*error));
         let has = |kind| causes().filter_map(<dyn Error>::downcast_ref::<io::Error>).any(|error| error.kind() == kind);
         let kind = if causes().any(<dyn Error>::is::<rustls::Error>) {
@@ -132,7 +132,7 @@ impl Dialer {
             Some(rustls::Error::General(explanation)) => explanation.clone(),
             _ => format!("{cause}{next}"),
         };
-        Failure { kind, message: format!("cannot connect to {}: {explanation}", self.description) }
+        RenewalError { kind, message: format!("cannot connect to {}: {explanation}", self.description) }
     }
 }
 

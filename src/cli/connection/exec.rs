@@ -29,12 +29,12 @@ pub struct Plugin {
 #[serde(rename_all = "camelCase")]
 struct Reply {
     api_version: Option<String>,
-    status: Status,
+    status: IssuedCredential,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Status {
+struct IssuedCredential {
     token: Option<String>,
     client_certificate_data: Option<String>,
     client_key_data: Option<String>,

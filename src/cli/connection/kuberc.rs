@@ -14,11 +14,11 @@ use super::{
 struct Preference {
     kind: String,
     credential_plugin_policy: Option<String>,
-    credential_plugin_allowlist: Option<Vec<Entry>>,
+    credential_plugin_allowlist: Option<Vec<PluginRule>>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct PluginRule {
     /// kubectl 1.35 calls it `name`.
     #[serde(alias = "name")]
     command: String,
@@ -42,7 +42,7 @@ pub fn check(command: &str, args: &ConnectionArgs, environment: &Environment) ->
     };
     let preference = parse(&bytes).map_err(|error| refusal(&format!("is malformed ({error}); mend it")))?;
     let resolve = |name: &str| which::which_in(name, environment.variable("PATH"), ".").ok();
-    let allows = |entry: &Entry| {
+    let allows = |entry: &PluginRule| {
         entry.command == command || resolve(command).is_some_and(|path| Some(path) == resolve(&entry.command))
     };
     match (preference.credential_plugin_policy.as_deref().unwrap_or_default(), preference.credential_plugin_allowlist) {

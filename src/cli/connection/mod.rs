@@ -24,7 +24,7 @@ mod verifier;
 
 use std::time::Duration;
 
-use self::{environment::Environment, target::Target};
+use self::{environment::Environment, target::Endpoint};
 
 pub use args::{ConnectionArgs, parse_duration};
 pub use crypto::PROVIDER;
@@ -48,7 +48,7 @@ impl Connection {
     /// A credential plugin runs here, so that a login prompt comes before any progress display or request timeout.
     pub async fn open(args: &ConnectionArgs) -> Result<Self, String> {
         let environment = Environment::of_process();
-        let target = Target::resolve(args, &environment)?;
+        let target = Endpoint::resolve(args, &environment)?;
         let client = transport::client(args, &target, &environment).await;
         Ok(Self {
             client: client.map_err(|cause| format!("{}: {cause}", target.source))?,

@@ -16,7 +16,7 @@ use super::{
     args::{ConnectionArgs, given},
     credential::Credential,
     kubeconfig::Files,
-    target::{Target, find_user},
+    target::{Endpoint, find_user},
 };
 
 /// kubectl refreshes a token this long before it expires, and no sooner.
@@ -31,7 +31,7 @@ pub struct Oidc {
 }
 
 impl Oidc {
-    pub fn new(provider: &AuthProviderConfig, args: &ConnectionArgs, target: &Target) -> Result<Self, String> {
+    pub fn new(provider: &AuthProviderConfig, args: &ConnectionArgs, target: &Endpoint) -> Result<Self, String> {
         if provider.name != "oidc" {
             return Err(format!("the auth-provider {:?} is not supported; use its exec plugin", provider.name));
         }

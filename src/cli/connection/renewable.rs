@@ -12,19 +12,19 @@ use futures::{
 
 /// An I/O error that every waiting request can have a copy of.
 #[derive(Clone, Debug)]
-pub struct Failure {
+pub struct RenewalError {
     /// Decides whether the request is retried.
     pub kind: io::ErrorKind,
     pub message: String,
 }
 
-impl From<Failure> for io::Error {
-    fn from(failure: Failure) -> Self {
+impl From<RenewalError> for io::Error {
+    fn from(failure: RenewalError) -> Self {
         Self::new(failure.kind, failure.message)
     }
 }
 
-type Attempt<T> = Shared<BoxFuture<'static, Result<Arc<T>, Failure>>>;
+type Attempt<T> = Shared<BoxFuture<'static, Result<Arc<T>, RenewalError>>>;
 
 /// Unlike a mutex around the value, this shares a failed renewal too, so 64 requests do not wait for 64 timeouts in
 /// turn. A renewal also outlives the request that began it, so a login is not started twice.
@@ -40,9 +40,9 @@ impl<T: Send + Sync + 'static> Renewable<T> {
         &self,
         usable: impl FnOnce(&Arc<T>) -> bool,
         renew: impl FnOnce(Option<Arc<T>>) -> F,
-    ) -> Result<Arc<T>, Failure>
+    ) -> Result<Arc<T>, RenewalError>
     where
-        F: Future<Output = Result<T, Failure>> + Send + 'static,
+        F: Future<Output = Result<T, RenewalError>> + Send + 'static,
     {
         let attempt = {
             let mut latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -11,7 +11,7 @@ use super::{
 };
 
 /// Where to connect and as whom, with the flags applied.
-pub struct Target {
+pub struct Endpoint {
     /// The context's name, else `in-cluster` or the server's URL.
     pub name: String,
     /// Where the settings came from, as a prefix for errors.
@@ -25,7 +25,7 @@ pub struct Target {
     pub files: Files,
 }
 
-impl Target {
+impl Endpoint {
     pub fn resolve(args: &ConnectionArgs, environment: &Environment) -> Result<Self, String> {
         let files = Files::find(args, environment)?;
         let Loaded { config, malformed } = files.load()?;

@@ -19,7 +19,7 @@ use secrecy::ExposeSecret;
 use super::{
     args::given,
     crypto::PROVIDER,
-    target::Target,
+    target::Endpoint,
     verifier::{Verifier, short_rsa_key},
 };
 
@@ -27,7 +27,7 @@ use super::{
 pub type Identity = Arc<CertifiedKey>;
 
 /// The TLS settings that do not depend on the user.
-pub fn trust(target: &Target) -> Result<ClientConfig, String> {
+pub fn trust(target: &Endpoint) -> Result<ClientConfig, String> {
     // kube uses the process's default provider. Installing fails only if one is installed already.
     PROVIDER.clone().install_default().ok();
     let mut config = kube::Config::new(target.server.clone());

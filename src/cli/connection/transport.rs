@@ -30,8 +30,8 @@ use super::{
     credential::Credential,
     dial::{Dialer, Stream},
     environment::Environment,
-    renewable::{Failure, Renewable},
-    target::Target,
+    renewable::{Renewable, RenewalError},
+    target::Endpoint,
     tls::Identity,
 };
 
@@ -43,7 +43,11 @@ const REDIRECTS: usize = 10;
 const PING_AFTER: Duration = Duration::from_secs(5);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub async fn client(args: &ConnectionArgs, target: &Target, environment: &Environment) -> Result<kube::Client, String> {
+pub async fn client(
+    args: &ConnectionArgs,
+    target: &Endpoint,
+    environment: &Environment,
+) -> Result<kube::Client, String> {
     let mut config = kube::Config::new(target.server.clone());
     config.headers = impersonation(&target.user).ok_or("an impersonated name holds a control character; mend it")?;
     config.headers.extend(user_agent().map(|agent| (header::USER_AGENT, agent)));
@@ -187,7 +191,7 @@ enum Sender {
 
 impl Link {
     /// Dials once and looks at the protocol. hyper's pool alone would dial once for each request that is waiting.
-    async fn open(dialer: Arc<Dialer>, identity: Option<Identity>) -> Result<Self, Failure> {
+    async fn open(dialer: Arc<Dialer>, identity: Option<Identity>) -> Result<Self, RenewalError> {
         let stream = Arc::clone(&dialer).dial(identity.clone()).await?;
         let sender = if stream.connected().is_negotiated_h2() {
             Sender::http2(stream).await.map_err(|error| dialer.failure(&error))?

@@ -9,7 +9,7 @@ use serde_json::{Value, value::RawValue};
 
 use self::slices::{Lines, entries};
 use super::{
-    document::{Document, Place, may_be_list},
+    document::{Document, DocumentPlace, may_be_list},
     limits, number,
     problem::Fault,
 };
@@ -65,7 +65,7 @@ fn document(raw: &RawValue, lines: &mut Lines<'_>) -> Result<Document, Fault> {
 }
 
 /// The place of an object, and the text of its `items` if it may be a list.
-fn outline(raw: &RawValue, line: usize) -> (Place, Option<&RawValue>) {
+fn outline(raw: &RawValue, line: usize) -> (DocumentPlace, Option<&RawValue>) {
     /// The keys that an object has once: serde refuses a second one, where `Value` would keep the last.
     #[derive(Deserialize)]
     struct Keys<'a> {
@@ -77,7 +77,7 @@ fn outline(raw: &RawValue, line: usize) -> (Place, Option<&RawValue>) {
         items: Option<&'a RawValue>,
     }
 
-    let place = Place { line: Some(line), repeat: None };
+    let place = DocumentPlace { line: Some(line), repeat: None };
     if !raw.get().starts_with('{') {
         return (place, None);
     }
@@ -86,7 +86,7 @@ fn outline(raw: &RawValue, line: usize) -> (Place, Option<&RawValue>) {
             let kind = || serde_json::from_str::<String>(kind?.get()).ok();
             (place, items.filter(|_| may_be_list(kind().as_deref())))
         }
-        Err(error) => (Place { repeat: Some(line_of(&error, line)), ..place }, None),
+        Err(error) => (DocumentPlace { repeat: Some(line_of(&error, line)), ..place }, None),
     }
 }
 

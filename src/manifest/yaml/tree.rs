@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{piece::Piece, scalar::Scalar, syntax};
 use crate::manifest::{
-    document::{Document, ONCE_PER_OBJECT, Place, may_be_list},
+    document::{Document, DocumentPlace, ONCE_PER_OBJECT, may_be_list},
     limits::{self, Budget},
     problem::Fault,
     weight::{Scale, Weight},
@@ -30,7 +30,7 @@ pub(super) fn build<'a>(
         scale: Scale::starting_on(piece.first_line),
         anchors: HashMap::new(),
         anchored: Vec::new(),
-        place: Place::default(),
+        place: DocumentPlace::default(),
         items: Vec::new(),
     };
     builder.document()
@@ -58,7 +58,7 @@ impl Extent {
 
 /// The parts of a document whose places are recorded.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum NodeRole {
     Root,
     Items,
     Item,
@@ -67,7 +67,7 @@ enum Role {
 
 #[derive(Clone, Copy)]
 struct Context {
-    role: Role,
+    role: NodeRole,
     /// How many collections are open.
     depth: usize,
     in_flow: bool,
@@ -78,7 +78,7 @@ impl Context {
         if self.depth >= limits::DEPTH {
             return Err(limits::too_deep());
         }
-        Ok(Self { role: Role::Other, depth: self.depth + 1, in_flow: self.in_flow || is_flow })
+        Ok(Self { role: NodeRole::Other, depth: self.depth + 1, in_flow: self.in_flow || is_flow })
     }
 }
 
@@ -92,8 +92,8 @@ struct Builder<'a, 'b> {
     /// An anchor takes effect where its node starts, so the name points to a slot that is filled where the node ends.
     anchors: HashMap<String, usize>,
     anchored: Vec<Option<(Content, Extent)>>,
-    place: Place,
-    items: Vec<Place>,
+    place: DocumentPlace,
+    items: Vec<DocumentPlace>,
 }
 
 impl Builder<'_, '_> {
@@ -109,7 +109,7 @@ impl Builder<'_, '_> {
         let root = self.next()?;
         let line = self.piece.line_of(root.start_mark);
         (self.place.line, self.scale) = (Some(line), Scale::starting_on(line));
-        let (value, _) = self.value(root, Context { role: Role::Root, depth: 0, in_flow: false })?;
+        let (value, _) = self.value(root, Context { role: NodeRole::Root, depth: 0, in_flow: false })?;
 
         let end = self.next()?;
         let fault = match (end.data, self.next()) {
@@ -182,7 +182,7 @@ impl Builder<'_, '_> {
         Ok((content, extent))
     }
 
-    fn sequence(&mut self, role: Role, inside: Context) -> Result<(Value, Extent), Fault> {
+    fn sequence(&mut self, role: NodeRole, inside: Context) -> Result<(Value, Extent), Fault> {
         let mut values = Vec::new();
         let mut extent = Extent { weight: Weight::LIST, levels: 1 };
         self.scale.add(extent.weight)?;
@@ -192,7 +192,7 @@ impl Builder<'_, '_> {
                 return Ok((Value::Array(values), extent));
             }
             let (value, child) =
-                if role == Role::Items { self.item(event, inside)? } else { self.value(event, inside)? };
+                if role == NodeRole::Items { self.item(event, inside)? } else { self.value(event, inside)? };
             extent.enclose(child);
             values.push(value);
         }
@@ -200,9 +200,9 @@ impl Builder<'_, '_> {
 
     fn item(&mut self, event: Event, context: Context) -> Result<(Value, Extent), Fault> {
         let line = self.piece.line_of(event.start_mark);
-        self.items.push(Place { line: Some(line), repeat: None });
+        self.items.push(DocumentPlace { line: Some(line), repeat: None });
         let of_the_list = std::mem::replace(&mut self.scale, Scale::starting_on(line));
-        let (item, extent) = self.value(event, Context { role: Role::Item, ..context })?;
+        let (item, extent) = self.value(event, Context { role: NodeRole::Item, ..context })?;
         self.scale = of_the_list;
         if item["metadata"]["name"].is_null() {
             self.scale.add_nameless_item(extent.weight)?;
@@ -210,7 +210,7 @@ impl Builder<'_, '_> {
         Ok((item, extent))
     }
 
-    fn mapping(&mut self, role: Role, inside: Context) -> Result<(Value, Extent), Fault> {
+    fn mapping(&mut self, role: NodeRole, inside: Context) -> Result<(Value, Extent), Fault> {
         let mut map = Map::new();
         let mut extent = Extent { weight: Weight::MAP, levels: 1 };
         self.scale.add(extent.weight)?;
@@ -233,8 +233,9 @@ impl Builder<'_, '_> {
             {
                 place.repeat.get_or_insert(line);
             }
-            let is_items = role == Role::Root && key == "items" && may_be_list(map.get("kind").and_then(Value::as_str));
-            let role = if is_items { Role::Items } else { Role::Other };
+            let is_items =
+                role == NodeRole::Root && key == "items" && may_be_list(map.get("kind").and_then(Value::as_str));
+            let role = if is_items { NodeRole::Items } else { NodeRole::Other };
             let event = self.next()?;
             let (value, value_extent) = self.value(event, Context { role, ..inside })?;
             extent.enclose(key_extent);
@@ -243,11 +244,11 @@ impl Builder<'_, '_> {
         }
     }
 
-    fn place_of(&mut self, role: Role) -> Option<&mut Place> {
+    fn place_of(&mut self, role: NodeRole) -> Option<&mut DocumentPlace> {
         match role {
-            Role::Root => Some(&mut self.place),
-            Role::Item => self.items.last_mut(),
-            Role::Items | Role::Other => None,
+            NodeRole::Root => Some(&mut self.place),
+            NodeRole::Item => self.items.last_mut(),
+            NodeRole::Items | NodeRole::Other => None,
         }
     }
 

@@ -6,7 +6,7 @@ use super::leftovers::invalid_paths;
 use crate::{
     fields::{hand_edits::EditedField, merge, owners::FieldOwners, roles::Role},
     model::{Hint, Intent, Patch},
-    object::{Failure, Live, Path, Sign, fields::Manager, listed, path::Segment},
+    object::{Failure, Live, Path, Sign, brief, fields::Manager, listed, path::Segment},
     options::HandEdits,
     spec::keys,
 };
@@ -47,8 +47,8 @@ pub(super) fn explain(failure: &Failure, patch: &Patch, intent: &Intent) -> Stri
     if conflicts.iter().all(|conflict| role(conflict) == Some(Role::Person)) {
         format!(
             "conflict with an edit by hand: {causes}; put its value in the manifest, undo it with \
-             {revert}, or leave it with {keep}",
-            revert = intent.names.with(Hint::HandEdits, "Revert"),
+             {}, or leave it with {keep}",
+            intent.names.with(Hint::HandEdits, "Revert"),
             keep = intent.names.with(Hint::HandEdits, "Keep")
         )
     } else if conflicts.iter().all(|conflict| conflict.found.is_some()) {
@@ -61,8 +61,8 @@ pub(super) fn explain(failure: &Failure, patch: &Patch, intent: &Intent) -> Stri
         )
     } else {
         format!(
-            "conflict: {causes}; remove the field from the manifest, or take it over with {force_conflicts}",
-            force_conflicts = intent.names.of(Hint::ForceConflicts)
+            "conflict: {causes}; remove the field from the manifest, or take it over with {}",
+            intent.names.of(Hint::ForceConflicts)
         )
     }
 }
@@ -87,10 +87,9 @@ pub(super) fn behind_invalidity(failure: &Failure, patch: &Patch, intent: &Inten
         patch.hand_edits.iter().filter(|edit| !edit.overrides && invalid.iter().any(|path| is_near(&edit.path, path)));
     let suspects = listed(suspects.map(EditedField::report));
     (!suspects.is_empty()).then(|| {
-        format!(
-            "conflict with an edit by hand: {suspects}, and with that {failure}; make the same edit in the manifest, or \
-             undo it with {revert}"
-        , revert = intent.names.with(Hint::HandEdits, "Revert"))
+        format!("conflict with an edit by hand: {suspects}, and with that {failure}; make the same edit in the manifest, or \
+             undo it with {}"
+        , intent.names.with(Hint::HandEdits, "Revert"))
     })
 }
 
@@ -104,9 +103,4 @@ fn describe(conflict: &Conflict<'_>, live: &Live, content: &Value, patch: &Patch
         _ => String::new(),
     };
     format!("{field} is owned by {}{when}{values}", Value::from(entry.name.as_str()))
-}
-
-fn brief(value: &Value) -> String {
-    let text = value.to_string();
-    text.char_indices().nth(100).map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
 }

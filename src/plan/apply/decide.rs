@@ -136,13 +136,13 @@ pub(crate) fn decide(case: &Case<'_>, intent: &Intent) -> Decision {
     let predecessor = seen.seen().filter(|live| live.is_terminating());
     if let Some(old) = predecessor.filter(|_| intent.options.wait == Wait::None) {
         return Decision::fail(format!(
-            "it is {}; run again once it is gone, or without {wait}",
+            "it is {}; run again once it is gone, or without {}",
             old.why_terminating(),
-            wait = intent.names.with(Hint::Wait, "None")
+            intent.names.with(Hint::Wait, "None")
         ));
     }
     if attempts >= ATTEMPTS {
-        return Decision::fail("it changes too fast to be written; stop what writes to it, and run again");
+        return Decision::Leave(WriteFailure::changes_too_fast("written"));
     }
 
     // Those of earlier looks count too, since an apply overwrites another set's label.

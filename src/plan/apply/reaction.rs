@@ -92,14 +92,11 @@ pub(crate) fn react<'a>(
     } else if lags && patch.attempts < 4 {
         Next::Retry(Duration::from_millis(200 << patch.attempts))
     } else if failure.is_immutable() && patch.restoration.is_some() {
-        invalid(format!(
-            "{failure}; apply the old manifests with {recreate}",
-            recreate = intent.names.of(Hint::Recreate)
-        ))
+        invalid(format!("{failure}; apply the old manifests with {}", intent.names.of(Hint::Recreate)))
     } else if failure.is_immutable() {
         invalid(format!(
-            "{failure}; undo that change, or delete and create the object with {recreate}",
-            recreate = intent.names.of(Hint::Recreate)
+            "{failure}; undo that change, or delete and create the object with {}",
+            intent.names.of(Hint::Recreate)
         ))
     } else if let Some(why) = edits() {
         Next::GiveUp(WriteFailure::Failed(why, failure.server_status()))

@@ -91,8 +91,8 @@ fn recreation(patch: &Patch, live: &Arc<Live>, bystanders: &Bystanders, intent: 
     }
     if let Some(owned) = bystanders.owned.get(&live.meta.uid).filter(|_| deleting.cascade != Cascade::Orphan) {
         return Err(format!(
-            "it owns {owned}, which would go with it; use {orphan}",
-            orphan = intent.names.with(Hint::Cascade, "Orphan")
+            "it owns {owned}, which would go with it; use {}",
+            intent.names.with(Hint::Cascade, "Orphan")
         ));
     }
     let mut wanted = HashSet::new();

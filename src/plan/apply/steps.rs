@@ -191,13 +191,14 @@ pub(crate) async fn plan_recreations(observer: &impl Observer, changes: &mut Cha
 /// Names the sets that hold what the run may not take.
 pub(crate) async fn name_other_sets(observer: &impl Observer, changes: &mut ChangeSet) {
     let claimed = changes.all_steps().filter(|step| matches!(step.decision, Decision::Refuse(Some(Claim::Set(..)))));
-    let home = &changes.intent.namespace;
-    let mut namespaces =
-        BTreeSet::from_iter(claimed.map(|step| step.desired.reference.namespace.as_ref().unwrap_or(home).clone()));
+    let own_namespace = &changes.intent.namespace;
+    let mut namespaces = BTreeSet::from_iter(
+        claimed.map(|step| step.desired.reference.namespace.as_ref().unwrap_or(own_namespace).clone()),
+    );
     if namespaces.is_empty() {
         return;
     }
-    namespaces.insert(home.clone());
+    namespaces.insert(own_namespace.clone());
     let parents = observer.parents(&namespaces).await;
     let parents = HashMap::<_, _>::from_iter(parents.iter().map(|live| (SetId::of(&live.reference), &live.reference)));
     for step in changes.steps.iter_mut().chain(changes.hooks.runs.iter_mut().map(|run| &mut run.step)) {

@@ -10,18 +10,23 @@ use crate::{
 /// Finds the kind that a person means.
 type Find<'a> = dyn Fn(&str) -> Option<&'a Arc<Resource>> + 'a;
 
-/// Reads `Kind/name`, which is in the namespace `home` if in any, `group/Kind/name` and
+/// Reads `Kind/name`, which is in the namespace `own_namespace` if in any, `group/Kind/name` and
 /// `group/namespaces/ns/Kind/name`, between commas. The error is the unreadable entry.
-pub(super) fn parse(text: &str, home: &str, find: &Find<'_>) -> Result<Vec<ObjectRef>, String> {
+pub(super) fn parse(text: &str, own_namespace: &str, find: &Find<'_>) -> Result<Vec<ObjectRef>, String> {
     let entries = text.split(',').map(str::trim).filter(|entry| !entry.is_empty());
-    entries.map(|entry| parse_entry(entry, home, find).ok_or_else(|| entry.to_owned())).collect()
+    entries.map(|entry| parse_entry(entry, own_namespace, find).ok_or_else(|| entry.to_owned())).collect()
 }
 
-fn parse_entry(entry: &str, home: &str, find: &Find<'_>) -> Option<ObjectRef> {
+fn parse_entry(entry: &str, own_namespace: &str, find: &Find<'_>) -> Option<ObjectRef> {
     let (group, namespace, kind, name) = match entry.split('/').collect::<Vec<_>>()[..] {
         [spelling, name] => {
             let resource = find(spelling)?;
-            (&*resource.group_kind.group, resource.namespaced.then_some(home), &*resource.group_kind.kind, name)
+            (
+                &*resource.group_kind.group,
+                resource.namespaced.then_some(own_namespace),
+                &*resource.group_kind.kind,
+                name,
+            )
         }
         [group, kind, name] => (group, None, kind, name),
         [group, "namespaces", namespace, kind, name] => (group, Some(namespace), kind, name),
@@ -36,8 +41,8 @@ fn parse_entry(entry: &str, home: &str, find: &Find<'_>) -> Option<ObjectRef> {
 pub(crate) fn of_live(live: &Live, kinds: &[Arc<Resource>], default_namespace: &str) -> Vec<ObjectRef> {
     let entries = live.annotation(keys::DEPENDS_ON).unwrap_or_default().split(',');
     let find = |spelling: &str| kinds.iter().find(|resource| resource.answers_to(spelling));
-    let home = live.reference.namespace.as_deref().unwrap_or(default_namespace);
-    let mut targets: Vec<_> = entries.filter_map(|entry| parse_entry(entry.trim(), home, &find)).collect();
+    let own_namespace = live.reference.namespace.as_deref().unwrap_or(default_namespace);
+    let mut targets: Vec<_> = entries.filter_map(|entry| parse_entry(entry.trim(), own_namespace, &find)).collect();
     for source in super::mutation::sources(live.annotation(keys::APPLY_TIME_MUTATION).unwrap_or_default()) {
         targets.extend(super::mutation::candidates(&source, &live.reference));
     }

@@ -157,7 +157,7 @@ fn former(written: RevertedWrite, manager: &str, rollout: &RolloutOptions) -> De
         replaces_pods_since: kind.is_stateful_set().then(|| before.clone()),
         // A webhook or a policy that the run has changed could turn the other writes away.
         phase: if kind.is_admission() { Phase::Early } else { Phase::Wave(0) },
-        ..Desired::new(before.reference.clone(), Origin { source: "undo".into(), line: None }, body)
+        ..Desired::new(before.reference.clone(), Origin::named("undo"), body)
     };
     Desired { reverts: Some(Arc::new(written)), ..desired }
 }

@@ -37,13 +37,12 @@ pub(super) fn read(draft: &mut Draft, is_generated: bool, intent: &Intent) {
         }
         (_, Hooks::Plain) if is_generated => draft.fault(
             "only a hook that is run can do without a name",
-            format!("pass {hooks}, or set metadata.name", hooks = names.of(Hint::Hooks)),
+            format!("pass {}, or set metadata.name", names.of(Hint::Hooks)),
         ),
         (_, Hooks::Plain) => {}
         (Ok(None), _) => read_order(draft),
         (_, Hooks::Skip) => {
-            draft.desired.exclusion =
-                skipped(format!("it is a hook, and {skip}", skip = names.with(Hint::Hooks, "Skip")).into())
+            draft.desired.exclusion = skipped(format!("it is a hook, and {}", names.with(Hint::Hooks, "Skip")))
         }
         (Ok(Some(hook)), _) if hook.is_skip() => {
             draft.desired.exclusion = skipped(format!("it is marked {}: Skip", keys::ARGO_HOOK))
@@ -89,7 +88,7 @@ pub(super) fn plain_warning(drafts: &[Draft], intent: &Intent) -> Option<String>
         drafts.iter().map(|draft| &draft.desired).filter(|desired| mode == Hooks::Plain && desired.exclusion.is_none());
     let hooks =
         listed(applied.filter(|desired| desired.is_annotated_as_hook()).map(|desired| desired.reference.short()));
-    (!hooks.is_empty()).then(|| {
-        format!("hooks are applied as ordinary objects, in no order: {hooks}; run them with {hooks}, or leave them out with {skip}", hooks = names.of(Hint::Hooks), skip = names.with(Hint::Hooks, "Skip"))
-    })
+    let (run, skip) = (names.of(Hint::Hooks), names.with(Hint::Hooks, "Skip"));
+    let next_step = format!("run them with {run}, or leave them out with {skip}");
+    (!hooks.is_empty()).then(|| format!("hooks are applied as ordinary objects, in no order: {hooks}; {next_step}"))
 }

@@ -31,7 +31,7 @@ pub(super) fn links(
     for (index, desired) in objects.iter().enumerate() {
         let ObjectRef { group_kind: kind, namespace, .. } = &desired.reference;
         let containers = namespace.as_deref().into_iter().flat_map(ObjectRef::of_namespace);
-        let in_namespace = containers.filter_map(|home| positions.get(&home));
+        let in_namespace = containers.filter_map(|namespace| positions.get(&namespace));
         in_namespace.chain(crds.get(kind)).for_each(|&to| link(index, to, Need::Container));
 
         let mut before: Vec<usize> = referenced(&desired.reference, &desired.body)

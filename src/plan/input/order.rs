@@ -1,4 +1,4 @@
-//! The order of applies, as links between objects. Within a turn an object waits only for what it needs, so independent
+//! The order of applies, as links between objects. Within a phase an object waits only for what it needs, so independent
 //! objects go at once.
 
 use std::collections::HashMap;
@@ -62,7 +62,7 @@ pub(super) fn arrange(drafts: &mut [Draft], namespace: &str, hooks: Hooks) -> Or
         graph.edge_endpoints(edge).is_some_and(|(from, to)| from != barrier || !waits[to.index()])
     });
 
-    // What an object is in, or says that it needs, is brought forward to its turn.
+    // What an object is in, or says that it needs, is brought forward to its phase.
     for &node in in_order.iter().rev().filter(|&&node| node != barrier) {
         let latest =
             Some(drafts[node.index()].desired.phase).filter(|phase| *phase != Phase::Before).unwrap_or(Phase::Early);

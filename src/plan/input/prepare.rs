@@ -34,7 +34,7 @@ pub(crate) fn prepare(
     let mut problems = input.problems;
     let drafts = drafts(input.manifests, kinds, intent);
     let mut drafts = without_duplicates(drafts.filter(hooked::concerns_an_apply));
-    let deploy = input.occasion.map(|context| context.deploy);
+    let deploy = input.release_context.map(|context| context.deploy);
     let mut prepared = PreparedInput { deploy, is_chart: deploy.is_some(), ..PreparedInput::default() };
     prepared.protected = protected(&policy.protect, kinds, names, &mut problems);
     if run.note.as_ref().is_some_and(|note| note.len() > Note::LONGEST) {
@@ -59,12 +59,9 @@ pub(crate) fn prepare(
                 is_used = true;
             }
         }
-        prepared.warnings.extend((!is_used).then(|| {
-            format!(
-                "{ignore_fields} matches no object of the input",
-                ignore_fields = names.with(Hint::IgnoreFields, ignored)
-            )
-        }));
+        prepared.warnings.extend(
+            (!is_used).then(|| format!("{} matches no object of the input", names.with(Hint::IgnoreFields, ignored))),
+        );
     }
     for (option, stated) in [(Hint::ReadyWhen, &run.ready_when), (Hint::FailedWhen, &run.failed_when)] {
         for unknown in stated.iter().filter(|stated| kinds.find(&stated.kind).is_none()) {
@@ -75,8 +72,8 @@ pub(crate) fn prepare(
     }
     for kind in options.prune_allowlist.iter().filter(|kind| kinds.served.preferred(kind).is_none()) {
         let warning = format!(
-            "{prune_allowlist} names {kind}, which the server does not have; check its spelling",
-            prune_allowlist = names.of(Hint::PruneAllowlist)
+            "{} names {kind}, which the server does not have; check its spelling",
+            names.of(Hint::PruneAllowlist)
         );
         prepared.warnings.push(warning);
     }
@@ -92,7 +89,7 @@ pub(crate) fn prepare(
             problems.push(Problem::new(
                 draft.desired.origin.clone(),
                 cause,
-                format!("run without {wait}", wait = names.with(Hint::Wait, "None")),
+                format!("run without {}", names.with(Hint::Wait, "None")),
             ));
         }
     }
@@ -101,16 +98,14 @@ pub(crate) fn prepare(
 
     if problems.is_empty() && !policy.allow_empty {
         let unselected = |draft: &Draft| matches!(draft.desired.exclusion, Some(Exclusion::Unselected));
-        let next_step = format!(
-            "check what produces the input, or pass {allow_empty} to prune every member",
-            allow_empty = names.of(Hint::AllowEmpty)
-        );
+        let next_step =
+            format!("check what produces the input, or pass {} to prune every member", names.of(Hint::AllowEmpty));
         match &options.selector {
             _ if drafts.is_empty() => problems.push(about_option("input", "it holds no objects", next_step)),
             Some(selector) if drafts.iter().all(unselected) => {
                 let next_step = format!(
-                    "check the selector, or pass {allow_empty} to prune every member that matches it",
-                    allow_empty = names.of(Hint::AllowEmpty)
+                    "check the selector, or pass {} to prune every member that matches it",
+                    names.of(Hint::AllowEmpty)
                 );
                 problems.push(about_option(
                     &names.with(Hint::Selector, selector),
@@ -215,7 +210,7 @@ fn no_such_kind(option: &str) -> Problem {
 }
 
 fn about_option(option: &str, cause: &str, next_step: impl Into<String>) -> Problem {
-    Problem::new(Origin { source: option.into(), line: None }, cause, next_step)
+    Problem::new(Origin::named(option), cause, next_step)
 }
 
 /// A kpt package carries its own inventory and description, which kpt does not apply as objects of the package.
@@ -293,7 +288,7 @@ pub(in crate::plan) fn skip_reason<V: std::borrow::Borrow<Value>>(
 ) -> Option<String> {
     let Intent { options, names, .. } = intent;
     if skipped.iter().any(|(name, kind)| name.matches(kind, object)) {
-        return Some(format!("{skip} names it", skip = names.of(Hint::Skip)));
+        return Some(format!("{} names it", names.of(Hint::Skip)));
     }
     options.skip_if.as_ref().filter(|skip| skip.0(object, content().borrow())).map(|_| "the caller skips it".into())
 }

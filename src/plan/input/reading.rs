@@ -105,12 +105,11 @@ fn read_annotations(draft: &mut Draft, kinds: &Kinds<'_>, default_namespace: &st
         ),
         None => {}
     }
-    let (home, find) = (draft.desired.reference.namespace.as_deref().unwrap_or(default_namespace), |spelling: &str| {
-        kinds.find(spelling)
-    });
+    let own_namespace = draft.desired.reference.namespace.as_deref().unwrap_or(default_namespace);
+    let find = |spelling: &str| kinds.find(spelling);
     match Section::Annotations
         .get(&draft.desired.body, keys::DEPENDS_ON)
-        .map(|text| dependencies::parse(text, home, &find))
+        .map(|text| dependencies::parse(text, own_namespace, &find))
     {
         Some(Ok(targets)) => draft.desired.depends_on = targets,
         Some(Err(entry)) => draft.fault(
@@ -146,8 +145,8 @@ fn resolve_kind(draft: &mut Draft, catalog: &Catalog, names: &OptionNames) {
         None if may_come_later => {}
         None if catalog.is_stale(&kind.group) => {
             let next_step = format!(
-                "mend its APIService (kubectl get apiservices), or leave the object out with {skip}",
-                skip = names.of(Hint::Skip)
+                "mend its APIService (kubectl get apiservices), or leave the object out with {}",
+                names.of(Hint::Skip)
             );
             draft.fault(format!("the API {api_version} does not answer"), next_step);
         }

@@ -148,7 +148,7 @@ pub(in crate::plan) fn judge(
     };
     Some(Reason::new(
         guard_of(container),
-        format!("{why}; release it, or delete all of it with {force}", force = intent.names.of(Hint::Force)),
+        format!("{why}; release it, or delete all of it with {}", intent.names.of(Hint::Force)),
     ))
 }
 

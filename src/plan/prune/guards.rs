@@ -48,9 +48,9 @@ fn skipped(live: &Live, intent: &Intent) -> Option<Verdict> {
 fn narrowed(live: &Live, intent: &Intent) -> Option<Verdict> {
     let allowlist = &intent.options.prune_allowlist;
     let why = if intent.options.no_prune {
-        format!("stale, but {prune}", prune = intent.names.with(Hint::Prune, "false"))
+        format!("stale, but {}", intent.names.with(Hint::Prune, "false"))
     } else if !allowlist.is_empty() && !allowlist.contains(&live.reference.group_kind) {
-        format!("stale, but not in {prune_allowlist}", prune_allowlist = intent.names.of(Hint::PruneAllowlist))
+        format!("stale, but not in {}", intent.names.of(Hint::PruneAllowlist))
     } else {
         return None;
     };
@@ -103,7 +103,7 @@ fn made_once(live: &Live, intent: &Intent) -> Option<Verdict> {
     (is_upgrade && (kind.is_secret() || kind.holds_data()) && Hook::marks(live)).then(|| {
         Verdict::Leave(Reason::new(
             Guard::Hook,
-            format!("a hook made it, and it may hold data; {force} prunes it", force = intent.names.of(Hint::Force)),
+            format!("a hook made it, and it may hold data; {} prunes it", intent.names.of(Hint::Force)),
         ))
     })
 }
@@ -125,9 +125,9 @@ fn nested(live: &Live, intent: &Intent) -> Option<Verdict> {
     (is_needed_parent(live) && !intent.options.deletion.force).then(|| {
         let why = format!(
             "it is the parent of another set; run `kubectl applyset delete {}` first, release it, or prune it with \
-             {force}",
+             {}",
             live.reference.arguments(),
-            force = intent.names.of(Hint::Force)
+            intent.names.of(Hint::Force)
         );
         Verdict::Refuse(Reason::new(Guard::Nested, why))
     })
@@ -136,10 +136,10 @@ fn nested(live: &Live, intent: &Intent) -> Option<Verdict> {
 fn owned(live: &Live, intent: &Intent) -> Option<Verdict> {
     let owner = intent.set.foreign_owner(live).filter(|_| !intent.options.deletion.force)?;
     let why = format!(
-        "it is owned by {}/{}; release it, or prune it with {force}",
+        "it is owned by {}/{}; release it, or prune it with {}",
         owner.kind.to_lowercase(),
         owner.name,
-        force = intent.names.of(Hint::Force)
+        intent.names.of(Hint::Force)
     );
     Some(Verdict::Refuse(Reason::new(Guard::Owned, why)))
 }

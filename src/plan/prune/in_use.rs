@@ -98,10 +98,7 @@ pub(crate) fn judge(
     let leave = |user: String| {
         Verdict::Leave(Reason::new(
             Guard::InUse,
-            format!(
-                "{user} it; a later run prunes it, or one with {wait}",
-                wait = intent.names.with(Hint::Wait, "All")
-            ),
+            format!("{user} it; a later run prunes it, or one with {}", intent.names.with(Hint::Wait, "All")),
         ))
     };
     let mut verdicts: HashMap<ObjectRef, Verdict> = HashMap::new();

@@ -72,7 +72,7 @@ pub(in crate::plan) fn protect(stale: &mut [Stale], steps: &[&Step], changes: &C
             _ => protector.all_that_is_needed_by(live),
         }
     }
-    // A spared member remains too, and needs things in its turn.
+    // A spared member remains too, so what it needs is spared next.
     while let Some((index, verdict)) = protector.spared.pop() {
         if stale[index].is_deleted() {
             stale[index].verdict = verdict;
@@ -91,11 +91,11 @@ pub(in crate::plan) fn untraced(live: &Live, ancestry: &Ancestry<'_>, intent: &I
     let (owner, failure) = ancestry.unknown.as_ref()?;
     Some(format!(
         "it may own {} through {}/{}, which cannot be read ({failure}); run again once it can, or use \
-         {orphan}",
+         {}",
         live.reference,
         owner.kind.to_lowercase(),
         owner.name,
-        orphan = intent.names.with(Hint::Cascade, "Orphan")
+        intent.names.with(Hint::Cascade, "Orphan")
     ))
 }
 
@@ -138,10 +138,7 @@ impl Protector<'_> {
         let intent = self.intent;
         for backend in backends.iter().filter(|_| !self.intent.options.deletion.force) {
             self.spare(backend, || {
-                refusal(format!(
-                    "{caller} stays and calls it; prune both, or use {force}",
-                    force = intent.names.of(Hint::Force)
-                ))
+                refusal(format!("{caller} stays and calls it; prune both, or use {}", intent.names.of(Hint::Force)))
             });
         }
     }
@@ -164,7 +161,7 @@ impl Protector<'_> {
             self.spared.extend(suspects.map(|(_, index)| (index, refusal(why.clone()))));
         }
         for index in ancestry.uids.into_iter().filter_map(|owner| self.by_uid.remove(owner)) {
-            let orphan = format!("use {orphan}", orphan = intent.names.with(Hint::Cascade, "Orphan"));
+            let orphan = format!("use {}", intent.names.with(Hint::Cascade, "Orphan"));
             let why = if live.reference == self.intent.set.parent {
                 format!("it owns the set's parent, {}; release it, or {orphan}", live.reference.short())
             } else {

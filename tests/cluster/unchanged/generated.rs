@@ -185,7 +185,7 @@ fn whenever_we_say_unchanged_a_real_apply_changes_nothing() {
             input.push(manifest(&group, number, genes));
         }
         // A client dry run asks the server nothing, so its `unchanged` is the proof's alone.
-        let proved = outcomes(&s.apply(&input).arg("--dry-run=client").ok());
+        let proved = outcomes(&s.apply(&input).args("--dry-run=client --force-conflicts").run());
         for doc in input.iter().filter(|doc| proved[&reference(doc)] == "unchanged") {
             assert_settled(doc, s.object(&reference(doc)), &format!("proved in round {round}"));
             proofs += 1;

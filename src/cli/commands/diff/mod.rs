@@ -30,7 +30,7 @@ Examples:
 
   # As a comment for a pull request
   kubectl applyset diff shop -n prod -k overlays/prod --read-only -o markdown --max-bytes 65000 > comment.md")]
-pub struct Diff {
+pub struct DiffCommand {
     #[command(flatten)]
     preview: Preview,
 }
@@ -88,7 +88,7 @@ impl Preview {
     }
 }
 
-impl Diff {
+impl DiffCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let (args, options) = (&self.preview.args, self.preview.options());
         let (set, reading) = (args.set.required(), args.sources.start());

@@ -30,7 +30,7 @@ Examples:
 
   # A line for each set
   kubectl applyset status -A")]
-pub struct Status {
+pub struct StatusCommand {
     #[command(flatten)]
     set: SetArg,
     /// Show a line for each set of the cluster
@@ -56,7 +56,7 @@ pub struct Status {
     output: JsonOutput,
 }
 
-impl Status {
+impl StatusCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let mut options = StatusOptions::default();
         options.wait = self.wait.then(|| self.timeout.timeout.unwrap_or(ApplyOptions::default().timeout));

@@ -5,7 +5,7 @@ use std::{env, fs, path::PathBuf};
 use tempfile::TempDir;
 
 use super::{
-    super::{environment::Environment, target::Target},
+    super::{environment::Environment, target::Endpoint},
     flags,
 };
 
@@ -54,12 +54,12 @@ impl Machine {
         self
     }
 
-    fn target(&self, line: &str) -> Target {
-        Target::resolve(&flags(line), &self.environment).unwrap()
+    fn target(&self, line: &str) -> Endpoint {
+        Endpoint::resolve(&flags(line), &self.environment).unwrap()
     }
 
     fn error(&self, line: &str) -> String {
-        Target::resolve(&flags(line), &self.environment).map(|target| target.name).unwrap_err()
+        Endpoint::resolve(&flags(line), &self.environment).map(|target| target.name).unwrap_err()
     }
 }
 
@@ -104,7 +104,7 @@ fn the_first_file_to_say_something_wins() {
 #[test]
 fn paths_are_relative_to_their_own_file_and_bare_commands_are_not_paths() {
     let machine = laptop();
-    let Target { cluster, user, .. } = machine.target("");
+    let Endpoint { cluster, user, .. } = machine.target("");
     let paths = [cluster.certificate_authority, user.token_file, user.exec.unwrap().command, user.client_key];
     let beside = |name| Some(machine.path(".kube").join(name));
     assert_eq!(

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
 use super::{
-    super::{environment::Environment, target::Target, tls, transport},
+    super::{environment::Environment, target::Endpoint, tls, transport},
     flags,
     server::{CROWD, Server},
 };
@@ -38,7 +38,7 @@ impl Home {
         });
         self.write("config", &config.to_string());
         let (args, environment) = (flags(line), Environment::under(self.0.path(), &[]));
-        transport::client(&args, &Target::resolve(&args, &environment).unwrap(), &environment).await.unwrap()
+        transport::client(&args, &Endpoint::resolve(&args, &environment).unwrap(), &environment).await.unwrap()
     }
 }
 
