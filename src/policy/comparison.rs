@@ -1,13 +1,17 @@
 //! Whether one change lies within the one that was approved. It may do less, since part of that may be done already.
 
-use serde_json::{Value, json};
+use std::collections::HashSet;
+
+use serde_json::Value;
 
 use crate::{
+    fields::roles::Role,
     model::{
         Action, Change, Decision, FieldChange, Guard, Intent, OnImmutable, SavedChange, Stale, Step, UNKNOWN, Verdict,
         WriteFailure,
     },
-    object::{brief, listed},
+    object::{Live, Path, brief, listed},
+    options::HandEdits,
     spec::keys,
 };
 
@@ -21,6 +25,7 @@ pub(super) fn of_step(step: &Step, now: Change<'_>, intent: &Intent) -> Option<S
     };
     let may_be_new = matches!(approved.action, Action::Create | Action::Recreate);
     let is_another = now.before.map(|live| &live.meta.uid) != approved.uid.as_ref();
+    let taken = now.before.map(|live| taken_over(approved, live, intent)).unwrap_or_default();
     let why = match (&step.decision, now.before) {
         (Decision::Leave(WriteFailure::Failed(why, _)), _) => why,
         // A finished Job may go by itself.
@@ -33,6 +38,7 @@ pub(super) fn of_step(step: &Step, now: Change<'_>, intent: &Intent) -> Option<S
             if approved.uid.is_none() { "it has been created since" } else { "it has been replaced since" }
         }
         _ if approved.action == Action::Unchanged && now.hook.is_none() => return None,
+        _ if !taken.is_empty() => return Some(format!("{taken} has been edited since, and would stay")),
         // It goes with the Namespace or the CRD that is recreated before it.
         (_, Some(_)) if approved.action == Action::Create && now.hook.is_none() && !is_another => return None,
         (Decision::Leave(WriteFailure::Skipped(why)), _) => return Some(format!("it would be skipped: {why}")),
@@ -48,14 +54,22 @@ pub(super) fn of_step(step: &Step, now: Change<'_>, intent: &Intent) -> Option<S
     Some(why.into())
 }
 
+/// The fields that an update was to remove, and that a person or a controller has made its own since.
+fn taken_over(approved: &SavedChange, live: &Live, intent: &Intent) -> String {
+    let fields = approved.fields.iter().flatten().filter(|_| approved.action == Action::Update);
+    let removed = HashSet::<_>::from_iter(fields.filter(|it| it.after.is_none() && !it.unknown).map(|it| &it.path));
+    if removed.is_empty() || intent.options.hand_edits == HandEdits::Revert {
+        return String::new();
+    }
+    let others = [Role::Person, Role::Controller].into_iter().flat_map(|role| role.among(live, &intent.set.manager));
+    let theirs = others.flat_map(|entry| Path::all_in(&entry.fields(), &|_| false)).map(|path| path.to_string());
+    listed(theirs.filter(|path| removed.contains(path)))
+}
+
 /// Whether an object that was to be created is there as its manifest says. The parent's Namespace and CRD are created
 /// before the parent, and get the member label afterwards.
 fn is_done(step: &Step, now: Change<'_>, intent: &Intent) -> bool {
-    let is_label = |field: &FieldChange| {
-        [keys::PART_OF, keys::CREATED_FOR].iter().any(|key| field.path.contains(key))
-            || field.before == Some(json!({keys::CREATED_FOR: intent.set.id.as_str()}))
-            || field.after == Some(json!({keys::PART_OF: intent.set.id.as_str()}))
-    };
+    let is_label = |field: &FieldChange| [keys::PART_OF, keys::CREATED_FOR].iter().any(|key| field.path.ends_with(key));
     match now.action {
         Action::Unchanged => true,
         Action::Update => now.fields(intent).iter().all(is_label),

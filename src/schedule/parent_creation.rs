@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::{
+    fields::content,
     model::{ChangeSet, Decision, Patch, WriteFailure},
     object::{Live, Resource, Target, remove},
     plan::parent,
@@ -44,6 +45,7 @@ pub(super) fn of(changes: &ChangeSet, record: Record) -> Result<ParentCreation, 
         let mut body = patch.body.value().clone();
         if remove(&mut body, "/metadata/labels", keys::PART_OF).is_some() {
             body["metadata"]["annotations"][keys::CREATED_FOR] = intent.set.id.as_str().into();
+            content::drop_empty_maps(&mut body);
         }
         let manager = intent.set.manager_of(&patch.desired).into();
         Some(Creation { target: patch.target()?, body, manager, predecessor: patch.predecessor.clone() })

@@ -94,7 +94,7 @@ fn an_atomic_run_killed_at_any_write_of_its_own_or_of_its_undo_leaks_nothing() {
     let world = World::new("kill-undo");
     world.s.apply(world.input(&OLD, 1)).ok();
     let deaths = at_each_write(&world.s, 1, |proxy, when| {
-        let victim = world.s.apply([world.input(&NEW, 2), vec![crate::undo::doomed()]].concat()).arg("--atomic");
+        let victim = world.s.apply([world.input(&NEW, 2), vec![crate::undo::failing()]].concat()).arg("--atomic");
         // Nothing is pruned before the failure, and the undo takes nothing that was there.
         let output = die_and_recover(&world, victim, &OLD, proxy, when);
         assert!(!world.s.exists("configmap/doomed"), "{when}");

@@ -8,7 +8,7 @@ use crate::{
     invariants::{is_labelled, uid},
     rig::*,
     rollouts::{cluster_with_pods, events, play_all, playing},
-    undo::doomed,
+    undo::failing,
     waiting::{claim, job, pod},
 };
 
@@ -196,7 +196,7 @@ fn an_undo_runs_the_rollback_hooks_and_brings_back_what_a_hook_replaced() {
     };
     s.apply(input("1")).args("--hooks --atomic").ok();
     let (proxy, old) = (Proxy::recording(&s), s.object("secret/certificate")["data"].clone());
-    let output = s.apply([input("2"), vec![doomed()]].concat()).args("--hooks --atomic -o json").via(&proxy).fails(1);
+    let output = s.apply([input("2"), vec![failing()]].concat()).args("--hooks --atomic -o json").via(&proxy).fails(1);
     assert_eq!(
         ran(&output),
         ["certificate pre-upgrade", "before pre-rollback", "alarm SyncFail", "after post-rollback"]
@@ -206,7 +206,7 @@ fn an_undo_runs_the_rollback_hooks_and_brings_back_what_a_hook_replaced() {
     assert_eq!((&s.object("secret/certificate")["data"], s.names("serviceaccount").len()), (&old, 0));
     s.plugin("diff set -f - --hooks").stdin(input("1")).ok();
 
-    let output = s.apply([input("2"), vec![doomed()]].concat()).args("--hooks --wait -o json").fails(1);
+    let output = s.apply([input("2"), vec![failing()]].concat()).args("--hooks --wait -o json").fails(1);
     assert_eq!(ran(&output), ["certificate pre-upgrade", "alarm SyncFail"]);
     assert_eq!(s.object("configmap/app")["data"]["key"], "2");
 }

@@ -82,7 +82,7 @@ impl Model {
         slots.retain(|slot| slot.1 == Place::Home || !matches!(step, Step::Kubectl));
         let input = self.world.input(&slots, revision);
         let apply = s.apply(&input).args("--tooling=kubectl --break-lock");
-        let undone = s.apply([input.clone(), vec![crate::undo::doomed()]].concat());
+        let undone = s.apply([input.clone(), vec![crate::undo::failing()]].concat());
         let undone = undone.args("--tooling=kubectl --break-lock --atomic");
         let delete = s.plugin("delete set --yes --break-lock");
         let (kind, place) = self.rng.choice(Vec::from_iter(scopes())).unwrap();

@@ -16,7 +16,7 @@ use crate::{
     invariants::{is_labelled, uid},
     prompts::answering,
     rig::*,
-    undo::doomed,
+    undo::failing,
     waiting::roll_out,
 };
 
@@ -180,7 +180,7 @@ fn a_plan_of_a_chart_needs_no_helm_later_and_runs_its_hooks() {
     apply(&s).env(KEY, "k").arg("--wait").ok().has("configmap/first created (pre-install hook)").has(notes);
     s.plugin("list").ok().has("first release");
 
-    s.file("shop/templates/doomed.yaml", doomed());
+    s.file("shop/templates/doomed.yaml", failing());
     s.with_helm("plan set --chart shop --out set.plan").ok();
     apply(&s)
         .arg("--atomic")

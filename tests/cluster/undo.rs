@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// An object that passes the preflight, and fails as soon as it is waited for.
-pub fn doomed() -> Doc {
+pub fn failing() -> Doc {
     configmap("doomed").annotate("kubectl-applyset/failed-when", "jsonpath={.data.key}")
 }
 
@@ -93,7 +93,7 @@ fn an_undo_gives_adopted_objects_back_as_they_were() {
     let names = ["created", "applied", "helms", "others"];
     let states = || names.map(|name| state(&s, &format!("configmap/{name}")));
     let (before, input) = (states(), names.map(|name| configmap(name).set("/data/key", "ours")));
-    s.apply([&input[..], &[doomed()]].concat()).args("--atomic --adopt=all").fails(1).has("5 reverted");
+    s.apply([&input[..], &[failing()]].concat()).args("--atomic --adopt=all").fails(1).has("5 reverted");
     assert_eq!(states(), before);
 }
 
@@ -102,7 +102,7 @@ fn an_undo_deletes_nothing_that_may_hold_data_and_says_so() {
     let s = Sandbox::new("undo-data");
     let space = s.unique("new");
     let input =
-        [namespace(&space), configmap("inside").ns(&space), claim("data", ""), crd(&s.group(), "Widget"), doomed()];
+        [namespace(&space), configmap("inside").ns(&space), claim("data", ""), crd(&s.group(), "Widget"), failing()];
     s.apply(&input).arg("--atomic").fails(1).has("persistentvolumeclaim/data skipped (not undone");
     for reference in [&format!("namespace/{space}"), "pvc/data", &format!("crd/widgets.{}", s.group())] {
         assert!(is_labelled(&s, reference) && crate::invariants::is_alive(&s, reference), "{reference}");
@@ -118,7 +118,7 @@ fn what_was_recreated_or_replaced_is_created_again() {
     let front = |name| service(name).set("/spec/type", "NodePort").set("/spec/ports/0/nodePort", 30077);
     let old = [frozen("old"), front("one")];
     s.apply(&old).ok();
-    let output = s.apply([frozen("new"), front("two"), doomed()]).args("--atomic --recreate").fails(1);
+    let output = s.apply([frozen("new"), front("two"), failing()]).args("--atomic --recreate").fails(1);
     output.has("configmap/frozen reverted (created again)").has("service/one reverted (created again)");
     assert_eq!(s.names("service"), ["one"]);
     s.plugin("diff set -f -").stdin(&old).ok();
@@ -153,7 +153,7 @@ fn a_write_whose_reply_was_lost_is_undone_and_one_that_cannot_be_is_named() {
     let s = Sandbox::new("undo-faults");
     let old = ["a", "b"].map(configmap);
     s.apply(&old).ok();
-    let new = [&old.clone().map(|doc| doc.set("/data/key", "new"))[..], &[doomed()]].concat();
+    let new = [&old.clone().map(|doc| doc.set("/data/key", "new"))[..], &[failing()]].concat();
     let proxy = Proxy::once(&s, |seen| seen.is_write() && seen.path.ends_with("/a"), Action::LoseReply);
     s.apply(&new).arg("--atomic").via(&proxy).fails(1);
     s.plugin("diff set -f -").stdin(&old).ok();
@@ -183,7 +183,7 @@ fn what_is_created_again_has_what_others_had_written_and_that_stays_theirs() {
         s.patch("secret/login", json!({"stringData": {"password": "new", "more": "x"}}), "rotator")["data"].clone();
     s.patch("deployment/web", json!({"spec": {"minReadySeconds": 7}}), "controller");
     let web = deployment("web").set("/spec/selector/matchLabels/x", "y").set("/spec/template/metadata/labels/x", "y");
-    let output = s.apply([login.set("/type", "example.com/other"), web, doomed()]).args("--atomic --recreate").fails(1);
+    let output = s.apply([login.set("/type", "example.com/other"), web, failing()]).args("--atomic --recreate").fails(1);
     output.has("secret/login reverted (created again)").has("deployment.apps/web reverted (created again)");
     s.apply(&old).ok().has("2 unchanged");
     assert_eq!(

@@ -1,6 +1,6 @@
 //! An undo that keeps data also keeps the credentials for it.
 
-use super::{claim, cluster_with_pods, doomed, is_labelled, playing};
+use super::{claim, cluster_with_pods, failing, is_labelled, playing};
 use crate::rig::*;
 
 /// A Deployment that takes its password from `key` of `secret/login`.
@@ -39,7 +39,7 @@ fn the_secret_of_a_new_stateful_set_stays_with_its_claims() {
 #[test]
 fn the_secret_of_a_new_deployment_stays_with_its_new_claim() {
     let s = Sandbox::new("undo-login-claim");
-    let input = [&with_claim("password")[..], &[secret("login"), secret("unrelated"), doomed()]].concat();
+    let input = [&with_claim("password")[..], &[secret("login"), secret("unrelated"), failing()]].concat();
     let output = s.apply(input).arg("--atomic").fails(1).has("deployment.apps/db created");
     assert_only_the_login_stays(&s, "pvc/data", &output);
 }
@@ -47,7 +47,7 @@ fn the_secret_of_a_new_deployment_stays_with_its_new_claim() {
 #[test]
 fn the_secret_of_a_new_workload_with_no_data_goes() {
     let s = Sandbox::new("undo-login-none");
-    s.apply([secret("login"), app("password"), doomed()]).arg("--atomic").fails(1).has("deployment.apps/db created");
+    s.apply([secret("login"), app("password"), failing()]).arg("--atomic").fails(1).has("deployment.apps/db created");
     assert!(!s.exists("secret/login") && !s.exists("deployment/db"));
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc;
 
-use super::{doomed, state};
+use super::{failing, state};
 use crate::rig::*;
 
 fn shared(value: &str) -> Doc {
@@ -19,7 +19,7 @@ fn race(s: &Sandbox, flags: &str, kubectl: Cmd) -> (Value, Value) {
     });
     let is_ours = |seen: &Seen| seen.path.ends_with("/shared") || seen.body["metadata"]["name"] == "shared";
     let proxy = Proxy::once(s, move |seen| seen.is_write() && is_ours(seen), colleague);
-    let output = s.apply([shared("ours"), doomed()]).arg("--atomic").args(flags).via(&proxy).fails(1);
+    let output = s.apply([shared("ours"), failing()]).arg("--atomic").args(flags).via(&proxy).fails(1);
     assert!(s.exists("configmap/shared") && !s.exists("configmap/doomed"), "{output}");
     (theirs.try_recv().expect("the run never wrote the object"), state(s, "configmap/shared"))
 }

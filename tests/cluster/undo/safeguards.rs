@@ -1,6 +1,6 @@
 //! The safeguards of a run hold in its undo.
 
-use super::{cluster_with_pods, doomed, endless, is_labelled, playing, uid};
+use super::{cluster_with_pods, failing, endless, is_labelled, playing, uid};
 use crate::rig::*;
 
 fn owner_uid(s: &Sandbox, reference: &str) -> Value {
@@ -43,7 +43,7 @@ fn the_undo_of_a_creation_orphans_if_the_run_does() {
 #[test]
 fn an_undo_deletes_no_object_of_a_protected_kind() {
     let s = Sandbox::new("undo-protect");
-    let output = s.apply([service("web"), doomed()]).args("--atomic --protect=service").fails(1);
+    let output = s.apply([service("web"), failing()]).args("--atomic --protect=service").fails(1);
     assert!(s.exists("service/web") && !s.exists("configmap/doomed"), "{output}");
     assert!(is_labelled(&s, "service/web") && s.hints("secret/set").0.contains("Service"));
 }

@@ -1,6 +1,6 @@
 //! The undo of what keeps state.
 
-use super::{doomed, endless};
+use super::{failing, endless};
 use crate::{
     invariants::{is_alive, owner_references},
     rig::*,
@@ -31,7 +31,7 @@ fn the_pod_of_a_bad_release_makes_way_for_the_old_one() {
 fn a_stateful_set_whose_claims_would_go_with_it_stays() {
     let s = Sandbox::new("undo-retention");
     let set = database("ready").set("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted", "Delete");
-    let output = s.apply([set, doomed()]).arg("--atomic").fails(1);
+    let output = s.apply([set, failing()]).arg("--atomic").fails(1);
     // Before 1.27 the server drops the policy.
     assert_eq!(s.exists("statefulset/db"), s.plane.minor_version() >= 27, "{output}");
 }
