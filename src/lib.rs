@@ -58,12 +58,12 @@ pub use engine::{
 };
 pub use fields::HandEdit;
 pub use health::{Cause, Health};
-pub use model::Guard;
+
 pub use object::{GroupKind, ObjectName, ObjectRef, ParseError, Selector, ServerStatus};
 pub use options::{
-    Adopt, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, HandEdits, Hooks, IgnoredField, Invalid,
-    KindCondition, MigrateOptions, PruneLimit, RolloutOptions, RunOptions, SkipPredicate, StatusOptions, Validation,
-    Wait,
+    Adopt, Allow, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, Guard, HandEdits, Hooks, IgnoredField,
+    Invalid, KindCondition, MigrateOptions, PruneLimit, RolloutOptions, RunOptions, SkipPredicate, StatusOptions,
+    Validation, Wait,
 };
 pub use report::{Diff, Error, ErrorKind, Event, Finding, ObjectResult, Outcome, Report, Severity, Suspect};
 pub use spec::{Note, ReleaseContext, SetRef, Tooling};

@@ -7,8 +7,8 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use kubectl_applyset::{
-    CancellationToken, Cascade, DeletionOptions, DryRun, Engine, GroupKind, Hooks, KindCondition, RolloutOptions,
-    RunOptions, SetRef, Tooling,
+    Allow, CancellationToken, Cascade, DeletionOptions, DryRun, Engine, GroupKind, Hooks, KindCondition,
+    RolloutOptions, RunOptions, SetRef, Tooling,
 };
 
 use super::{
@@ -162,6 +162,10 @@ pub struct DeletionArgs {
     /// Override the guards on a Namespace, a CRD, another set's parent, an owned member or an unproven member
     #[arg(long)]
     force_prune: bool,
+
+    /// Lift a guard, for every object or for one. A refusal gives the words. Can be repeated
+    #[arg(long, value_name = "GUARD[:KIND/NAME]", value_delimiter = ',')]
+    pub allow: Vec<Allow>,
 }
 
 impl DeletionArgs {

@@ -11,14 +11,16 @@ pub fn of_option(option: &str, value: Option<&str>) -> Option<String> {
         "rollout.ready_when" => "--ready-when".into(),
         "rollout.failed_when" => "--failed-when".into(),
         "ignore_fields" => "--ignore-field".into(),
-        "adopt" | "allow_empty" | "break_lock" | "force_conflicts" | "hand_edits" | "hooks" | "note" | "protect"
-        | "lock_timeout" | "max_prune" | "prune" | "prune_allowlist" | "recreate" | "skip" | "timeout" | "wait" => {
+        "adopt" | "allow" | "allow_empty" | "break_lock" | "force_conflicts" | "hand_edits" | "hooks" | "note"
+        | "protect" | "lock_timeout" | "max_prune" | "prune" | "prune_allowlist" | "recreate" | "skip" | "timeout"
+        | "wait" => {
             format!("--{}", option.replace('_', "-"))
         }
         _ => return None,
     };
     Some(match (option, value) {
         (_, None) => flag,
+        ("allow", Some(text)) => format!("{flag}={}", shlex::try_quote(text).ok()?),
         (
             "ignore_fields" | "rollout.failed_when" | "rollout.ready_when" | "skip" | "selector" | "protect",
             Some(text),

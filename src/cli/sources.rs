@@ -89,7 +89,11 @@ impl Sources {
 
     fn read(&self) -> Input {
         let mut input = Input::new();
-        let walk = if self.recursive == Some(true) { Walk::Recursive } else { Walk::TopLevel };
+        let walk = match self.recursive {
+            Some(true) => Walk::Recursive,
+            Some(false) => Walk::TopLevelOnly,
+            None => Walk::TopLevel,
+        };
         for path in self.filename.iter().flat_map(|path| split(path)) {
             match path.to_str() {
                 Some("-") => drop(input.add_reader("stdin", std::io::stdin().lock())),

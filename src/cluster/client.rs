@@ -22,7 +22,7 @@ use super::{
     retry, transport, warning,
 };
 use crate::{
-    object::{Failure, Live, ObjectRef, Target, secret},
+    object::{Failure, Live, ObjectRef, Sign, Target, secret},
     report::{Error, Recorder},
 };
 
@@ -32,6 +32,7 @@ pub(crate) struct Cluster {
     pub(super) shared: Arc<Shared>,
     recorder: Recorder,
     stop: CancellationToken,
+    waits_for_webhooks: bool,
 }
 
 pub(super) struct Shared {
@@ -105,7 +106,12 @@ impl Cluster {
             webhook_down: retry::Outage::default(),
             unanswered: Mutex::default(),
         };
-        Self { shared: Arc::new(shared), recorder, stop }
+        Self { shared: Arc::new(shared), recorder, stop, waits_for_webhooks: true }
+    }
+
+    /// A client whose requests fail at once if a webhook does not answer.
+    pub fn not_waiting_for_webhooks(&self) -> Self {
+        Self { waits_for_webhooks: false, ..self.clone() }
     }
 
     /// A client that ignores Ctrl-C, so that an undo can finish. The loss of the lock still stops it.
@@ -218,6 +224,9 @@ impl Cluster {
                 }
                 Err(failure) => failure,
             };
+            if !self.waits_for_webhooks && (failure.shows(Sign::WebhookDown) || failure.shows(Sign::ConversionDown)) {
+                return Err(failure);
+            }
 
             let Some(delay) = policy.delay(&failure, self.answered(), &self.shared.webhook_down) else {
                 return Err(failure);

@@ -9,7 +9,7 @@ use crate::{
     model::Intent,
     object::{Catalog, Live},
     observe::parent::Opened,
-    options::{DeleteOptions, Hooks, PlanOptions, Policy, RunOptions, Wait},
+    options::{Allow, DeleteOptions, Guard, Hooks, PlanOptions, Policy, RunOptions, Wait},
     plan::{
         input::{kinds::Kinds, prepare::prepare_delete_hooks},
         parent::existing,
@@ -29,7 +29,8 @@ pub(super) async fn delete(
     let run = RunOptions { timeout: Some(options.timeout), ..RunOptions::dry(options.dry_run) };
     let call = &Call::with(engine, run, Policy { protect: options.protect.clone(), ..Policy::default() });
     let hooks = if input.is_some() { Hooks::Run } else { Hooks::Plain };
-    let options = PlanOptions { deletion: options.deletion, hooks, wait: Wait::All, ..PlanOptions::default() };
+    let allow = [&options.allow[..], &[Allow { guard: Guard::Data, object: None }]].concat();
+    let options = PlanOptions { deletion: options.deletion, allow, hooks, wait: Wait::All, ..PlanOptions::default() };
     call.report(carry_out(call, set, input.unwrap_or_default(), options).await)
 }
 

@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::{Engine, apply, call::Call};
 use crate::{
     manifest::Input,
-    model::{Decision, Guard, Ownership, Stale, Verdict, WriteFailure},
+    model::{Decision, Ownership, Stale, Verdict, WriteFailure},
     object::{Failure, ObjectRef},
-    options::{Adopt, DryRun, Hooks, IgnoredField, PlanOptions, Policy, RunOptions},
+    options::{Adopt, DryRun, Guard, Hooks, IgnoredField, PlanOptions, Policy, RunOptions},
     plan::{apply::local, diff::Differ},
     report::{Error, ErrorKind},
     spec::SetRef,

@@ -1,9 +1,10 @@
 //! Follows a schedule with a writer that stores nothing: for a preview, or before the first write of a run.
 
+use super::refusal;
 use crate::{
     cluster::Cluster,
     exec::{self, Execution, Waiter, journal::Journal},
-    object::{counted, listed},
+    object::listed,
     observe::parent::Opened,
     options::{DryRun, RunOptions},
     parent::{Writer, parent_creation::create_plain},
@@ -47,11 +48,11 @@ pub(super) async fn preflight(cluster: &Cluster, opened: &Opened, schedule: &Sch
         }
         return Ok(());
     }
-    let count = counted(report.count(Outcome::Failed) + report.errors.len(), "failure");
+    let count = report.count(Outcome::Failed) + report.errors.len();
     let failed = report.objects.into_iter().filter(|result| result.outcome == Outcome::Failed);
     for (position, result) in failed.enumerate() {
         recorder.result(ObjectResult { position, ..result });
     }
     report.errors.into_iter().for_each(|error| recorder.error(error));
-    Err(Error::refused(format!("preflight found {count}; nothing was written")))
+    Err(refusal::of_preflight(count))
 }

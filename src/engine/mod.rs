@@ -14,6 +14,7 @@ mod migrate;
 mod occasion;
 pub(crate) mod owner;
 mod place;
+mod refusal;
 mod release;
 mod saved;
 pub(crate) mod status;

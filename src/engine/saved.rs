@@ -67,8 +67,8 @@ pub(super) async fn apply(
     if saved.read_only {
         run.preflight = Some(true);
     }
-    // The policy has had its say on the plan.
-    let policy = Policy { allow_empty: true, ..Policy::default() };
+    // The plan bounds what is pruned. What would go along with that is judged anew.
+    let policy = Policy { allow_empty: true, is_size_reviewed: true, ..Policy::default() };
     let call = Call { approval: Some(Arc::new(saved.approval())), ..Call::with(&engine, run, policy) };
     apply::apply(call, set, saved.input().into_future(), options, Some(saved)).await
 }

@@ -6,16 +6,17 @@
 
 use std::sync::Arc;
 
-use super::{call::Call, dry_run, undo::undo};
+use super::{call::Call, dry_run, refusal, undo::undo};
 use crate::{
     exec::{self, Execution, Waiter},
+    manifest::Problem,
     model::{Action, ChangeSet, Patch},
     object::{Live, Target},
-    observe::{self, parent::Opened},
+    observe::{self, observer::ClusterObserver, parent::Opened},
     options::DryRun,
     parent::{self, Lock, Queue, Writer},
     plan::{apply::steps, diff::Differ, hints::PlannedRecord, warnings},
-    policy::{self, approval, input},
+    policy::{self, approval, preflight},
     report::{Error, ErrorKind, Event},
     schedule::{build::Schedule, layout::OnFailure},
     spec::{Hints, keys},
@@ -41,14 +42,14 @@ pub(super) async fn transact<F: Future<Output = Result<ChangeSet, Error>>>(
     result
 }
 
-/// Holds `changes` to what was approved, and to the policy. Returns why the policy refuses them, if it does.
-async fn review(call: &Call<'_>, opened: &Opened, changes: &mut ChangeSet) -> Result<Option<Error>, Error> {
+/// Holds `changes` to what was approved, and to the policy. Returns the rules that they break.
+async fn review(call: &Call<'_>, opened: &Opened, changes: &mut ChangeSet) -> Result<Vec<Problem>, Error> {
     let mut is_current = Ok(());
     if let Some(approval) = &call.approval {
         is_current = approval::enforce(&call.observer(&opened.catalog), changes, approval).await;
     }
     call.cluster.check_stopped().and(is_current)?;
-    Ok(policy::enforce(changes, &call.policy).map(|violation| Error::refused(violation.why)))
+    Ok(policy::enforce(changes, &call.policy))
 }
 
 fn announce(call: &Call<'_>, schedule: &Schedule<'_>) {
@@ -59,7 +60,8 @@ fn announce(call: &Call<'_>, schedule: &Schedule<'_>) {
 
 /// Follows `changes` with a writer that stores nothing. It goes on after a refusal, to show what it can.
 async fn preview(call: &Call<'_>, opened: &Opened, mut changes: ChangeSet) -> Result<ChangeSet, Error> {
-    let refusal = review(call, opened, &mut changes).await?;
+    let violations = review(call, opened, &mut changes).await?;
+    let refusal = refusal::of(&changes, violations);
     let schedule = Schedule::new(&changes, call.run.rollout(), OnFailure::Stop)?;
     announce(call, &schedule);
     let differ = call.shows_diffs.then(|| Differ::new(&changes, call.run.show_secrets));
@@ -71,6 +73,11 @@ async fn preview(call: &Call<'_>, opened: &Opened, mut changes: ChangeSet) -> Re
 
 /// Readies `changes` for a real run, or says why that must not start.
 async fn admit(call: &Call<'_>, opened: &Opened, changes: &mut ChangeSet) -> Result<(), Error> {
+    let has_preflight = call.run.preflight_auto == Some(true) && !call.run.has_preflight();
+    if has_preflight {
+        let (cluster, places) = (&call.cluster.not_waiting_for_webhooks(), preflight::places(changes));
+        steps::check(&ClusterObserver { cluster, ..call.observer(&opened.catalog) }, changes, &places).await;
+    }
     let may_be_idle = changes.patches().next().is_some()
         && changes
             .changes()
@@ -78,11 +85,9 @@ async fn admit(call: &Call<'_>, opened: &Opened, changes: &mut ChangeSet) -> Res
     if call.approval.is_none() && may_be_idle && changes.hooks.runs.is_empty() && !PlannedRecord::of(changes).differs {
         steps::find_unchanged(&call.observer(&opened.catalog), changes).await;
     }
-    let refusal = review(call, opened, changes).await?;
-    match input::foreign_objects(changes) {
-        problems if problems.is_empty() => refusal.map_or(Ok(()), Err),
-        problems => Err(Error::with_problems(ErrorKind::Refused, problems)),
-    }
+    let violations = review(call, opened, changes).await?;
+    let failures = if has_preflight { preflight::failures(changes) } else { Vec::new() };
+    refusal::report(call.cluster.recorder(), changes, violations, failures)
 }
 
 async fn under_lock<F: Future<Output = Result<ChangeSet, Error>>>(

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
-use futures::FutureExt;
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 
 use super::{
     execution::Execution,
@@ -13,7 +13,7 @@ use crate::{
     cluster::Class,
     fields::hand_edits::EditedField,
     model::{Decision, Hint, LoggedWrite, Patch, Recreation, Step, StepId, WriteFailure},
-    object::{Live, Lookup, Target},
+    object::{Live, Lookup, Target, listed},
     observe::dry_run::check_recreation,
     plan::{
         apply::{
@@ -23,8 +23,8 @@ use crate::{
         },
         input::body,
     },
-    policy::approval,
-    report::{ObjectResult, Outcome},
+    policy,
+    report::{Event, ObjectResult, Outcome},
     schedule::{
         operation::{ApplyTask, Id},
         outcome::{self, Ended},
@@ -127,7 +127,7 @@ async fn send(
     let (Sending { step, tries, sent, is_deleted }, intent) = (sending, &x.changes.intent);
     let decide_again = |step: &Step, seen, tries: &Tries| {
         let mut next = decide::again(step, seen, upstream, tries, intent);
-        approval::hold_step(&mut next, intent);
+        policy::hold(&mut next, intent);
         Cow::Owned(next)
     };
     let seen = match prelude(step, upstream, &intent.set) {
@@ -265,4 +265,26 @@ pub(super) async fn await_ready(x: &Execution<'_>, of: Id) -> State {
             State::NotReady
         }
     }
+}
+
+/// Ends well as soon as the object of one of the operations `of` is ready. The others are then no failure.
+pub(super) async fn await_any_ready(x: &Execution<'_>, of: &[Id]) -> State {
+    let objects = Vec::from_iter(of.iter().filter_map(|&id| x.schedule.subject(id)));
+    let mut waits = FuturesUnordered::from_iter(of.iter().map(|&id| await_ready(x, id)));
+    while let Some(state) = waits.next().await {
+        if matches!(state, State::There(_)) {
+            for &object in objects.iter().filter(|_| !waits.is_empty()) {
+                x.cluster.recorder().emit(Event::Waited { set: None, object: object.clone() });
+            }
+            x.journal().not_ready.retain(|(live, _)| !objects.contains(&&live.reference));
+            return State::Done;
+        }
+    }
+    if x.journal().not_ready.is_empty() && x.cluster.check_stopped().is_ok() {
+        let names = listed(objects);
+        x.cluster
+            .recorder()
+            .error(format!("nothing is pruned, since {names} was to take over traffic, and is skipped"));
+    }
+    State::NotReady
 }

@@ -7,9 +7,10 @@ use tokio::time::Instant;
 
 use super::execution::Execution;
 use crate::{
-    model::{ATTEMPTS, Guard, Stale, Verdict, WriteFailure},
+    model::{ATTEMPTS, Stale, Verdict, WriteFailure},
     object::{Live, ObjectRef},
     observe::{contents::contents, kinds::reread, users::users},
+    options::Guard,
     plan::prune::{
         containers, in_use,
         review::{self, Again},

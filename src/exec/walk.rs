@@ -25,7 +25,7 @@ pub(crate) async fn execute(x: Execution<'_>) -> (Result<(), Error>, Journal) {
 
 async fn walk(x: &Execution<'_>) -> Result<(), Error> {
     let operations = &x.schedule.operations;
-    let is_wait = |id: Id| matches!(operations[id].task, Task::AwaitReady { .. });
+    let is_wait = |id: Id| matches!(operations[id].task, Task::AwaitReady { .. } | Task::AwaitAnyReady(_));
     let is_optional = |id: Id| matches!(operations[id].task, Task::AwaitReady { is_needed: false, .. });
     let mut waits_left = (0..operations.len()).filter(|&id| is_wait(id)).count();
     let (mut queue, mut running) = (ReadyQueue::new(operations), FuturesUnordered::new());
@@ -76,6 +76,7 @@ async fn perform(x: &Execution<'_>, id: Id) -> Result<State, Error> {
             State::Done
         }
         (Task::Join, _) => State::Done,
+        (Task::AwaitAnyReady(of), _) => apply::await_any_ready(x, of).boxed().await,
         (Task::Widen(record), _) => x.writer.write_record(record).boxed().await.map(done)?,
         (&Task::DeleteHook { run, due }, _) => hook::delete(x, &x.changes.hooks.runs[run], due).boxed().await,
         (Task::Unstick { of }, _) => stuck::unstick(x, *of).boxed().await,

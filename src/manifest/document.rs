@@ -97,7 +97,7 @@ fn run_together(line: usize, next_step: &'static str) -> Fault {
         .on_line(line)
 }
 
-fn is_local_config(value: &Value) -> bool {
+pub(super) fn is_local_config(value: &Value) -> bool {
     // An unquoted `false` means to keep the object; it is reported as a defect rather than dropped and pruned.
     value["metadata"]["annotations"].get(LOCAL_CONFIG).is_some_and(|flag| flag != "false" && flag != false)
 }

@@ -9,6 +9,8 @@ use std::{
 
 use walkdir::{DirEntry, WalkDir};
 
+use super::problem::{Origin, Problem};
+
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const NAMES_IN_A_WARNING: usize = 3;
 
@@ -19,6 +21,8 @@ pub enum Walk {
     /// Only the files directly in the folder.
     #[default]
     TopLevel,
+    /// The same, where the subfolders are meant to be left out. They do not keep a run from pruning.
+    TopLevelOnly,
     /// Its subfolders too, as with `-R`. Like kubectl, this follows links to files but not links to folders.
     Recursive,
 }
@@ -85,7 +89,7 @@ impl Walker {
             let entry = match entry {
                 Ok(entry) => entry,
                 // walkdir opens a subfolder even when it will not descend into it.
-                Err(error) if walk == Walk::TopLevel && error.path().is_some_and(|at| at != path) => continue,
+                Err(error) if walk != Walk::Recursive && error.path().is_some_and(|at| at != path) => continue,
                 Err(error) => {
                     let at = error.path().unwrap_or(path).to_owned();
                     found.push((at, Err(error.into_io_error().unwrap_or_else(|| io::Error::other("a link loops")))));
@@ -111,19 +115,29 @@ impl Walker {
         found
     }
 
-    /// One warning for each named folder that has no manifests, or in which possible manifests were skipped.
-    pub fn warnings(&self) -> Vec<String> {
-        self.folders.iter().filter_map(|folder| self.warning(folder)).collect()
+    /// One for each named folder that has no manifests, or in which possible manifests were skipped.
+    pub fn gaps(&self) -> impl Iterator<Item = Problem> {
+        self.folders.iter().filter_map(|folder| self.gap(folder))
     }
 
-    fn warning(&self, folder: &Folder) -> Option<String> {
+    /// Whether another walk has read `entry`, or it is a backup of a file that was read, as `web.yaml~` may be.
+    fn is_covered(&self, entry: &PassedOver) -> bool {
+        let name = entry.real_path.file_name().unwrap_or_default().to_string_lossy();
+        let mut originals = name.match_indices(|c: char| !c.is_alphanumeric()).map(|(end, _)| &name[..end]);
+        let is_read = |name: &str| self.covered.contains(&entry.real_path.with_file_name(name));
+        self.covered.contains(&entry.real_path)
+            || (entry.reason == SkipReason::Extension
+                && originals.any(|it| has_manifest_extension(it.as_ref()) && is_read(it)))
+    }
+
+    fn gap(&self, folder: &Folder) -> Option<Problem> {
         let mut parts = Vec::new();
         if folder.is_empty {
             parts.push("found no .yaml, .yml or .json files".to_owned());
         }
         for reason in SkipReason::ALL {
             let mut names = (folder.passed_over.iter())
-                .filter(|entry| entry.reason == reason && !self.covered.contains(&entry.real_path))
+                .filter(|entry| entry.reason == reason && !self.is_covered(entry))
                 .map(|entry| entry.name.as_str());
             let shown = names.by_ref().take(NAMES_IN_A_WARNING).collect::<Vec<_>>().join(", ");
             match names.count() {
@@ -132,7 +146,12 @@ impl Walker {
                 more => parts.push(format!("passed over {shown} and {more} more ({})", reason.explanation())),
             }
         }
-        (!parts.is_empty()).then(|| format!("{}: {}", folder.path.display(), parts.join("; ")))
+        let next_step = match folder.passed_over.iter().any(|entry| entry.reason == SkipReason::Subfolder) {
+            true => "read the subfolders with -R, or leave them out with --recursive=false",
+            false => "name all of the manifests",
+        };
+        let origin = Origin::named(&folder.path.to_string_lossy());
+        (!parts.is_empty()).then(|| Problem::new(origin, parts.join("; "), next_step))
     }
 }
 
@@ -158,6 +177,7 @@ fn classify(entry: &DirEntry, walk: Walk) -> FileVerdict {
         Err(error) if has_manifest_extension(path) => FileVerdict::Refuse(error),
         // Nobody expects `.git`, a mounted ConfigMap's `..data` or an editor's swap file to be applied.
         _ if entry.file_name().as_encoded_bytes().starts_with(b".") => FileVerdict::Ignore,
+        Ok(target) if target.is_dir() && walk == Walk::TopLevelOnly => FileVerdict::Ignore,
         Ok(target) if target.is_dir() && may_hold_manifests(path) => {
             FileVerdict::Warn(if is_link { SkipReason::LinkedFolder } else { SkipReason::Subfolder })
         }
@@ -182,7 +202,7 @@ fn is_manifest_extension(extension: &str) -> bool {
 }
 
 fn may_hold_manifests(folder: &Path) -> bool {
-    let mut entries = WalkDir::new(folder).min_depth(1).into_iter();
+    let mut entries = WalkDir::new(folder).min_depth(1).follow_links(true).into_iter();
     entries.any(|entry| entry.map_or(true, |entry| has_manifest_extension(entry.path())))
 }
 

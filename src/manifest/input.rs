@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    document::{Document, DocumentPlace, Manifest},
+    document::{Document, DocumentPlace, Manifest, is_local_config},
     folder::{Walk, Walker},
     limits::Budget,
     number,
@@ -39,6 +39,14 @@ impl fmt::Debug for Notes {
     }
 }
 
+/// What a source has given.
+#[derive(PartialEq)]
+pub(crate) enum Yield {
+    Nothing,
+    /// Objects, problems or a comment.
+    Something,
+}
+
 /// The objects that a set should hold.
 ///
 /// Adding a source never fails: problems accumulate, so that all of them can be reported together.
@@ -47,7 +55,7 @@ pub struct Input {
     pub(crate) manifests: Vec<Manifest>,
     /// Problems that may hide an object, such as a syntax error. With any of them, a run cannot know what to prune.
     pub(crate) problems: Vec<Problem>,
-    /// The sources of zero bytes, as a failed `command > file` leaves.
+    /// The sources with no objects and no comment, as a failed `command > file` leaves.
     empty_sources: Vec<String>,
     pub(crate) release_context: Option<ReleaseContext>,
     /// The Secrets and ConfigMaps that a chart read by name with `lookup`: each once, with its resourceVersion, or
@@ -84,28 +92,45 @@ impl Input {
     ///
     /// Reading stops once the input as a whole is past its size limit.
     pub fn add_reader(&mut self, name: &str, reader: impl Read) -> &mut Self {
+        if self.add_text(name, reader) == Yield::Nothing {
+            self.note_empty(name);
+        }
+        self
+    }
+
+    /// Notes that the source `name` has given no objects, and no sign that it was meant to.
+    pub(crate) fn note_empty(&mut self, name: &str) {
+        self.empty_sources.push(name.into());
+    }
+
+    /// Like [`add_reader`](Self::add_reader), for a part of a source, which may well be empty.
+    pub(crate) fn add_text(&mut self, name: &str, reader: impl Read) -> Yield {
         // The source that went over the size limit has already reported it.
-        let Some(left) = self.budget.left() else { return self };
+        let Some(left) = self.budget.left() else { return Yield::Something };
         let mut bytes = Vec::with_capacity(8 << 10);
         let read = reader.take(left as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&error));
         if let Err(fault) = self.budget.spend(bytes.len()).and(read) {
-            return self.refuse(name, fault);
+            self.refuse(name, fault);
+            return Yield::Something;
         }
-        self.empty_sources.extend(bytes.is_empty().then(|| name.to_owned()));
+        let (before, mut is_meant) = (self.manifests.len() + self.problems.len(), bytes.contains(&b'#'));
         let whole = Origin { source: name.into(), line: None };
         for document in text::parse(&bytes, &mut self.budget) {
             match document {
-                Ok(document) => self.add_document(document, &whole.source),
+                Ok(document) => {
+                    is_meant |= is_local_config(&document.value);
+                    self.add_document(document, &whole.source);
+                }
                 Err(fault) => self.problems.push(fault.within(&whole)),
             }
         }
-        self
+        if is_meant || self.manifests.len() + self.problems.len() > before { Yield::Something } else { Yield::Nothing }
     }
 
     /// Like [`add_reader`](Self::add_reader), for a file in a chart's `crds/`. Its objects go before all hooks.
     pub fn add_definitions(&mut self, name: &str, reader: impl Read) -> &mut Self {
         let first = self.manifests.len();
-        self.add_reader(name, reader);
+        self.add_text(name, reader);
         self.manifests[first..].iter_mut().for_each(|manifest| manifest.is_early = true);
         self
     }
@@ -178,12 +203,17 @@ impl Input {
         }
     }
 
-    /// Helm's warnings, and the places where objects may have been meant but none were read.
+    /// The places where objects may have been meant but none were read.
+    pub(crate) fn gaps(&self) -> Vec<Problem> {
+        let next_step = "check what writes it, or put a comment in it if it is meant to be empty";
+        let empty = self.empty_sources.iter().map(|name| Problem::new(Origin::named(name), "it is empty", next_step));
+        self.walker.gaps().chain(empty).collect()
+    }
+
+    /// Helm's warnings, and the gaps.
     pub(crate) fn warnings(&self) -> Vec<String> {
-        let empty = self.empty_sources.iter().filter(|_| !self.manifests.is_empty());
-        let empty =
-            empty.map(|name| format!("{name} is empty; if what writes it failed, its objects count as removed"));
-        self.walker.warnings().into_iter().chain(empty).chain(self.source_warnings.iter().cloned()).collect()
+        let gaps = self.gaps().into_iter();
+        gaps.map(|gap| format!("{}: {}", gap.origin, gap.cause)).chain(self.source_warnings.iter().cloned()).collect()
     }
 
     fn add_document(&mut self, document: Document, source: &Arc<str>) {

@@ -4,6 +4,8 @@ use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 
+use crate::{object::ObjectRef, options::Guard};
+
 /// A place in the input. Displays as `file:12`, or `file` when there is no line.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize, Serialize)]
 #[non_exhaustive]
@@ -41,11 +43,26 @@ pub struct Problem {
     pub cause: String,
     /// What to do about it.
     pub next_step: String,
+    /// The guard that refuses the run for it, if one does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guard: Option<Guard>,
+    /// The object that the guard speaks of, if it is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<ObjectRef>,
 }
 
 impl Problem {
     pub(crate) fn new(origin: Origin, cause: impl Into<String>, next_step: impl Into<String>) -> Self {
-        Self { origin, cause: cause.into(), next_step: next_step.into() }
+        Self { origin, cause: cause.into(), next_step: next_step.into(), guard: None, object: None }
+    }
+
+    /// The run breaks the rule of `guard`.
+    pub(crate) fn violation(guard: Guard, cause: impl Into<String>, next_step: impl Into<String>) -> Self {
+        Self { guard: Some(guard), ..Self::new(Origin::named(&format!("{guard} guard")), cause, next_step) }
+    }
+
+    pub(crate) fn about(self, object: &ObjectRef) -> Self {
+        Self { cause: format!("{object}: {}", self.cause), object: Some(object.clone()), ..self }
     }
 }
 

@@ -11,11 +11,11 @@ use super::{
     patch::Patch,
     saved::Action,
     snapshot::Snapshot,
-    stale::Stale,
+    stale::{Stale, Verdict},
     step::{Step, WriteFailure},
 };
 use crate::{
-    object::{Live, ObjectRef, OwnerGraph},
+    object::{GroupKind, ListResult, Live, ObjectName, ObjectRef, OwnerGraph},
     spec::{Deploy, Note, Record, SetId},
 };
 
@@ -33,6 +33,8 @@ pub(crate) struct ChangeSet {
     pub note: Option<Note>,
     /// The owners of the set's objects. It is empty unless something may be deleted.
     pub owners: OwnerGraph,
+    /// The claims, volumes and protected objects that may go along with a deletion, and their owners.
+    pub dependents: (ListResult, OwnerGraph),
     /// The objects of the input that must not become members, since later runs could not list them.
     pub unlistable: HashMap<ObjectRef, WriteFailure>,
     pub warnings: Vec<String>,
@@ -93,8 +95,8 @@ pub(crate) struct HookRun {
     pub deleted: Deleted,
     /// Argo CD puts off the deletion until the whole run has ended.
     pub is_deleted_last: bool,
-    /// Whether its object stays if it holds data or has a keep key.
-    pub keeps_data: bool,
+    /// Whether its object stays if it has a keep key.
+    pub obeys_keep_key: bool,
     /// Whether what has its name is deleted before it runs.
     pub deletes_first: bool,
     /// Whether it deletes `old`, sooner or later.
@@ -134,8 +136,8 @@ pub(crate) enum StepId {
 impl ChangeSet {
     /// With no changes yet.
     pub fn new(intent: Intent, snapshot: Snapshot, parent: ParentAction) -> Self {
-        let (steps, stale, relabels, hooks, note, owners, unlistable, warnings) = Default::default();
-        Self { intent, snapshot, steps, stale, relabels, hooks, parent, note, owners, unlistable, warnings }
+        let (steps, stale, relabels, hooks, note, owners, dependents, unlistable, warnings) = Default::default();
+        Self { intent, snapshot, steps, stale, relabels, hooks, parent, note, owners, dependents, unlistable, warnings }
     }
 
     pub fn step(&self, id: StepId) -> &Step {
@@ -174,6 +176,15 @@ impl ChangeSet {
         };
         let steps = self.steps.iter().map(Change::of_step).chain(self.hooks.runs.iter().map(HookRun::change));
         steps.chain(self.stale.iter().map(Change::of_stale)).chain(relabels).chain(parent)
+    }
+
+    /// The names to skip that match no object of the input and no stale member.
+    pub fn idle_skips(&self) -> impl Iterator<Item = &(ObjectName, GroupKind)> {
+        self.intent.input.skipped.iter().filter(|(name, kind)| {
+            let judged = self.stale.iter().filter(|stale| !matches!(stale.verdict, Verdict::Ignore));
+            let input = self.steps.iter().map(|step| &step.desired.reference);
+            !input.chain(judged.map(|stale| &stale.live.reference)).any(|object| name.matches(kind, object))
+        })
     }
 
     /// Whether it writes to any member or hook.

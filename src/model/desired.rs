@@ -95,7 +95,14 @@ impl Desired {
 
     /// Whether `key` has `value` as a label or as an annotation.
     pub fn is_marked(&self, key: &str, value: &str) -> bool {
-        [Section::Annotations, Section::Labels].into_iter().any(|section| section.get(&self.body, key) == Some(value))
+        self.marks().any(|(found, text)| found == key && text.eq_ignore_ascii_case(value))
+    }
+
+    /// Its labels and annotations.
+    pub fn marks(&self) -> impl Iterator<Item = (&str, &str)> {
+        let maps =
+            ["labels", "annotations"].into_iter().filter_map(|section| self.body["metadata"][section].as_object());
+        maps.flatten().filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)))
     }
 
     pub fn is_annotated_as_hook(&self) -> bool {

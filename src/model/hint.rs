@@ -13,6 +13,7 @@ use serde::Serialize;
 pub(crate) enum Hint {
     Adopt,
     AllNamespaces,
+    Allow,
     AllowEmpty,
     BreakLock,
     #[serde(rename = "deletion.cascade")]

@@ -2,10 +2,16 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{desired::Desired, hint::OptionNames, order::Order, set::Set};
+use super::{
+    desired::Desired,
+    hint::{Hint, OptionNames},
+    order::Order,
+    set::Set,
+};
 use crate::{
+    manifest::Problem,
     object::{GroupKind, ObjectName, ObjectRef, Target, secret},
-    options::PlanOptions,
+    options::{Guard, PlanOptions},
     spec::Deploy,
 };
 
@@ -38,6 +44,8 @@ pub(crate) struct PreparedInput {
     /// Whether it is for an install or an upgrade, if that is settled.
     pub deploy: Option<Deploy>,
     pub is_chart: bool,
+    /// Where objects may have been meant but none were read.
+    pub gaps: Vec<Problem>,
     pub warnings: Vec<String>,
 }
 
@@ -46,5 +54,14 @@ impl PreparedInput {
     pub fn secret_values(&self) -> Vec<String> {
         let secrets = self.objects.iter().chain(&self.hooks).filter(|desired| desired.reference.group_kind.is_secret());
         secrets.flat_map(|desired| secret::values(&desired.body)).collect()
+    }
+}
+
+impl Intent {
+    /// The words that lift `guard` for `object`, such as `--allow=data:secret/login`.
+    pub fn allowing(&self, guard: Guard, object: &ObjectRef) -> String {
+        let namespace = object.namespace.as_ref().filter(|namespace| **namespace != self.namespace);
+        let place = namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default();
+        self.names.with(Hint::Allow, format_args!("{guard}:{place}{}", object.short()))
     }
 }

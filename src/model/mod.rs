@@ -17,8 +17,6 @@ mod stale;
 mod step;
 mod undo_log;
 
-pub use guard::Guard;
-
 pub(crate) use change::Change;
 pub(crate) use change_set::{ChangeSet, HookPlan, HookRun, ParentAction, Relabel, StepId};
 pub(crate) use desired::{Desired, Exclusion, Scaling, Substitution};

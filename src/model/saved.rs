@@ -50,6 +50,8 @@ impl Action {
 pub(crate) enum ChangeCondition {
     /// No pod uses the object once the rollout is over.
     Unused,
+    /// A workload of the input is ready behind each Service that selects the object's pods.
+    SuccessorReady,
 }
 
 /// One value that is written or removed. `None` is unset.

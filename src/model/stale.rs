@@ -13,6 +13,8 @@ pub(crate) struct Stale {
     pub live: Arc<Live>,
     pub verdict: Verdict,
     pub condition: Option<ChangeCondition>,
+    /// Groups of objects of the input, by their places. One of each must be ready before it goes.
+    pub awaits: Vec<Vec<usize>>,
     /// It stays if a person turns out to have edited it.
     pub keeps_hand_edits: bool,
     /// It goes before all applies, since it could block them.
@@ -29,6 +31,7 @@ impl Stale {
             live,
             verdict,
             condition: None,
+            awaits: Vec::new(),
             keeps_hand_edits: false,
             goes_first: false,
             successor: None,

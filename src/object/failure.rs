@@ -36,6 +36,10 @@ pub(crate) enum Sign {
     /// A new namespace has no default service account yet.
     MissingAccount,
     MissingObject,
+    /// A webhook or an aggregated API server cannot do a dry run.
+    NoDryRun,
+    /// The object does not fit the schema of its kind.
+    Untyped,
     /// A quota or a limit range is exceeded.
     OverLimit,
     /// An aggregated API server does not ignore a resourceVersion on a create.
@@ -173,7 +177,9 @@ impl Failure {
             Sign::DuplicateItem => &["Duplicate value"],
             Sign::ExclusiveFields => &["may not"],
             Sign::MissingAccount => &["serviceaccount \"default\" not found"],
-            Sign::MissingObject => &["not found"],
+            Sign::MissingObject => &["not found", "no PriorityClass with name"],
+            Sign::NoDryRun => &["dry run", "dry-run", "dryRun"],
+            Sign::Untyped => &["failed to create typed patch object", "strict decoding error"],
             Sign::OverLimit => &["quota", " usage per "],
             Sign::VersionOnCreate => &["resourceVersion should not be set"],
             Sign::WebhookDown => &["failed calling webhook"],

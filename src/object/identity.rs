@@ -117,7 +117,12 @@ impl GroupKind {
 
     /// Whether deleting an object of this kind loses more than its manifest could bring back.
     pub(crate) fn holds_data(&self) -> bool {
-        self.is_container() || matches!(self.parts(), ("", "PersistentVolumeClaim" | "PersistentVolume"))
+        self.is_container() || self.is_volume()
+    }
+
+    /// Whether it is a claim or a volume.
+    pub(crate) fn is_volume(&self) -> bool {
+        matches!(self.parts(), ("", "PersistentVolumeClaim" | "PersistentVolume"))
     }
 
     /// Whether an object of this kind runs once, to its end.

@@ -95,7 +95,12 @@ impl Live {
 
     /// Whether `key` has `value` as a label or as an annotation.
     pub fn is_marked(&self, key: &str, value: &str) -> bool {
-        self.annotation(key) == Some(value) || self.label(key) == Some(value)
+        [self.annotation(key), self.label(key)].into_iter().flatten().any(|found| found.eq_ignore_ascii_case(value))
+    }
+
+    /// Its labels and annotations.
+    pub fn marks(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.meta.labels.iter().chain(&self.meta.annotations).map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
     pub fn is_terminating(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::{
     fields::merge,
     model::{Intent, Patch, Recreation},
     object::{Catalog, Failure, Live},
-    plan::apply::recreation::Checks,
+    plan::{apply::recreation::Checks, prune::claims},
 };
 
 /// The server's answer to a dry run, and the object as the real run would leave it. The two differ where that run
@@ -54,7 +54,8 @@ pub(crate) async fn check_recreation(cluster: &Cluster, catalog: &Catalog, recre
     }
     let mut claims = None;
     if recreation.may_own_claims() {
-        claims = Some(owner_graph::of_claims(cluster, catalog, std::slice::from_ref(&live.reference.namespace)).await);
+        let places = std::slice::from_ref(&live.reference.namespace);
+        claims = Some(owner_graph::of_kinds(cluster, catalog, &claims::kinds(), places).await);
     }
     Checks { address_holder, contents, claims }
 }

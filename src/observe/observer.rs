@@ -65,8 +65,8 @@ impl Observer for ClusterObserver<'_> {
         users(self.cluster, self.catalog, config).await
     }
 
-    async fn owned_claims(&self, namespaces: &[Option<String>]) -> Owned {
-        owner_graph::of_claims(self.cluster, self.catalog, namespaces).await
+    async fn owned(&self, kinds: &[GroupKind], namespaces: &[Option<String>]) -> Owned {
+        owner_graph::of_kinds(self.cluster, self.catalog, kinds, namespaces).await
     }
 
     async fn contents(&self, containers: &[Arc<Live>], retired: &[String]) -> HashMap<String, ListResult> {

@@ -8,16 +8,24 @@ use crate::{
     object::{Catalog, Failure, GroupKind, ListResult, Live, Lookup, OwnerGraph, Target},
 };
 
-/// The claims in `places` that have owners, and the graph of their owners.
-pub(super) async fn of_claims(
+/// The objects of `kinds` in `places` that have owners, and the graph of their owners.
+pub(super) async fn of_kinds(
     cluster: &Cluster,
     catalog: &Catalog,
+    kinds: &[GroupKind],
     places: &[Option<String>],
 ) -> (ListResult, OwnerGraph) {
-    let Some(kind) = catalog.preferred(&GroupKind::new("", "PersistentVolumeClaim")) else { return Default::default() };
-    let (query, places) =
-        (Query::new(kind, None, "", Detail::Metadata), Vec::from_iter(places.iter().map(Option::as_deref)));
-    let owned = in_places(cluster, &query, &places, &|claim| !claim.meta.owner_references.is_empty()).await;
+    let is_everywhere = places.contains(&None);
+    let places = if is_everywhere { vec![None] } else { places.iter().map(Option::as_deref).collect() };
+    // A namespaced object cannot own a cluster-scoped one.
+    let kinds = kinds.iter().filter_map(|kind| catalog.preferred(kind)).filter(|kind| kind.namespaced || is_everywhere);
+    let queries = Vec::from_iter(kinds.map(|kind| Query::new(kind, None, "", Detail::Metadata)));
+    let is_owned = &|live: &Live| !live.meta.owner_references.is_empty();
+    let mut owned = ListResult::default();
+    for found in cluster.each(queries.len(), |index| in_places(cluster, &queries[index], &places, is_owned)).await {
+        owned.objects.extend(found.objects);
+        owned.unread.extend(found.unread);
+    }
     let owner_graph = trace(cluster, catalog, owned.objects.clone()).await;
     (owned, owner_graph)
 }

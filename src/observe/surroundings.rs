@@ -17,7 +17,7 @@ use crate::{
         rollout::{self, RelatedObjects},
     },
     object::{Catalog, Live, ObjectRef, OwnerGraph, Resource, Target, secret},
-    plan::input::implied,
+    plan::input::references,
 };
 
 /// The most that is read of one log, and shown of one line.
@@ -149,7 +149,7 @@ pub(crate) async fn log(
 pub(crate) async fn secrets_of(cluster: &Cluster, pod: &Value, read: &mut HashSet<ObjectRef>) -> Vec<String> {
     let reference = ObjectRef::new(Resource::pods().group_kind.clone(), pod["metadata"]["namespace"].as_str(), "");
     let mut values = Vec::new();
-    for used in implied::referenced(&reference, pod) {
+    for used in references::referenced(&reference, pod) {
         if used.group_kind.is_secret()
             && read.insert(used.clone())
             && let Ok(Some(live)) = cluster.get(&Target::new(&Resource::secrets(), &used), Class::Probe).await

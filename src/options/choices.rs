@@ -29,8 +29,11 @@ pub enum Cascade {
 pub enum Adopt {
     /// None.
     None,
-    /// Those that no other set or tool claims.
+    /// Those that no other set or tool claims, unless that changes a value of a Secret, or the object is in another
+    /// namespace than the parent.
     #[default]
+    Safe,
+    /// Those that no other set or tool claims.
     Unowned,
     /// Also those of another set, Helm, Argo CD, Flux, kapp or kpt.
     All,

@@ -7,9 +7,10 @@ use super::{
         Adopt, DeletionOptions, DryRun, HandEdits, Hooks, IgnoredField, Invalid, PruneLimit, SkipPredicate, Validation,
         Wait,
     },
+    guard::{Allow, Guard},
     rollout::{KindCondition, RolloutOptions},
 };
-use crate::object::{GroupKind, ObjectName, Selector};
+use crate::object::{GroupKind, Live, ObjectName, Selector};
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -32,14 +33,33 @@ pub(crate) struct PlanOptions {
     pub hooks: Hooks,
     pub create_namespace: bool,
     pub deletion: DeletionOptions,
+    pub allow: Vec<Allow>,
     /// Some changes are possible only in a run that waits.
     pub wait: Wait,
+}
+
+impl PlanOptions {
+    /// Whether the caller has lifted `guard` for every object.
+    pub fn lifts_all(&self, guard: Guard) -> bool {
+        (self.deletion.force && guard.yields_to_force())
+            || self.allow.iter().any(|allow| allow.guard == guard && allow.object.is_none())
+    }
+
+    pub fn lifts(&self, guard: Guard, live: &Live) -> bool {
+        self.lifts_all(guard) || self.lifts_by_name(guard, live)
+    }
+
+    pub fn lifts_by_name(&self, guard: Guard, live: &Live) -> bool {
+        self.allow.iter().any(|allow| allow.guard == guard && allow.names(live))
+    }
 }
 
 /// What to refuse.
 #[derive(Clone, Default)]
 pub(crate) struct Policy {
     pub allow_empty: bool,
+    /// Somebody has seen how much is pruned, and agreed to it.
+    pub is_size_reviewed: bool,
     pub max_prune: Option<PruneLimit>,
     pub protect: Vec<String>,
 }
@@ -66,6 +86,8 @@ pub struct RunOptions {
     pub failed_when: Vec<KindCondition>,
     /// Whether the server checks every write first.
     pub preflight: Option<bool>,
+    /// Whether it checks the applies of a run that could be left half done.
+    pub preflight_auto: Option<bool>,
     /// Whether a run that fails is undone.
     pub atomic: Option<bool>,
     /// The note to keep on the parent.

@@ -2,6 +2,7 @@
 
 mod choices;
 mod groups;
+mod guard;
 mod rollout;
 
 use std::time::Duration;
@@ -15,6 +16,7 @@ pub use choices::{
 };
 pub use groups::RunOptions;
 pub(crate) use groups::{PlanOptions, Policy};
+pub use guard::{Allow, Guard};
 pub use rollout::{KindCondition, RolloutOptions, StatusOptions};
 
 /// Options of [`Engine::apply`](crate::Engine::apply) and [`Engine::diff`](crate::Engine::diff).
@@ -34,6 +36,8 @@ pub struct ApplyOptions {
     /// Refuses, before any write, a run that would delete an object of one of these kinds, in any spelling that kubectl
     /// takes.
     pub protect: Vec<String>,
+    /// The guards to lift.
+    pub allow: Vec<Allow>,
     /// Creates the namespace of a new set if it is missing. It does not become a member.
     pub create_namespace: bool,
     /// Kept on the parent, with who and when, if the run changes something and succeeds. At most 1,024 bytes.
@@ -58,6 +62,9 @@ pub struct ApplyOptions {
     pub rollout: RolloutOptions,
     /// Has the server check every write first, and writes nothing if one is refused.
     pub preflight: bool,
+    /// Has the server check the applies first if there are several and one changes what exists, and writes nothing if
+    /// one is sure to be refused. This is on by default.
+    pub preflight_auto: bool,
     /// Undoes the run if it fails, or is cancelled, before its prune begins. It implies `preflight`,
     /// `rollout.fail_fast` and [`Wait::All`].
     pub atomic: bool,
@@ -88,6 +95,7 @@ impl Default for ApplyOptions {
             allow_empty: false,
             max_prune: None,
             protect: Vec::new(),
+            allow: Vec::new(),
             create_namespace: false,
             note: None,
             deletion: DeletionOptions::default(),
@@ -100,6 +108,7 @@ impl Default for ApplyOptions {
             timeout: DEFAULT_TIMEOUT,
             rollout: RolloutOptions::default(),
             preflight: false,
+            preflight_auto: true,
             atomic: false,
             hooks: Hooks::default(),
             skip: Vec::new(),
@@ -126,6 +135,7 @@ impl ApplyOptions {
             ready_when: all.rollout.ready_when,
             failed_when: all.rollout.failed_when,
             preflight: Some(all.preflight),
+            preflight_auto: Some(all.preflight_auto),
             atomic: Some(all.atomic),
             note: all.note,
             dry_run: all.dry_run,
@@ -148,9 +158,11 @@ impl ApplyOptions {
             hooks: all.hooks,
             create_namespace: all.create_namespace,
             deletion: all.deletion,
+            allow: all.allow,
             wait: run.wait(),
         };
-        (plan, Policy { allow_empty: all.allow_empty, max_prune: all.max_prune, protect: all.protect }, run)
+        let (allow_empty, max_prune, protect) = (all.allow_empty, all.max_prune, all.protect);
+        (plan, Policy { allow_empty, max_prune, protect, is_size_reviewed: false }, run)
     }
 }
 
@@ -162,6 +174,8 @@ pub struct DeleteOptions {
     pub deletion: DeletionOptions,
     /// Refuses, before any write, to delete a set that has an object of one of these kinds.
     pub protect: Vec<String>,
+    /// The guards to lift. To delete a set is consent to lose its data, so `data` need not be among them.
+    pub allow: Vec<Allow>,
     /// How long to wait for the members to go. The default is five minutes.
     pub timeout: Duration,
     /// Whether to only say what would happen.
@@ -173,6 +187,7 @@ impl Default for DeleteOptions {
         Self {
             deletion: DeletionOptions::default(),
             protect: Vec::new(),
+            allow: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
             dry_run: DryRun::default(),
         }

@@ -69,7 +69,7 @@ pub(crate) fn runs(changes: &ChangeSet, lifecycle: Lifecycle) -> Vec<HookRun> {
                 phase,
                 deleted: Deleted { on_success: hook.deleted.on_success || !stays, ..hook.deleted },
                 is_deleted_last: hook.is_argos && stays,
-                keeps_data: stays,
+                obeys_keep_key: stays,
                 deletes_first: false,
                 deletes_old: false,
             });
@@ -108,7 +108,7 @@ fn decide_on(run: &mut HookRun, has_run: bool, intent: &Intent) {
 fn is_updated_in_place(run: &HookRun, live: Option<&Live>) -> bool {
     let kind = &run.step.desired.reference.group_kind;
     let is_kept = !kind.runs_once() && live.is_some_and(|live| keep_key(live).is_some());
-    kind.is_container() || (run.keeps_data && (kind.holds_data() || is_kept))
+    kind.holds_data() || (run.obeys_keep_key && is_kept)
 }
 
 /// What to do with `live`, which has the name of the hook when `run` is to delete that. An error says why it may not.

@@ -33,8 +33,8 @@ pub(crate) trait Observer {
     /// The running pods that use any of `config`.
     async fn pods_using(&self, config: &HashSet<ObjectRef>) -> Owned;
 
-    /// The claims that have owners, in `namespaces`, where `None` is all of them.
-    async fn owned_claims(&self, namespaces: &[Option<String>]) -> Owned;
+    /// The objects of `kinds` that have owners, in `namespaces`, where `None` is the whole cluster.
+    async fn owned(&self, kinds: &[GroupKind], namespaces: &[Option<String>]) -> Owned;
 
     /// What each Namespace or CRD holds, by its uid. The APIServices named in `retired` are deleted too.
     async fn contents(&self, containers: &[Arc<Live>], retired: &[String]) -> HashMap<String, ListResult>;

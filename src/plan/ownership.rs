@@ -169,7 +169,7 @@ pub(crate) fn refusal(owner: Option<&Claim>, names: &OptionNames) -> (String, St
 /// A skip key that we own came from an earlier manifest, and this one no longer has it.
 pub(in crate::plan) fn is_skipped_in_place(live: &Live, set: &Set) -> bool {
     [Section::Annotations, Section::Labels].into_iter().any(|section| {
-        live.get(section, keys::SKIP) == Some("true")
+        live.get(section, keys::SKIP).is_some_and(|value| value.eq_ignore_ascii_case("true"))
             && !live.owners_of(section, keys::SKIP).any(|owner| set.is_applier(owner))
     })
 }

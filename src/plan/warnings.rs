@@ -16,13 +16,9 @@ pub(crate) fn of(changes: &ChangeSet) -> Vec<String> {
     let unproven = stale.iter().filter(|stale| matches!(stale.verdict, Verdict::Unproven));
     let mut warnings =
         Vec::from_iter(unproven.map(|stale| guards::explain_unproven(&stale.live, &intent.set, &intent.names)));
-    for (name, kind) in &intent.input.skipped {
-        let judged = stale.iter().filter(|stale| !matches!(stale.verdict, Verdict::Ignore));
-        let input = steps.iter().map(|step| &step.desired.reference);
-        if !input.chain(judged.map(|stale| &stale.live.reference)).any(|object| name.matches(kind, object)) {
-            let skip = intent.names.with(Hint::Skip, name);
-            warnings.push(format!("{skip} matches no object of the input and no stale member"));
-        }
+    for (name, _) in changes.idle_skips() {
+        let skip = intent.names.with(Hint::Skip, name);
+        warnings.push(format!("{skip} matches no object of the input and no stale member"));
     }
     for step in steps.iter().filter(|_| intent.options.hand_edits == HandEdits::Keep) {
         let kept = listed(step.hand_edits().iter().filter(|edit| edit.overrides).map(EditedField::report));

@@ -9,10 +9,11 @@ use super::comparison;
 use crate::{
     manifest::{Origin, Problem},
     model::{
-        Action, Approval, Change, ChangeSet, Decision, Guard, HookPlan, HookRun, Intent, OnImmutable, ParentAction,
-        Patch, Reason, Stale, Step, Verdict, WriteFailure,
+        Action, Approval, Change, ChangeSet, Decision, HookPlan, HookRun, Intent, OnImmutable, ParentAction, Patch,
+        Reason, Stale, Step, Verdict, WriteFailure,
     },
     object::{Live, Lookup, ObjectRef, counted},
+    options::Guard,
     plan::{apply::steps, hooks, input::secrecy::Secrecy, observer::Observer, prune::needs},
     report::{Error, ErrorKind},
 };
@@ -203,7 +204,7 @@ async fn out_of_sight(observer: &impl Observer, changes: &ChangeSet, approval: &
 }
 
 /// Fails `step`, a new decision during the run, if it goes beyond what was approved.
-pub(crate) fn hold_step(step: &mut Step, intent: &Intent) {
+pub(super) fn hold_step(step: &mut Step, intent: &Intent) {
     if step.approved.is_some()
         && step.patch().is_some()
         && comparison::of_step(step, Change::of_step(step), intent).is_some()

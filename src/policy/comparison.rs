@@ -7,11 +7,11 @@ use serde_json::Value;
 use crate::{
     fields::roles::Role,
     model::{
-        Action, Change, Decision, FieldChange, Guard, Intent, OnImmutable, SavedChange, Stale, Step, UNKNOWN, Verdict,
+        Action, Change, Decision, FieldChange, Intent, OnImmutable, SavedChange, Stale, Step, UNKNOWN, Verdict,
         WriteFailure,
     },
     object::{Live, Path, brief, listed},
-    options::HandEdits,
+    options::{Guard, HandEdits},
     spec::keys,
 };
 

@@ -1,9 +1,10 @@
 //! The most that a run may delete. A recreation is a deletion too.
 
 use crate::{
-    model::{ChangeSet, Guard, Hint, OnImmutable, Patch, Reason, Step},
+    manifest::Problem,
+    model::{ChangeSet, Hint, OnImmutable, Patch, Step},
     object::{Failure, Lookup, ObjectRef, counted, listed},
-    options::{Cascade, Policy, PruneLimit},
+    options::{Cascade, Guard, Policy, PruneLimit},
     plan::prune::stale,
 };
 
@@ -67,12 +68,11 @@ impl Count {
     }
 }
 
-pub(super) fn violation(changes: &ChangeSet, policy: &Policy) -> Option<Reason> {
+pub(super) fn violation(changes: &ChangeSet, policy: &Policy) -> Option<Problem> {
     let count = Count::of(changes, policy).filter(|count| count.room().is_none())?;
     let verbs = [("prune", &count.pruned), ("recreate", &count.recreated)].into_iter().filter(|(_, it)| !it.is_empty());
     let mut why = format!(
-        "the run would {} of the set's {} ({}), more than {} allows{}; nothing was written; check that the input is \
-         complete, or raise the limit",
+        "the run would {} of the set's {} ({}), more than {} allows{}",
         Vec::from_iter(verbs.map(|(verb, names)| format!("{verb} {}", names.len()))).join(" and "),
         counted(count.members, "member"),
         listed(count.pruned.iter().chain(&count.recreated)),
@@ -82,7 +82,7 @@ pub(super) fn violation(changes: &ChangeSet, policy: &Policy) -> Option<Reason> 
     if let Some((patch, failure)) = changes.patches().find_map(|patch| Some((patch, doubt(patch)?))) {
         why += &format!("; {} is counted because its dry run failed ({failure})", patch.desired.reference.short());
     }
-    Some(Reason::new(Guard::MaxPrune, why))
+    Some(Problem::violation(Guard::MaxPrune, why, "check that the input is complete, or raise the limit"))
 }
 
 /// Of the applies that are not known to be recreations, leaves that branch to as many as the limit has room for.

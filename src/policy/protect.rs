@@ -1,30 +1,41 @@
 //! The kinds of which a run may delete no object, by any way.
 
 use crate::{
-    model::{Action, Change, ChangeSet, Guard, Hint, Intent, OnImmutable, Reason, Step, Verdict},
+    manifest::Problem,
+    model::{Action, Change, ChangeSet, Hint, Intent, OnImmutable, Reason, Step, Verdict},
     object::{GroupKind, Live, listed},
-    options::Cascade,
-    plan::prune::{claims, needs},
+    options::{Cascade, Guard},
+    plan::prune::{
+        claims::{self, Dependents},
+        containers, needs,
+    },
 };
 
 /// Whether deleting `live` deletes an object of a protected kind, or may.
-fn covers(live: &Live, intent: &Intent) -> bool {
-    let (kind, deletion) = (&live.reference.group_kind, intent.options.deletion);
+fn covers(live: &Live, dependents: &Dependents<'_>, intent: &Intent) -> bool {
+    let (kind, cascade) = (&live.reference.group_kind, intent.options.deletion.cascade);
     intent.input.protected.iter().any(|protected: &GroupKind| {
-        // With force, nothing looks into a Namespace or a CRD.
+        // Nothing looks into a Namespace or a CRD whose guard is lifted.
         let may_hold =
             kind.is_namespace() || (kind.is_crd() && live.meta.name.ends_with(&format!(".{}", protected.group)));
-        let takes_claims = deletion.cascade != Cascade::Orphan && claims::go_with(live);
-        protected == kind || (deletion.force && may_hold) || (protected.kind == "PersistentVolumeClaim" && takes_claims)
+        // A volume may go with its claim.
+        let takes = |kind: &GroupKind| kind == protected || (kind.is_volume() && protected.kind == "PersistentVolume");
+        let takes_claims = cascade != Cascade::Orphan && claims::go_with(live);
+        takes(kind)
+            || (may_hold && !containers::is_guarded(live, intent))
+            || (protected.is_volume() && takes_claims)
+            || !dependents.of(live, takes).is_empty()
+            || dependents.are_in_doubt(live, takes)
     })
 }
 
-pub(super) fn violation(changes: &ChangeSet) -> Option<Reason> {
+pub(super) fn violation(changes: &ChangeSet) -> Option<Problem> {
     let Intent { input, names, set, .. } = &changes.intent;
+    let dependents = &Dependents::new(&changes.dependents);
     let is_victim = |change: &Change<'_>| match (change.action, change.before) {
         // A recreation leaves the claims alone.
         (Action::Recreate, _) => input.protected.contains(&change.object.group_kind),
-        (_, Some(live)) => change.deletes && *change.object != set.parent && covers(live, &changes.intent),
+        (_, Some(live)) => change.deletes && *change.object != set.parent && covers(live, dependents, &changes.intent),
         (_, None) => false,
     };
     let (hooks, members): (Vec<_>, Vec<_>) = changes.changes().filter(is_victim).partition(|it| it.hook.is_some());
@@ -36,12 +47,12 @@ pub(super) fn violation(changes: &ChangeSet) -> Option<Reason> {
         _ => (members, "put that back in the input, or release it".into()),
     };
     let why = format!(
-        "the run would delete {}, and {} names {}; nothing was written; {next_step}",
+        "the run would delete {}, and {} names {}",
         listed(victims.iter().map(|victim| victim.object.short())),
         names.of(Hint::Protect),
         listed(&input.protected)
     );
-    Some(Reason::new(Guard::Protect, why))
+    Some(Problem::violation(Guard::Protect, why, next_step))
 }
 
 fn why(intent: &Intent) -> String {
@@ -58,12 +69,15 @@ pub(super) fn forbid_recreations(ChangeSet { intent, steps, .. }: &mut ChangeSet
 
 /// Takes the deletions of what is protected out of `changes`, where to refuse them all would be of no use.
 pub(crate) fn spare(changes: &mut ChangeSet) {
-    for stale in changes.stale.iter_mut().filter(|stale| stale.is_deleted() && covers(&stale.live, &changes.intent)) {
+    let dependents = &Dependents::new(&changes.dependents);
+    for stale in
+        changes.stale.iter_mut().filter(|stale| stale.is_deleted() && covers(&stale.live, dependents, &changes.intent))
+    {
         stale.verdict = Verdict::Leave(Reason::new(Guard::Protect, why(&changes.intent)));
     }
     changes
         .hooks
         .runs
-        .retain(|run| !run.old.as_ref().is_some_and(|old| run.deletes_old && covers(old, &changes.intent)));
+        .retain(|run| !run.old.as_ref().is_some_and(|old| run.deletes_old && covers(old, dependents, &changes.intent)));
     needs::protect_all(changes);
 }

@@ -7,8 +7,9 @@ use serde::Serialize;
 use crate::{
     fields::HandEdit,
     manifest::Origin,
-    model::{Approval, Guard},
+    model::Approval,
     object::{ObjectRef, ServerStatus},
+    options::Guard,
 };
 
 /// What became of an object, or in a dry run what would.

@@ -52,7 +52,10 @@ pub(super) fn add_removal(layout: &mut Layout<'_>, removal: &Removal, edges: Vec
 fn add_object(layout: &mut Layout<'_>, index: usize, replaced: Vec<Removal>, is_depended_on: bool) {
     let step = &layout.changes.steps[index];
     let wait = wait(step, is_depended_on, layout);
-    let needs_reply = is_depended_on || (wait.is_some() && !step.desired.reference.group_kind.is_crd());
+    let is_workload = step.desired.reference.group_kind.pod_template().is_some();
+    let may_succeed_one = is_workload && layout.has_successors;
+    let needs_reply =
+        is_depended_on || may_succeed_one || (wait.is_some() && !step.desired.reference.group_kind.is_crd());
     let links = [layout.links(index), layout.opening()].concat();
     let mut needs = links.clone();
     replaced.iter().for_each(|removal| needs.extend(add_removal(layout, removal, links.clone())));

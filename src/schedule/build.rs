@@ -1,6 +1,6 @@
 //! The shape of a schedule: the hints widen, then come the applies and the hooks, the prune, and the hints again.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{
     applies, ending,
@@ -10,9 +10,9 @@ use super::{
     waves::{self, Removal},
 };
 use crate::{
-    model::{ChangeSet, Edge, Guard, Need, ParentAction, Patch, Phase, Stale, Step, Verdict},
+    model::{ChangeCondition, ChangeSet, Edge, Need, ParentAction, Patch, Phase, Stale, Step, Verdict},
     object::ObjectRef,
-    options::RolloutOptions,
+    options::{Guard, RolloutOptions},
     plan::hints::PlannedRecord,
     report::Error,
     spec::Hints,
@@ -126,6 +126,13 @@ fn add_deploy(layout: &mut Layout<'_>, mut waves: Vec<Vec<Removal>>, narrowing: 
         layout.next_phase();
     }
     applies::add(layout, replaced);
+    let groups = changes.stale.iter().filter(|stale| stale.is_deleted()).flat_map(|stale| &stale.awaits);
+    let mut applied = None;
+    for group in BTreeSet::from_iter(groups) {
+        let to = *applied.get_or_insert_with(|| layout.add_after(Task::Join, Need::Success, 0));
+        let task = Task::AwaitAnyReady(group.iter().filter_map(|&index| layout.apply_of(index)).collect());
+        layout.add(task, Need::Success.of([to]));
+    }
 
     // The applies take time, in which the lock may be broken.
     let applies = changes.all_steps().any(|step| step.patch().is_some());
@@ -133,7 +140,8 @@ fn add_deploy(layout: &mut Layout<'_>, mut waves: Vec<Vec<Removal>>, narrowing: 
     let gate = if applies && prunes { Task::ConfirmLock } else { Task::Join };
     let gate = layout.add_after(gate, layout.unless_continuing(Need::Success), 0);
     let mut after_every_apply = Edge { to: gate, need: Need::Success };
-    let conditional = changes.stale.iter().filter(|stale| stale.is_deleted() && stale.condition.is_some());
+    let conditional =
+        changes.stale.iter().filter(|stale| stale.is_deleted() && stale.condition == Some(ChangeCondition::Unused));
     let conditional = HashSet::<_>::from_iter(conditional.map(|stale| stale.live.reference.clone()));
     if !conditional.is_empty() {
         after_every_apply.to = layout.add(Task::AwaitUnused(conditional), [after_every_apply]);

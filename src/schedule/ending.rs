@@ -9,8 +9,9 @@ use super::{
     waves::{self, Removal},
 };
 use crate::{
-    model::{ChangeSet, Edge, Guard, Intent, Membership, Need, Phase, Stale, Verdict},
+    model::{ChangeSet, Edge, Intent, Membership, Need, Phase, Stale, Verdict},
     object::{ListResult, Live, Unread, listed},
+    options::Guard,
     plan::warnings::stays_in_the_hints,
     spec::{Hints, keys},
 };

@@ -11,6 +11,8 @@ pub(super) struct Layout<'a> {
     pub rollout: RolloutOptions,
     pub on_failure: OnFailure,
     pub operations: Vec<Operation>,
+    /// Whether a stale workload waits for one of the input.
+    pub has_successors: bool,
     /// The place of the next result.
     pub position: usize,
     /// For each node of the input's order, the operation after which it is applied, and the one after which it is as
@@ -32,7 +34,8 @@ pub(crate) enum OnFailure {
 impl<'a> Layout<'a> {
     pub fn new(changes: &'a ChangeSet, rollout: RolloutOptions, on_failure: OnFailure) -> Self {
         let ends = vec![None; changes.steps.len() + 1];
-        Self { changes, rollout, on_failure, operations: Vec::new(), position: 0, ends, opening: None }
+        let has_successors = changes.stale.iter().any(|stale| !stale.awaits.is_empty());
+        Self { changes, rollout, on_failure, has_successors, operations: Vec::new(), position: 0, ends, opening: None }
     }
 
     pub fn add(&mut self, task: Task, edges: impl IntoIterator<Item = Edge>) -> Id {
@@ -76,6 +79,11 @@ impl<'a> Layout<'a> {
             Some(Edge { to: if needs_readiness { ready } else { applied }, need })
         };
         self.changes.intent.input.order.links[node].iter().filter_map(edge).collect()
+    }
+
+    /// The operation that applies an object of the input.
+    pub fn apply_of(&self, node: usize) -> Option<Id> {
+        self.ends[node].map(|(applied, _)| applied)
     }
 
     pub fn note_end(&mut self, node: usize, applied: Id, ready: Id) {

@@ -27,6 +27,8 @@ pub(crate) enum Task {
         of: Id,
         is_needed: bool,
     },
+    /// Waits until the object of one of these operations is ready.
+    AwaitAnyReady(Vec<Id>),
     /// Deletes the pods that keep the StatefulSet of the operation `of` from going back to an earlier template.
     Unstick {
         of: Id,

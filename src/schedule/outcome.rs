@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::progress::{Blocked, State};
 use crate::{
-    model::{ChangeCondition, Decision, Guard, OptionNames, Reason, Stale, Step, Verdict, WriteFailure},
+    model::{ChangeCondition, Decision, OptionNames, Reason, Stale, Step, Verdict, WriteFailure},
     object::{Failure, Live, ObjectRef, listed},
+    options::Guard,
     plan::{apply::upstream::Applied, ownership, prune::review::ExecutionState},
     report::{ObjectResult, Outcome},
     spec::keys,
@@ -121,6 +122,9 @@ pub(crate) fn of_stale(position: usize, stale: &Stale) -> ObjectResult {
             plain(Outcome::Pruned).because(format!("first, to be replaced by {}", successor.short()))
         }
         (Verdict::Delete(_), _, Some(ChangeCondition::Unused)) => plain(Outcome::Pruned).because("once no pod uses it"),
+        (Verdict::Delete(_), _, Some(ChangeCondition::SuccessorReady)) => {
+            plain(Outcome::Pruned).because("once its successor is ready")
+        }
         (Verdict::Delete(_), ..) => plain(Outcome::Pruned),
         (Verdict::Release(reason), ..) => guarded(Outcome::Kept, reason),
         (Verdict::Terminating, ..) => plain(Outcome::Terminating),

@@ -54,9 +54,13 @@ pub fn add_definitions(input: &mut Input, text: &str) -> Result<(), Fault> {
 /// notes.
 pub fn add(input: &mut Input, json: &str, looked_up: &[serde_json::Value]) -> Result<(), Fault> {
     let RenderedRelease { info, manifest, hooks } = serde_json::from_str(json).map_err(|_| cut_short())?;
+    let before = input.manifests.len();
     let hooks = hooks.iter().map(|hook| (hook.path.as_str(), hook.manifest.as_str()));
     for (path, content) in files(&manifest).chain(hooks).filter(|(_, content)| !content.is_empty()) {
-        input.add_reader(&format!("rendered {path}"), content.as_bytes());
+        input.add_text(&format!("rendered {path}"), content.as_bytes());
+    }
+    if input.manifests.len() == before {
+        input.note_empty("the chart's rendering");
     }
     if let Some(notes) = info.notes.filter(|notes| !notes.trim().is_empty()) {
         input.set_notes(notes, looked_up);

@@ -4,6 +4,7 @@ mod hints;
 mod id;
 mod keep;
 pub(crate) mod keys;
+mod marks;
 mod note;
 mod record;
 mod recorded;
@@ -21,3 +22,5 @@ pub(crate) use release_context::Deploy;
 pub use release_context::ReleaseContext;
 pub use tooling::Tooling;
 pub(crate) use tooling::{Stamp, is_kubectl_family};
+
+pub(crate) use marks::unknown_mark;

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     object::ParseError,
     options::{
-        Adopt, ApplyOptions, Cascade, DeletionOptions, HandEdits, Hooks, PlanOptions, RunOptions, Validation, Wait,
+        Adopt, ApplyOptions, Cascade, DeletionOptions, Guard, HandEdits, Hooks, PlanOptions, RunOptions, Validation,
+        Wait,
     },
     report::{Error, ErrorKind},
     spec::Tooling,
@@ -31,6 +32,9 @@ pub(crate) struct SavedOptions {
     cascade: Cascade,
     grace_period: Option<u32>,
     force_prune: bool,
+    /// Format 1 has no such field, and its plans were reviewed with no guard on data.
+    #[serde(default = "allow_data")]
+    allow: Vec<String>,
     wait: Wait,
     timeout_ms: u64,
     stable_for_ms: u64,
@@ -39,8 +43,14 @@ pub(crate) struct SavedOptions {
     ready_when: Vec<String>,
     failed_when: Vec<String>,
     preflight: bool,
+    #[serde(default)]
+    preflight_auto: bool,
     atomic: bool,
     note: Option<String>,
+}
+
+fn allow_data() -> Vec<String> {
+    vec![Guard::Data.to_string()]
 }
 
 fn texts(items: &[impl ToString]) -> Vec<String> {
@@ -69,6 +79,7 @@ impl SavedOptions {
             cascade: options.deletion.cascade,
             grace_period: options.deletion.grace_period,
             force_prune: options.deletion.force,
+            allow: texts(&options.allow),
             wait: options.wait,
             timeout_ms: milliseconds(options.timeout),
             stable_for_ms: milliseconds(options.rollout.stable_for),
@@ -77,6 +88,7 @@ impl SavedOptions {
             ready_when: texts(&options.rollout.ready_when),
             failed_when: texts(&options.rollout.failed_when),
             preflight: options.preflight,
+            preflight_auto: options.preflight_auto,
             atomic: options.atomic,
             note: options.note.clone(),
         }
@@ -93,6 +105,7 @@ impl SavedOptions {
             ready_when: [parsed(&self.ready_when)?, given.ready_when.clone()].concat(),
             failed_when: [parsed(&self.failed_when)?, given.failed_when.clone()].concat(),
             preflight: given.preflight.or(Some(self.preflight)),
+            preflight_auto: given.preflight_auto.or(Some(self.preflight_auto)),
             atomic: given.atomic.or(Some(self.atomic)),
             note: given.note.clone().or(self.note.clone()),
             ..given.clone()
@@ -111,6 +124,7 @@ impl SavedOptions {
                 grace_period: self.grace_period,
                 force: self.force_prune,
             },
+            allow: parsed(&self.allow)?,
             wait: run.wait(),
             ..PlanOptions::default()
         };

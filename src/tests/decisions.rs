@@ -35,8 +35,6 @@ fn each_object_of_the_input_gets_one_decision() {
         (Scene::new([cm("a")], [member(cm("a")).terminating()]), "a create"),
         (Scene::new([cm("a")], [member(cm("a")).terminating()]).with(|o| o.wait = Wait::None), "a fail"),
         (Scene::new([cm("a")], [cm("a")]), "a adopt"),
-        (Scene::new([cm("a")], [cm("a")]).with(|o| o.adopt = Adopt::None), "a refuse"),
-        (Scene::new([cm("a")], [helms(cm("a"))]), "a refuse"),
         (Scene::new([cm("a")], [helms(cm("a"))]).with(|o| o.adopt = Adopt::All), "a adopt"),
         (Scene::new([skipped(cm("a"))], []), "a skip"),
         (Scene::new([changed("a")], [skipped(member(cm("a")))]), "a skip"),

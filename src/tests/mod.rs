@@ -2,6 +2,7 @@
 
 mod approval;
 mod decisions;
+mod defaults;
 mod guards;
 mod hooks;
 mod policy;

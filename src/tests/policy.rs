@@ -3,7 +3,6 @@
 use super::*;
 use crate::{
     options::{Hooks, PruneLimit},
-    policy::input,
     report::ErrorKind,
     spec::keys,
 };
@@ -52,11 +51,4 @@ fn recreations_and_prunes_share_the_limit() {
         let scene = scene(frozen, PruneLimit::Count(limit));
         assert_eq!(scene.try_plan().err().map(|error| error.kind()), Some(ErrorKind::Refused), "{frozen:?}");
     }
-}
-
-#[test]
-fn only_an_object_that_may_not_be_taken_is_foreign() {
-    let helms = cm("a").marked("meta.helm.sh/release-name", "shop");
-    let plan = Scene::new(["a", "b", "c"].map(cm), [helms, cm("b")]).plan();
-    assert_eq!(input::foreign_objects(&plan).len(), 1);
 }

@@ -25,7 +25,7 @@ use crate::{
         planner,
     },
     policy::{self, approval},
-    report::Error,
+    report::{Error, ErrorKind},
     schedule::{
         build::Schedule,
         layout::OnFailure,
@@ -34,7 +34,9 @@ use crate::{
     spec::{Deploy, Hints, Record, Recorded, StoredHints, Tooling, keys},
 };
 
-const KINDS: [(&str, &str, bool); 13] = [
+const KINDS: [(&str, &str, bool); 15] = [
+    ("apps/v1", "StatefulSet", true),
+    ("v1", "PersistentVolume", false),
     ("v1", "Pod", true),
     ("batch/v1", "Job", true),
     ("rbac.authorization.k8s.io/v1", "Role", true),
@@ -124,6 +126,8 @@ pub fn immutable() -> Failure {
 #[derive(Clone)]
 pub struct Scene {
     pub input: Vec<Value>,
+    /// The text of one more source.
+    pub source: Option<&'static str>,
     pub cluster: Vec<Value>,
     pub options: ApplyOptions,
     /// Whether the set is to be deleted.
@@ -144,6 +148,7 @@ impl Scene {
     pub fn new(input: impl Into<Vec<Value>>, cluster: impl Into<Vec<Value>>) -> Self {
         Self {
             input: input.into(),
+            source: None,
             cluster: cluster.into(),
             options: ApplyOptions { allow_empty: true, ..ApplyOptions::default() },
             deletes: false,
@@ -186,8 +191,8 @@ impl Scene {
         if let Some(approval) = &self.approval {
             now(approval::enforce(self, &mut changes, approval))?;
         }
-        let violation = policy::enforce(&mut changes, &self.options.split().1);
-        violation.map_or(Ok(changes), |violation| Err(Error::refused(violation.why)))
+        let violations = policy::enforce(&mut changes, &self.options.split().1);
+        if violations.is_empty() { Ok(changes) } else { Err(Error::with_problems(ErrorKind::Refused, violations)) }
     }
 
     pub fn snapshot(&self, intent: &Intent) -> Snapshot {
@@ -210,6 +215,7 @@ impl Scene {
     fn intent(&self) -> Intent {
         let (mut input, set, (options, policy, run)) = (Input::new(), set(), self.options.split());
         self.input.iter().for_each(|doc| _ = input.add_object(doc));
+        self.source.iter().for_each(|text| _ = input.add_reader("source", text.as_bytes()));
         let kinds = Kinds { served: &catalog(), declared: &Catalog::default() };
         let (parent, namespace) = (Target::new(&Resource::secrets(), &set.parent), "home".into());
         let intent = Intent { set, parent, namespace, options, input: Arc::default(), names: OptionNames::default() };
@@ -236,7 +242,7 @@ impl Scene {
         self.find(&object.name, |live| live.reference == *object)
     }
 
-    async fn owned(&self, kind: &str, unread: Vec<Unread>) -> Owned {
+    async fn of_kind(&self, kind: &str, unread: Vec<Unread>) -> Owned {
         let objects = self.lives().filter(|live| live.reference.group_kind.kind == kind);
         (list(objects, unread), self.owners(Vec::new()).await)
     }
@@ -266,11 +272,11 @@ impl Observer for Scene {
     }
 
     async fn pods_using(&self, _: &HashSet<ObjectRef>) -> Owned {
-        self.owned("Pod", Vec::from_iter(self.list_failure.clone())).await
+        self.of_kind("Pod", Vec::from_iter(self.list_failure.clone())).await
     }
 
-    async fn owned_claims(&self, _: &[Option<String>]) -> Owned {
-        self.owned("PersistentVolumeClaim", Vec::from_iter(self.list_failure.clone())).await
+    async fn owned(&self, _: &[GroupKind], _: &[Option<String>]) -> Owned {
+        self.of_kind("PersistentVolumeClaim", Vec::from_iter(self.list_failure.clone())).await
     }
 
     async fn contents(&self, containers: &[Arc<Live>], _: &[String]) -> HashMap<String, ListResult> {

@@ -12,6 +12,7 @@ mod completion;
 mod connection;
 mod convergence;
 mod crashes;
+mod defaults;
 mod delete;
 mod diff;
 mod differential;

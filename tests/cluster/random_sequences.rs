@@ -25,10 +25,12 @@ enum Step {
     Backup,
     /// Somebody deletes a member by hand.
     Loss,
+    /// An apply that a guard refuses, by a slip of one kind or another.
+    Slip,
 }
 
 /// Each sequence is a shuffle of these, so that even a quick run has every kind of step.
-const DECK: [Step; 18] = {
+const DECK: [Step; 20] = {
     use Step::*;
     [
         Apply,
@@ -49,6 +51,8 @@ const DECK: [Step; 18] = {
         Child,
         Backup,
         Loss,
+        Slip,
+        Slip,
     ]
 };
 
@@ -74,6 +78,23 @@ impl Model {
         output
     }
 
+    /// Applies one new object in place of all `members`, in a way that a guard must refuse without a write.
+    fn slip(&mut self, members: &BTreeMap<Slot, Value>, revision: u64, when: &str) {
+        let (s, name) = (&self.world.s, format!("slip{revision}"));
+        s.file("empty.yaml", "");
+        let (command, guard) = match self.rng.usize(..3) {
+            0 if members.len() >= 5 => (s.apply(configmap(&name)), "mass guard"),
+            1 if !members.is_empty() => (s.apply(configmap(&name)).args("-f empty.yaml"), "input guard"),
+            _ => {
+                s.create(secret(&name), "kubectl-create");
+                (s.apply(secret(&name).set("/data/password", "eA==")), "adopt guard")
+            }
+        };
+        let output = command.args("--tooling=kubectl --break-lock").run();
+        assert!(output.code == 1 && output.stderr.contains(guard), "{when}: {output}");
+        assert!(!s.exists(&format!("configmap/{name}")), "{when}");
+    }
+
     fn take(&mut self, step: Step, revision: u64, when: &str) {
         let s = self.world.s.clone();
         let (before, had_parent) = (self.world.members(), s.exists("secret/set"));
@@ -81,9 +102,10 @@ impl Model {
         // With -n, which its ApplySets require, kubectl takes no object of another namespace.
         slots.retain(|slot| slot.1 == Place::Home || !matches!(step, Step::Kubectl));
         let input = self.world.input(&slots, revision);
-        let apply = s.apply(&input).args("--tooling=kubectl --break-lock");
+        // One random input may have nothing in common with the next.
+        let apply = s.apply(&input).args("--tooling=kubectl --break-lock --allow=mass");
         let undone = s.apply([input.clone(), vec![crate::undo::failing()]].concat());
-        let undone = undone.args("--tooling=kubectl --break-lock --atomic");
+        let undone = undone.args("--tooling=kubectl --break-lock --allow=mass --atomic");
         let delete = s.plugin("delete set --yes --break-lock");
         let (kind, place) = self.rng.choice(Vec::from_iter(scopes())).unwrap();
         let everything = Vec::from_iter(before.keys().copied());
@@ -147,6 +169,10 @@ impl Model {
                 let owners = if matches!(step, Step::Child) { owner_references(&self.operator) } else { json!([]) };
                 let copy = |doc: Doc| doc.label(PART_OF, &set_id(&s)).set("/metadata/ownerReferences", owners);
                 self.world.add_stranger(kind, place, &format!("copy{revision}"), copy);
+                everything
+            }
+            Step::Slip => {
+                self.slip(&before, revision, when);
                 everything
             }
             Step::Loss => {

@@ -16,6 +16,7 @@ use crate::{
     rig::*,
     skip_keep_races::{KEEP, SKIP},
     skipping::changed,
+    waiting::claim,
 };
 
 const BACKEND: [&str; 5] = ["hook", "server", "account", "settings", "certificate"];
@@ -24,12 +25,18 @@ fn role(name: &str) -> Doc {
     Doc::new("rbac.authorization.k8s.io/v1", "Role", name)
 }
 
-/// Objects that a guard spares for what they themselves say, and one that goes.
-fn marked(s: &Sandbox) -> Vec<Piece> {
+/// Objects that a guard refuses for what they themselves say.
+fn refused() -> Vec<Piece> {
     let nested = configmap("nested")
         .label("applyset.kubernetes.io/id", "applyset-other-v1")
         .annotate("applyset.kubernetes.io/tooling", "kubectl/v1.34.0")
         .annotate("applyset.kubernetes.io/contains-group-kinds", "Secret");
+    let mismarked = configmap("mismarked").annotate(KEEP, "yes");
+    vec![member(nested), member(configmap("owned")).owned_by("boss"), member(mismarked)]
+}
+
+/// Objects that a guard spares for what they themselves say, and one that goes.
+fn marked(s: &Sandbox) -> Vec<Piece> {
     vec![
         stranger(configmap("boss")),
         stranger(configmap("copy")).labelled(s).owned_by("boss"),
@@ -37,8 +44,6 @@ fn marked(s: &Sandbox) -> Vec<Piece> {
         member(configmap("skipped").annotate(SKIP, "true")),
         member(secret("kept").annotate(KEEP, "true")),
         member(configmap("claimed")).claimed(),
-        member(nested),
-        member(configmap("owned")).owned_by("boss"),
         member(role("stale")).goes(),
     ]
 }
@@ -47,8 +52,71 @@ fn marked(s: &Sandbox) -> Vec<Piece> {
 fn no_fault_overrides_the_marks_on_a_stale_member() {
     sweep("marks", |s| {
         let mut pieces = marked(s);
-        pieces.extend([member(configmap("a")), member(secret("flagged")), member(namespace(&s.ns)), parent()]);
-        Scene { command: s.apply(changed("a")).args("--skip secret/flagged"), code: 1, pieces }
+        pieces.extend([member(configmap("a")), member(secret("flagged")), parent()]);
+        Scene { command: s.apply(changed("a")).args("--skip secret/flagged"), code: 0, pieces }
+    });
+}
+
+#[test]
+fn no_fault_overrides_a_refusal_by_a_mark() {
+    sweep("refused marks", |s| {
+        let mut pieces = vec![stranger(configmap("boss")), member(configmap("a")), member(namespace(&s.ns))];
+        pieces.extend(refused().into_iter().chain([parent()]));
+        Scene { command: s.apply(changed("a")), code: 1, pieces }
+    });
+}
+
+#[test]
+fn no_fault_loses_data() {
+    sweep("data", |s| {
+        let pieces = vec![
+            stranger(crd(&s.group(), "Database")),
+            member(custom(&s.group(), "Database", "db")),
+            stranger(role("between")).owned_by("db"),
+            stranger(claim("owned", "")).owned_by("between"),
+            member(configmap("a")),
+            parent(),
+        ];
+        Scene { command: s.apply(configmap("a")), code: 1, pieces }
+    });
+}
+
+#[test]
+fn no_fault_makes_a_mass_prune_look_small() {
+    sweep("mass", |s| {
+        let members = [configmap("a"), configmap("b"), secret("c"), secret("d"), role("e"), role("f")];
+        Scene {
+            command: s.apply(configmap("a")),
+            code: 1,
+            pieces: members.map(member).into_iter().chain([parent()]).collect(),
+        }
+    });
+}
+
+#[test]
+fn no_fault_prunes_beside_an_empty_source_or_an_unsafe_adoption() {
+    sweep("input", |s| {
+        s.file("empty.yaml", "");
+        let pieces = vec![member(configmap("a")), member(role("b")), parent()];
+        Scene { command: s.apply(configmap("a")).args("-f empty.yaml"), code: 1, pieces }
+    });
+    sweep("adopt", |s| {
+        let pieces = vec![stranger(secret("login")), member(role("b")), parent()];
+        Scene {
+            command: s.apply(secret("login").set("/data/password", "eA==")).arg("--force-conflicts"),
+            code: 1,
+            pieces,
+        }
+    });
+}
+
+#[test]
+fn no_fault_takes_what_a_remaining_manifest_names() {
+    sweep("references", |s| {
+        let volumes = json!([{"name": "v", "configMap": {"name": "settings"}}]);
+        let web = deployment("web").set("/spec/template/spec/volumes", volumes);
+        let pieces = vec![member(web.clone()), member(configmap("settings")), member(role("stale")).goes(), parent()];
+        Scene { command: s.apply(web), code: 0, pieces }
     });
 }
 
@@ -58,7 +126,7 @@ fn no_fault_makes_delete_override_the_marks_on_a_member() {
         // Since some members cannot be deleted, none is.
         let mut pieces = marked(s);
         pieces.pop();
-        pieces.extend([member(role("stale")), parent()]);
+        pieces.extend(refused().into_iter().chain([member(role("stale")), parent()]));
         Scene { command: s.plugin("delete set --yes"), code: 1, pieces }
     });
 }
@@ -109,7 +177,7 @@ fn containers(s: &Sandbox) -> Vec<Piece> {
         member(crd(&group, "Widget")),
         stranger(configmap("theirs").ns(&plain)),
         stranger(custom(&group, "Widget", "instance").ns(&exotic)),
-        member(secret("a")).goes(),
+        member(secret("a")),
         parent(),
     ]
 }
@@ -131,7 +199,6 @@ fn no_fault_hides_what_a_remaining_member_depends_on_or_is_owned_by() {
             member(configmap("leaf")).owned_by("lower"),
             member(configmap("founder")),
             stranger(secret("between")).owned_by("founder"),
-            member(configmap("stale")).goes(),
             parent().owned_by("between"),
         ];
         Scene { command: s.apply(configmap("leaf")), code: 1, pieces }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
-use kubectl_applyset::{DryRun, SavedPlan, SetRef};
+use kubectl_applyset::{Allow, DryRun, Guard, SavedPlan, SetRef};
 
 use super::{
     diff, plan,
@@ -76,6 +76,9 @@ impl ApplyCommand {
             };
             return session.write(self.output.format(), apply).await;
         }
+        // Each violation of these is then a warning above the question, and a yes is consent to it.
+        let guards = [Guard::Data, Guard::Mass, Guard::Input, Guard::Adopt];
+        options.allow.extend(guards.into_iter().filter_map(|guard| Allow::new(guard, None).ok()));
         let plan = async |engine| {
             let engine = self.args.configure(engine);
             reading.feed(&engine, &set, async |input| engine.plan(&set, input, &options).await).await

@@ -75,6 +75,7 @@ impl DeleteCommand {
             (options.deletion, options.timeout, options.dry_run) =
                 (self.deletion.options(), self.timeout.timeout.unwrap_or(options.timeout), dry_run);
             options.protect.clone_from(&self.protect.protect);
+            options.allow.clone_from(&self.deletion.allow);
             if let Some(reading) = reading.take() {
                 let read = reading.feed(&engine, set, async |input| Ok(global.stop.run_until_cancelled(input).await));
                 rendered = Some(read.await?.unwrap_or_default());

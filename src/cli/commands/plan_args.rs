@@ -46,8 +46,9 @@ pub struct PlanArgs {
     protect: ProtectArg,
     #[command(flatten)]
     deletion: DeletionArgs,
-    /// Which objects outside the set to take in. all also takes them from another set, Helm, Argo CD, Flux, kapp or kpt
-    #[arg(long, value_name = "WHICH", default_value = "unowned")]
+    /// Which objects outside the set to take in. safe leaves out a Secret that would change, and other namespaces. all
+    /// also takes them from another set, Helm, Argo CD, Flux, kapp or kpt
+    #[arg(long, value_name = "WHICH", default_value = "safe")]
     #[arg(value_parser = terse_enum::<Adopt>())]
     adopt: Adopt,
     #[command(flatten)]
@@ -83,9 +84,10 @@ pub struct PlanArgs {
     stable_for: Option<Duration>,
     #[command(flatten)]
     rollout: RolloutArgs,
-    /// Have the server check every write first, and write nothing if one is refused
-    #[arg(long)]
-    preflight: bool,
+    /// Have the server check first, and write nothing if it refuses. Alone it means true: every write. auto checks the
+    /// applies of a run that could be left half done [default: auto]
+    #[arg(long, value_name = "WHEN", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    preflight: Option<Preflight>,
     /// Undo the run if it fails or is interrupted before its prune. Implies --preflight, --wait and --fail-fast
     #[arg(long, visible_alias = "rollback-on-failure")]
     atomic: bool,
@@ -119,8 +121,15 @@ pub struct PlanArgs {
     server_side: Option<bool>,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Preflight {
+    Auto,
+    True,
+    False,
+}
+
 /// The arguments that choose what is done, which a saved plan has settled.
-pub const CHOICES: [&str; 32] = [
+pub const CHOICES: [&str; 33] = [
     "source",
     "chart_version",
     "repo",
@@ -140,6 +149,7 @@ pub const CHOICES: [&str; 32] = [
     "cascade",
     "grace_period",
     "force_prune",
+    "allow",
     "adopt",
     "field_manager",
     "force_conflicts",
@@ -179,7 +189,9 @@ impl PlanArgs {
         options.timeout = self.timeout.timeout.unwrap_or(options.timeout);
         options.rollout = self.rollout.options();
         options.rollout.stable_for = self.stable_for.unwrap_or(options.rollout.stable_for);
-        options.preflight = self.preflight;
+        options.preflight = self.preflight == Some(Preflight::True);
+        options.preflight_auto = self.preflight != Some(Preflight::False);
+        options.allow = self.deletion.allow.clone();
         options.atomic = self.atomic;
         options.hooks = self.hooks.get(&self.sources);
         options.protect = self.protect.protect.clone();
@@ -197,7 +209,9 @@ impl PlanArgs {
     pub fn given(&self) -> RunOptions {
         let mut options = self.rollout.given();
         (options.wait, options.timeout, options.stable_for) = (self.wait, self.timeout.timeout, self.stable_for);
-        (options.preflight, options.atomic) = (self.preflight.then_some(true), self.atomic.then_some(true));
+        options.preflight = self.preflight.map(|when| when == Preflight::True);
+        options.preflight_auto = self.preflight.map(|when| when != Preflight::False);
+        options.atomic = self.atomic.then_some(true);
         (options.note, options.show_secrets) = (self.note.clone(), self.show_secrets);
         options
     }

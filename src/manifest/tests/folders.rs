@@ -76,7 +76,7 @@ fn files_that_resemble_manifests_get_a_warning() {
     tree.write("m/deploy", &format!("#!/bin/sh\ncat <<EOF\n{}EOF\n", object("a")));
     assert_eq!(
         tree.read(&["m"], Walk::TopLevel).warnings,
-        ["m: passed over a.yaml.bak, b.yml~, web (only .yaml, .yml and .json files are read from a folder)"]
+        ["m: passed over b.yml~, web (only .yaml, .yml and .json files are read from a folder)"]
     );
 }
 

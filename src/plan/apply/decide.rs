@@ -19,7 +19,7 @@ use crate::{
         Phase, Scaling, Step, WriteFailure,
     },
     object::{Failure, Live, Lookup},
-    options::Wait,
+    options::{Guard, Wait},
     plan::ownership::{self, is_skipped_in_place},
     spec::keys,
 };
@@ -115,7 +115,8 @@ pub(crate) fn decide(case: &Case<'_>, intent: &Intent) -> Decision {
     if live.is_some() && desired.is_create_only && own.is_none() {
         return Decision::skip("it is create-only, and exists");
     }
-    if !ownership.is_allowed_by(intent.options.adopt) {
+    let is_named = live.is_some_and(|live| intent.options.lifts_by_name(Guard::Adopt, live));
+    if !ownership.is_allowed_by(intent.options.adopt) && !is_named {
         // As under Helm, a chart can be installed twice.
         if let (Phase::Early, Some(claim @ Claim::Set(..))) = (desired.phase, ownership.claim()) {
             return Decision::skip(format!("it is from crds/, and belongs to {claim}"));

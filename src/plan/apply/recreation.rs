@@ -14,7 +14,8 @@ use crate::{
     object::{Failure, ListResult, Live, ObjectRef, OwnerGraph},
     options::{Cascade, DeletionOptions, Invalid},
     plan::prune::{
-        claims, containers,
+        claims::{self, Dependents},
+        containers,
         exclusive::{self, addresses, is_service},
         guards, needs,
     },
@@ -78,7 +79,11 @@ fn recreation(patch: &Patch, live: &Arc<Live>, bystanders: &Bystanders, intent: 
     if desired.is_parent {
         return Err("it is the set's parent, without which the members would leak; undo the change".into());
     }
-    let loss = kind.holds_data().then(|| "that would lose its data".into());
+    if let Some(why) = guards::wrong_mark(live, intent) {
+        return Err(why);
+    }
+    // The policy has the say on claims and volumes.
+    let loss = kind.is_container().then(|| "that would lose its data".into());
     let loss = loss.or_else(|| keep_key(live).map(|key| format!("it is marked {key}")));
     if let Some(loss) = loss.filter(|_| !desired.is_marked(keys::RECREATE, "true")) {
         return Err(format!("{loss}; if you mean it, annotate the manifest with {}: \"true\"", keys::RECREATE));
@@ -112,7 +117,7 @@ fn recreation(patch: &Patch, live: &Arc<Live>, bystanders: &Bystanders, intent: 
     } else {
         Cascade::Background
     };
-    let inspect = kind.is_container() && !deleting.force;
+    let inspect = containers::is_guarded(live, intent);
     Ok(Recreation { deletion, options: DeletionOptions { cascade, ..deleting }, addresses: wanted, inspect })
 }
 
@@ -140,13 +145,16 @@ impl Recreation {
 
     /// Whether the garbage collector may delete claims after the old object.
     pub fn may_own_claims(&self) -> bool {
-        let kind = &self.deletion.object().reference.group_kind;
-        self.options.cascade != Cascade::Orphan && (!kind.is_built_in() || kind.is_stateful_set())
+        self.options.cascade != Cascade::Orphan
     }
 
     /// How to delete the old object so that no claim goes with it.
     fn sparing_claims(&self, claims: Option<&(ListResult, OwnerGraph)>) -> DeletionOptions {
-        let is_at_risk = |found| claims::may_follow(self.deletion.object(), found);
+        let old = self.deletion.object();
+        let is_at_risk = |found: &(ListResult, OwnerGraph)| {
+            Dependents::new(found).may_have_data(old)
+                || (old.reference.group_kind.is_stateful_set() && !found.0.unread.is_empty())
+        };
         let cascade = if claims.is_some_and(is_at_risk) { Cascade::Orphan } else { self.options.cascade };
         DeletionOptions { cascade, ..self.options }
     }

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{implied, prepare};
+use super::{prepare, references};
 use crate::{
     fields::{content, ignored, merge, owners::FieldOwners, restoration::RevertedWrite},
     health::{Health, ReadinessRule},
@@ -123,7 +123,7 @@ fn named_for_new_data(
     let mut for_data = HashMap::new();
     for step in changes.all_steps().filter(|step| step.desired.reference.group_kind.pod_template().is_some()) {
         let (workload, body) = (&step.desired.reference, &step.desired.body);
-        let named = implied::referenced(workload, body);
+        let named = references::referenced(workload, body);
         let is_new = step.seen.alive().map_or(created.contains_key(workload), |old| !makes_claims(&old.value()));
         if (is_new && makes_claims(body))
             || named.iter().any(|it| it.group_kind.holds_data() && created.contains_key(it))

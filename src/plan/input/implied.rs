@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::references::referenced;
 use crate::{
     model::{Desired, Need},
-    object::{GroupKind, ObjectRef, Resource, items, text},
+    object::{GroupKind, ObjectRef, Resource, items},
 };
 
 /// Calls `link` with each object and one that it goes after. The node past the objects stands for all that a webhook
@@ -49,60 +50,6 @@ pub(super) fn links(
         } else {
             link(barrier, index, Need::After);
         }
-    }
-}
-
-/// The objects that the server or a kubelet looks up as soon as `object` is written with `body`.
-pub(crate) fn referenced(object: &ObjectRef, body: &Value) -> Vec<ObjectRef> {
-    let (kind, namespace) = (&object.group_kind, object.namespace.as_deref());
-    let named =
-        |group: &str, kind: &str, namespace, name: &str| ObjectRef::new(GroupKind::new(group, kind), namespace, name);
-    match (kind.parts(), kind.pod_template()) {
-        ((group @ "rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding"), _) => {
-            let role = text(body, "/roleRef/kind");
-            vec![named(group, role, namespace.filter(|_| role == "Role"), text(body, "/roleRef/name"))]
-        }
-        (("", "Secret"), _) => {
-            vec![named(
-                "",
-                "ServiceAccount",
-                namespace,
-                text(body, "/metadata/annotations/kubernetes.io~1service-account.name"),
-            )]
-        }
-        (("", "PersistentVolumeClaim"), _) => {
-            vec![named("storage.k8s.io", "StorageClass", None, text(body, "/spec/storageClassName"))]
-        }
-        (_, Some(template)) => {
-            let mut found = Vec::new();
-            let mut pending = Vec::from_iter(body.pointer(template).map(|template| ("", &template["spec"])));
-            while let Some((field, value)) = pending.pop() {
-                let name = [&value["name"], &value["secretName"], &value["claimName"], value]
-                    .into_iter()
-                    .find_map(Value::as_str);
-                found.extend(name.and_then(|name| match field {
-                    "configMap" | "configMapRef" | "configMapKeyRef" => Some(named("", "ConfigMap", namespace, name)),
-                    "secret"
-                    | "secretRef"
-                    | "secretKeyRef"
-                    | "imagePullSecrets"
-                    | "nodePublishSecretRef"
-                    | "azureFile" => Some(named("", "Secret", namespace, name)),
-                    "serviceAccount" | "serviceAccountName" => Some(named("", "ServiceAccount", namespace, name)),
-                    "persistentVolumeClaim" => Some(named("", "PersistentVolumeClaim", namespace, name)),
-                    "priorityClassName" => Some(named("scheduling.k8s.io", "PriorityClass", None, name)),
-                    "runtimeClassName" => Some(named("node.k8s.io", "RuntimeClass", None, name)),
-                    _ => None,
-                }));
-                match value {
-                    Value::Object(map) => pending.extend(map.iter().map(|(field, value)| (field.as_str(), value))),
-                    Value::Array(list) => pending.extend(list.iter().map(|item| (field, item))),
-                    _ => {}
-                }
-            }
-            found
-        }
-        _ => Vec::new(),
     }
 }
 

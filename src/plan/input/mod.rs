@@ -14,4 +14,5 @@ pub(crate) mod order;
 pub(super) mod plain;
 pub(crate) mod prepare;
 mod reading;
+pub(crate) mod references;
 pub(crate) mod secrecy;

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     manifest::{Input, Manifest, Origin, Problem},
     model::{Desired, Exclusion, Hint, Intent, Lifecycle, OptionNames, PreparedInput},
-    object::{GroupKind, ObjectName, ObjectRef, Section, is_namespace_name},
+    object::{GroupKind, ObjectName, ObjectRef, Section, is_namespace_name, remove},
     options::{Hooks, Invalid, Policy, RunOptions, Wait},
     spec::{Note, keys},
 };
@@ -31,11 +31,11 @@ pub(crate) fn prepare(
     run: &RunOptions,
 ) -> Result<PreparedInput, Vec<Problem>> {
     let Intent { namespace, options, names, .. } = intent;
-    let mut problems = input.problems;
+    let (gaps, mut problems) = (input.gaps(), input.problems);
     let drafts = drafts(input.manifests, kinds, intent);
     let mut drafts = without_duplicates(drafts.filter(hooked::concerns_an_apply));
     let deploy = input.release_context.map(|context| context.deploy);
-    let mut prepared = PreparedInput { deploy, is_chart: deploy.is_some(), ..PreparedInput::default() };
+    let mut prepared = PreparedInput { deploy, is_chart: deploy.is_some(), gaps, ..PreparedInput::default() };
     prepared.protected = protected(&policy.protect, kinds, names, &mut problems);
     if run.note.as_ref().is_some_and(|note| note.len() > Note::LONGEST) {
         problems.push(about_option(&names.of(Hint::Note), "it is longer than 1,024 bytes", "shorten it"));
@@ -150,8 +150,14 @@ pub(crate) fn prepare_delete_hooks(
         ..PreparedInput::default()
     };
     let is_for_it = |draft: &Draft| draft.desired.hook.as_ref().is_some_and(|hook| hook.is_for(Lifecycle::Delete));
-    for Draft { desired, defects, .. } in without_duplicates(drafts(input.manifests, kinds, intent).filter(is_for_it)) {
+    for Draft { mut desired, defects, .. } in
+        without_duplicates(drafts(input.manifests, kinds, intent).filter(is_for_it))
+    {
         problems.extend(defects);
+        // It outlives the set, so it does not become a member.
+        if desired.reference.group_kind.is_volume() {
+            remove(&mut desired.body, "/metadata/labels", keys::PART_OF);
+        }
         prepared.hooks.push(Arc::new(desired));
     }
     if problems.is_empty() { Ok(prepared) } else { Err(problems) }

@@ -14,7 +14,7 @@ use crate::{
     model::{Desired, Exclusion, Hint, Intent, OptionNames, Phase},
     object::{Catalog, Criterion, FieldPattern, ObjectRef, Resource, Section, Verbs, text},
     options::Hooks,
-    spec::keys,
+    spec::{keys, unknown_mark},
 };
 
 pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, intent: &Intent) -> Draft {
@@ -92,6 +92,9 @@ fn drop_blanks(desired: &mut Desired) {
 }
 
 fn read_annotations(draft: &mut Draft, kinds: &Kinds<'_>, default_namespace: &str) {
+    if let Some(cause) = unknown_mark(draft.desired.marks()) {
+        draft.fault(cause, "correct it, or remove it");
+    }
     for key in [keys::READY_WHEN, keys::FAILED_WHEN] {
         if let Some(Err(cause)) = Section::Annotations.get(&draft.desired.body, key).map(Criterion::list) {
             draft.fault(format!("{key}: {cause}"), "write one a line, as for `kubectl wait --for`");

@@ -6,7 +6,7 @@ use crate::{
         apply::steps,
         hooks,
         observer::Observer,
-        prune::{in_use, needs, replace, stale},
+        prune::{claims, in_use, needs, replace, stale, successors},
     },
     spec::Deploy,
 };
@@ -22,6 +22,8 @@ pub(crate) async fn plan(observer: &impl Observer, intent: Intent, snapshot: Sna
     add_hooks(observer, &mut changes, deploy).await;
     steps::plan_recreations(observer, &mut changes).await;
     replace::plan(observer, &mut changes).await;
+    successors::plan(&mut changes);
+    claims::find_dependents(observer, &mut changes).await;
     steps::name_other_sets(observer, &mut changes).await;
     changes
 }

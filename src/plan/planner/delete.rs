@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use crate::{
-    model::{ChangeSet, Guard, Hook, HookPlan, HookRun, Intent, Lifecycle, Phase, Reason, Snapshot, Step, Verdict},
+    model::{ChangeSet, Hook, HookPlan, HookRun, Intent, Lifecycle, Phase, Reason, Snapshot, Stale, Step, Verdict},
+    options::Guard,
     plan::{
         hooks,
         observer::Observer,
         parent,
-        prune::{containers, stale},
+        prune::{claims, containers, stale},
     },
 };
 
@@ -16,8 +17,10 @@ pub(crate) async fn plan(observer: &impl Observer, intent: Intent, snapshot: Sna
     let parent = parent::ending(snapshot.parent.as_ref());
     let mut changes = ChangeSet::new(intent, snapshot, parent);
     stale::find(&mut changes);
+    keep_volumes_of_hooks(&mut changes);
     stale::spare_needed(observer, &mut changes).await;
     stale::inspect_containers(observer, &mut changes).await;
+    claims::find_dependents(observer, &mut changes).await;
     match changes.stale.iter().find(|stale| matches!(stale.verdict, Verdict::Refuse(_))) {
         Some(refused) => {
             let why = format!("nothing is deleted, since {} cannot be", refused.live.reference.short());
@@ -28,6 +31,15 @@ pub(crate) async fn plan(observer: &impl Observer, intent: Intent, snapshot: Sna
         None => add_hooks(&mut changes),
     }
     changes
+}
+
+/// A hook's claim may hold the backup that was made for this very deletion.
+fn keep_volumes_of_hooks(ChangeSet { stale, intent, .. }: &mut ChangeSet) {
+    for Stale { live, verdict, .. } in stale.iter_mut().filter(|stale| stale.is_deleted()) {
+        if live.reference.group_kind.is_volume() && Hook::marks(live) && !intent.options.lifts(Guard::Hook, live) {
+            *verdict = Verdict::Release(Reason::new(Guard::Hook, "a hook made it, and it may hold data"));
+        }
+    }
 }
 
 fn add_hooks(changes: &mut ChangeSet) {

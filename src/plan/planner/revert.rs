@@ -1,19 +1,20 @@
 //! Takes a run back: what it changed is restored, what it created is deleted, and all the rest is left alone.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    fmt,
-};
+use std::{collections::HashMap, fmt};
 
 use crate::{
-    model::{ChangeSet, Guard, HookPlan, Intent, ParentAction, Reason, Set, Snapshot, Stale, Verdict},
+    model::{ChangeSet, HookPlan, Intent, ParentAction, Reason, Set, Snapshot, Stale, Verdict},
     object::{GroupKind, ObjectRef, secret},
+    options::Guard,
     plan::{
         apply::steps,
         hooks,
-        input::{former::Reversal, implied},
+        input::{former::Reversal, references},
         observer::Observer,
-        prune::{claims, in_use, replace, review, stale},
+        prune::{
+            claims::{self, Dependents},
+            in_use, replace, review, stale,
+        },
     },
 };
 
@@ -62,13 +63,11 @@ fn judge_created(stale: &mut Stale, reversal: &Reversal, set: &Set) {
     }
 }
 
-/// Leaves each custom resource that owns a claim, or may.
+/// Leaves each object that owns a claim, or may.
 async fn spare_owners_of_claims(observer: &impl Observer, changes: &mut ChangeSet) {
-    let may_own = |stale: &&mut Stale| stale.is_deleted() && !stale.live.reference.group_kind.is_built_in();
-    let owners = Vec::from_iter(changes.stale.iter_mut().filter(may_own));
-    let namespaces = BTreeSet::from_iter(owners.iter().map(|stale| stale.live.reference.namespace.clone()));
-    let found = observer.owned_claims(&Vec::from_iter(namespaces)).await;
-    for stale in owners.into_iter().filter(|stale| claims::may_follow(&stale.live, &found)) {
+    claims::find_dependents(observer, changes).await;
+    let dependents = Dependents::new(&changes.dependents);
+    for stale in changes.stale.iter_mut().filter(|stale| stale.is_deleted() && dependents.may_have_data(&stale.live)) {
         stale.verdict = not_undone("claims may go with it, and may hold data");
     }
 }
@@ -80,7 +79,7 @@ fn spare_named(stale: &mut [Stale]) {
         let (user, content) = (&live.reference, live.value());
         let texts = if user.group_kind.is_built_in() { Vec::new() } else { secret::texts(&content["spec"]) };
         let secret = |name| ObjectRef::new(GroupKind::new("", "Secret"), user.namespace.as_deref(), name);
-        let used = implied::referenced(user, &content).into_iter().chain(texts.into_iter().map(secret));
+        let used = references::referenced(user, &content).into_iter().chain(texts.into_iter().map(secret));
         named.extend(used.map(|used| (used, format!("{user} stays and uses it"))));
     }
     for stale in stale.iter_mut().filter(|stale| stale.is_deleted()) {

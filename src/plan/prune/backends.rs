@@ -15,6 +15,7 @@ pub(crate) fn reads_content(kind: &GroupKind) -> bool {
     may_call(kind)
         || matches!(kind.parts(), ("", "Service") | ("networking.k8s.io", "Ingress"))
         || kind.pod_template().is_some()
+        || kind.is_volume()
 }
 
 fn may_call(kind: &GroupKind) -> bool {

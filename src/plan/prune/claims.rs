@@ -1,6 +1,13 @@
-//! Whether the garbage collector would delete a PersistentVolumeClaim after some other object.
+//! What the garbage collector would delete after some other object: above all, claims and volumes.
 
-use crate::object::{ListResult, Live, OwnerGraph};
+use std::collections::{BTreeSet, HashMap};
+
+use crate::{
+    model::ChangeSet,
+    object::{GroupKind, ListResult, Live, ObjectRef, OwnerGraph},
+    options::Cascade,
+    plan::observer::Observer,
+};
 
 /// Whether `live` is a StatefulSet whose claims are deleted with it. `live` must be the whole object.
 pub(crate) fn go_with(live: &Live) -> bool {
@@ -8,9 +15,60 @@ pub(crate) fn go_with(live: &Live) -> bool {
         && live.value()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
 }
 
-/// Whether the deletion of `owner` may delete one of `claims`.
-pub(in crate::plan) fn may_follow(owner: &Live, (claims, owner_graph): &(ListResult, OwnerGraph)) -> bool {
-    let mut ancestries = claims.objects.iter().map(|claim| owner_graph.of(claim));
-    !claims.unread.is_empty()
-        || ancestries.any(|above| above.uids.contains(&*owner.meta.uid) || above.unknown.is_some())
+pub(crate) fn kinds() -> [GroupKind; 2] {
+    ["PersistentVolumeClaim", "PersistentVolume"].map(|kind| GroupKind::new("", kind))
+}
+
+/// Looks for the claims, the volumes and the protected objects that the deletions of `changes` may take along.
+pub(crate) async fn find_dependents(observer: &impl Observer, changes: &mut ChangeSet) {
+    let deleted = changes.changes().filter(|change| change.deletes && *change.object != changes.intent.set.parent);
+    let places = Vec::from_iter(BTreeSet::from_iter(deleted.map(|change| change.object.namespace.clone())));
+    if !places.is_empty() && changes.intent.options.deletion.cascade != Cascade::Orphan {
+        let kinds = BTreeSet::from_iter(kinds().into_iter().chain(changes.intent.input.protected.iter().cloned()));
+        changes.dependents = observer.owned(&Vec::from_iter(kinds), &places).await;
+    }
+}
+
+/// What the garbage collector would delete after each owner, of the objects that were found.
+pub(crate) struct Dependents<'a> {
+    by_owner: HashMap<&'a str, Vec<&'a ObjectRef>>,
+    /// The kinds that could not be listed or traced, each with the namespace.
+    doubts: Vec<(&'a GroupKind, Option<&'a str>)>,
+}
+
+impl<'a> Dependents<'a> {
+    pub fn new((found, owner_graph): &'a (ListResult, OwnerGraph)) -> Self {
+        let mut by_owner: HashMap<_, Vec<_>> = HashMap::new();
+        let mut doubts = Vec::from_iter(found.unread.iter().map(|unread| (&unread.kind, unread.namespace())));
+        // A pod's own claim is scratch space, which goes with each pod anyway.
+        let is_scratch = |live: &Live| {
+            live.reference.group_kind.is_volume()
+                && live.meta.owner_references.iter().all(|owner| owner.api_version == "v1" && owner.kind == "Pod")
+        };
+        for live in found.objects.iter().filter(|live| !live.is_terminating() && !is_scratch(live)) {
+            let (object, ancestry) = (&live.reference, owner_graph.of(live));
+            doubts.extend(ancestry.unknown.map(|_| (&object.group_kind, object.namespace.as_deref())));
+            ancestry.uids.into_iter().for_each(|uid| by_owner.entry(uid).or_default().push(object));
+        }
+        Self { by_owner, doubts }
+    }
+
+    /// Those of a `wanted` kind that go with `owner`.
+    pub fn of(&self, owner: &Live, wanted: impl Fn(&GroupKind) -> bool) -> Vec<&'a ObjectRef> {
+        let found = self.by_owner.get(&*owner.meta.uid).into_iter().flatten().copied();
+        found.filter(|object| wanted(&object.group_kind)).collect()
+    }
+
+    /// Whether `owner` is a custom resource, and may own objects of a `wanted` kind that could not be seen.
+    pub fn are_in_doubt(&self, owner: &Live, wanted: impl Fn(&GroupKind) -> bool) -> bool {
+        let here = owner.reference.namespace.as_deref();
+        let is_near = |place: Option<&str>| here.is_none() || place.is_none() || place == here;
+        !owner.reference.group_kind.is_built_in()
+            && self.doubts.iter().any(|(kind, place)| wanted(kind) && is_near(*place))
+    }
+
+    /// Whether the deletion of `owner` may delete a claim or a volume.
+    pub fn may_have_data(&self, owner: &Live) -> bool {
+        !self.of(owner, GroupKind::is_volume).is_empty() || self.are_in_doubt(owner, GroupKind::is_volume)
+    }
 }

@@ -6,8 +6,9 @@ use std::{
 };
 
 use crate::{
-    model::{ChangeSet, Guard, Hint, Intent, ParentAction, Reason, Set, Stale, Verdict, set::is_made_for_a_service},
+    model::{ChangeSet, Hint, Intent, ParentAction, Reason, Set, Stale, Verdict, set::is_made_for_a_service},
     object::{ListResult, Live, ObjectRef, Resource, items, listed, text},
+    options::Guard,
 };
 
 fn guard_of(container: &ObjectRef) -> Guard {
@@ -32,7 +33,12 @@ pub(super) fn holds_what_stays(container: &ObjectRef, inside: &ObjectRef, set: &
 
 /// Whether `stale` is a Namespace or a CRD whose deletion depends on what it holds.
 pub(crate) fn is_inspected(stale: &Stale, intent: &Intent) -> bool {
-    stale.is_deleted() && stale.live.reference.group_kind.is_container() && !intent.options.deletion.force
+    stale.is_deleted() && is_guarded(&stale.live, intent)
+}
+
+/// Whether `live` is a Namespace or a CRD that may not take other objects along.
+pub(crate) fn is_guarded(live: &Live, intent: &Intent) -> bool {
+    live.reference.group_kind.is_container() && !intent.options.lifts(guard_of(&live.reference), live)
 }
 
 /// The names of the APIServices that go. That their API is silent hides nothing.
@@ -127,9 +133,10 @@ pub(in crate::plan) fn judge(
     if let Some(member) = members.find(|live| !going.contains(&*live.meta.uid)) {
         return Some(holds_what_stays(container, &member.reference, set));
     }
+    let inside = HashSet::from_iter(contents.iter().map(|live| live.meta.uid.as_str()));
     let foreign = staying(contents, going)
         .into_iter()
-        .filter(|live| container.group_kind.is_crd() || !comes_with_a_namespace(live));
+        .filter(|live| container.group_kind.is_crd() || !goes_anyway(live, &inside, going));
     let (data, foreign): (Vec<_>, Vec<_>) =
         foreign.map(|live| &live.reference).partition(|object| keeps_data_of(object, stateful).is_some());
     let why = if !foreign.is_empty() && container.group_kind.is_crd() {
@@ -152,11 +159,18 @@ pub(in crate::plan) fn judge(
     ))
 }
 
-/// What Kubernetes, OpenShift and Istio put in a namespace by themselves, and what belongs to another object.
+/// Whether `live` is no loss if its Namespace goes. An owned object is none if its owners go too. The owners `inside`
+/// that Namespace are judged by themselves.
+fn goes_anyway(live: &Live, inside: &HashSet<&str>, going: &HashSet<&str>) -> bool {
+    let owners = &live.meta.owner_references;
+    let goes = |uid: &str| going.contains(uid) || inside.contains(uid);
+    comes_with_a_namespace(live) || (!owners.is_empty() && owners.iter().all(|owner| goes(&owner.uid)))
+}
+
+/// What Kubernetes, OpenShift and Istio put in a namespace by themselves.
 fn comes_with_a_namespace(live: &Live) -> bool {
     let name = live.reference.name.as_str();
-    !live.meta.owner_references.is_empty()
-        || is_made_for_a_service(live)
+    is_made_for_a_service(live)
         || live.reference.group_kind.is_mirror()
         || match live.reference.group_kind.parts() {
             ("", "Event") | ("coordination.k8s.io", "Lease") => true,

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::object::{Live, ObjectRef, items};
 
-pub(in crate::plan) fn is_service(object: &ObjectRef) -> bool {
+pub(crate) fn is_service(object: &ObjectRef) -> bool {
     object.group_kind.parts() == ("", "Service")
 }
 

@@ -3,22 +3,34 @@
 use std::sync::Arc;
 
 use crate::{
-    model::{
-        Claim, Deletion, Desired, Guard, Hint, Hook, Intent, Membership, OptionNames, Ownership, Reason, Set, Verdict,
-    },
+    model::{Claim, Deletion, Desired, Hint, Hook, Intent, Membership, OptionNames, Ownership, Reason, Set, Verdict},
     object::{Live, Section},
+    options::Guard,
     plan::{
         input::prepare::{loose_name, skip_reason},
         ownership::{self, is_skipped_in_place},
     },
-    spec::{Deploy, Stamp, Tooling, keep_key, keys},
+    spec::{Deploy, Stamp, Tooling, keep_key, keys, unknown_mark},
 };
 
 type Check = fn(&Live, &Intent) -> Option<Verdict>;
 
 /// The first guard with something to say decides.
-const GUARDS: [Check; 12] =
-    [outsider, skipped, narrowed, parent, terminating, unproven, kept, claimed, made_once, built_in, nested, owned];
+const GUARDS: [Check; 13] = [
+    outsider,
+    skipped,
+    narrowed,
+    parent,
+    terminating,
+    unproven,
+    kept,
+    claimed,
+    mismarked,
+    made_once,
+    built_in,
+    nested,
+    owned,
+];
 
 /// Judges one object that the input does not name.
 pub(crate) fn judge(live: &Arc<Live>, intent: &Intent) -> Verdict {
@@ -67,7 +79,8 @@ fn terminating(live: &Live, _: &Intent) -> Option<Verdict> {
 }
 
 fn unproven(live: &Live, intent: &Intent) -> Option<Verdict> {
-    (!intent.options.deletion.force && intent.set.membership(live) == Membership::Unproven).then_some(Verdict::Unproven)
+    (!intent.options.lifts(Guard::Unproven, live) && intent.set.membership(live) == Membership::Unproven)
+        .then_some(Verdict::Unproven)
 }
 
 /// Why an unproven object stays, and how to settle it.
@@ -94,12 +107,23 @@ fn claimed(live: &Live, intent: &Intent) -> Option<Verdict> {
         .map(|claim| Verdict::Release(Reason::new(Guard::Claimed, format!("{claim} has taken it over"))))
 }
 
+/// The mark may be a misspelt keep or skip.
+pub(in crate::plan) fn wrong_mark(live: &Live, intent: &Intent) -> Option<String> {
+    let cause = unknown_mark(live.marks()).filter(|_| !intent.options.lifts(Guard::Mark, live))?;
+    Some(format!("{cause}; correct that on the live object, or pass {}", intent.allowing(Guard::Mark, &live.reference)))
+}
+
+fn mismarked(live: &Live, intent: &Intent) -> Option<Verdict> {
+    wrong_mark(live, intent).map(|why| Verdict::Refuse(Reason::new(Guard::Mark, why)))
+}
+
 /// A chart may render such a hook only at its install, or while `lookup` finds nothing, and could not make its content
 /// again.
 fn made_once(live: &Live, intent: &Intent) -> Option<Verdict> {
     let kind = &live.reference.group_kind;
-    let is_upgrade =
-        intent.input.is_chart && intent.input.deploy == Some(Deploy::Upgrade) && !intent.options.deletion.force;
+    let is_upgrade = intent.input.is_chart
+        && intent.input.deploy == Some(Deploy::Upgrade)
+        && !intent.options.lifts(Guard::Hook, live);
     (is_upgrade && (kind.is_secret() || kind.holds_data()) && Hook::marks(live)).then(|| {
         Verdict::Leave(Reason::new(
             Guard::Hook,
@@ -122,7 +146,7 @@ pub(crate) fn is_needed_parent(live: &Live) -> bool {
 }
 
 fn nested(live: &Live, intent: &Intent) -> Option<Verdict> {
-    (is_needed_parent(live) && !intent.options.deletion.force).then(|| {
+    (is_needed_parent(live) && !intent.options.lifts(Guard::Nested, live)).then(|| {
         let why = format!(
             "it is the parent of another set; run `kubectl applyset delete {}` first, release it, or prune it with \
              {}",
@@ -134,7 +158,7 @@ fn nested(live: &Live, intent: &Intent) -> Option<Verdict> {
 }
 
 fn owned(live: &Live, intent: &Intent) -> Option<Verdict> {
-    let owner = intent.set.foreign_owner(live).filter(|_| !intent.options.deletion.force)?;
+    let owner = intent.set.foreign_owner(live).filter(|_| !intent.options.lifts(Guard::Owned, live))?;
     let why = format!(
         "it is owned by {}/{}; release it, or prune it with {}",
         owner.kind.to_lowercase(),

@@ -7,17 +7,17 @@ use std::{
 
 use super::needs;
 use crate::{
-    model::{ChangeCondition, ChangeSet, Guard, Hint, Reason, Stale, Step, Verdict},
+    model::{ChangeCondition, ChangeSet, Hint, Reason, Stale, Step, Verdict},
     object::{Live, ObjectRef, OwnerGraph},
-    options::Wait,
+    options::{Guard, Wait},
     plan::{
-        input::implied,
+        input::references,
         observer::{Observer, Owned},
     },
 };
 
 pub(crate) fn used_by(live: &Live) -> Vec<ObjectRef> {
-    implied::referenced(&live.reference, &live.value())
+    references::needed(&live.reference, &live.value())
 }
 
 /// The live objects that stay in the set and may have pods.
@@ -58,7 +58,7 @@ fn outlasts_the_run(pod: &Live, owner_graph: &OwnerGraph, config: &HashSet<Objec
     let Some(Step { desired, .. }) = steps.iter().find(|step| step.seen.alive().is_some_and(is_it)) else {
         return false;
     };
-    let named = implied::referenced(&desired.reference, &desired.body);
+    let named = references::needed(&desired.reference, &desired.body);
     !pod.is_terminating()
         && desired.reference.group_kind.group != "batch"
         && used_by(pod).iter().filter(|used| config.contains(used)).all(|used| named.contains(used))
@@ -71,7 +71,7 @@ fn at_risk(ChangeSet { stale, steps, intent, .. }: &ChangeSet) -> HashSet<Object
         matches!(object.group_kind.parts(), ("", "ConfigMap" | "Secret" | "ServiceAccount"))
             && (places.contains(&object.namespace) || places.contains(&None))
     };
-    let deleted = stale.iter().filter(|stale| stale.is_deleted() && !intent.options.deletion.force);
+    let deleted = stale.iter().filter(|stale| stale.is_deleted() && !intent.options.lifts(Guard::InUse, &stale.live));
     deleted.map(|stale| &stale.live.reference).filter(is_at_risk).cloned().collect()
 }
 

@@ -3,7 +3,7 @@
 pub(crate) mod backends;
 pub(crate) mod claims;
 pub(crate) mod containers;
-pub(super) mod exclusive;
+pub(crate) mod exclusive;
 pub(crate) mod guards;
 pub(crate) mod in_use;
 pub(crate) mod needs;
@@ -12,3 +12,4 @@ pub(crate) mod review;
 pub(crate) mod stage;
 pub(crate) mod stale;
 pub(crate) mod stuck;
+pub(crate) mod successors;

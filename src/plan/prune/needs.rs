@@ -5,12 +5,14 @@ use std::{
     sync::Arc,
 };
 
+use serde_json::Value;
+
 use super::{backends::Backends, containers, guards::MAY_BE_MEANT};
 use crate::{
-    model::{ChangeSet, Guard, Hint, Intent, Reason, Stale, Step, Verdict},
+    model::{ChangeSet, Hint, Intent, Reason, Stale, Step, Verdict},
     object::{Ancestry, Live, ObjectRef, OwnerGraph, Resource},
-    options::Cascade,
-    plan::input::{dependencies, implied, prepare::loose_name},
+    options::{Cascade, Guard},
+    plan::input::{dependencies, prepare::loose_name, references},
 };
 
 /// Leaves the members that an `invalid` object may be meant for, were its namespace or its name spelt right.
@@ -35,6 +37,10 @@ pub(in crate::plan) fn protect(stale: &mut [Stale], steps: &[&Step], changes: &C
         by_name: deleted().map(|(index, stale)| (stale.live.reference.clone(), index)).collect(),
         by_uid: deleted().map(|(index, stale)| (stale.live.meta.uid.clone(), index)).collect(),
         spared: Vec::new(),
+        lifted: deleted()
+            .filter(|(_, it)| intent.options.lifts(Guard::Dependency, &it.live))
+            .map(|(_, it)| it.live.reference.clone())
+            .collect(),
         backends: Backends::new(stale, steps),
         kinds: kinds_of(stale),
         owner_graph,
@@ -49,6 +55,13 @@ pub(in crate::plan) fn protect(stale: &mut [Stale], steps: &[&Step], changes: &C
                 &desired.reference,
                 protector.backends.of(&desired.reference.group_kind, &desired.body),
             );
+        }
+        if step.is_applied() || (desired.hook.is_some() && desired.exclusion.is_none()) {
+            protector.spare_named(&desired.reference, &desired.body);
+        }
+        // The volume that a claim is bound to is not in its manifest.
+        if let Some(claim) = step.seen.alive().filter(|live| live.reference.group_kind.is_volume()) {
+            protector.spare_named(&claim.reference, &claim.value());
         }
         match step.seen.seen() {
             Some(live) if step.is_applied() || !intent.set.has_member(live) => protector.owners_of(live),
@@ -103,6 +116,8 @@ struct Protector<'a> {
     /// The members that are still to be deleted.
     by_name: HashMap<ObjectRef, usize>,
     by_uid: HashMap<String, usize>,
+    /// Those of them that may go even if they are used or called.
+    lifted: HashSet<ObjectRef>,
     spared: Vec<(usize, Verdict)>,
     backends: Backends,
     kinds: Vec<Arc<Resource>>,
@@ -125,8 +140,12 @@ impl Protector<'_> {
             });
         }
         self.spare_backends(user, self.backends.of_live(live));
-        if user.group_kind.pod_template().is_some() && !self.intent.options.deletion.force {
-            for used in implied::referenced(user, &live.value()) {
+        self.spare_named(user, &live.value());
+    }
+
+    fn spare_named(&mut self, user: &ObjectRef, content: &Value) {
+        for used in references::needed(user, content) {
+            if !self.lifted.contains(&used) {
                 self.spare(&used, || {
                     Verdict::Leave(Reason::new(Guard::Dependency, format!("{user} stays and uses it")))
                 });
@@ -136,7 +155,10 @@ impl Protector<'_> {
 
     fn spare_backends(&mut self, caller: &ObjectRef, backends: Vec<ObjectRef>) {
         let intent = self.intent;
-        for backend in backends.iter().filter(|_| !self.intent.options.deletion.force) {
+        for backend in &backends {
+            if self.lifted.contains(backend) {
+                continue;
+            }
             self.spare(backend, || {
                 refusal(format!("{caller} stays and calls it; prune both, or use {}", intent.names.of(Hint::Force)))
             });

@@ -8,8 +8,9 @@ use std::{
 use super::{containers, guards, in_use::Spared, needs};
 use crate::{
     fields::roles::Role,
-    model::{ChangeSet, Decision, Guard, Reason, Set, Stale, Step, Verdict},
+    model::{ChangeCondition, ChangeSet, Decision, Reason, Set, Stale, Step, Verdict},
     object::{ListResult, Live, ObjectRef},
+    options::Guard,
     report::Outcome,
 };
 
@@ -48,7 +49,9 @@ impl ExecutionState {
 
     /// Notes that the conditions on pods have been checked, and what that has `spared`.
     pub fn note_users(&mut self, changes: &ChangeSet, spared: Spared) {
-        for (index, stale) in changes.stale.iter().enumerate().filter(|(_, stale)| stale.condition.is_some()) {
+        for (index, stale) in
+            changes.stale.iter().enumerate().filter(|(_, stale)| stale.condition == Some(ChangeCondition::Unused))
+        {
             self.stale.entry(index).or_insert_with(|| stale.clone()).condition = None;
         }
         for (index, verdict) in spared.verdicts {

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::{containers, guards, needs, stage::Stage};
 use crate::{
-    model::{ChangeSet, Exclusion, Guard, Hint, OnImmutable, ParentAction, Reason, Stale, Step, Verdict},
+    model::{ChangeSet, Exclusion, Hint, OnImmutable, ParentAction, Reason, Stale, Step, Verdict},
     object::{Lookup, Unread},
+    options::Guard,
     plan::observer::Observer,
 };
 
@@ -86,7 +87,9 @@ fn spare_operators(ChangeSet { intent, snapshot, stale, .. }: &mut ChangeSet) {
     let (kind, force) = (&unserved.kind, intent.names.of(Hint::Force));
     let why =
         format!("members of the kind {kind} may exist and need it; run again once that is served, or use {force}");
-    for stale in stale.iter_mut().filter(|stale| stale.is_deleted() && !intent.options.deletion.force) {
+    for stale in
+        stale.iter_mut().filter(|stale| stale.is_deleted() && !intent.options.lifts(Guard::Unread, &stale.live))
+    {
         if matches!(Stage::of(&stale.live.reference.group_kind), Stage::Workload | Stage::Other | Stage::Rights) {
             stale.verdict = Verdict::Leave(Reason::new(Guard::Unread, &why));
         }

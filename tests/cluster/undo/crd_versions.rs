@@ -14,7 +14,8 @@ fn assert_undone(version: &str) {
     let v1 = Doc(old.0["spec"]["versions"][0].clone());
     let new = old.set("/spec/versions", json!([v1.clone().set("/storage", false).0, v1.set("/name", "v2").0]));
     let changed = widget.set("/apiVersion", format!("{group}/{version}")).set("/spec/size", 2);
-    let output = s.apply([new, changed, failing()]).arg("--atomic").fails(1).has(format!("widget.{group}/w configured"));
+    let output =
+        s.apply([new, changed, failing()]).arg("--atomic").fails(1).has(format!("widget.{group}/w configured"));
 
     assert_eq!(s.object(&format!("widget.{group}/w"))["spec"]["size"], 1, "{output}");
     let definition = s.object(&format!("crd/widgets.{group}"));

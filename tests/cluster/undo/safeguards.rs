@@ -1,6 +1,6 @@
 //! The safeguards of a run hold in its undo.
 
-use super::{cluster_with_pods, failing, endless, is_labelled, playing, uid};
+use super::{cluster_with_pods, endless, failing, is_labelled, playing, uid};
 use crate::rig::*;
 
 fn owner_uid(s: &Sandbox, reference: &str) -> Value {

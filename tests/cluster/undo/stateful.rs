@@ -1,6 +1,6 @@
 //! The undo of what keeps state.
 
-use super::{failing, endless};
+use super::{endless, failing};
 use crate::{
     invariants::{is_alive, owner_references},
     rig::*,

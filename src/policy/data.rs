@@ -1,0 +1,98 @@
+//! What no manifest can bring back is deleted only with consent.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    manifest::Problem,
+    model::{ChangeSet, Intent, OnImmutable, Patch, Set, Stale, Step},
+    object::{GroupKind, Live, ObjectRef, Section, fields::Manager, listed},
+    options::{Cascade, Guard, Invalid},
+    plan::prune::claims::{self, Dependents},
+    spec::keys,
+};
+
+/// Each with whether the caller has lifted it.
+pub(super) fn violations(changes: &ChangeSet) -> Vec<(Problem, bool)> {
+    let (intent, dependents) = (&changes.intent, Dependents::new(&changes.dependents));
+    let violation = |live: &Live, verb: &str, loss: String, mark: String| {
+        let next_step = format!("{mark}, or pass {}", intent.allowing(Guard::Data, &live.reference));
+        let problem = Problem::violation(Guard::Data, format!("to {verb} it {loss}"), next_step);
+        (problem.about(&live.reference), intent.options.lifts(Guard::Data, live))
+    };
+    let mut violations = Vec::new();
+    for Stale { live, .. } in changes.stale.iter().filter(|stale| stale.is_deleted() && !is_disposable(&stale.live)) {
+        if let Some(loss) = own_loss(live, &intent.set).or_else(|| loss_along(live, &dependents, intent)) {
+            let mark = format!("put it back in the input, release it, annotate it with {}: \"false\"", keys::KEEP);
+            violations.push(violation(live, "prune", loss, mark));
+        }
+    }
+    // An object that may be skipped as invalid is, and does not stop the others.
+    let recreated = changes.patches().filter(|patch| patch.is_immutable && patch.may_recreate());
+    for (live, loss) in recreated.filter_map(|patch| recreation_loss(patch, intent)) {
+        let mark = format!("undo the change, annotate the manifest with {}: \"true\"", keys::RECREATE);
+        let (problem, is_lifted) = violation(live, "recreate", loss, mark);
+        violations.extend((is_lifted || intent.options.invalid == Invalid::Fail).then_some((problem, is_lifted)));
+    }
+    violations
+}
+
+/// Takes the branch to recreate from the applies that would lose data by it, unless that is known and allowed.
+pub(super) fn forbid_recreations(ChangeSet { intent, steps, .. }: &mut ChangeSet) {
+    for patch in steps.iter_mut().filter_map(Step::patch_mut).filter(|patch| patch.may_recreate()) {
+        if let Some((live, loss)) = recreation_loss(patch, intent)
+            && !intent.options.lifts(Guard::Data, live)
+        {
+            let (key, allow) = (keys::RECREATE, intent.allowing(Guard::Data, &live.reference));
+            let why =
+                format!("that {loss}; if you mean it, annotate the manifest with {key}: \"true\", or pass {allow}");
+            patch.on_immutable = OnImmutable::Fail(why);
+        }
+    }
+}
+
+/// A recreation takes nothing along, since it orphans what the old object owns.
+fn recreation_loss<'a>(patch: &'a Patch, intent: &Intent) -> Option<(&'a Live, String)> {
+    let live = patch.live.as_deref().filter(|_| !patch.desired.is_marked(keys::RECREATE, "true"))?;
+    Some((live, own_loss(live, &intent.set)?))
+}
+
+fn is_disposable(live: &Live) -> bool {
+    live.is_marked(keys::KEEP, "false")
+}
+
+fn own_loss(live: &Live, set: &Set) -> Option<String> {
+    if live.reference.group_kind.is_volume() {
+        return Some("would lose its data".into());
+    }
+    // The server makes a new token for an account.
+    let is_token = live.annotation("kubernetes.io/service-account.name").is_some();
+    if !live.reference.group_kind.is_secret() || is_token {
+        return None;
+    }
+    let is_ours = |entry: &&Manager| {
+        set.is_applier(entry) || entry.name == keys::MERGE_MANAGER || entry.owns(Section::Labels, keys::PART_OF)
+    };
+    let data_keys = |entries: Vec<&Manager>| {
+        let maps = entries.into_iter().filter_map(|entry| entry.fields().remove("f:data"));
+        let names =
+            maps.flat_map(|map| Vec::from_iter(map.as_object().into_iter().flat_map(|map| map.keys().cloned())));
+        BTreeSet::from_iter(names.filter_map(|name| Some(name.strip_prefix("f:")?.to_owned())))
+    };
+    let (ours, theirs) = live.meta.managed_fields.iter().partition(is_ours);
+    let filled = listed(data_keys(theirs).difference(&data_keys(ours)));
+    (!filled.is_empty()).then(|| format!("would lose the keys that another writer has filled: {filled}"))
+}
+
+fn loss_along(live: &Live, dependents: &Dependents<'_>, intent: &Intent) -> Option<String> {
+    let owned = listed(dependents.of(live, GroupKind::is_volume).into_iter().map(ObjectRef::short));
+    if intent.options.deletion.cascade == Cascade::Orphan {
+        None
+    } else if !owned.is_empty() {
+        Some(format!("would delete {owned}, and lose that data"))
+    } else if claims::go_with(live) {
+        Some("would delete its claims, by its retention policy, and lose their data".into())
+    } else {
+        let doubt = "may delete claims that it owns, since those cannot be listed or traced";
+        dependents.are_in_doubt(live, GroupKind::is_volume).then(|| doubt.into())
+    }
+}
