@@ -7,7 +7,7 @@ use std::{
 
 use clap::{CommandFactory, FromArgMatches};
 use clap_complete::{ArgValueCompleter, CompleteEnv, CompletionCandidate, engine};
-use kubectl_applyset::{Engine, ObjectRef};
+use kubectl_applyset::{Engine, ObjectRef, SetRef, SetSummary};
 
 use super::{
     commands::{completion::VARIABLE, root::Cli},
@@ -57,9 +57,14 @@ pub fn answer() -> bool {
     true
 }
 
-/// The `SET` argument that names the set of `parent`.
-fn set_name(parent: &ObjectRef) -> String {
-    if parent.group_kind.to_string() == "Secret" { parent.name.clone() } else { parent.short() }
+/// The `SET` argument that names the set of `parent`, among `sets`.
+fn set_name(parent: &ObjectRef, sets: &[SetSummary]) -> String {
+    if parent.group_kind.to_string() != "Secret" {
+        return parent.short();
+    }
+    let bare = SetRef::from(parent).release_name().to_owned();
+    let is_taken = sets.iter().any(|set| set.parent.group_kind == parent.group_kind && set.parent.name == bare);
+    if is_taken { parent.name.clone() } else { bare }
 }
 
 /// The sets in the cluster and namespace that the command line so far selects. Any failure gives none.
@@ -77,6 +82,7 @@ fn set_names(typed: &OsStr) -> Vec<CompletionCandidate> {
     let listing = super::runtime()
         .ok()
         .and_then(|runtime| runtime.block_on(async { tokio::time::timeout(Duration::from_secs(3), list).await.ok()? }));
-    let names = listing.into_iter().flat_map(|listing| listing.sets).map(|set| set_name(&set.parent));
+    let sets = listing.map(|listing| listing.sets).unwrap_or_default();
+    let names = sets.iter().map(|set| set_name(&set.parent, &sets));
     names.filter(|name| name.starts_with(&*typed.to_string_lossy())).map(CompletionCandidate::new).collect()
 }

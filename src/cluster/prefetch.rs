@@ -18,6 +18,8 @@ pub(crate) struct Prefetch {
     pages: Mutex<HashMap<(String, &'static str), Pending>>,
     /// The revision of the set's parent, if it has one.
     parent: Option<u64>,
+    /// The selector of these lists, which may also match the members of another set.
+    pub labels: Option<String>,
 }
 
 impl Prefetch {
@@ -26,7 +28,11 @@ impl Prefetch {
             let (cluster, key) = (cluster.clone(), (request.uri(), request.accept));
             (key, AbortOnDropHandle::new(tokio::spawn(async move { ListPage::read(&cluster, &request).await })))
         };
-        Self { pages: Mutex::new(requests.map(ask).collect()), parent: None }
+        Self { pages: Mutex::new(requests.map(ask).collect()), parent: None, labels: None }
+    }
+
+    pub fn selecting(self, labels: String) -> Self {
+        Self { labels: Some(labels), ..self }
     }
 
     /// The lock on `parent` vouches only for what was seen after its last change, so an older page is not used.

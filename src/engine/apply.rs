@@ -14,7 +14,7 @@ use crate::{
     cluster::Prefetch,
     manifest::Input,
     model::{ChangeSet, Intent},
-    object::{Catalog, GroupKind, Live},
+    object::{Catalog, GroupKind, Live, ObjectRef},
     observe::{self, parent::Opened},
     options::{ApplyOptions, DryRun, PlanOptions},
     parent::who_and_when,
@@ -24,6 +24,7 @@ use crate::{
             prepare::prepare,
         },
         parent::{check_alive, check_record},
+        parent_name::{self, Choice},
         planner,
     },
     report::{Error, ErrorKind, Event, Report},
@@ -37,6 +38,8 @@ const FRESH: Duration = Duration::from_secs(2);
 /// An input that is checked, and the set that it is for.
 pub(super) struct OpenedInput {
     pub opened: Opened,
+    /// The Secret that the set's bare name does not mean.
+    other: Option<ObjectRef>,
     intent: Intent,
     /// The lists that are on their way. They serve only the first snapshot.
     prefetch: Mutex<Prefetch>,
@@ -51,7 +54,7 @@ pub(super) async fn open_input(
     options: PlanOptions,
     saved: Option<&PlanContent>,
 ) -> Result<OpenedInput, Error> {
-    let (input, declared, opened, prefetch) = open(call, set, input).await?;
+    let (input, declared, opened, prefetch) = open(call, set, input, saved).await?;
     input.release_context.iter().for_each(|context| drop(call.release_context.set(context.clone())));
     let (notes, Opened { catalog, target, live }) = (input.notes(call.run.show_secrets), &opened);
     call.announce(target);
@@ -71,7 +74,8 @@ pub(super) async fn open_input(
     let input = Arc::new(saved.into_iter().fold(prepared, |prepared, saved| saved.complete(prepared)));
     check_record(live.as_ref(), &call.engine.tooling)?;
     observe::parent::check_kind(&call.cluster, target, &input).await?;
-    Ok(OpenedInput { opened, intent: Intent { input, ..intent }, prefetch: Mutex::new(prefetch), notes })
+    let other = observe::parent::other(set, target);
+    Ok(OpenedInput { opened, other, intent: Intent { input, ..intent }, prefetch: Mutex::new(prefetch), notes })
 }
 
 impl OpenedInput {
@@ -88,7 +92,12 @@ impl OpenedInput {
     }
 
     pub async fn carry_out(self, call: &Call<'_>) -> Result<ChangeSet, Error> {
-        let changes = transact(call, &self.opened, |parent| self.plan(call, parent)).await?;
+        let this = &self;
+        let plan = |parent| async move {
+            let changes = this.plan(call, parent).await?;
+            parent_name::check(&changes, this.other.as_ref()).map(|()| changes)
+        };
+        let changes = transact(call, &self.opened, plan).await?;
         let recorder = call.cluster.recorder();
         if call.shows_diffs && call.run.dry_run == DryRun::Client && changes.all_steps().any(|it| it.patch().is_some())
         {
@@ -132,20 +141,26 @@ async fn open(
     call: &Call<'_>,
     set: &SetRef,
     input: impl Future<Output = Input>,
+    saved: Option<&PlanContent>,
 ) -> Result<(Input, Catalog, Opened, Prefetch), Error> {
     let (cluster, namespace) = (&call.cluster, call.namespace_of(set)?);
     let fetch = || observe::parent::prefetch(cluster, set, namespace);
     let timed = async { (fetch().await, Instant::now()) };
     let input = async {
         let input = cluster.stop().run_until_cancelled(input).await.unwrap_or_default();
-        let parent = observe::parent::plain_target(set, namespace);
-        (parent.map(|parent| observe::prefetch::members(cluster, &parent.object, &input)).unwrap_or_default(), input)
+        (observe::prefetch::members(cluster, &observe::parent::plain_targets(set, namespace), &input), input)
     };
     let ((mut fetched, fetched_at), (prefetch, input)) = join(timed, input).await;
     cluster.check_stopped()?;
     if fetched.is_ok() && fetched_at.elapsed() > FRESH {
         fetched = fetch().await;
     }
+    let prefers = match saved {
+        Some(saved) if set.suffixed().as_ref() == Some(&saved.parent.name) => Choice::Suffixed,
+        Some(_) => Choice::Plain,
+        None => parent_name::preferred(&input, &set.name, namespace),
+    };
+    let fetched = fetched.and_then(|fetched| fetched.choose(cluster, prefers));
     input.warnings().iter().for_each(|warning| cluster.recorder().warn(warning));
     let mut fetched = fetched.map_err(|error| match input.problems().cloned().collect::<Vec<_>>() {
         problems if problems.is_empty() => error,

@@ -110,7 +110,13 @@ impl<'a> Call<'a> {
         // To show a deletion, or to compare it with one that was shown, takes the whole object.
         let is_shown = self.run.dry_run != DryRun::None || self.approval.is_some();
         let detail = if is_shown { Detail::Whole } else { Detail::Metadata };
-        snapshot::take(&self.cluster, catalog, (parent, recorded), intent, detail, prefetch).await
+        let take = |known, prefetch| snapshot::take(&self.cluster, catalog, known, intent, detail, prefetch);
+        let first = take((parent, recorded), prefetch).await?;
+        let known = (first.parent.as_deref(), &first.recorded);
+        match observe::hints::of_lost_parent(&self.cluster, catalog, &intent.set, known, &first.labelled).await? {
+            Some(recorded) => take((first.parent, recorded), Prefetch::default()).await,
+            None => Ok(first),
+        }
     }
 
     /// With only the metadata of the members, and no input.

@@ -14,7 +14,7 @@ use crate::{
 const MAX_RENDERINGS: usize = 5;
 
 impl Chart {
-    /// Renders the chart with the name of `set` as its release name, and gives the result to `verb`: a call of
+    /// Renders the chart under the [release name](SetRef::release_name) of `set`, and gives the result to `verb`: a call of
     /// [`Engine::apply`], [`diff`](Engine::diff) or [`plan`](Engine::plan). If another run changes the set in between,
     /// this starts over, five times at most.
     ///
@@ -44,7 +44,7 @@ impl Chart {
             let (context, manifests) = (engine.occasion(set).await?, manifests.clone());
             let input = async move {
                 let mut input = manifests.await;
-                self.add_to(&mut input, set.name(), context, upstream).await;
+                self.add_to(&mut input, set.release_name(), context, upstream).await;
                 input
             };
             renderings += 1;

@@ -8,7 +8,7 @@ use crate::{
     object::{ListResult, Live, Selector},
     observe::{self, parent::Opened},
     options::MigrateOptions,
-    plan::{legacy::Legacy, parent::check_alive, planner::relabel},
+    plan::{legacy::Legacy, parent::check_alive, parent_name, planner::relabel},
     report::Error,
     spec::SetRef,
 };
@@ -20,6 +20,7 @@ pub(super) async fn migrate(
     options: &MigrateOptions,
 ) -> Result<(), Error> {
     let (opened, namespace) = (&call.open(set).await?, call.namespace_of(set)?);
+    let other = &observe::parent::other(set, &opened.target);
     let Opened { catalog, target, live } = opened;
     call.announce(target);
     let set = call.intent(target, live.as_ref())?.set;
@@ -29,6 +30,7 @@ pub(super) async fn migrate(
     let (found, _) =
         observe::scan::everything(&call.cluster, catalog, &labels, &near, &|live| choice.may_take(live)).await?;
     choice.warnings(&found).iter().for_each(|warning| call.cluster.recorder().warn(warning));
+    let seen = &found.objects.clone();
     let objects = &choice.take(found)?;
     let plan = |parent: Option<Arc<Live>>| async move {
         if parent.is_none() && !target.object.group_kind.is_built_in() {
@@ -37,7 +39,11 @@ pub(super) async fn migrate(
         check_alive(parent.as_ref())?;
         let intent = call.intent(target, parent.as_ref())?;
         let recorded = call.recorded(catalog, &intent.set, parent.as_ref()).await?;
-        Ok(relabel::migrate(objects, intent, Snapshot::new(parent, recorded, ListResult::default())))
+        let known = (parent.as_deref(), &recorded);
+        let searched = observe::hints::of_lost_parent(&call.cluster, catalog, &intent.set, known, seen).await?;
+        let snapshot = Snapshot::new(parent, searched.unwrap_or(recorded), ListResult::default());
+        let changes = relabel::migrate(objects, intent, snapshot);
+        parent_name::check(&changes, other.as_ref()).map(|()| changes)
     };
     transact(call, opened, plan).await.map(drop)
 }

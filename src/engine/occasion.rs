@@ -27,7 +27,8 @@ async fn of_helm_release(call: &Call<'_>, set: &SetRef, namespace: &str) -> Resu
         "owner=helm,status in (deployed,superseded)",
         Detail::Metadata,
     );
-    match call.cluster.list_some(&records, usize::MAX, |record| record.label("name") == Some(&set.name)).await {
+    match call.cluster.list_some(&records, usize::MAX, |record| record.label("name") == Some(set.release_name())).await
+    {
         Ok(found) if found.objects.is_empty() => Ok(Deploy::Install),
         Ok(_) => Ok(Deploy::Upgrade),
         Err(failure) if failure.is_forbidden() => {

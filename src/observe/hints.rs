@@ -11,6 +11,7 @@ use crate::{
     cluster::Cluster,
     model::{Membership, Set},
     object::{Catalog, ListResult, Live, ObjectRef, listed},
+    plan::parent_name::is_orphan,
     report::Error,
     spec::{Hints, Record, Recorded, StoredHints, Tooling, keys},
 };
@@ -39,7 +40,7 @@ pub(crate) async fn recorded(
         return as_stored(cluster, catalog, &set.parent, &StoredHints::default(), tooling).await;
     };
     let stored = StoredHints::read(&set.parent, &parent.meta);
-    let mut recorded = as_stored(cluster, catalog, &set.parent, &stored, tooling).await?;
+    let recorded = as_stored(cluster, catalog, &set.parent, &stored, tooling).await?;
     let is_namespaced = |kind| catalog.preferred(kind).is_some_and(|resource| resource.namespaced);
     let defect = if stored.absent {
         format!("no {} hint", keys::KINDS)
@@ -50,6 +51,34 @@ pub(crate) async fn recorded(
     } else {
         return Ok(recorded);
     };
+    searched(cluster, catalog, set, recorded, &defect).await
+}
+
+/// Where the members of `set` may be, if `seen` shows that it has lost its parent or the record on it.
+pub(crate) async fn of_lost_parent(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    set: &Set,
+    (parent, recorded): (Option<&Live>, &Recorded),
+    seen: &[Arc<Live>],
+) -> Result<Option<Recorded>, Error> {
+    let orphans = Vec::from_iter(seen.iter().filter(|live| is_orphan(live, set, parent)));
+    if orphans.is_empty() {
+        return Ok(None);
+    }
+    let mut recorded = recorded.clone();
+    orphans.iter().for_each(|live| recorded.hints.cover(&live.reference));
+    searched(cluster, catalog, set, recorded, "labelled objects but no parent").await.map(Some)
+}
+
+/// `recorded`, widened by a search. If that cannot see everything, the parent is to stay without hints.
+async fn searched(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    set: &Set,
+    mut recorded: Recorded,
+    defect: &str,
+) -> Result<Recorded, Error> {
     cluster.recorder().warn(format!("the set {} has {defect}, so every kind is searched for its members", set.parent));
     let (hints, gaps) = search(cluster, catalog, set, recorded.hints).await?;
     recorded.hints = hints;

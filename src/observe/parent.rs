@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use futures::future::try_join;
+use futures::future::{join, try_join};
 
 use super::kinds;
 use crate::{
-    cluster::{self, Class, Cluster},
+    cluster::{self, Class, Cluster, Detail, Query},
     model::PreparedInput,
-    object::{Catalog, Live, Resource, Section, Target, is_namespace_name},
-    plan::input::kinds::Kinds,
+    object::{Catalog, Live, ObjectRef, Resource, Section, Target, is_namespace_name},
+    plan::{
+        input::kinds::Kinds,
+        parent_name::{self, Choice},
+    },
     report::{Error, ErrorKind},
     spec::{SetId, SetRef, keys},
 };
@@ -24,7 +27,55 @@ pub(crate) struct Opened {
 /// What can be fetched before the input is read.
 pub(crate) struct Prefetched {
     pub catalog: Catalog,
-    parent: Option<(Target, Option<Arc<Live>>)>,
+    parents: Parents,
+}
+
+type ParentRead = (Target, Option<Arc<Live>>);
+
+/// What has been read of the objects that a set's name may mean.
+enum Parents {
+    /// Its kind needs discovery.
+    Unread,
+    One(ParentRead),
+    /// The plain name, and the suffixed one.
+    Two(ParentRead, Target, Box<Result<Option<Arc<Live>>, Error>>),
+}
+
+impl Parents {
+    async fn read(cluster: &Cluster, set: &SetRef, namespace: &str) -> Result<Self, Error> {
+        match &plain_targets(set, namespace)[..] {
+            [plain, suffixed] => {
+                let (first, second) = join(read(cluster, plain), read(cluster, suffixed)).await;
+                let first = first.inspect_err(|_| cluster.recorder().set_id(&SetId::of(&plain.object)))?;
+                Ok(Self::Two((plain.clone(), first), suffixed.clone(), Box::new(second)))
+            }
+            [target] => first_read(cluster, target.clone()).await.map(Self::One),
+            _ => Ok(Self::Unread),
+        }
+    }
+
+    fn choose(self, cluster: &Cluster, prefers: Choice) -> Result<Option<ParentRead>, Error> {
+        let parent = match self {
+            Self::Unread => return Ok(None),
+            Self::One(parent) => parent,
+            Self::Two(plain, target, read) => {
+                let suffixed = (*read).as_ref().map(Option::as_deref).map_err(Error::clone);
+                match parent_name::choose(plain.1.as_deref(), suffixed, prefers)? {
+                    Choice::Plain => plain,
+                    Choice::Suffixed => (target, (*read)?),
+                }
+            }
+        };
+        cluster.recorder().set_id(&SetId::of(&parent.0.object));
+        Ok(Some(parent))
+    }
+}
+
+impl Prefetched {
+    /// Settles which Secret a bare name means. A new set `prefers` one of the two.
+    pub fn choose(self, cluster: &Cluster, prefers: Choice) -> Result<Self, Error> {
+        Ok(Self { parents: self.parents.choose(cluster, prefers)?.map_or(Parents::Unread, Parents::One), ..self })
+    }
 }
 
 pub(crate) fn checked_namespace(namespace: &str) -> Result<&str, Error> {
@@ -45,41 +96,49 @@ pub(crate) async fn read(cluster: &Cluster, target: &Target) -> Result<Option<Ar
     }
 }
 
-async fn first_read(cluster: &Cluster, target: Target) -> Result<(Target, Option<Arc<Live>>), Error> {
+async fn first_read(cluster: &Cluster, target: Target) -> Result<ParentRead, Error> {
     cluster.recorder().set_id(&SetId::of(&target.object));
     let live = read(cluster, &target).await?;
     Ok((target, live))
 }
 
-/// The parent, if it is of a kind that needs no discovery.
-pub(crate) fn plain_target(set: &SetRef, namespace: &str) -> Option<Target> {
-    let plain =
-        [Resource::secrets(), Resource::config_maps()].into_iter().find(|plain| plain.answers_to(&set.resource));
-    Some(Target::named(plain?, Some(namespace), &set.name))
+/// What the parent may be, if it is of a kind that needs no discovery. A bare name gives two.
+pub(crate) fn plain_targets(set: &SetRef, namespace: &str) -> Vec<Target> {
+    let kinds = [Resource::secrets(), Resource::config_maps()];
+    let Some(kind) = kinds.into_iter().find(|kind| kind.answers_to(&set.resource)) else { return Vec::new() };
+    let names = [set.name.clone()].into_iter().chain(set.suffixed());
+    names.map(|name| Target::named(kind.clone(), Some(namespace), &name)).collect()
 }
 
-/// The parent alone. Its kind may be among those that are still to be defined.
+/// The Secret that a bare name may also mean, beside `chosen`.
+pub(crate) fn other(set: &SetRef, chosen: &Target) -> Option<ObjectRef> {
+    let targets = plain_targets(set, chosen.object.namespace.as_deref()?);
+    targets.into_iter().map(|target| target.object).find(|object| *object != chosen.object)
+}
+
+/// The parent alone, perhaps only its metadata. Its kind may be among those that are still to be defined.
 pub(crate) async fn peek(cluster: &Cluster, set: &SetRef, namespace: &str) -> Result<Option<Arc<Live>>, Error> {
-    let target = match plain_target(set, namespace) {
-        Some(target) => target,
-        None => match discover(cluster).await?.find(&set.resource) {
-            Some(resource) => Target::named(resource.clone(), Some(namespace), &set.name),
-            None => return Ok(None),
-        },
-    };
-    Ok(first_read(cluster, target).await?.1)
+    // One list stands for both reads. It misses a parent whose id is damaged, but no run writes to such a set.
+    if let [plain, suffixed] = &plain_targets(set, namespace)[..] {
+        let labels = SetId::any_of(keys::ID, [&plain.object, &suffixed.object]);
+        if let Ok(found) = cluster.list(&Query::new(&plain.resource, Some(namespace), &labels, Detail::Metadata)).await
+        {
+            let find = |target: &Target| found.iter().find(|live| live.reference == target.object).cloned();
+            let parents = Parents::Two((plain.clone(), find(plain)), suffixed.clone(), Box::new(Ok(find(suffixed))));
+            return Ok(parents.choose(cluster, Choice::Suffixed)?.and_then(|(_, live)| live));
+        }
+    }
+    if let Some((_, live)) = Parents::read(cluster, set, namespace).await?.choose(cluster, Choice::Suffixed)? {
+        return Ok(live);
+    }
+    let Some(resource) = discover(cluster).await?.find(&set.resource).cloned() else { return Ok(None) };
+    Ok(first_read(cluster, Target::named(resource, Some(namespace), &set.name)).await?.1)
 }
 
 /// Discovers the kinds. A Secret or ConfigMap parent needs no discovery, so it is read in the same round trip.
 pub(crate) async fn prefetch(cluster: &Cluster, set: &SetRef, namespace: &str) -> Result<Prefetched, Error> {
-    let parent = async {
-        match plain_target(set, namespace) {
-            Some(target) => first_read(cluster, target).await.map(Some),
-            None => Ok(None),
-        }
-    };
-    let (catalog, parent) = try_join(discover(cluster), parent).await?;
-    Ok(Prefetched { catalog, parent })
+    let (catalog, parents) = try_join(discover(cluster), Parents::read(cluster, set, namespace)).await?;
+    Ok(Prefetched { catalog, parents })
 }
 
 /// `declared` has the kinds that the input's CRDs define, of which the parent may be one.
@@ -87,9 +146,10 @@ pub(crate) async fn locate(
     cluster: &Cluster,
     set: &SetRef,
     namespace: &str,
-    Prefetched { catalog, parent }: Prefetched,
+    Prefetched { catalog, parents }: Prefetched,
     declared: &Catalog,
 ) -> Result<Opened, Error> {
+    let parent = parents.choose(cluster, Choice::Plain)?;
     let (target, live) = match (parent, Kinds { served: &catalog, declared }.find(&set.resource).cloned()) {
         (Some(parent), _) => parent,
         (None, Some(resource)) => first_read(cluster, Target::named(resource, Some(namespace), &set.name)).await?,

@@ -6,12 +6,13 @@ use super::listing::MANY_NAMESPACES;
 use crate::{
     cluster::{Cluster, Detail, Prefetch, Query},
     manifest::Input,
-    object::{ObjectRef, Resource, is_namespace_name, text},
-    spec::SetId,
+    object::{Resource, Target, is_namespace_name, text},
+    spec::{SetId, keys},
 };
 
-/// Asks for the members of the set of `parent`, in the common kinds and the namespaces of `input`.
-pub(crate) fn members(cluster: &Cluster, parent: &ObjectRef, input: &Input) -> Prefetch {
+/// Asks for the members of the set whose parent is one of `parents`, in the common kinds and the namespaces of `input`.
+pub(crate) fn members(cluster: &Cluster, parents: &[Target], input: &Input) -> Prefetch {
+    let Some(Target { object: parent, .. }) = parents.last() else { return Prefetch::default() };
     let (mut kinds, mut namespaces) = (BTreeSet::new(), BTreeSet::from_iter(parent.namespace.as_deref()));
     for (manifest, _) in input.objects() {
         let (api_version, kind) = (text(manifest, "/apiVersion"), text(manifest, "/kind"));
@@ -23,10 +24,11 @@ pub(crate) fn members(cluster: &Cluster, parent: &ObjectRef, input: &Input) -> P
     if namespaces.len() > MANY_NAMESPACES || input.problems().next().is_some() {
         return Prefetch::default();
     }
-    let (labels, mut queries) = (SetId::of(parent).selector(), Vec::new());
+    let labels = SetId::any_of(keys::PART_OF, parents.iter().map(|parent| &parent.object));
+    let mut queries = Vec::new();
     for resource in kinds.into_iter().filter_map(|(api_version, kind)| Resource::common(api_version, kind)) {
         let places = namespaces.iter().take(if resource.namespaced { usize::MAX } else { 1 });
         queries.extend(places.map(|namespace| Query::new(&resource, Some(namespace), &labels, Detail::Whole)));
     }
-    cluster.prefetch(queries.into_iter())
+    cluster.prefetch(queries.into_iter()).selecting(labels)
 }

@@ -67,7 +67,10 @@ async fn members(
             options.versions.insert(desired.reference.group_kind.clone(), desired.version().into());
         }
     }
-    let found = list_in(cluster, catalog, &intent.set.id.selector(), &scope, &options).await?;
+    let prefetched = options.prefetch.as_ref().and_then(|prefetch| prefetch.labels.clone());
+    let labels = prefetched.unwrap_or_else(|| intent.set.id.selector());
+    let mut found = list_in(cluster, catalog, &labels, &scope, &options).await?;
+    found.objects.retain(|live| intent.set.labels(live));
 
     // An object whose kind is not served counts as absent. Its apply holds the server to that.
     let all = intent.input.objects.iter().map(|desired| (desired.reference.clone(), Lookup::Absent));

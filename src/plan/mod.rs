@@ -14,6 +14,7 @@ pub(crate) mod legacy;
 pub(crate) mod observer;
 pub(crate) mod ownership;
 pub(crate) mod parent;
+pub(crate) mod parent_name;
 pub(crate) mod planner;
 pub(crate) mod prune;
 pub(crate) mod warnings;

@@ -6,7 +6,10 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use sha2::{Digest, Sha256};
 
 use super::keys;
-use crate::object::{GroupKind, ObjectRef, ParseError, is_path_segment};
+use crate::object::{GroupKind, ObjectRef, ParseError, Resource, is_path_segment};
+
+/// Ends the name of a parent that leaves the set's own name free for a Secret with data.
+const SUFFIX: &str = ".applyset";
 
 /// The value of a parent's `id` label and of its members' `part-of` label.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, derive_more::Display)]
@@ -33,9 +36,20 @@ impl SetId {
     pub fn selector(&self) -> String {
         format!("{}={self}", keys::PART_OF)
     }
+
+    /// The selector of what has the id of one of `parents` in the label `key`.
+    pub fn any_of<'a>(key: &str, parents: impl IntoIterator<Item = &'a ObjectRef>) -> String {
+        match &Vec::from_iter(parents.into_iter().map(|parent| Self::of(parent).0))[..] {
+            [id] => format!("{key}={id}"),
+            ids => format!("{key} in ({})", ids.join(",")),
+        }
+    }
 }
 
-/// Names a set by its parent. Parsed from kubectl's `[RESOURCE[.GROUP]/]NAME`, where the default is `secrets`.
+/// Names a set by its parent. Parsed from kubectl's `[RESOURCE[.GROUP]/]NAME`.
+///
+/// A bare NAME means `secrets/NAME` if that is a parent, else `secrets/NAME.applyset` if that is. A new set takes the
+/// second if it comes from a chart, or if the input or the cluster has a Secret NAME with data.
 ///
 /// ```
 /// let set = "configmaps/shop".parse::<kubectl_applyset::SetRef>()?.in_namespace("prod");
@@ -43,17 +57,28 @@ impl SetId {
 /// # Ok::<(), kubectl_applyset::ParseError>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
-#[display("{resource}/{name}")]
+#[display("{}{name}", if *is_bare { String::new() } else { format!("{resource}/") })]
 pub struct SetRef {
     pub(crate) resource: String,
     pub(crate) name: String,
     pub(crate) namespace: Option<String>,
+    is_bare: bool,
 }
 
 impl SetRef {
-    /// The name of the parent.
+    /// The name as it was given, without the resource.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The release name of a chart in this set: the name, without the `.applyset` that a Secret's may end in.
+    pub fn release_name(&self) -> &str {
+        self.name.strip_suffix(SUFFIX).filter(|_| Resource::secrets().answers_to(&self.resource)).unwrap_or(&self.name)
+    }
+
+    /// The other name that the parent may have.
+    pub(crate) fn suffixed(&self) -> Option<String> {
+        (self.is_bare && !self.name.ends_with(SUFFIX)).then(|| format!("{}{SUFFIX}", self.name))
     }
 
     /// Sets the namespace of the parent, and of the objects that name none. The default is the client's.
@@ -71,14 +96,14 @@ impl FromStr for SetRef {
         if resource.is_empty() || !is_path_segment(name) {
             return Err(ParseError("expected [RESOURCE[.GROUP]/]NAME, such as shop or configmaps/shop".into()));
         }
-        Ok(Self { resource: resource.into(), name: name.into(), namespace: None })
+        Ok(Self { resource: resource.into(), name: name.into(), namespace: None, is_bare: !text.contains('/') })
     }
 }
 
 impl From<&ObjectRef> for SetRef {
     fn from(parent: &ObjectRef) -> Self {
         let resource = parent.group_kind.to_string().to_lowercase();
-        Self { resource, name: parent.name.clone(), namespace: parent.namespace.clone() }
+        Self { resource, name: parent.name.clone(), namespace: parent.namespace.clone(), is_bare: false }
     }
 }
 
@@ -100,7 +125,16 @@ mod tests {
 
     #[test]
     fn a_set_is_one_name_with_at_most_one_resource() {
-        assert_eq!("shop".parse::<SetRef>().unwrap().to_string(), "secrets/shop");
+        for (text, release, suffixed) in [
+            ("shop", "shop", Some("shop.applyset")),
+            ("secrets/shop", "shop", None),
+            ("shop.applyset", "shop", None),
+            ("secret/shop.applyset", "shop", None),
+            ("cm/shop.applyset", "shop.applyset", None),
+        ] {
+            let set: SetRef = text.parse().unwrap();
+            assert_eq!((&*set.to_string(), set.release_name(), set.suffixed().as_deref()), (text, release, suffixed));
+        }
         for bad in ["", "/a", "cm/", "a/b/c", "cm/.."] {
             assert!(bad.parse::<SetRef>().is_err(), "{bad}");
         }

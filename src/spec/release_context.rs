@@ -51,7 +51,8 @@ impl ReleaseContext {
                 *uid == now.meta.uid && Deploy::of(Some(now)).is_none_or(|deploy| deploy == self.deploy)
             }
             (Some((uid, then)), Some((now, version))) => *uid == now.meta.uid && then == version,
-            (then, now) => then.is_none() && now.is_none(),
+            (None, Some((now, _))) => !Record::is_on(now),
+            (then, None) => then.is_none(),
         }
     }
 }

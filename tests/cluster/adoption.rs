@@ -199,10 +199,11 @@ fn adoption_from_kubectl_create_takes_no_field_from_a_controller() {
 }
 
 #[test]
-fn a_users_secret_with_the_sets_name_becomes_the_parent_with_a_warning() {
+fn a_users_secret_that_is_named_in_full_becomes_the_parent_with_a_warning() {
     let s = Sandbox::new("namesake");
     let before = s.create(secret("set"), "someone");
-    settle(&s, configmap("a"), "").warns_of("secret/set");
+    s.plugin("apply secrets/set -f -").stdin(configmap("a")).ok().has("warning: secret/set");
+    settle(&s, configmap("a"), "");
     assert_eq!(s.hints("secret/set").0, "ConfigMap");
     assert_eq!(
         (&uid(&s, "secret/set"), &field(&s, "secret/set", "/data")),

@@ -16,7 +16,7 @@ fn applied_shop(label: &str) -> Sandbox {
 fn healthy_sets_are_clean_although_endpoints_carry_the_label() {
     let s = fully_visible("healthy");
     let account = Doc::new("v1", "ServiceAccount", "paused");
-    s.apply(account.clone()).ok();
+    s.plugin("apply secrets/set -f -").stdin([account.clone(), secret("set")]).ok();
     let skipped = account.annotate("kubectl-applyset/skip", "true");
     s.apply([shop(), vec![secret("set"), skipped]].concat()).ok();
     let role = Doc::new("rbac.authorization.k8s.io/v1", "ClusterRole", &s.unique("role"));

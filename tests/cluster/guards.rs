@@ -322,6 +322,7 @@ fn rights_on(resources: &[&str]) -> Value {
     json!([
         {"apiGroups": [""], "resources": resources, "verbs": ["*"]},
         {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["set"], "verbs": ["get", "create", "patch", "delete"]},
+        {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["set.applyset"], "verbs": ["get"]},
     ])
 }
 

@@ -42,6 +42,7 @@ mod output;
 mod owner;
 mod packaging;
 mod parent;
+mod parent_name;
 mod plan_out;
 mod prompts;
 mod protect;

@@ -47,7 +47,7 @@ fn an_existing_object_becomes_a_parent_and_keeps_its_own_data() {
     let (group, top) = (s.group(), s.unique("top"));
     s.create([parent_crd(&s, "Stack", "Namespaced"), parent_crd(&s, "Fleet", "Cluster")], "owner");
     let parents = [
-        ("s".to_owned(), "secret/s".to_owned(), secret("s")),
+        ("secrets/s".to_owned(), "secret/s".to_owned(), secret("s")),
         ("cm/c".to_owned(), "configmap/c".to_owned(), configmap("c")),
         (format!("stacks.{group}/x"), format!("stack.{group}/x"), custom(&group, "Stack", "x")),
         (format!("fleets.{group}/{top}"), format!("fleet.{group}/{top}"), custom(&group, "Fleet", &top)),
@@ -102,7 +102,7 @@ fn a_parent_comes_in_one_run_with_its_namespace_and_crd() {
 #[test]
 fn a_secret_parent_in_the_input_gets_its_data_and_is_never_pruned() {
     let s = Sandbox::new("own-parent");
-    s.apply([secret("set"), configmap("a")]).ok().has("secret/set created");
+    s.plugin("apply secrets/set -f -").stdin([secret("set"), configmap("a")]).ok().has("secret/set created");
     s.apply([secret("set").set("/data/password", "bmV3"), service("b")]).ok().has("secret/set configured");
     s.apply(service("b")).ok().lacks("pruned");
     assert_eq!(s.object("secret/set")["data"], json!({"password": "bmV3"}));
@@ -203,9 +203,10 @@ fn a_parent_of_the_input_that_cannot_be_read_is_not_created_plain() {
         reads += usize::from(seen.is("GET", "/secrets/set"));
         reads == 2 && seen.is("GET", "/secrets/set")
     });
-    s.apply(&input).via(&proxy).fails(1);
+    let apply = || s.plugin("apply secrets/set -f -").stdin(&input);
+    apply().via(&proxy).fails(1);
     assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
-    s.apply(&input).ok();
+    apply().ok();
 }
 
 #[test]

@@ -193,7 +193,7 @@ fn a_service_is_not_deleted_for_an_address_that_it_cannot_get() {
 #[test]
 fn the_parent_is_never_recreated() {
     let s = Sandbox::new("recreate-parent");
-    s.apply([secret("set"), configmap("a")]).ok();
+    s.plugin("apply secrets/set -f -").stdin([secret("set"), configmap("a")]).ok();
     let before = uid(&s, "secret/set");
     let input = [secret("set").set("/type", "example.com/other"), configmap("a")];
     s.apply(input).args("--recreate").fails(1).has("the set's parent").lacks("delete it yourself");

@@ -100,7 +100,7 @@ fn disband_removes_the_labels_and_the_parent_and_nothing_else() {
 fn a_disband_that_fails_half_way_keeps_the_parent_and_can_be_run_again() {
     let s = Sandbox::new("disband-again");
     s.create(secret("set"), "rig");
-    s.apply(shop()).ok();
+    s.plugin("apply secrets/set -f -").stdin(shop()).ok();
     let proxy = Proxy::once(&s, |seen| seen.is("PATCH", "/services/web"), Action::status(403, "not today"));
     s.plugin("disband set --yes").via(&proxy).fails(1).has("service/web failed");
     assert_eq!(set_of(&s, "service/web"), Some(id_of(&s, "secret/set")));

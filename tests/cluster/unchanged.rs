@@ -41,8 +41,8 @@ fn an_unchanged_set_costs_one_list_a_kind_and_a_change_one_apply() {
     let proxy = Proxy::recording(&s);
     s.apply(&input).via(&proxy).ok().has("\n20 unchanged\n");
     assert!(proxy.seen().iter().all(|seen| seen.method == "GET"), "{:#?}", proxy.seen());
-    assert_eq!(requests(&proxy).len(), 6, "the parent and five lists: {:#?}", proxy.seen());
-    assert!(s.plane.minor_version() < 30 || proxy.seen().len() <= 10, "{:#?}", proxy.seen());
+    assert_eq!(requests(&proxy).len(), 7, "the parent's two names and five lists: {:#?}", proxy.seen());
+    assert!(s.plane.minor_version() < 30 || proxy.seen().len() <= 11, "{:#?}", proxy.seen());
 
     let members_written = || proxy.writes().iter().filter(|write| !write.path.ends_with("/secrets/set")).count();
     input[5] = configmap("b").set("/data/key", "new");
@@ -159,7 +159,8 @@ fn a_small_set_does_not_read_a_crowded_namespace() {
     s.apply(configmaps("z", 4)).via(&proxy).ok().has("4 unchanged");
     s.apply(configmaps("z", 2)).via(&proxy).ok().has("2 pruned");
 
-    let is_of_members = |seen: &Seen| seen.param("labelSelector").is_some_and(|labels| labels.contains("part-of=app"));
+    let is_of_members =
+        |seen: &Seen| seen.param("labelSelector").is_some_and(|labels| labels.contains("part-of in (app"));
     let others = proxy.seen().into_iter().filter(|seen| seen.is("GET", "/configmaps") && !is_of_members(seen));
     let read: usize = others.map(|list| list.param("limit").unwrap().parse::<usize>().unwrap()).sum();
     assert!(read <= 100, "{:#?}", proxy.seen());

@@ -10,7 +10,7 @@ use super::call::Call;
 use crate::{
     object::Target,
     observe::{
-        parent::{Opened, checked_namespace, discover},
+        parent::{Opened, checked_namespace, discover, other},
         set_index,
     },
     options::DryRun,
@@ -95,7 +95,7 @@ impl FsckReport {
 
 pub(super) async fn fsck(call: &Call<'_>, sets: &Sets, options: &FsckOptions) -> Result<FsckReport, Error> {
     let (engine, cluster) = (call.engine, &call.cluster);
-    let (opened, namespace) = match sets {
+    let (mut opened, namespace) = match sets {
         Sets::One(set) => (Some(call.open(set).await?), Some(call.namespace_of(set)?)),
         Sets::InNamespace(namespace) => (None, Some(checked_namespace(namespace)?)),
         Sets::All => (None, None),
@@ -104,7 +104,19 @@ pub(super) async fn fsck(call: &Call<'_>, sets: &Sets, options: &FsckOptions) ->
         Some(opened) => opened.catalog.clone(),
         None => Arc::new(discover(cluster).await?),
     };
-    let set_index = set_index::take(cluster, &catalog, opened.as_ref(), namespace, &engine.field_manager).await?;
+    let mut set_index = set_index::take(cluster, &catalog, opened.as_ref(), namespace, &engine.field_manager).await;
+    // Only its orphans can tell which of the two Secrets of a bare name a lost parent was.
+    if let (Sets::One(set), Some(first), Err(error)) = (sets, &opened, &set_index)
+        && error.kind() == ErrorKind::NotFound
+        && let Some(other) = other(set, &first.target)
+    {
+        let second = call.open(&SetRef::from(&other)).await?;
+        match set_index::take(cluster, &catalog, Some(&second), namespace, &engine.field_manager).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            found => (opened, set_index) = (Some(second), found),
+        }
+    }
+    let set_index = set_index?;
 
     let mut report =
         FsckReport { sets: set_index.seen.parents.len(), unseen: set_index.unseen.clone(), ..FsckReport::default() };
