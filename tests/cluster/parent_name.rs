@@ -1,6 +1,6 @@
 //! Which Secret a bare name means, and what becomes of a set that has lost its parent.
 
-use crate::{charts::PASSWORD, rig::*};
+use crate::{charts::PASSWORD, review::KEY, rig::*};
 
 const ID: &str = "applyset.kubernetes.io/id";
 const PART_OF: &str = "applyset.kubernetes.io/part-of";
@@ -9,8 +9,8 @@ const PART_OF: &str = "applyset.kubernetes.io/part-of";
 fn a_secret_of_the_input_with_the_sets_name_is_a_member_like_any_other() {
     let s = Sandbox::new("name-input");
     let input = [secret("set"), configmap("a"), service("b")];
-    s.plugin("plan set -f - --out set.plan").stdin(&input).ok();
-    s.plugin("apply set --plan set.plan").ok().has("3 created").lacks("warning");
+    s.plugin("plan set -f - --out set.plan").env(KEY, "key").stdin(&input).ok();
+    s.plugin("apply set --plan set.plan").env(KEY, "key").ok().has("3 created").lacks("warning");
     let id = s.object("secret/set.applyset")["metadata"]["labels"][ID].take();
     assert_eq!(s.object("secret/set")["metadata"]["labels"], json!({PART_OF: id}));
 
@@ -115,6 +115,14 @@ fn a_set_that_has_lost_its_parent_still_prunes_every_kind() {
         assert!(!s.exists("service/b") && !other.exists("configmap/far"));
         assert_eq!(s.hints("secret/set"), ("ConfigMap".into(), String::new()));
     }
+
+    let s = Sandbox::on(&plane, "lost");
+    s.kubectl("apply -f -").stdin(configmap("a").label("app", "x")).ok();
+    s.plugin("migrate set -l app=x").ok();
+    s.apply(service("b")).arg("--prune=false").ok();
+    s.delete("secret/set");
+    s.plugin("migrate set -l app=x").ok().has("every kind is searched");
+    assert_eq!(s.hints("secret/set").0, "ConfigMap,Service");
 
     // The lost parent had the name that a new set would not take.
     let s = Sandbox::on(&plane, "lost");

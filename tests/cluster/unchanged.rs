@@ -160,7 +160,7 @@ fn a_small_set_does_not_read_a_crowded_namespace() {
     s.apply(configmaps("z", 2)).via(&proxy).ok().has("2 pruned");
 
     let is_of_members =
-        |seen: &Seen| seen.param("labelSelector").is_some_and(|labels| labels.contains("part-of in (app"));
+        |seen: &Seen| seen.param("labelSelector").is_some_and(|labels| labels.contains("part-of+in+(app"));
     let others = proxy.seen().into_iter().filter(|seen| seen.is("GET", "/configmaps") && !is_of_members(seen));
     let read: usize = others.map(|list| list.param("limit").unwrap().parse::<usize>().unwrap()).sum();
     assert!(read <= 100, "{:#?}", proxy.seen());
