@@ -14,7 +14,7 @@ use crate::{
 const MAX_RENDERINGS: usize = 5;
 
 impl Chart {
-    /// Renders the chart under the [release name](SetRef::release_name) of `set`, and gives the result to `verb`: a call of
+    /// Renders the chart under [`SetRef::release_name`], and gives the result to `verb`: a call of
     /// [`Engine::apply`], [`diff`](Engine::diff) or [`plan`](Engine::plan). If another run changes the set in between,
     /// this starts over, five times at most.
     ///

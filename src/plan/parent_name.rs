@@ -67,7 +67,8 @@ pub(crate) fn check(changes: &ChangeSet, other: Option<&ObjectRef>) -> Result<()
     let Some(other) = other else { return Ok(()) };
     if gets_data || has_data {
         return Err(Error::refused(format!(
-            "{parent} holds data, so it cannot become the set's parent; nothing was written; rename that Secret or the set"
+            "{parent} holds data, so it cannot become the set's parent; nothing was written; rename that Secret \
+             or the set"
         )));
     }
     // A second set beside the lost one could never prune the members that have left the input.
