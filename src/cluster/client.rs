@@ -308,7 +308,9 @@ impl Cluster {
     async fn redact(&self, request: &Request, result: &mut Result<Response, Failure>) {
         let may_quote = result.as_ref().map_or_else(Failure::may_quote, |reply| !reply.warnings.is_empty());
         let secret = request.target.as_ref().filter(|target| target.object.group_kind.is_secret());
-        if !may_quote || (secret.is_none() && request.secrets.is_empty()) {
+        // A read sends no values. A conflict quotes none, and the names of its managers must stay as they are.
+        let is_conflict = result.as_ref().is_err_and(|failure| !failure.conflicts().is_empty());
+        if !may_quote || is_conflict || (secret.is_none() && request.method == http::Method::GET) {
             return;
         }
         let mut values = request.secrets.clone();
@@ -322,7 +324,7 @@ impl Cluster {
             Ok(reply) => reply.warnings.iter_mut().collect(),
             Err(failure) => failure.texts(),
         };
-        texts.into_iter().for_each(|text| *text = secret::redact(text, &values));
+        texts.into_iter().for_each(|text| *text = secret::redact(&self.recorder.masker.text(text), &values));
     }
 }
 

@@ -56,7 +56,8 @@ pub(super) async fn open_input(
 ) -> Result<OpenedInput, Error> {
     let (input, declared, opened, prefetch) = open(call, set, input, saved).await?;
     input.release_context.iter().for_each(|context| drop(call.release_context.set(context.clone())));
-    let (notes, Opened { catalog, target, live }) = (input.notes(call.run.show_secrets), &opened);
+    call.masker().learn_values(input.confidential.values.clone());
+    let (notes, Opened { catalog, target, live }) = (input.confidential.notes.clone(), &opened);
     call.announce(target);
     let namespace = match saved {
         Some(saved) => place::check(call, saved, target, live.as_deref()).await.map(|()| &*saved.namespace)?,
@@ -109,7 +110,7 @@ impl OpenedInput {
         if let Some(text) =
             self.notes.filter(|_| call.run.dry_run == DryRun::None && recorder.has_changed_without_failure())
         {
-            recorder.emit(Event::Notes { set: None, text });
+            recorder.emit(Event::Notes { set: None, text: call.shown_notes(text) });
         }
         Ok(changes)
     }

@@ -6,7 +6,7 @@ use super::Engine;
 use crate::{
     cluster::{Cluster, Detail, Prefetch},
     model::{Approval, Intent, Set, Snapshot},
-    object::{Catalog, Live, Target},
+    object::{Catalog, Live, Lookup, Masker, Target},
     observe::{self, observer::ClusterObserver, parent::Opened, snapshot},
     options::{DryRun, PlanOptions, Policy, RunOptions},
     plan::parent::{check_record, existing},
@@ -90,6 +90,7 @@ impl<'a> Call<'a> {
             input: Arc::default(),
             options: PlanOptions::default(),
             names,
+            masker: self.masker().clone(),
         })
     }
 
@@ -113,10 +114,35 @@ impl<'a> Call<'a> {
         let take = |known, prefetch| snapshot::take(&self.cluster, catalog, known, intent, detail, prefetch);
         let first = take((parent, recorded), prefetch).await?;
         let known = (first.parent.as_deref(), &first.recorded);
-        match observe::hints::of_lost_parent(&self.cluster, catalog, &intent.set, known, &first.labelled).await? {
-            Some(recorded) => take((first.parent, recorded), Prefetch::default()).await,
-            None => Ok(first),
-        }
+        let snapshot = match observe::hints::of_lost_parent(&self.cluster, catalog, &intent.set, known, &first.labelled).await? {
+Some(recorded) => take((first.parent, recorded), Prefetch::default()).await?,
+None => first,
+};
+        self.learn_secrets(intent, &snapshot);
+        Ok(snapshot)
+    }
+
+    pub fn masker(&self) -> &Masker {
+        &self.cluster.recorder().masker
+    }
+
+    /// Tells the masker of the input, and of the Secrets as they are before the run.
+    fn learn_secrets(&self, intent: &Intent, snapshot: &Snapshot) {
+        let lives = snapshot.labelled.iter().chain(snapshot.named.values().filter_map(Lookup::seen));
+        let secrets = Vec::from_iter(lives.filter(|live| live.reference.group_kind.is_secret()).cloned());
+        // A large input is freed with its change set, off the caller's thread.
+        let input = Arc::downgrade(&intent.input);
+        self.masker().learn(move |known| {
+            secrets.iter().for_each(|live| known.add(&live.value()));
+            if let Some(input) = input.upgrade() {
+                input.objects.iter().chain(&input.hooks).for_each(|desired| known.add(&desired.body));
+            }
+        });
+    }
+
+    /// A chart's notes, as they are shown.
+    pub fn shown_notes(&self, notes: String) -> String {
+        if self.run.show_secrets { notes } else { self.masker().text(&notes) }
     }
 
     /// With only the metadata of the members, and no input.

@@ -36,6 +36,7 @@ pub(super) async fn delete(
 
 async fn carry_out(call: &Call<'_>, set: &SetRef, input: Input, options: PlanOptions) -> Result<(), Error> {
     let opened @ Opened { catalog, target, live } = &call.open_existing(set).await?;
+    call.masker().learn_values(input.confidential.values.clone());
     input.warnings().iter().for_each(|warning| call.cluster.recorder().warn(warning));
     let intent = Intent { namespace: call.namespace_of(set)?.into(), options, ..call.intent(target, live.as_ref())? };
     let kinds = Kinds { served: catalog, declared: &Catalog::default() };

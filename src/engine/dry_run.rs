@@ -27,8 +27,7 @@ pub(super) async fn follow(
     if let Some(creation) = plain.filter(|_| run.dry_run == DryRun::Server) {
         create_plain(cluster, &creation.record, intent, true).await?;
     }
-    let (writer, waiter) =
-        (Writer::unlocked(cluster, intent, run.dry_run), Waiter::of(cluster, &opened.catalog, &intent.input, run));
+    let (writer, waiter) = (Writer::unlocked(cluster, intent, run.dry_run), Waiter::of(cluster, &opened.catalog, run));
     let mut execution = Execution::new(schedule, cluster, &opened.catalog, &writer, &waiter);
     execution.differ = differ;
     let (result, journal) = exec::execute(execution).await;

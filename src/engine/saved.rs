@@ -27,13 +27,14 @@ pub(super) async fn plan(
     let ((call, plan_options), kept) = (apply::diff(engine, options), OnceLock::new());
     let input = async {
         let input = input.await;
-        kept.get_or_init(|| (input.manifests.clone(), input.notes(options.show_secrets), input.lookups.clone()));
+        kept.get_or_init(|| (input.manifests.clone(), input.confidential.notes.clone(), input.lookups.clone()));
         input
     };
     let changes = async { apply::open_input(&call, set, input, plan_options, None).await?.carry_out(&call).await };
     let (changes, cluster) = futures::join!(changes, place::marks(&call, call.namespace_of(set)?));
     let (changes, report) = call.finish(changes)?;
     let ((manifests, notes, lookups), intent) = (kept.into_inner().unwrap_or_default(), &changes.intent);
+    let operations = record::entries(&Schedule::new(&changes, call.run.rollout(), OnFailure::Stop)?, &manifests);
     let content = PlanContent {
         created_at: who_and_when().1,
         cluster,
@@ -45,12 +46,13 @@ pub(super) async fn plan(
         is_chart: intent.input.is_chart,
         runs_hooks: changes.hooks.are_due,
         options: SavedOptions::new(options, &engine.field_manager, &engine.tooling),
-        operations: record::entries(&Schedule::new(&changes, call.run.rollout(), OnFailure::Stop)?, &manifests),
+        quoted: record::quoted(&operations, call.masker()),
+        operations,
         lookups: lookups
             .into_iter()
             .map(|(object, resource_version)| ChartLookup { object, resource_version })
             .collect(),
-        notes,
+        notes: notes.map(|notes| call.shown_notes(notes)),
     };
     Ok(SavedPlan { content, report })
 }

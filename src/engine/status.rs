@@ -9,7 +9,7 @@ use crate::{
     exec::{Awaited, Diagnostics, Waiter},
     fields::{HandEdit, hand_edits},
     health::{self, Cause, Health},
-    object::{Live, ObjectRef, secret},
+    object::{Live, Masker, ObjectRef},
     options::StatusOptions,
     report::Error,
     spec::{SetRef, keys},
@@ -53,17 +53,14 @@ pub struct Status {
 pub(super) async fn status(call: &Call<'_>, set: &SetRef, options: &StatusOptions) -> Result<Status, Error> {
     let opened = call.open(set).await?;
     let (mut lives, mut unseen) = view::members(call, &opened).await?;
-    let secrets = lives.iter().filter(|live| live.reference.group_kind.is_secret());
-    let secrets: Vec<String> = secrets.flat_map(|live| secret::values(&live.value())).collect();
+    let secrecy = view::learn_secrets(call, &lives);
     let waiter = |cluster| {
-        let secrets = secrets.clone();
-        let diagnostics =
-            Diagnostics::new(options.rollout.clone(), opened.catalog.clone(), Box::new(move || secrets.clone()));
+        let diagnostics = Diagnostics::new(options.rollout.clone(), opened.catalog.clone());
         Waiter::new(cluster, options.wait.unwrap_or_default(), diagnostics)
     };
-    // What a member may have taken from the set's Secrets, its controller may repeat.
+    // What a member has taken from Secrets, its controller may repeat.
     let awaited = |live: &Arc<Live>| {
-        let secrets = live.annotation(keys::APPLY_TIME_MUTATION).map(|_| secrets.clone()).unwrap_or_default();
+        let secrets = secrecy.taken_by(live);
         Awaited { live: live.clone(), secrets, is_changed: false, may_recover: false, is_hook: false }
     };
     if options.wait.is_some() {
@@ -71,22 +68,25 @@ pub(super) async fn status(call: &Call<'_>, set: &SetRef, options: &StatusOption
         waiter(&call.cluster).all_ready(counted.map(awaited).collect()).await;
         call.cluster.check_stopped()?;
         (lives, unseen) = view::members(call, &call.open(set).await?).await?;
+        view::learn_secrets(call, &lives);
     }
     // The causes are in the result, so they are not told as events again.
     let (muted, manager) = (call.cluster.with_recorder(call.cluster.recorder().muted()), &call.engine.field_manager);
     let (judge, explainer) = (waiter(&call.cluster), waiter(&muted));
-    let members =
-        call.cluster.each(lives.len(), |index| member(&judge, &explainer, awaited(&lives[index]), manager)).await;
+    let members = call
+        .cluster
+        .each(lives.len(), |index| member(&judge, &explainer, awaited(&lives[index]), manager, call.masker()))
+        .await;
     let all_ready = members.iter().all(|member| member.skip_waiting || member.health == Health::Ready);
     let ready = all_ready && unseen.is_empty() && !call.cluster.recorder().finish().has_failures();
     Ok(Status { ready, members, unseen })
 }
 
-async fn member(judge: &Waiter, explainer: &Waiter, awaited: Awaited, manager: &str) -> MemberStatus {
+async fn member(judge: &Waiter, explainer: &Waiter, awaited: Awaited, manager: &str, masker: &Masker) -> MemberStatus {
     let (live, mut causes) = (&awaited.live, Vec::new());
     let mut health = judge.health(&awaited).await;
     if let Health::Progressing(reason) | Health::Failed(reason) = &mut health {
-        *reason = secret::redact(reason, &awaited.secrets);
+        *reason = awaited.mask(masker, reason);
         causes = explainer.causes(&awaited).await;
     }
     MemberStatus {

@@ -117,7 +117,7 @@ async fn under_lock<F: Future<Output = Result<ChangeSet, Error>>>(
         if (run.has_preflight() || recreates) && (schedule.needs_lock || schedule.parent_creation.is_some()) {
             dry_run::preflight(cluster, opened, &schedule).await?;
         }
-        let waiter = Waiter::of(cluster, catalog, &changes.intent.input, run);
+        let waiter = Waiter::of(cluster, catalog, run);
         if let Some(creation) = &schedule.parent_creation {
             parent = exec::create_parent(cluster, creation, &changes.intent, &waiter).await?;
         }

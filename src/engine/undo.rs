@@ -75,8 +75,7 @@ async fn revert(
     let (first_position, answered) = (failed.size.0 + failed.size.1, reversal.answered());
     let cluster =
         &cluster.with_recorder(cluster.recorder().restating(move |it| restate(it, first_position, &answered)));
-    let (writer, waiter) =
-        (writer.then(cluster, &changes.intent), Waiter::of(cluster, catalog, &changes.intent.input, &run));
+    let (writer, waiter) = (writer.then(cluster, &changes.intent), Waiter::of(cluster, catalog, &run));
     exec::execute(Execution::new(&schedule, cluster, catalog, &writer, &waiter)).await.0
 }
 

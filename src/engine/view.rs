@@ -26,7 +26,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Secrets {
-    /// Each value is `***`, and `apply` refuses such a Secret.
+    /// Each value is `***`, and `apply` refuses an object that is masked.
     #[default]
     Masked,
     /// They are as the cluster has them.
@@ -68,17 +68,29 @@ impl View {
 
 pub(super) async fn view(call: &Call<'_>, set: &SetRef, secrets: Secrets) -> Result<View, Error> {
     let (members, unseen) = members(call, &call.open(set).await?).await?;
-    let secrecy =
-        Secrecy::among(members.iter().map(|live| (&live.reference, live.annotation(keys::APPLY_TIME_MUTATION))));
+    let secrecy = learn_secrets(call, &members);
     let member = |live: &Arc<Live>| {
         let mut content = live.value();
         remove(&mut content, "/metadata", "managedFields");
-        if let Some(paths) = secrecy.paths(&live.reference, &content).filter(|_| secrets == Secrets::Masked) {
-            content = secret::mask(&content, &paths, None);
+        if secrets == Secrets::Masked {
+            if let Some(paths) = secrecy.paths(&live.reference, &content) {
+                content = secret::mask(&content, &paths, None);
+            }
+            if call.masker().occurs_in(&content) {
+                content = call.masker().object(&content);
+                content["metadata"]["annotations"][keys::MASKED] = "true".into();
+            }
         }
         Member { object: live.reference.clone(), content }
     };
     Ok(View { members: members.iter().map(member).collect(), unseen })
+}
+
+/// Tells the masker of `members`, which stand for the input, and returns which of them take values from Secrets.
+pub(super) fn learn_secrets(call: &Call<'_>, members: &[Arc<Live>]) -> Secrecy {
+    let lives = members.to_vec();
+    call.masker().learn(move |known| lives.iter().for_each(|live| known.add(&live.value())));
+    Secrecy::among(members.iter().map(|live| (&live.reference, live.annotation(keys::APPLY_TIME_MUTATION))))
 }
 
 /// The whole members of any tool's set, sorted, and the places where more may be hidden.

@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     sync::{
-        Arc, OnceLock,
+        Arc,
         atomic::{AtomicUsize, Ordering},
     },
     time::Duration,
@@ -19,7 +19,7 @@ use crate::{
         rollout::{Diagnosis, diagnose},
         timer::{Readiness, ReadinessTimer},
     },
-    object::{Catalog, Failure, Live, ObjectRef, revision, secret},
+    object::{Catalog, Failure, Live, Masker, ObjectRef, revision, secret},
     observe::{
         surroundings::{self, PodOwners, Surroundings},
         watches::{Latest, Watches},
@@ -35,25 +35,16 @@ const FIRST_LOOK: Duration = Duration::from_secs(5);
 /// When many workloads fail, it is for a few reasons.
 const MOST_LOGS: usize = 10;
 
-type SecretValues = Box<dyn Fn() -> Vec<String> + Send + Sync>;
-
 /// What all the waits of a run explain with.
 pub(crate) struct Diagnostics {
     pub options: RolloutOptions,
     owners: PodOwners,
-    /// The values of the set's Secrets. Most runs never need them.
-    secrets: (SecretValues, OnceLock<Vec<String>>),
     logs_shown: AtomicUsize,
 }
 
 impl Diagnostics {
-    pub fn new(options: RolloutOptions, catalog: Arc<Catalog>, secrets: SecretValues) -> Self {
-        Self {
-            options,
-            owners: PodOwners::new(catalog),
-            secrets: (secrets, OnceLock::new()),
-            logs_shown: AtomicUsize::new(0),
-        }
+    pub fn new(options: RolloutOptions, catalog: Arc<Catalog>) -> Self {
+        Self { options, owners: PodOwners::new(catalog), logs_shown: AtomicUsize::new(0) }
     }
 }
 
@@ -70,6 +61,11 @@ pub(crate) struct Awaited {
 }
 
 impl Awaited {
+    /// Masks what the cluster says about it.
+    pub fn mask(&self, masker: &Masker, text: &str) -> String {
+        secret::redact(&masker.text(text), &self.secrets)
+    }
+
     pub(super) fn rule(&self, options: &RolloutOptions) -> ReadinessRule {
         ReadinessRule::of(&self.live, options)
             .requiring_success(self.is_hook && self.live.reference.group_kind.runs_once())
@@ -87,8 +83,8 @@ pub(super) struct Rollout<'a> {
     /// The last that there were. A container that crashes is also well from time to time.
     symptoms: Vec<Symptom>,
     told: HashSet<String>,
-    /// The Secrets that its ailing pods name, and their values.
-    named: (HashSet<ObjectRef>, Vec<String>),
+    /// The Secrets that its ailing pods name, and a masker for those of their values that the run does not know.
+    named: (HashSet<ObjectRef>, Masker),
 }
 
 impl<'a> Rollout<'a> {
@@ -107,9 +103,8 @@ impl<'a> Rollout<'a> {
         }
     }
 
-    fn secrets(&self) -> Vec<String> {
-        let (find, known) = &self.diagnostics.secrets;
-        [&known.get_or_init(find)[..], &self.awaited.secrets, &self.named.1].concat()
+    fn mask(&self, text: &str) -> String {
+        self.named.1.text(&self.awaited.mask(&self.cluster.recorder().masker, text))
     }
 
     /// Looks at the pods, and tells each cause that is new.
@@ -121,11 +116,17 @@ impl<'a> Rollout<'a> {
         // A container's last words and a probe's are its own text, like its log.
         let speaking = Vec::from_iter(diagnosis.symptoms.iter().filter_map(Symptom::log).map(|source| source.pod));
         for pod in scene.pods.iter().filter(|pod| speaking.iter().any(|name| pod["metadata"]["name"] == **name)) {
-            self.named.1.extend(surroundings::secrets_of(self.cluster, pod, &mut self.named.0).await);
+            let mut values = surroundings::secrets_of(self.cluster, pod, &mut self.named.0).await;
+            values.retain(|value| !self.cluster.recorder().masker.knows(value));
+            if !values.is_empty() {
+                let pod = pod.clone();
+                self.named.1.learn(move |known| known.add(&pod));
+                self.named.1.learn_values(values);
+            }
         }
         for symptom in &diagnosis.symptoms {
             if self.told.insert(symptom.key()) {
-                let (object, cause) = (self.last.reference.clone(), symptom.cause(&self.secrets()));
+                let (object, cause) = (self.last.reference.clone(), symptom.cause(|text| self.mask(text)));
                 self.cluster.recorder().emit(Event::Cause { set: None, object, cause });
             }
         }
@@ -141,7 +142,7 @@ impl<'a> Rollout<'a> {
             let _ = self.cluster.stop().run_until_cancelled(timeout(FIRST_LOOK, surroundings.filled())).await;
         }
         self.look().await;
-        self.symptoms.iter().map(|symptom| symptom.cause(&self.secrets())).collect()
+        self.symptoms.iter().map(|symptom| symptom.cause(|text| self.mask(text))).collect()
     }
 
     /// `why` a wait has failed, with the causes. It shows the logs too.
@@ -159,7 +160,9 @@ impl<'a> Rollout<'a> {
                 break;
             }
             let pod = source.pod.clone();
-            match surroundings::log(self.cluster, object.namespace.as_deref(), source, lines, &self.secrets()).await {
+            match surroundings::log(self.cluster, object.namespace.as_deref(), source, lines, |text| self.mask(text))
+                .await
+            {
                 Ok((source, lines)) => {
                     let (object, container, previous) = (object.clone(), source.container, source.previous);
                     recorder.emit(Event::Log { set: None, object, pod, container, previous, lines });
@@ -167,7 +170,7 @@ impl<'a> Rollout<'a> {
                 Err(why) => recorder.warn(format!("cannot read the log of pod/{pod}: {why}")),
             }
         }
-        causes.iter().take(3).fold(secret::redact(&why, &self.named.1), |text, cause| format!("{text}; {cause}"))
+        causes.iter().take(3).fold(self.mask(&why), |text, cause| format!("{text}; {cause}"))
     }
 
     /// The health of the object by its `latest` state, if that is later than our write.
@@ -196,7 +199,7 @@ impl<'a> Rollout<'a> {
         deadline: Instant,
         stop: &CancellationToken,
     ) -> Result<Arc<Live>, WaitError> {
-        let (Awaited { live, secrets, is_changed, .. }, options) = (self.awaited, &self.diagnostics.options);
+        let (Awaited { live, is_changed, .. }, options) = (self.awaited, &self.diagnostics.options);
         let kind = &live.reference.group_kind;
         let must_hold = *is_changed && kind.pod_template().is_some() && kind.kind != "Job";
         let stable_for = if must_hold && health::note(live).is_none() { options.stable_for } else { Duration::ZERO };
@@ -211,14 +214,14 @@ impl<'a> Rollout<'a> {
             // An object that is ready when the time is up gets its time to prove that, once.
             let (reason, wake, end) = match verdict {
                 Readiness::Ready => return Ok(self.last.clone()),
-                Readiness::Failed(why) => return Err(WaitError::Failed(secret::redact(&why, secrets))),
+                Readiness::Failed(why) => return Err(WaitError::Failed(why)),
                 Readiness::Settling(left) if timer.has_relapsed() => {
                     ("ready again, but not for long yet".into(), Some(left), deadline)
                 }
                 Readiness::Settling(left) => {
                     (format!("ready, and must stay so for {stable_for:?}"), Some(left), deadline + stable_for * 2)
                 }
-                Readiness::NotReady(ref lack, wake) => (secret::redact(lack, secrets), wake, deadline),
+                Readiness::NotReady(ref lack, wake) => (self.mask(lack), wake, deadline),
             };
             if reason != said {
                 said.clone_from(&reason);

@@ -14,8 +14,8 @@ use super::rollout::{Awaited, Diagnostics, Rollout, WaitError};
 use crate::{
     cluster::{Class, Cluster},
     health::{self, Cause, Health},
-    model::{Hook, PreparedInput},
-    object::{Catalog, Failure, Live, Resource, Target, revision, secret, text},
+    model::Hook,
+    object::{Catalog, Failure, Live, Resource, Target, revision, text},
     observe::watches::Watches,
     options::{RolloutOptions, RunOptions},
     report::{Error, ErrorKind, Event},
@@ -37,20 +37,14 @@ pub(crate) struct Waiter {
 }
 
 impl Waiter {
-    /// For the waits of a run on `input`.
-    pub fn of(cluster: &Cluster, catalog: &Arc<Catalog>, input: &Arc<PreparedInput>, run: &RunOptions) -> Self {
-        let input = input.clone();
-        let diagnostics = Diagnostics::new(run.rollout(), catalog.clone(), Box::new(move || input.secret_values()));
-        Self::new(cluster, run.timeout(), diagnostics)
+    /// For the waits of a run.
+    pub fn of(cluster: &Cluster, catalog: &Arc<Catalog>, run: &RunOptions) -> Self {
+        Self::new(cluster, run.timeout(), Diagnostics::new(run.rollout(), catalog.clone()))
     }
 
     /// Another, on `cluster`, for waiting until objects are gone.
     pub fn plain(&self, cluster: &Cluster) -> Self {
-        Self::new(
-            cluster,
-            self.timeout,
-            Diagnostics::new(RolloutOptions::default(), Arc::default(), Box::new(Vec::new)),
-        )
+        Self::new(cluster, self.timeout, Diagnostics::new(RolloutOptions::default(), Arc::default()))
     }
 
     /// All waits together get `timeout`, from the first. Zero is no limit.
@@ -120,7 +114,7 @@ impl Waiter {
         };
         let first = match self.health(awaited).await {
             Health::Ready => return Ok(noted(live.clone())),
-            Health::Failed(why) => Err(WaitError::Failed(secret::redact(&why, &awaited.secrets))),
+            Health::Failed(why) => Err(WaitError::Failed(why)),
             Health::Progressing(lack) | Health::Terminating(lack) => Ok(lack),
         };
         // A CRD takes only a moment, and its instances should not pay for another object's failure. A hook's

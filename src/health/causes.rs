@@ -9,7 +9,7 @@ use super::{
     conditions::{Condition, one_line},
     status::{count, entries},
 };
-use crate::object::{secret, text};
+use crate::object::text;
 
 /// One reason why an object is not ready.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -71,8 +71,8 @@ impl Symptom {
         format!("{} {} {}", self.reason, self.summary, detail.replace(|c: char| c.is_ascii_digit(), ""))
     }
 
-    pub fn cause(&self, secrets: &[String]) -> Cause {
-        let detail = one_line(&secret::redact(&self.detail, secrets), DETAIL_CHARS);
+    pub fn cause(&self, mask: impl Fn(&str) -> String) -> Cause {
+        let detail = one_line(&mask(&self.detail), DETAIL_CHARS);
         let parts = [&self.summary, &detail].into_iter().filter(|part| !part.is_empty()).cloned();
         let (reason, message) = (one_line(&self.reason, DETAIL_CHARS), Vec::from_iter(parts).join(": "));
         Cause { reason, message, pod: self.pod.clone(), container: self.container.clone() }

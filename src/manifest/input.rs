@@ -24,18 +24,18 @@ use crate::{
     spec::ReleaseContext,
 };
 
-/// A chart's rendered `NOTES.txt`.
-#[derive(Clone)]
-struct Notes {
-    text: String,
-    /// The values of Secrets outside the input, which the text may quote.
-    secrets: Vec<String>,
+/// What comes with the objects, and is never shown as it is.
+#[derive(Clone, Default)]
+pub(crate) struct Confidential {
+    /// A chart's rendered `NOTES.txt`.
+    pub notes: Option<String>,
+    /// The values of Secrets outside the input, which the objects and the notes may quote.
+    pub values: Vec<String>,
 }
 
-impl fmt::Debug for Notes {
-    /// Leaves out the text, which may quote a Secret.
+impl fmt::Debug for Confidential {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Notes")
+        f.write_str("Confidential")
     }
 }
 
@@ -64,7 +64,7 @@ pub struct Input {
     pub(crate) lookups: Vec<(ObjectRef, Option<String>)>,
     /// What the program that produced a source warned of.
     pub(crate) source_warnings: Vec<String>,
-    notes: Option<Notes>,
+    pub(crate) confidential: Confidential,
     pub(super) budget: Budget,
     walker: Walker,
     objects_added: usize,
@@ -145,18 +145,11 @@ impl Input {
     /// Sets a text for the user, such as a chart's `NOTES.txt`. A run that has changed something and succeeded sends it
     /// as [`Event::Notes`](crate::Event::Notes).
     ///
-    /// The values of the input's Secrets are masked in it, and so are those of the Secrets in `quoted`.
+    /// The values of the set's Secrets are masked in it. So are those of the Secrets in `quoted`, in all output.
     pub fn set_notes(&mut self, text: impl Into<String>, quoted: &[Value]) -> &mut Self {
-        self.notes = Some(Notes { text: text.into(), secrets: quoted.iter().flat_map(secret::values).collect() });
+        self.confidential.notes = Some(text.into());
+        self.confidential.values.extend(quoted.iter().flat_map(secret::values));
         self
-    }
-
-    /// The notes, with the values of Secrets masked unless `shows_secrets`.
-    pub(crate) fn notes(&self, shows_secrets: bool) -> Option<String> {
-        let Notes { text, secrets } = self.notes.as_ref()?;
-        let own = self.manifests.iter().filter(|manifest| manifest.value["kind"] == "Secret");
-        let all = own.flat_map(|manifest| secret::values(&manifest.value)).chain(secrets.iter().cloned());
-        Some(secret::redact(text, &Vec::from_iter(all.filter(|_| !shows_secrets))))
     }
 
     /// Adds an object, or the items of a list, under the same checks as text. Messages call the Nth one `object N`.

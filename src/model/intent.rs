@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     manifest::Problem,
-    object::{GroupKind, ObjectName, ObjectRef, Target, secret},
+    object::{GroupKind, ObjectName, Masker, ObjectRef, Target},
     options::{Guard, PlanOptions},
     spec::Deploy,
 };
@@ -24,6 +24,7 @@ pub(crate) struct Intent {
     pub input: Arc<PreparedInput>,
     pub options: PlanOptions,
     pub names: OptionNames,
+    pub masker: Masker,
 }
 
 /// The input, checked and put in order.
@@ -47,14 +48,6 @@ pub(crate) struct PreparedInput {
     /// Where objects may have been meant but none were read.
     pub gaps: Vec<Problem>,
     pub warnings: Vec<String>,
-}
-
-impl PreparedInput {
-    /// The values of its Secrets.
-    pub fn secret_values(&self) -> Vec<String> {
-        let secrets = self.objects.iter().chain(&self.hooks).filter(|desired| desired.reference.group_kind.is_secret());
-        secrets.flat_map(|desired| secret::values(&desired.body)).collect()
-    }
 }
 
 impl Intent {

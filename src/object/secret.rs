@@ -1,10 +1,18 @@
-//! Keeps the values of Secrets out of all output.
+//! Masks a Secret's own fields, and the messages about it. `masker` finds its values everywhere else.
 
 use std::{cmp::Reverse, collections::HashSet};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
+
+/// One side of a change.
+#[derive(Clone, Copy, PartialEq, derive_more::Display)]
+#[display(rename_all = "lowercase")]
+pub(crate) enum Side {
+    Before,
+    After,
+}
 
 /// What stands in for a value. It is not base64, so no tool can apply it by mistake.
 pub(crate) const MASK: &str = "***";
@@ -34,7 +42,7 @@ fn pointer(map: &str, key: &str) -> String {
 
 /// Masks the values at `paths`, and the copies of the object that repeat them. Where `other`, the same object before
 /// or after a change, has another value, the mask says so with `side`.
-pub(crate) fn mask(object: &Value, paths: &[String], other: Option<(&Value, &str)>) -> Value {
+pub(crate) fn mask(object: &Value, paths: &[String], other: Option<(&Value, Side)>) -> Value {
     let mut masked = object.clone();
     let copies = COPIES.map(|key| pointer("/metadata/annotations", key));
     for path in paths.iter().chain(&copies) {
@@ -64,9 +72,13 @@ pub(crate) fn texts(value: &Value) -> Vec<String> {
     }
 }
 
-/// Masks `values` in a message of the server, in each spelling that it or a webhook may quote them in.
+/// Masks `values`, however short, in a message about the object that holds them.
 pub(crate) fn redact(message: &str, values: &[String]) -> String {
-    let spellings = values.iter().flat_map(|value| spellings(value, message.len()));
+    if values.is_empty() {
+        return message.into();
+    }
+    let spellings =
+        values.iter().map(|value| spellings(value, message.len())).flat_map(|it| [it.whole, it.lines]).flatten();
     let spellings: HashSet<_> = spellings.filter(|spelling| (1..=message.len()).contains(&spelling.len())).collect();
     // The other kinds of automaton take longer to build than one search saves.
     let searcher = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&spellings);
@@ -90,24 +102,29 @@ pub(crate) fn redact(message: &str, values: &[String]) -> String {
     result
 }
 
-/// A value of more than `longest` bytes cannot be quoted whole, so only its lines are returned.
-fn spellings(value: &str, longest: usize) -> Vec<String> {
+/// The ways in which a value may be quoted.
+pub(super) struct Spellings {
+    pub whole: Vec<String>,
+    pub lines: Vec<String>,
+}
+
+/// A value of more than `longest_list` bytes is not spelt as a list of bytes.
+pub(super) fn spellings(value: &str, longest_list: usize) -> Spellings {
     let bytes = STANDARD.decode(value.replace(['\r', '\n'], "")).unwrap_or_else(|_| value.into());
     let plain = String::from_utf8_lossy(&bytes);
-    let mut spellings = Vec::from_iter(plain.lines().map(|line| line.trim().to_owned()));
-    if bytes.len() <= longest {
-        let quoted = Value::from(plain.as_ref()).to_string();
+    let quoted = Value::from(plain.as_ref()).to_string();
+    let mut whole = vec![
+        value.to_owned(),
+        plain.trim().to_owned(),
+        STANDARD.encode(&bytes),
+        form_urlencoded::byte_serialize(&bytes).collect(),
+        quoted[1..quoted.len() - 1].to_owned(),
+    ];
+    if bytes.len() <= longest_list {
         let listed = |spell: fn(&u8) -> String, separator| bytes.iter().map(spell).collect::<Vec<_>>().join(separator);
-        spellings.extend([
-            value.to_owned(),
-            STANDARD.encode(&bytes),
-            form_urlencoded::byte_serialize(&bytes).collect(),
-            quoted[1..quoted.len() - 1].to_owned(),
-            listed(u8::to_string, " "),
-            listed(|byte| format!("{byte:#x}"), ", "),
-        ]);
+        whole.extend([listed(u8::to_string, " "), listed(|byte| format!("{byte:#x}"), ", ")]);
     }
-    spellings
+    Spellings { whole, lines: plain.lines().map(|line| line.trim().to_owned()).collect() }
 }
 
 #[cfg(test)]
@@ -143,7 +160,7 @@ mod tests {
         let before = json!({"data": {"same": "YQ==", "changed": "Yg==", "gone": "Yw=="}});
         let after = json!({"data": {"same": "YQ==", "changed": "ZA=="}});
         assert_eq!(
-            mask(&before, &value_paths(&before), Some((&after, "before"))),
+            mask(&before, &value_paths(&before), Some((&after, Side::Before))),
             json!({"data": {"same": "***", "changed": "*** (before)", "gone": "***"}})
         );
     }

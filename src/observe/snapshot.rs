@@ -30,7 +30,8 @@ pub(crate) async fn take(
 ) -> Result<Snapshot, Error> {
     let mut options = ListOptions { prefetch: Some(Arc::new(prefetch)), ..ListOptions::whole() };
     if detail == Detail::Metadata && intent.options.skip_if.is_none() {
-        options.is_whole = backends::reads_content;
+        // A stale Secret's values are masked too.
+        options.is_whole = |kind| kind.is_secret() || backends::reads_content(kind);
     }
     let (found, mut named) = members(cluster, catalog, &recorded.hints, intent, options).await?;
     for hook in &intent.input.hooks {

@@ -122,13 +122,13 @@ impl Surroundings {
     }
 }
 
-/// The last `count` lines of a log, fit to be shown, and the run that they are of. `secrets` are masked.
+/// The last `count` lines of a log, fit to be shown, and the run that they are of.
 pub(crate) async fn log(
     cluster: &Cluster,
     namespace: Option<&str>,
     mut source: LogSource,
     count: u32,
-    secrets: &[String],
+    mask: impl Fn(&str) -> String,
 ) -> Result<(LogSource, Vec<String>), String> {
     let mut read = cluster.log(namespace, &source, count, LOG_BYTES).await;
     // The container may have restarted since, and the kubelet keeps only one earlier run.
@@ -142,7 +142,7 @@ pub(crate) async fn log(
     let is_whole = |end: &usize| bytes.len() < LOG_BYTES || *end == 0 || bytes[end - 1] == b'\n';
     let text = String::from_utf8_lossy(&bytes[..(0..=bytes.len()).rfind(is_whole).unwrap_or_default()]);
 
-    Ok((source, secret::redact(&text, secrets).lines().map(printable).collect()))
+    Ok((source, mask(&text).lines().map(printable).collect()))
 }
 
 /// The values of the Secrets that `pod` names, but for those that were `read` before.

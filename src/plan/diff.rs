@@ -8,19 +8,23 @@ use super::input::secrecy::Secrecy;
 use crate::{
     fields::content,
     model::{ChangeSet, Stale, Step, Verdict},
-    object::{Live, ObjectRef, Resource, remove, secret, yaml},
+    object::{
+        Live, Masker, ObjectRef, Resource, remove,
+        secret::{self, Side},
+        yaml,
+    },
     report::Diff,
     spec::keys,
 };
 
 pub(crate) struct Differ {
     /// `None` if secrets are shown.
-    secrecy: Option<Secrecy>,
+    secrecy: Option<(Secrecy, Masker)>,
 }
 
 impl Differ {
     pub fn new(changes: &ChangeSet, shows_secrets: bool) -> Self {
-        Self { secrecy: (!shows_secrets).then(|| Secrecy::of(changes)) }
+        Self { secrecy: (!shows_secrets).then(|| (Secrecy::of(changes), changes.intent.masker.clone())) }
     }
 
     /// The diff of a member that leaves the set.
@@ -42,22 +46,29 @@ impl Differ {
         before: Option<&Live>,
         after: Option<Value>,
     ) -> Diff {
-        let [before, after] = [before.map(Live::value), after].map(|content| {
+        let mut sides = [before.map(Live::value), after].map(|content| {
             let mut content = content::essence(content?, resource.is_some_and(|resource| resource.has_status));
             remove(&mut content, "/metadata/annotations", keys::LAST_APPLIED);
             content::drop_empty_maps(&mut content);
             Some(content)
         });
-        let paths = [&before, &after].into_iter().flatten();
-        let paths = paths.filter_map(|content| self.secrecy.as_ref()?.paths(object, content));
-        let paths = paths.reduce(|a, b| [a, b].concat());
-        let text = |content: &Option<Value>, other: &Option<Value>, side| match (content, &paths) {
-            (Some(content), Some(paths)) => {
-                yaml::to_yaml(&secret::mask(content, paths, other.as_ref().map(|other| (other, side))))
+        if let Some((secrecy, masker)) = &self.secrecy {
+            let paths = sides.iter().flatten().filter_map(|content| secrecy.paths(object, content));
+            if let Some(paths) = paths.reduce(|a, b| [a, b].concat()) {
+                sides = each(&sides, |content, other, side| secret::mask(content, &paths, other.map(|it| (it, side))));
             }
-            (Some(content), None) => yaml::to_yaml(content),
-            (None, _) => String::new(),
-        };
-        Diff { before: text(&before, &after, "before"), after: text(&after, &before, "after") }
+            sides = each(&sides, |content, other, side| masker.side(content, other, side));
+        }
+        let [before, after] = sides.map(|content| content.as_ref().map(yaml::to_yaml).unwrap_or_default());
+        Diff { before, after }
     }
+}
+
+/// Masks each side of a change, in view of the other.
+fn each(
+    [before, after]: &[Option<Value>; 2],
+    mask: impl Fn(&Value, Option<&Value>, Side) -> Value,
+) -> [Option<Value>; 2] {
+    [(before, after, Side::Before), (after, before, Side::After)]
+        .map(|(content, other, side)| Some(mask(content.as_ref()?, other.as_ref(), side)))
 }

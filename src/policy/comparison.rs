@@ -47,9 +47,9 @@ pub(super) fn of_step(step: &Step, now: Change<'_>, intent: &Intent) -> Option<S
         _ if now.action == Action::Recreate && approved.action != Action::Recreate => "it would be recreated",
         (Decision::Apply(patch), _) if approved.action == Action::Recreate => match &patch.on_immutable {
             OnImmutable::Fail(why) | OnImmutable::Unsure(why) => return Some(format!("it cannot be recreated: {why}")),
-            _ => return of_fields(approved, &now.fields(intent)),
+            _ => return of_fields(approved, &now.fields(intent), intent),
         },
-        _ => return of_fields(approved, &now.fields(intent)),
+        _ => return of_fields(approved, &now.fields(intent), intent),
     };
     Some(why.into())
 }
@@ -91,7 +91,7 @@ pub(super) fn of_stale(stale: &Stale, approved: &SavedChange, intent: &Intent) -
             // A field that somebody has edited is no longer the set's.
             let edited =
                 listed(then.iter().filter(|then| !now.iter().any(|it| it.path == then.path)).map(|it| &it.path));
-            return of_fields(approved, &now)
+            return of_fields(approved, &now, intent)
                 .or((!edited.is_empty()).then(|| format!("{edited} has been edited since")));
         }
         (Verdict::Delete(_) | Verdict::Release(_), _) => "whether it is to be kept has changed since",
@@ -105,7 +105,8 @@ pub(super) fn of_stale(stale: &Stale, approved: &SavedChange, intent: &Intent) -
 }
 
 /// Those of the fields that would change `now` which `approved` does not cover.
-fn of_fields(approved: &SavedChange, now: &[FieldChange]) -> Option<String> {
+fn of_fields(approved: &SavedChange, now: &[FieldChange], intent: &Intent) -> Option<String> {
+    let shown = |value: &Option<Value>| value.as_ref().map_or("unset".into(), |it| brief(&intent.masker.object(it)));
     let then = approved.fields.as_deref().filter(|then| *then != now)?;
     let describe = |now: &FieldChange| {
         let path = &now.path;
@@ -138,8 +139,4 @@ fn covers(approved: &FieldChange, now: &FieldChange) -> bool {
     approved.before == now.before
         && (approved.unknown || (approved.after == now.after && !now.unknown))
         && now.held_by.iter().all(|holder| approved.held_by.contains(holder) || is_ours(holder))
-}
-
-fn shown(value: &Option<Value>) -> String {
-    value.as_ref().map_or("unset".into(), brief)
 }

@@ -91,7 +91,7 @@ pub enum Event {
         /// See [`Event::set`].
         #[serde(skip_serializing_if = "Option::is_none")]
         set: Option<Arc<str>>,
-        /// With the values of the input's Secrets masked, unless they are to be shown.
+        /// With the known values of Secrets masked, unless they are to be shown.
         text: String,
     },
     /// The wait for an object is over: it is ready or gone, or an [`Event::Error`] says why not.

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     model::{Approval, OptionNames},
-    object::Failure,
+    object::{Failure, Masker},
     spec::SetId,
 };
 
@@ -24,6 +24,8 @@ type Restate = Arc<dyn Fn(ObjectResult) -> ObjectResult + Send + Sync>;
 pub(crate) struct Recorder {
     listener: Option<Listener>,
     pub names: OptionNames,
+    /// For all text that comes from the cluster or from a manifest.
+    pub masker: Masker,
     set: Arc<OnceLock<Arc<str>>>,
     report: Arc<Mutex<Report>>,
     restate: Option<Restate>,
@@ -31,7 +33,7 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     pub fn new(listener: Option<Listener>, names: OptionNames) -> Self {
-        Self { listener, names, set: Arc::default(), report: Arc::default(), restate: None }
+        Self { listener, names, masker: Masker::default(), set: Arc::default(), report: Arc::default(), restate: None }
     }
 
     fn report(&self) -> MutexGuard<'_, Report> {

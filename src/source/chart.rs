@@ -171,7 +171,8 @@ impl LocalChart {
         input.source_warnings.extend(printed.warnings.iter().map(|line| format!("helm: {line}")));
         let lookups = proxy.lookups();
         input.lookups.extend(lookups.versions);
-        release::add(input, &printed.stdout, &lookups.secrets)
+        input.confidential.values.extend(lookups.secrets);
+        release::add(input, &printed.stdout)
     }
 }
 

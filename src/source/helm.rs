@@ -16,7 +16,10 @@ use tokio::{
 };
 
 use super::{proxy::ReadOnlyProxy, url::without_credentials};
-use crate::manifest::Fault;
+use crate::{
+    manifest::Fault,
+    object::{Masker, secret},
+};
 
 /// The first version that has `--dry-run=server`.
 const OLDEST_VERSION: (u32, u32) = (3, 13);
@@ -203,11 +206,48 @@ impl Helm {
         helm.env("HELM_DRIVER", "memory").env("HELM_MEMORY_DRIVER_DATA", releases).env("KUBECACHEDIR", cache.path());
         helm.args(arguments).args(values).args([flag("kubeconfig", kubeconfig), flag("namespace", proxy.namespace())]);
         let result = output(helm.args(["--", release]).arg(chart), "correct the chart or its values").await;
-        result.map_err(|mut fault| {
-            fault.cause = proxy.with_real_address(&fault.cause);
-            fault
-        })
+        // A template or a schema may quote any value, and nothing says which of them are secret.
+        let (masker, settings) = (Masker::default(), values.iter().flat_map(given_values));
+        masker.learn_values(settings.chain(proxy.lookups().secrets).collect());
+        match result {
+            Ok(Printed { stdout, warnings }) => {
+                Ok(Printed { stdout, warnings: warnings.iter().map(|line| masker.text(line)).collect() })
+            }
+            Err(mut fault) => {
+                let malformed = malformed_setting(&fault.cause);
+                fault.cause = masker.text(&proxy.with_real_address(&fault.cause));
+                Err(malformed.unwrap_or(fault))
+            }
+        }
     }
+}
+
+/// The values that `flag` gives on the command line, if it is `--set` or one like it.
+fn given_values(flag: &OsString) -> Vec<String> {
+    let flag = flag.to_string_lossy();
+    let Some((name, setting)) = flag.split_once('=') else { return Vec::new() };
+    let value = |setting: &str| setting.split_once('=').map(|(_, value)| value.to_owned());
+    let json = |text: &str| serde_json::from_str(text).map(|json| secret::texts(&json)).ok();
+    match name {
+        "--set" | "--set-string" => setting.split(',').filter_map(value).collect(),
+        "--set-literal" => Vec::from_iter(value(setting)),
+        "--set-json" => json(setting).or_else(|| json(&value(setting)?)).unwrap_or_default(),
+        _ => Vec::new(),
+    }
+}
+
+/// What to say in place of Helm's `message` about a setting that it cannot parse, which quotes any part of that.
+fn malformed_setting(message: &str) -> Option<Fault> {
+    const ESCAPE: &str = "write it as KEY=VALUE with a backslash before each comma, or use --set-literal";
+    let flags = [
+        ("--set", ESCAPE),
+        ("--set-string", ESCAPE),
+        ("--set-literal", "write it as KEY=TEXT"),
+        ("--set-json", "write it as KEY=JSON, and check the shell's quoting"),
+    ];
+    let (flag, next_step) =
+        flags.into_iter().find(|(flag, _)| message.contains(&format!("failed parsing {flag} data")))?;
+    Some(Fault::new(format!("helm cannot parse a {flag}, which is not shown since it may hold a password"), next_step))
 }
 
 /// What to render, and the proxy through which `helm` reads the cluster.

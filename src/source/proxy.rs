@@ -22,7 +22,7 @@ use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::{
     manifest::Input,
-    object::{GroupKind, ObjectRef},
+    object::{GroupKind, ObjectRef, items, secret},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -36,17 +36,23 @@ pub(crate) struct ProxyTarget {
     pub request_timeout: Option<Duration>,
 }
 
-/// The Secrets and ConfigMaps that a chart has read by name.
+/// The Secrets and ConfigMaps that a chart has read.
 #[derive(Clone, Default)]
 pub struct Lookups {
-    /// The resourceVersion of each at its first read, or `None` if it did not exist.
+    /// The resourceVersion of each that it read by name, at its first read, or `None` if it did not exist.
     pub versions: BTreeMap<ObjectRef, Option<String>>,
-    pub secrets: Vec<Value>,
+    /// The values of the Secrets, read by name or in a list.
+    pub secrets: Vec<String>,
 }
 
 impl Lookups {
-    /// Records the server's reply to a GET of `path`, if that names one Secret or ConfigMap.
+    /// Records the server's reply to a GET of `path`, if that is for Secrets or for one ConfigMap.
     fn record(&mut self, path: &[&str], status: StatusCode, body: &[u8]) {
+        if let ["api", "v1", "secrets"] | ["api", "v1", "namespaces", _, "secrets", ..] = path {
+            let reply: Value = serde_json::from_slice(body).unwrap_or_default();
+            let secrets = items(&reply, "/items").iter().chain([&reply]);
+            self.secrets.extend(secrets.flat_map(|it| secret::texts(&it["data"])));
+        }
         let ["api", "v1", "namespaces", namespace, resource @ ("secrets" | "configmaps"), name] = *path else { return };
         if !status.is_success() && status != StatusCode::NOT_FOUND {
             return;
@@ -55,9 +61,6 @@ impl Lookups {
         let reply: Value = serde_json::from_slice(body).unwrap_or_default();
         let version = reply["metadata"]["resourceVersion"].as_str().map(str::to_owned);
         self.versions.entry(ObjectRef::new(GroupKind::new("", kind), Some(namespace), name)).or_insert(version);
-        if kind == "Secret" && status.is_success() && !self.secrets.contains(&reply) {
-            self.secrets.push(reply);
-        }
     }
 }
 

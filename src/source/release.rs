@@ -50,9 +50,8 @@ pub fn add_definitions(input: &mut Input, text: &str) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Adds the manifests, the hooks and the notes of a release. The values of the `looked_up` Secrets are masked in the
-/// notes.
-pub fn add(input: &mut Input, json: &str, looked_up: &[serde_json::Value]) -> Result<(), Fault> {
+/// Adds the manifests, the hooks and the notes of a release.
+pub fn add(input: &mut Input, json: &str) -> Result<(), Fault> {
     let RenderedRelease { info, manifest, hooks } = serde_json::from_str(json).map_err(|_| cut_short())?;
     let before = input.manifests.len();
     let hooks = hooks.iter().map(|hook| (hook.path.as_str(), hook.manifest.as_str()));
@@ -63,7 +62,7 @@ pub fn add(input: &mut Input, json: &str, looked_up: &[serde_json::Value]) -> Re
         input.note_empty("the chart's rendering");
     }
     if let Some(notes) = info.notes.filter(|notes| !notes.trim().is_empty()) {
-        input.set_notes(notes, looked_up);
+        input.set_notes(notes, &[]);
     }
     Ok(())
 }
@@ -87,8 +86,8 @@ mod tests {
     fn no_part_of_a_release_passes_for_the_whole() {
         let manifest = "---\n# Source: a/templates/a.yaml\napiVersion: v1\nkind: Secret\nmetadata: {name: a}\n";
         let (json, mut input) = (serde_json::json!({"info": {}, "manifest": manifest}).to_string(), Input::new());
-        assert!((0..json.len()).all(|end| add(&mut input, &json[..end], &[]).is_err()));
-        assert!(add(&mut input, &json, &[]).is_ok());
+        assert!((0..json.len()).all(|end| add(&mut input, &json[..end]).is_err()));
+        assert!(add(&mut input, &json).is_ok());
         assert_eq!(
             Vec::from_iter(input.objects().map(|(_, origin)| origin.to_string())),
             ["rendered a/templates/a.yaml:1"]

@@ -19,6 +19,8 @@ pub const UNFINISHED: &str = "kubectl-applyset/unfinished";
 pub const NOTE: &str = "kubectl-applyset/note";
 /// What a parent has beside the specification's keys and the lock. No member is lost if one of these is.
 pub const NOTES: [&str; 2] = [NOTE, UNFINISHED];
+/// `view` adds it to an object in which it has masked a value of a Secret, so that no run applies the mask.
+pub const MASKED: &str = "kubectl-applyset/masked";
 pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";

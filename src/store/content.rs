@@ -37,6 +37,9 @@ pub(crate) struct PlanContent {
     /// They may quote any Secret, so a file has them sealed or not at all.
     #[serde(default, skip_serializing)]
     pub notes: Option<String>,
+    /// The values of Secrets that other manifests quote. A file has them sealed.
+    #[serde(skip)]
+    pub quoted: Vec<String>,
 }
 
 /// What tells one cluster from another.
@@ -70,12 +73,15 @@ pub(crate) struct Entry {
     pub abridged: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manifest: Option<Value>,
+    /// If the change is secret, the manifest with the known values of Secrets masked.
+    #[serde(skip)]
+    pub masked: Option<Value>,
 }
 
 impl PlanContent {
     pub fn input(&self) -> Input {
         let mut input = Input::new();
-        for Entry { change, origin, early, abridged, manifest } in &self.operations {
+        for Entry { change, origin, early, abridged, manifest, .. } in &self.operations {
             let (Some(manifest), Some(origin)) = (manifest, origin) else { continue };
             let left_out = match change.action {
                 Action::Skip => Some(change.detail.clone().unwrap_or("the plan skips it".into())),
@@ -87,6 +93,7 @@ impl PlanContent {
         if let Some(notes) = &self.notes {
             input.set_notes(notes, &[]);
         }
+        input.confidential.values.clone_from(&self.quoted);
         input
     }
 

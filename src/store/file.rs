@@ -23,7 +23,8 @@ use crate::{
 const FORMAT: &str = "kubectl-applyset/plan";
 const VERSION: u64 = 2;
 
-/// The manifest and the changes of one entry. After those of the entries come the notes, if there are any.
+/// The manifest and the changes of one entry. After those of the entries come the notes, as a text, and the quoted
+/// values, as a list, if there are any.
 type Hidden = (Option<Value>, Option<Vec<FieldChange>>);
 
 fn unusable(cause: impl std::fmt::Display) -> Error {
@@ -37,7 +38,7 @@ fn checksum(document: &Value) -> String {
 
 /// Takes the true values out of `entry`, and leaves masks.
 fn hide(entry: &mut Entry, is_sealed: bool) -> Hidden {
-    let hidden = (entry.manifest.clone(), entry.change.fields.clone());
+    let hidden = (std::mem::replace(&mut entry.manifest, entry.masked.take()), entry.change.fields.clone());
     if let Some(manifest) = &mut entry.manifest {
         let paths = if entry.change.object.group_kind.is_secret() { secret::value_paths(manifest) } else { Vec::new() };
         *manifest = secret::mask(manifest, &paths, None);
@@ -68,6 +69,9 @@ pub(super) fn write(content: &PlanContent, key: Option<&str>) -> Result<String, 
     let secret = content.operations.iter_mut().filter(|entry| entry.change.secret);
     let mut hidden = Vec::from_iter(secret.map(|entry| hide(entry, key.is_some())));
     hidden.extend(content.notes.take().map(|notes| (Some(notes.into()), None)));
+    if !content.quoted.is_empty() {
+        hidden.push((Some(json!(content.quoted)), None));
+    }
     let mut document = json!(content);
     (document["format"], document["version"]) = (FORMAT.into(), VERSION.into());
     if let Some(key) = key.filter(|_| !hidden.is_empty()) {
@@ -116,13 +120,19 @@ pub(super) fn read(bytes: &[u8], key: Option<&str>) -> Result<PlanContent, Error
     let mut hidden = hidden.into_iter();
     for entry in content.operations.iter_mut().filter(|entry| entry.change.secret) {
         match hidden.next() {
-            Some(true_values) => (entry.manifest, entry.change.fields) = true_values,
+            Some(true_values) => {
+                entry.masked = entry.manifest.take();
+                (entry.manifest, entry.change.fields) = true_values;
+            }
             None if entry.manifest.is_some() => return Err(damaged("its sealed part is missing")),
             None => {}
         }
     }
-    if let Some((Some(Value::String(notes)), _)) = hidden.next() {
-        content.notes = Some(notes);
+    for value in hidden.filter_map(|(value, _)| value) {
+        match value {
+            Value::String(notes) => content.notes = Some(notes),
+            quoted => content.quoted = secret::texts(&quoted),
+        }
     }
     if version == 1 {
         content.operations.iter_mut().for_each(from_format_1);

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::content::Entry;
 use crate::{
     manifest::Manifest,
-    model::{Action, Change, ChangeSet, Lifecycle, SavedChange, Step, StepId},
-    object::{remove, secret},
+    model::{Action, Change, ChangeSet, Intent, Lifecycle, SavedChange, Step, StepId},
+    object::{Masker, remove, secret},
     plan::input::secrecy::Secrecy,
     schedule::{
         build::Schedule,
@@ -29,17 +29,31 @@ pub(crate) fn entries(schedule: &Schedule<'_>, manifests: &[Manifest]) -> Vec<En
         }
         Task::Remove { index, .. } => {
             let change = Change::of_stale(&changes.stale[index]);
-            let change = change.save(&changes.intent, secrecy.covers(change.object));
-            Some(Entry { change, origin: None, early: false, abridged: false, manifest: None })
+            let change = change.save(&changes.intent, is_secret(&change, &changes.intent, &secrecy));
+            Some(Entry { change, origin: None, early: false, abridged: false, manifest: None, masked: None })
         }
         _ => None,
     };
     schedule.operations.iter().filter_map(entry).collect()
 }
 
+/// The known values in the manifests of `entries` other than Secrets. A run of the plan cannot look them up again.
+pub(crate) fn quoted(entries: &[Entry], masker: &Masker) -> Vec<String> {
+    let quoting = entries.iter().filter(|entry| entry.change.secret && !entry.change.object.group_kind.is_secret());
+    quoting.flat_map(|entry| &entry.manifest).flat_map(|manifest| masker.found_in(manifest)).collect()
+}
+
+/// Whether the fields of `change` hold values of Secrets.
+fn is_secret(change: &Change<'_>, intent: &Intent, secrecy: &Secrecy) -> bool {
+    let fields = change.save(intent, false).fields.unwrap_or_default();
+    let mut values = fields.iter().flat_map(|field| [&field.before, &field.after]).flatten();
+    secrecy.covers(change.object) || values.any(|value| intent.masker.occurs_in(value))
+}
+
 /// A manifest that holds secrets is kept only if it may be sent.
 fn of_step(step: &Step, change: Change<'_>, changes: &ChangeSet, manifest: &Manifest, secrecy: &Secrecy) -> Entry {
-    let (desired, is_secret) = (&step.desired, secrecy.covers(change.object));
+    let (desired, masker) = (&step.desired, &changes.intent.masker);
+    let is_secret = masker.occurs_in(&manifest.value) || is_secret(&change, &changes.intent, secrecy);
     let is_for_a_failure = desired.hook.as_ref().is_some_and(|hook| hook.is_for(Lifecycle::Rollback));
     let may_run = change.hook.is_some() || (changes.hooks.are_due && is_for_a_failure);
     let is_left_out = change.action == Action::Skip || desired.exclusion.is_some();
@@ -50,17 +64,24 @@ fn of_step(step: &Step, change: Change<'_>, changes: &ChangeSet, manifest: &Mani
         origin: Some(desired.origin.clone()),
         early: manifest.is_early,
         abridged: is_abridged,
-        manifest: Some(if is_abridged { abridged(&manifest.value) } else { manifest.value.clone() }),
+        manifest: Some(if is_abridged { abridged(&manifest.value, masker) } else { manifest.value.clone() }),
+        masked: (is_secret && is_sent).then(|| masker.object(&manifest.value)),
     }
 }
 
 /// As much of `manifest` as says which object it is, and what it goes after.
-fn abridged(manifest: &Value) -> Value {
+fn abridged(manifest: &Value, masker: &Masker) -> Value {
     let mut short = json!({"apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "metadata": {}});
     for key in ["name", "generateName", "namespace", "labels", "annotations"] {
         manifest["metadata"].get(key).into_iter().for_each(|value| short["metadata"][key] = value.clone());
     }
     // Its targets are gone with the rest.
     remove(&mut short, "/metadata/annotations", keys::APPLY_TIME_MUTATION);
-    secret::mask(&short, &[], None)
+    short = secret::mask(&short, &[], None);
+    for section in ["/metadata/labels", "/metadata/annotations"] {
+        if let Some(Value::Object(map)) = short.pointer_mut(section) {
+            map.retain(|_, value| !masker.occurs_in(value));
+        }
+    }
+    short
 }

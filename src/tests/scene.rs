@@ -218,7 +218,8 @@ impl Scene {
         self.source.iter().for_each(|text| _ = input.add_reader("source", text.as_bytes()));
         let kinds = Kinds { served: &catalog(), declared: &Catalog::default() };
         let (parent, namespace) = (Target::new(&Resource::secrets(), &set.parent), "home".into());
-        let intent = Intent { set, parent, namespace, options, input: Arc::default(), names: OptionNames::default() };
+        let (names, masker) = (OptionNames::default(), Default::default());
+        let intent = Intent { set, parent, namespace, options, input: Arc::default(), names, masker };
         let input = prepare(input, &kinds, &intent, &policy, &run).unwrap();
         Intent {
             input: Arc::new(PreparedInput { deploy: self.deploy, is_chart: self.deploy.is_some(), ..input }),

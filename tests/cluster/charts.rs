@@ -43,13 +43,16 @@ fn a_chart_sees_what_it_would_under_helm_3_and_4() {
                 ("templates/facts.yaml", &facts),
                 ("templates/password.yaml", PASSWORD),
                 ("templates/widget.yaml", &widget),
-                ("templates/NOTES.txt", "Welcome to {{ .Values.c }}, with hunter2."),
+                ("templates/NOTES.txt", "Welcome to {{ .Values.c }}, with swordfish."),
             ],
         );
         let dependencies =
             "dependencies: [{name: db, version: 1.0.0}, {name: extra, version: 1.0.0, condition: extra.enabled}]";
         s.file("shop/Chart.yaml", format!("apiVersion: v2\nname: shop\nversion: 1.0.0\n{dependencies}\n"));
-        s.chart("shop/charts/db", &[("templates/db.yaml", &secret("db").to_string())]);
+        s.chart(
+            "shop/charts/db",
+            &[("templates/db.yaml", &secret("db").set("/stringData/password", "swordfish").to_string())],
+        );
         s.chart("shop/charts/extra", &[("crds/gadget.yaml", &crd(&group, "Gadget").to_string())]);
         s.file("beside.yaml", configmap("beside"));
         let run = |verb: &str| {
@@ -167,7 +170,7 @@ fn a_second_release_leaves_the_definitions_to_the_first() {
 #[test]
 fn notes_show_no_secret_that_was_looked_up_and_a_plan_has_them_only_sealed() {
     let s = Sandbox::new("chart-notes");
-    s.create(secret("outside"), "someone");
+    s.create(secret("outside").set("/stringData/password", "swordfish"), "someone");
     let notes = r#"Log in with {{ (lookup "v1" "Secret" .Release.Namespace "outside").data.password | b64dec }}."#;
     s.chart("shop", &[("templates/a.yaml", &data("a: b")), ("templates/NOTES.txt", notes)]);
     for key in ["", "key"] {

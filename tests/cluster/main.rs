@@ -29,6 +29,7 @@ mod invariants;
 mod library;
 mod list_view;
 mod lock;
+mod masking;
 mod max_prune;
 mod messages;
 mod migrate;

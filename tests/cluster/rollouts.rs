@@ -105,11 +105,12 @@ fn a_failure_shows_a_bounded_log_that_is_masked_and_cannot_drive_the_terminal() 
     s.create(Doc::new("v1", "Secret", "outside").set("/stringData/key", "swordfish"), "someone");
     let web =
         playing(deployment("web"), "crash").set(&format!("{APP}/envFrom"), json!([{"secretRef": {"name": "outside"}}]));
-    let log = format!("login hunter2 swordfish\n\u{1b}[2J\rwiped\n{}\n", "x".repeat(5000));
+    let log = format!("login barracuda swordfish\n\u{1b}[2J\rwiped\n{}\n", "x".repeat(5000));
     let proxy =
         Proxy::start(&s, move |seen| if seen.is("GET", "/log") { Action::Text(log.clone()) } else { Action::Pass });
+    let login = secret("login").set("/stringData/password", "barracuda");
     let apply =
-        |flags| s.apply([secret("login"), web.clone()]).args("--wait --fail-fast --timeout=1h").args(flags).via(&proxy);
+        |flags| s.apply([login.clone(), web.clone()]).args("--wait --fail-fast --timeout=1h").args(flags).via(&proxy);
 
     let output = apply("--log-lines=7").fails(1).has("| login *** ***").has("code 3").has("before it restarted");
     output.lacks("\u{1b}").lacks("\r").lacks("x".repeat(600));
@@ -155,13 +156,13 @@ fn two_hundred_workloads_need_no_more_watches_than_two() {
 #[test]
 fn a_containers_last_words_show_no_secret_that_its_pod_names() {
     let (s, _kubelet) = cluster_with_pods("cause-secret");
-    s.create(secret("outside"), "someone");
+    s.create(secret("outside").set("/stringData/password", "swordfish"), "someone");
     s.apply(pod("app").set("/spec/containers/0/envFrom", json!([{"secretRef": {"name": "outside"}}]))).ok();
     play_all(&s, "crash");
     let mut status = s.object("pod/app")["status"].clone();
-    status["containerStatuses"][0]["lastState"]["terminated"]["message"] = "postgres://u:hunter2@db".into();
+    status["containerStatuses"][0]["lastState"]["terminated"]["message"] = "postgres://u:swordfish@db".into();
     s.patch_status("pod/app", status);
     for command in ["status set", "status set --wait --log-lines=0"] {
-        s.plugin(command).fails(1).has("postgres://u:***@db").lacks("hunter2");
+        s.plugin(command).fails(1).has("postgres://u:***@db").lacks("swordfish");
     }
 }

@@ -69,8 +69,16 @@ fn a_container_with_no_probe_that_exits_fails_with_its_log() {
     let env = json!([{"name": "PASSWORD", "valueFrom": {"secretKeyRef": {"name": "login", "key": "password"}}}]);
     let web = running(r"echo cannot log in with $PASSWORD; echo -e '\033[2J'; sleep 2; exit 3")
         .set(&format!("{APP}/env"), env);
-    let output = s.apply([secret("login"), web]).args("--wait --fail-fast --timeout=170s").fails(1);
-    output.has("code 3").has("every new pod is failing").has("| cannot log in with ***").lacks("hunter2").lacks("\x1b");
+    let output = s
+        .apply([secret("login").set("/stringData/password", "swordfish"), web])
+        .args("--wait --fail-fast --timeout=170s")
+        .fails(1);
+    output
+        .has("code 3")
+        .has("every new pod is failing")
+        .has("| cannot log in with ***")
+        .lacks("swordfish")
+        .lacks("\x1b");
     eventually("the kubelet backs off", || {
         record(s, "crash");
         s.plugin("status set").run().stdout.contains("CrashLoopBackOff")

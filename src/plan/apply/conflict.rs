@@ -41,7 +41,7 @@ pub(super) fn explain(failure: &Failure, patch: &Patch, intent: &Intent) -> Stri
         conflicts.retain(is_firm);
     }
     let content = live.value();
-    let causes = listed(conflicts.iter().map(|conflict| describe(conflict, live, &content, patch)));
+    let causes = listed(conflicts.iter().map(|conflict| describe(conflict, live, &content, patch, intent)));
     let mut paths: Vec<String> = patch.desired.ignored.iter().map(ToString::to_string).collect();
     paths.extend(conflicts.iter().filter_map(|conflict| Some(conflict.found.as_ref()?.1.to_json_path())));
     if conflicts.iter().all(|conflict| role(conflict) == Some(Role::Person)) {
@@ -93,13 +93,13 @@ pub(super) fn behind_invalidity(failure: &Failure, patch: &Patch, intent: &Inten
     })
 }
 
-fn describe(conflict: &Conflict<'_>, live: &Live, content: &Value, patch: &Patch) -> String {
+fn describe(conflict: &Conflict<'_>, live: &Live, content: &Value, patch: &Patch, intent: &Intent) -> String {
     let Conflict { field, owner, found } = conflict;
     let Some((entry, path)) = found else { return format!("{field} is owned by {owner}") };
     let when = entry.time.as_ref().map(|time| format!(", which last wrote at {time}")).unwrap_or_default();
     let is_secret = live.reference.group_kind.is_secret() || !patch.body.secrets.is_empty();
-    let values = match [content, patch.body.value()].map(|object| path.get(object)) {
-        [Some(theirs), Some(ours)] if !is_secret => format!(" (live {}, manifest {})", brief(theirs), brief(ours)),
+    let values = match [content, patch.body.value()].map(|object| path.get(object).map(|it| intent.masker.object(it))) {
+        [Some(theirs), Some(ours)] if !is_secret => format!(" (live {}, manifest {})", brief(&theirs), brief(&ours)),
         _ => String::new(),
     };
     format!("{field} is owned by {}{when}{values}", Value::from(entry.name.as_str()))

@@ -47,6 +47,11 @@ impl Secrecy {
         source.group_kind.is_secret() || candidates(source, target).iter().any(|source| self.0.contains(source))
     }
 
+    /// The values that `live` has taken from Secrets.
+    pub fn taken_by(&self, live: &Live) -> Vec<String> {
+        taken_values(live, |source| self.holds(source, &live.reference))
+    }
+
     /// The JSON pointers to mask in `content`, or `None` if the object has nothing to do with Secrets.
     pub fn paths(&self, object: &ObjectRef, content: &Value) -> Option<Vec<String>> {
         let mut paths = object.group_kind.is_secret().then(|| secret::value_paths(content));
@@ -68,6 +73,9 @@ pub(crate) fn taken_values(live: &Live, hold: impl Fn(&ObjectRef) -> bool) -> Ve
 
 /// Whether a manifest has the mask that `view` prints, where no substitution will overwrite it.
 pub(super) fn is_masked(desired: &Desired) -> bool {
+    if Section::Annotations.get(&desired.body, keys::MASKED).is_some() {
+        return true;
+    }
     let mut places = flows_into(&desired.body).into_iter().flat_map(|(_, path)| places(&path, &desired.body));
     places.any(|place| {
         desired.body.pointer(&place).is_some_and(|value| value == secret::MASK)
