@@ -119,10 +119,16 @@ impl JsonOutput {
 
 #[derive(Args)]
 pub struct ManagerArg {
-    /// The field manager of the members. Any other than kubectl conflicts with kubectl's own applies
-    #[arg(long, value_name = "NAME", default_value = "kubectl")]
+    /// The field manager of the members [default: applyset; kubectl in a set stamped for kubectl]
+    #[arg(long, value_name = "NAME")]
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    pub field_manager: String,
+    field_manager: Option<String>,
+}
+
+impl ManagerArg {
+    pub fn configure(&self, engine: Engine) -> Engine {
+        self.field_manager.iter().fold(engine, Engine::field_manager)
+    }
 }
 
 #[derive(Args)]

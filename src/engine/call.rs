@@ -75,7 +75,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn set(&self, target: &Target, parent: Option<&Arc<Live>>) -> Set {
-        Set::new(&target.object, parent.map(Arc::as_ref), &self.engine.field_manager)
+        Set::new(&target.object, parent.map(Arc::as_ref), self.engine.field_manager.as_deref(), &self.engine.tooling)
     }
 
     /// The intent of a call with no input, if it may write to the set of `parent`.
@@ -114,10 +114,11 @@ impl<'a> Call<'a> {
         let take = |known, prefetch| snapshot::take(&self.cluster, catalog, known, intent, detail, prefetch);
         let first = take((parent, recorded), prefetch).await?;
         let known = (first.parent.as_deref(), &first.recorded);
-        let snapshot = match observe::hints::of_lost_parent(&self.cluster, catalog, &intent.set, known, &first.labelled).await? {
-Some(recorded) => take((first.parent, recorded), Prefetch::default()).await?,
-None => first,
-};
+        let snapshot =
+            match observe::hints::of_lost_parent(&self.cluster, catalog, &intent.set, known, &first.labelled).await? {
+                Some(recorded) => take((first.parent, recorded), Prefetch::default()).await?,
+                None => first,
+            };
         self.learn_secrets(intent, &snapshot);
         Ok(snapshot)
     }

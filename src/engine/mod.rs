@@ -30,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     model::{Approval, OptionNames},
     report::{Event, Listener, Report},
-    spec::{Tooling, keys},
+    spec::Tooling,
 };
 
 /// Works on the sets of one cluster.
@@ -41,7 +41,7 @@ use crate::{
 pub struct Engine {
     client: kube::Client,
     server: Option<String>,
-    field_manager: String,
+    field_manager: Option<String>,
     tooling: Tooling,
     concurrency: usize,
     request_timeout: Option<Duration>,
@@ -59,7 +59,7 @@ impl Engine {
         Self {
             client,
             server: None,
-            field_manager: keys::MEMBER_MANAGER.into(),
+            field_manager: None,
             tooling: Tooling::default(),
             concurrency: 64,
             request_timeout: None,
@@ -72,11 +72,11 @@ impl Engine {
         }
     }
 
-    /// The manager of the members' fields. The default, `kubectl`, lets a set move to and from kubectl without
-    /// conflicts.
+    /// The manager of the members' fields. The default is `applyset` in a set that is stamped `kubectl-applyset`, and
+    /// `kubectl` in any other.
     #[must_use]
     pub fn field_manager(self, name: impl Into<String>) -> Self {
-        Self { field_manager: name.into(), ..self }
+        Self { field_manager: Some(name.into()), ..self }
     }
 
     /// The server's address. A saved plan records it, and goes by it where nothing else tells clusters apart.

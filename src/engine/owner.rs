@@ -62,8 +62,7 @@ pub(super) async fn owner(call: &Call<'_>, name: &ObjectName) -> Result<Owner, E
         if let Some(id) = last.label(keys::PART_OF).map(SetId::from_label) {
             let claimants = || parents.iter().filter(|parent| parent.label(keys::ID) == Some(id.as_str()));
             let parent = claimants().find(|parent| SetId::of(&parent.reference) == id).or(claimants().next());
-            let reference = &parent.unwrap_or(last).reference;
-            let set = Set { id, ..Set::new(reference, parent.map(Arc::as_ref), &call.engine.field_manager) };
+            let set = Set { id, ..call.set(&Target::of(parent.unwrap_or(last)), parent) };
             if set.membership(last) == Membership::Member {
                 return Ok(found(&set.id, parent.map(|parent| parent.reference.clone()), set.explain(last)));
             }

@@ -45,7 +45,7 @@ pub(super) async fn plan(
         deploy: changes.hooks.deploy.unwrap_or(Deploy::Upgrade),
         is_chart: intent.input.is_chart,
         runs_hooks: changes.hooks.are_due,
-        options: SavedOptions::new(options, &engine.field_manager, &engine.tooling),
+        options: SavedOptions::new(options, engine.field_manager.clone(), &engine.tooling),
         quoted: record::quoted(&operations, call.masker()),
         operations,
         lookups: lookups
@@ -64,7 +64,7 @@ pub(super) async fn apply(
     given: &RunOptions,
 ) -> Result<Report, Error> {
     let tooling = saved.options.tooling.as_ref().unwrap_or(&engine.tooling).clone();
-    let engine = engine.clone().field_manager(&saved.options.field_manager).tooling(tooling);
+    let engine = Engine { field_manager: saved.options.field_manager.clone(), tooling, ..engine.clone() };
     let (options, mut run) = saved.options.for_a_run(given)?;
     if saved.read_only {
         run.preflight = Some(true);

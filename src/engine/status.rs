@@ -71,7 +71,8 @@ pub(super) async fn status(call: &Call<'_>, set: &SetRef, options: &StatusOption
         view::learn_secrets(call, &lives);
     }
     // The causes are in the result, so they are not told as events again.
-    let (muted, manager) = (call.cluster.with_recorder(call.cluster.recorder().muted()), &call.engine.field_manager);
+    let muted = call.cluster.with_recorder(call.cluster.recorder().muted());
+    let manager = &call.set(&opened.target, opened.live.as_ref()).manager;
     let (judge, explainer) = (waiter(&call.cluster), waiter(&muted));
     let members = call
         .cluster

@@ -37,7 +37,7 @@ pub(super) async fn transact<F: Future<Output = Result<ChangeSet, Error>>>(
     let (mut lock, mut written) = (None, Hints::default());
     let result = under_lock(call, opened, plan, &mut lock, &mut written).await;
     if let Some(lock) = lock {
-        parent::unlock(&call.cluster, lock, &written, &call.engine.field_manager, &call.engine.tooling).await;
+        parent::unlock(&call.cluster, lock, &written, call.engine.field_manager.as_deref(), &call.engine.tooling).await;
     }
     result
 }

@@ -3,6 +3,7 @@
 //! It decides nothing. What the cluster answers goes to the planner's stages, which say what follows.
 
 mod apply;
+mod changeover;
 mod execution;
 mod hook;
 pub(crate) mod journal;

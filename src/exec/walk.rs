@@ -4,7 +4,7 @@ use std::sync::PoisonError;
 
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 
-use super::{apply, execution::Execution, hook, journal::Journal, prune, queue::ReadyQueue, set, stuck};
+use super::{apply, changeover, execution::Execution, hook, journal::Journal, prune, queue::ReadyQueue, set, stuck};
 use crate::{
     report::Error,
     schedule::{
@@ -70,11 +70,10 @@ async fn perform(x: &Execution<'_>, id: Id) -> Result<State, Error> {
         }
         (_, Err(blocked)) => blocked.state(),
         // These look at what earlier writes have brought about.
-        (Task::Unstick { .. } | Task::AwaitUnused(_) | Task::Narrow(_) | Task::VerifyEmpty(_), _)
-            if x.writer.is_dry_run() =>
-        {
-            State::Done
-        }
+        (
+            Task::Unstick { .. } | Task::AwaitUnused(_) | Task::Narrow(_) | Task::ChangeOver(..) | Task::VerifyEmpty(_),
+            _,
+        ) if x.writer.is_dry_run() => State::Done,
         (Task::Join, _) => State::Done,
         (Task::AwaitAnyReady(of), _) => apply::await_any_ready(x, of).boxed().await,
         (Task::Widen(record), _) => x.writer.write_record(record).boxed().await.map(done)?,
@@ -85,6 +84,7 @@ async fn perform(x: &Execution<'_>, id: Id) -> Result<State, Error> {
         (&Task::Relabel { index, position }, _) => set::relabel(x, &x.changes.relabels[index], position).boxed().await,
         (Task::ConfirmLock, _) => x.writer.confirm_lock().boxed().await.map(done)?,
         (Task::Narrow(narrowing), _) => set::narrow(x, narrowing).boxed().await?,
+        (Task::ChangeOver(direction, hints), _) => changeover::change_over(x, *direction, hints).boxed().await?,
         (Task::Repair(record), _) => x.writer.repair(set::parent(x)?, record).boxed().await.map(done)?,
         (Task::VerifyEmpty(hints), _) => set::verify_empty(x, hints).boxed().await?,
         (Task::Fail(message), _) => {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{content, merge, owners::FieldOwners, stored::is_stored_as};
+use super::{content, manager::holder, merge, owners::FieldOwners, stored::is_stored_as};
 use crate::{
     object::{
         GroupKind, Live, Path,
@@ -25,6 +25,7 @@ pub(crate) struct Effect {
 impl Effect {
     /// The other writers that own the field.
     pub fn holders<'a>(&'a self, live: &'a Live, manager: &'a str) -> impl Iterator<Item = &'a Manager> {
+        let manager = holder(live, manager);
         let others = live.meta.managed_fields.iter().filter(move |it| !it.is_apply_of(manager) && !it.is_status());
         others.filter(|entry| match self.path.share_of(&entry.fields()) {
             Share::At(_) => true,

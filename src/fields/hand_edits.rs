@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{ignored, owners::FieldOwners, roles::Role};
+use super::{ignored, manager::applied, owners::FieldOwners, roles::Role};
 use crate::{
     object::{
         FieldPattern, Live, Path,
@@ -64,7 +64,7 @@ pub(crate) fn settled(
     ignored: &[Path],
     manager: &str,
 ) -> Vec<EditedField> {
-    let ours = live.applied_by(manager).map(Manager::fields).unwrap_or_default();
+    let ours = applied(live, manager).map(Manager::fields).unwrap_or_default();
     let is_dropped = |item: &Path| item.get(manifest).is_none() && item.is_in(&ours);
     let mut settled = Vec::new();
     for entry in Role::Person.among(live, manager) {
@@ -88,7 +88,7 @@ pub(crate) fn find(
     ignored: &[Path],
     manager: &str,
 ) -> Vec<EditedField> {
-    let ours = live.applied_by(manager).map(Manager::fields).unwrap_or_default();
+    let ours = applied(live, manager).map(Manager::fields).unwrap_or_default();
     let mut edits = Vec::new();
     for entry in Role::Person.among(live, manager) {
         for path in Path::all_in(&entry.fields(), &|item| item.get(manifest).is_none() && !item.is_in(&ours)) {

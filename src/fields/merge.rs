@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use super::owners::FieldOwners;
+use super::{manager::applied, owners::FieldOwners};
 use crate::object::{
     Live, Path,
     fields::{Fields, ItemKey, children, drop_owned, named_by, part_at, unite},
@@ -20,7 +20,7 @@ pub(crate) fn merged(live: &Live, body: &Value, field_owners: &FieldOwners) -> V
 /// `after`, the result of an apply with no ownership transfer, less what the apply removes once the transfer is made.
 pub(crate) fn transferred(after: &Live, field_owners: &FieldOwners, manager: &str) -> Value {
     let (mut object, mut spared) = (after.value(), field_owners.spared());
-    unite(&mut spared, after.applied_by(manager).map(|ours| ours.fields()).unwrap_or_default());
+    unite(&mut spared, applied(after, manager).map(|ours| ours.fields()).unwrap_or_default());
     drop_owned(&mut object, &field_owners.ours, &spared);
     object
 }

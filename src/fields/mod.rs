@@ -4,6 +4,7 @@ pub(crate) mod content;
 pub(crate) mod effect;
 pub(crate) mod hand_edits;
 pub(crate) mod ignored;
+pub(crate) mod manager;
 pub(crate) mod merge;
 pub(crate) mod owners;
 pub(crate) mod restoration;

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::roles::Role;
+use super::{manager::holder, roles::Role};
 use crate::{
     object::{
         Live, Path,
@@ -41,7 +41,7 @@ pub(crate) struct FieldOwners {
 impl FieldOwners {
     /// The owners of the fields of `live`. The fields that the last client-side apply named count as ours.
     pub fn of(live: &Live, manager: &str) -> Self {
-        let entries = &live.meta.managed_fields;
+        let (entries, manager) = (&live.meta.managed_fields, holder(live, manager));
         let first = live.applied_by(manager).or(Role::ClientSide.among(live, manager).next());
         let api_version = first.map_or(live.resource.api_version(), |entry| entry.api_version.clone());
         let time = entries.iter().filter_map(|entry| entry.time.clone()).max();
@@ -141,6 +141,17 @@ impl FieldOwners {
             path.take_from(&mut ours);
         }
         Self { ours, is_changed: true, ..self.clone() }
+    }
+
+    /// The name of our entry.
+    pub fn manager(&self) -> &str {
+        &self.own.name
+    }
+
+    /// Gives our entry to `manager`, which must have none.
+    pub fn rename(&mut self, manager: &str) {
+        self.is_changed |= self.own.name != manager;
+        self.own.name = manager.into();
     }
 
     /// Counts `claimants` among the tools that go.

@@ -1,5 +1,6 @@
 //! Who is behind an entry of `managedFields`. The server records only the name of a program.
 
+use super::manager::{applied, holder};
 use crate::{
     object::{Live, Section, fields::Manager},
     spec::keys,
@@ -7,7 +8,7 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
-    /// The applies of this run's field manager.
+    /// The set's applies.
     Ours,
     /// A local merge of ours, which an apply has yet to follow.
     Merge,
@@ -50,11 +51,18 @@ impl Role {
         let name = entry.name.as_str();
         let is_bookkeeping = name == keys::LAST_APPLIED_MANAGER || name.starts_with(keys::PARENT_MANAGER);
         // These keep the annotation up to date, and on an object that we have applied they are edits all the same.
-        let is_edit = || ["kubectl-edit", "kubectl-replace"].contains(&name) && live.applied_by(manager).is_some();
+        let is_edit = || ["kubectl-edit", "kubectl-replace"].contains(&name) && applied(live, manager).is_some();
         let wrote_annotation =
             || live.annotation(keys::LAST_APPLIED).is_some() && entry.owns(Section::Annotations, keys::LAST_APPLIED);
-        if entry.is_apply_of(manager) {
+        // An adoption takes the entry of a client-side apply away, so one beside ours has come since.
+        let is_later_apply = || {
+            let has_annotation = live.annotation(keys::LAST_APPLIED).is_some();
+            name == keys::CLIENT_SIDE_MANAGER && has_annotation && live.applied_by(keys::OWN_MANAGER).is_some()
+        };
+        if entry.is_apply_of(holder(live, manager)) {
             Self::Ours
+        } else if entry.is_apply_of(keys::KUBECTL_MANAGER) || is_later_apply() {
+            Self::Person
         } else if name == keys::MERGE_MANAGER {
             Self::Merge
         } else if is_bookkeeping || entry.is_status() {

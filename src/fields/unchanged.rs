@@ -5,7 +5,12 @@
 
 use serde_json::{Map, Value};
 
-use super::{content, owners, stored::is_stored_as};
+use super::{
+    content,
+    manager::{applied, holder, unlabelled},
+    owners,
+    stored::is_stored_as,
+};
 use crate::{
     object::{
         Live,
@@ -16,6 +21,7 @@ use crate::{
 };
 
 pub(crate) fn is_proved(manifest: &Value, live: &Live, manager: &str) -> bool {
+    let manager = holder(live, manager);
     let Some(applied) = live.applied_by(manager) else { return false };
     let api_version = text(manifest, "/apiVersion");
     if applied.api_version != api_version
@@ -33,11 +39,17 @@ pub(crate) fn is_proved(manifest: &Value, live: &Live, manager: &str) -> bool {
     manifest.as_object().is_some_and(|manifest| proof.map(Level::Root, manifest, &node, &live.value()))
 }
 
-/// The last-applied annotation as it is and as it should be, if the server has copied the preconditions of an apply
-/// into it. They would break the next client-side apply.
-pub(crate) fn last_applied_repair(live: &Live) -> Option<(&str, String)> {
+/// The last-applied annotation as it is and as it should be, if `manager` has just applied `body` and the two differ.
+///
+/// For kubectl's manager the server rewrites it, with preconditions that would break the next client-side apply. For ours
+/// it leaves the old manifest there, and with it a Secret's old values.
+pub(crate) fn last_applied_repair<'a>(live: &'a Live, body: &Value, manager: &str) -> Option<(&'a str, String)> {
     let old = live.annotation(keys::LAST_APPLIED)?;
     let mut recorded: Value = serde_json::from_str(old).ok()?;
+    if manager == keys::OWN_MANAGER {
+        let wanted = unlabelled(body.clone());
+        return (wanted != recorded).then(|| (old, format!("{wanted}\n")));
+    }
     let removed = ["uid", "resourceVersion"].map(|key| remove(&mut recorded, "/metadata", key));
     removed.iter().any(Option::is_some).then(|| (old, format!("{recorded}\n")))
 }
@@ -45,13 +57,14 @@ pub(crate) fn last_applied_repair(live: &Live) -> Option<(&str, String)> {
 /// Where the annotation exists, the server rewrites it at each apply by the manager `kubectl`.
 fn last_applied_is_current(manifest: &Value, live: &Live, manager: &str) -> bool {
     let Some(recorded) = live.annotation(keys::LAST_APPLIED) else { return true };
-    manager != keys::MEMBER_MANAGER || serde_json::from_str::<Value>(recorded).is_ok_and(|it| it == *manifest)
+    let is_manifest = |recorded| unlabelled(recorded) == unlabelled(manifest.clone());
+    manager != keys::KUBECTL_MANAGER || serde_json::from_str(recorded).is_ok_and(is_manifest)
 }
 
 /// Whether an apply, real or dry, left the object as it was. The resourceVersion cannot tell: some applies that change
 /// nothing raise it, and a dry run never does.
 pub(crate) fn is_same(before: &Live, after: &Live, manager: &str) -> bool {
-    let owned = |live: &Live| live.applied_by(manager).map(|entry| (entry.api_version.clone(), entry.fields()));
+    let owned = |live: &Live| applied(live, manager).map(|entry| (entry.api_version.clone(), entry.fields()));
     let content = |live: &Live| {
         let mut content = content::essence(live.value(), after.resource.has_status);
         // Its writers escape and order it differently.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     manifest::Problem,
-    object::{GroupKind, ObjectName, Masker, ObjectRef, Target},
+    object::{GroupKind, Masker, ObjectName, ObjectRef, Target},
     options::{Guard, PlanOptions},
     spec::Deploy,
 };

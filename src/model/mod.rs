@@ -28,7 +28,7 @@ pub(crate) use order::{Edge, Need, Order, Phase};
 pub(crate) use ownership::{Claim, Ownership};
 pub(crate) use patch::{ATTEMPTS, Body, Leftovers, OnImmutable, Patch, Precondition, Recreation};
 pub(crate) use saved::{Action, Approval, ChangeCondition, FieldChange, SavedChange, UNKNOWN};
-pub(crate) use set::{Membership, Set};
+pub(crate) use set::{ManagerRecord, Membership, Set};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stale::{Deletion, Stale, Verdict};
 pub(crate) use step::{Decision, Step, WriteFailure};

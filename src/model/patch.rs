@@ -9,6 +9,7 @@ use crate::{
     fields::{
         effect::{self, Effect},
         hand_edits::EditedField,
+        manager::holder,
         merge,
         owners::FieldOwners,
         restoration::Restoration,
@@ -82,6 +83,11 @@ impl Patch {
     /// Who owns the fields of `live` once the ownership transfer is made.
     pub fn field_owners(&self, live: &Live, manager: &str) -> FieldOwners {
         self.transfer.as_ref().map_or_else(|| FieldOwners::of(live, manager), |it| it.field_owners.clone())
+    }
+
+    /// The name that the set's fields have on the object before the ownership transfer.
+    pub fn holder<'a>(&self, manager: &'a str) -> &'a str {
+        self.live.as_ref().map_or(manager, |live| holder(live, manager))
     }
 
     /// Whether it has the branch to delete the object and create it.

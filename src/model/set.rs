@@ -3,7 +3,7 @@
 use super::desired::Desired;
 use crate::{
     object::{Live, ObjectRef, OwnerReference, Section, fields::Manager},
-    spec::{SetId, is_kubectl_family, keys},
+    spec::{Record, SetId, Stamp, Tooling, is_kubectl_family, keys},
 };
 
 /// A set, as far as a decision needs to know it.
@@ -15,6 +15,17 @@ pub(crate) struct Set {
     pub parent_uid: Option<String>,
     /// The field manager of this run.
     pub manager: String,
+    pub record: ManagerRecord,
+}
+
+/// Whether the parent records that no member rests on kubectl's field manager.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ManagerRecord {
+    /// The set is not stamped for us, or this run writes as kubectl.
+    Never,
+    Due,
+    /// A label that only kubectl's apply wrote proves nothing.
+    Written,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,10 +37,13 @@ pub(crate) enum Membership {
     Unproven,
 }
 
-/// The managers of kubectl's commands that set a label because someone asked for it.
-const DELIBERATE: [&str; 6] = [
+const KUBECTL_APPLY: [&str; 2] = [keys::KUBECTL_MANAGER, keys::CLIENT_SIDE_MANAGER];
+
+/// Our managers, and those of kubectl's commands that set a label because someone asked for it.
+const DELIBERATE: [&str; 7] = [
+    keys::OWN_MANAGER,
     keys::MERGE_MANAGER,
-    keys::MEMBER_MANAGER,
+    keys::KUBECTL_MANAGER,
     keys::CLIENT_SIDE_MANAGER,
     keys::LABEL_MANAGER,
     "kubectl-edit",
@@ -37,10 +51,19 @@ const DELIBERATE: [&str; 6] = [
 ];
 
 impl Set {
-    /// `live` is its parent, if that exists.
-    pub fn new(parent: &ObjectRef, live: Option<&Live>, manager: &str) -> Self {
+    /// `live` is its parent, if that exists. With no `manager` given, that follows the stamp that `tooling` gives the set.
+    pub fn new(parent: &ObjectRef, live: Option<&Live>, manager: Option<&str>, tooling: &Tooling) -> Self {
+        let is_ours = Stamp(&tooling.stamp(live.and_then(|live| live.annotation(keys::TOOLING)).map(Stamp))).is_ours();
+        let manager = manager.unwrap_or(if is_ours { keys::OWN_MANAGER } else { keys::KUBECTL_MANAGER });
+        let record = if !is_ours || manager == keys::KUBECTL_MANAGER {
+            ManagerRecord::Never
+        } else if live.is_some_and(Record::has_manager) {
+            ManagerRecord::Written
+        } else {
+            ManagerRecord::Due
+        };
         let parent_uid = live.map(|live| live.meta.uid.clone());
-        Self { id: SetId::of(parent), parent: parent.clone(), parent_uid, manager: manager.into() }
+        Self { id: SetId::of(parent), parent: parent.clone(), parent_uid, manager: manager.into(), record }
     }
 
     pub fn labels(&self, live: &Live) -> bool {
@@ -49,7 +72,10 @@ impl Set {
 
     /// What `live`, which carries the label, is to the set.
     pub fn membership(&self, live: &Live) -> Membership {
-        let owners: Vec<_> = live.owners_of(Section::Labels, keys::PART_OF).collect();
+        let mut owners: Vec<_> = live.owners_of(Section::Labels, keys::PART_OF).collect();
+        if self.record == ManagerRecord::Written {
+            owners.retain(|owner| !KUBECTL_APPLY.contains(&&*owner.name));
+        }
         let deliberate = owners.iter().any(|owner| owner.name == self.manager || DELIBERATE.contains(&&*owner.name));
         let plausible = owners.iter().any(|owner| owner.is_apply()) || live.meta.managed_fields.is_empty();
         if deliberate || (plausible && self.foreign_owner(live).is_none()) {
@@ -68,7 +94,7 @@ impl Set {
         let verdict = match self.membership(live) {
             Membership::Member => "which makes it a member",
             Membership::Copy => "which copied it from an owner",
-            Membership::Unproven => "and not from an apply, so it is unproven and never pruned",
+            Membership::Unproven => "and not from a run of the set, so it is unproven and never pruned",
         };
         format!("{} has a set's label from {writer}, {verdict}", live.reference.short())
     }
@@ -82,15 +108,18 @@ impl Set {
         live.meta.owner_references.iter().find(|owner| Some(&owner.uid) != self.parent_uid.as_ref())
     }
 
-    /// Whether `manager` writes this set's manifests, through us or through kubectl.
-    pub fn is_applier(&self, manager: &Manager) -> bool {
-        [&self.manager, keys::MEMBER_MANAGER, keys::CLIENT_SIDE_MANAGER].contains(&manager.name.as_str())
+    /// Whether `entry` of `live` is from this set's manifests. Beside our own manager, kubectl is a person.
+    pub fn is_applier(&self, entry: &Manager, live: &Live) -> bool {
+        if KUBECTL_APPLY.contains(&&*entry.name) {
+            return live.applied_by(keys::OWN_MANAGER).is_none();
+        }
+        entry.name == self.manager || entry.name == keys::OWN_MANAGER
     }
 
     /// The field manager for one manifest. The parent's must not be the one that holds its hints, which an apply
     /// would remove.
     pub fn manager_of(&self, desired: &Desired) -> &str {
-        if desired.is_parent && self.manager == keys::PARENT_MANAGER { keys::MEMBER_MANAGER } else { &self.manager }
+        if desired.is_parent && self.manager == keys::PARENT_MANAGER { keys::KUBECTL_MANAGER } else { &self.manager }
     }
 }
 
@@ -116,7 +145,13 @@ pub(crate) mod tests {
 
     pub fn set() -> Set {
         let parent = ObjectRef::new(GroupKind::new("", "Secret"), Some("home"), "set");
-        Set { id: SetId::of(&parent), parent, parent_uid: Some("parent".into()), manager: "mine".into() }
+        Set {
+            id: SetId::of(&parent),
+            parent,
+            parent_uid: Some("parent".into()),
+            manager: "mine".into(),
+            record: ManagerRecord::Never,
+        }
     }
 
     /// An object whose label `manager` owns.

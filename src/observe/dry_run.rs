@@ -19,6 +19,7 @@ pub(crate) async fn dry_run(cluster: &Cluster, patch: &Patch, intent: &Intent) -
     patch.objection.clone().map_or(Ok(()), Err)?;
     let (writes, target) = (Writes::dry_run(cluster), patch.target().ok_or_else(Patch::no_kind)?);
     let apply = Apply::of(patch, &target, intent);
+    let apply = Apply { manager: patch.holder(apply.manager), ..apply };
     let answer = writes.apply_over(apply, &patch.yielding).await;
     let with_content = |after: Arc<Live>| (after.clone(), after.value());
     let (Some(live), Some(transfer)) = (&patch.live, &patch.transfer) else { return answer.map(with_content) };

@@ -54,7 +54,7 @@ impl LockedHints {
 
 /// Releases the lock. If kubectl, or a run that took the lock, has meanwhile narrowed the hints past what this run has
 /// `written`, they are widened again: that is safe without the lock, and nobody else knows of those members.
-pub(crate) async fn unlock(cluster: &Cluster, lock: Lock, written: &Hints, manager: &str, tooling: &Tooling) {
+pub(crate) async fn unlock(cluster: &Cluster, lock: Lock, written: &Hints, manager: Option<&str>, tooling: &Tooling) {
     let Some(parent) = lock.release().await else { return };
     let stored = stored(&parent);
     if !stored.is_usable() || written.without(&stored.hints).is_empty() {
@@ -74,14 +74,14 @@ async fn widen(
     cluster: &Cluster,
     target: &Target,
     written: &Hints,
-    manager: &str,
+    manager: Option<&str>,
     tooling: &Tooling,
 ) -> Result<(), Error> {
     let catalog = observe::parent::discover(cluster).await?;
     let is_ours =
         |live: &Arc<Live>| live.annotation(keys::TOOLING).is_some_and(|stamp| tooling.may_write(Stamp(stamp)));
     while let Some(parent) = observe::parent::read(cluster, target).await?.filter(is_ours) {
-        let (set, stored) = (Set::new(&target.object, Some(&parent), manager), stored(&parent).hints);
+        let (set, stored) = (Set::new(&target.object, Some(&parent), manager, tooling), stored(&parent).hints);
         let hints = observe::hints::narrowed(cluster, &catalog, &set, &stored.union(written), &stored).await?;
         if hints == stored {
             break;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     cluster::{Apply, Class, Cluster, Detail, Writes},
-    fields::{restoration::Restoration, unchanged},
+    fields::{manager::handing_back, restoration::Restoration, unchanged},
     model::{ATTEMPTS, Deletion, Intent, ParentAction, Patch, Precondition, Recreation},
     object::{Failure, Live, ObjectRef, Sign, Target},
     observe::dry_run::{self, dry_run},
@@ -165,14 +165,15 @@ impl<'a> Writer<'a> {
             *has_written = true;
         }
         let reply = if needs_reply || live.is_some() { Detail::Whole } else { Detail::Metadata };
-        let guarded = Apply { precondition: patch.precondition(live.as_deref()), reply, ..plain };
+        let manager = patch.transfer.as_ref().map_or(patch.holder(plain.manager), |it| it.field_owners.manager());
+        let guarded = Apply { manager, precondition: patch.precondition(live.as_deref()), reply, ..plain };
         let mut after = match writes.apply_over(guarded, &patch.yielding).await {
             // Not every aggregated API server ignores a resourceVersion on create.
             Err(failure) if live.is_none() && failure.shows(Sign::VersionOnCreate) => writes.apply(plain).await?,
             written => written?,
         };
         *has_written = true;
-        if let Some((old, new)) = unchanged::last_applied_repair(&after) {
+        if let Some((old, new)) = unchanged::last_applied_repair(&after, plain.body, manager) {
             // It touches only what this run has just written, so it needs no lease.
             let owed = Writes::stored(self.cluster, Class::Owed);
             match owed.swap_annotation(&target, (keys::LAST_APPLIED, old, &new), keys::LAST_APPLIED_MANAGER).await {
@@ -249,10 +250,18 @@ impl<'a> Writer<'a> {
         Ok(lingering.filter(|_| !self.is_dry_run()))
     }
 
-    /// Sets the member label to `id`, or removes it.
+    /// Sets the member label to `id`, or removes it and hands the fields back to kubectl.
     pub async fn relabel(&self, live: &Live, id: Option<&SetId>, manager: &str) -> Result<(), Failure> {
         let Some(writes) = self.writes().await? else { return Ok(()) };
-        writes.patch_metadata(live, json!({"labels": {keys::PART_OF: id.map(SetId::as_str)}}), manager).await.map(drop)
+        let label = json!({"labels": {keys::PART_OF: id.map(SetId::as_str)}});
+        let metadata = if id.is_some() { label } else { handing_back(live, label) };
+        writes.patch_metadata(live, metadata, manager).await.map(drop)
+    }
+
+    /// Writes `metadata`, which gives the set's fields to another manager.
+    pub async fn rename_manager(&self, live: &Arc<Live>, metadata: Value) -> Result<Arc<Live>, Failure> {
+        let Some(writes) = self.writes().await? else { return Ok(live.clone()) };
+        writes.patch_metadata(live, metadata, keys::LAST_APPLIED_MANAGER).await
     }
 
     pub async fn confirm_lock(&self) -> Result<(), Error> {

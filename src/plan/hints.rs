@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::json;
 
+use super::changeover;
 use crate::{
     model::{ChangeSet, Decision, Hook, Membership, Step, WriteFailure},
     object::Lookup,
@@ -61,6 +62,7 @@ impl PlannedRecord {
         snapshot.hidden().for_each(|unread| needed.keep(unread, recorded));
 
         let (mut first, mut last) = (record.with(wide.clone()), record.clone());
+        first = first.noting(keys::FIELD_MANAGER, changeover::first_record(changes));
         if let Some(deploy) = unfinished(changes) {
             first = first.noting(keys::UNFINISHED, Some(deploy.word()));
         }

@@ -5,6 +5,7 @@
 //! executor comes back here for a new decision on one object.
 
 pub(crate) mod apply;
+pub(crate) mod changeover;
 pub(crate) mod diff;
 pub(crate) mod fsck;
 pub(crate) mod hints;

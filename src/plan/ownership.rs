@@ -94,7 +94,7 @@ impl Claim {
             let name = tool.owner(live)?;
             // kpt writes as `kubectl` too, but by an update, and without the member label.
             let applied_it = |owner: &Manager| {
-                set.is_applier(owner) && (owner.is_apply() || owner.owns(Section::Labels, keys::PART_OF))
+                set.is_applier(owner, live) && (owner.is_apply() || owner.owns(Section::Labels, keys::PART_OF))
             };
             let ours = set.labels(live) && live.owners_of(section, key).any(applied_it);
             (!ours).then(|| Self::Tool { what: tool.what, name: name.into() })
@@ -170,6 +170,6 @@ pub(crate) fn refusal(owner: Option<&Claim>, names: &OptionNames) -> (String, St
 pub(in crate::plan) fn is_skipped_in_place(live: &Live, set: &Set) -> bool {
     [Section::Annotations, Section::Labels].into_iter().any(|section| {
         live.get(section, keys::SKIP).is_some_and(|value| value.eq_ignore_ascii_case("true"))
-            && !live.owners_of(section, keys::SKIP).any(|owner| set.is_applier(owner))
+            && !live.owners_of(section, keys::SKIP).any(|owner| set.is_applier(owner, live))
     })
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::prune::guards;
 use crate::{
+    fields::manager::handing_back,
     model::{ChangeSet, Deletion, ParentAction},
     object::{ListResult, Live, ObjectRef, Section, Target},
     options::Cascade,
@@ -88,7 +89,7 @@ pub(crate) fn fate(parent: &Arc<Live>, action: &ParentAction) -> Fate {
         metadata[Section::Annotations.name()][key] = Value::Null;
     }
     metadata[Section::Annotations.name()][keys::LOCK] = Value::Null;
-    Fate::Strip(metadata)
+    Fate::Strip(handing_back(parent, metadata))
 }
 
 /// How to delete `parent` so that the garbage collector leaves its former members alone. `beside` has the objects of

@@ -70,7 +70,7 @@ fn own_loss(live: &Live, set: &Set) -> Option<String> {
         return None;
     }
     let is_ours = |entry: &&Manager| {
-        set.is_applier(entry) || entry.name == keys::MERGE_MANAGER || entry.owns(Section::Labels, keys::PART_OF)
+        set.is_applier(entry, live) || entry.name == keys::MERGE_MANAGER || entry.owns(Section::Labels, keys::PART_OF)
     };
     let data_keys = |entries: Vec<&Manager>| {
         let maps = entries.into_iter().filter_map(|entry| entry.fields().remove("f:data"));

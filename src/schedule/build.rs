@@ -13,7 +13,7 @@ use crate::{
     model::{ChangeCondition, ChangeSet, Edge, Need, ParentAction, Patch, Phase, Stale, Step, Verdict},
     object::ObjectRef,
     options::{Guard, RolloutOptions},
-    plan::hints::PlannedRecord,
+    plan::{changeover::Changeover, hints::PlannedRecord},
     report::Error,
     spec::Hints,
 };
@@ -41,14 +41,14 @@ pub(crate) struct Schedule<'a> {
 impl<'a> Schedule<'a> {
     /// An error says why the parent cannot be created.
     pub fn new(changes: &'a ChangeSet, rollout: RolloutOptions, on_failure: OnFailure) -> Result<Self, Error> {
-        let record = PlannedRecord::of(changes);
+        let (record, changeover) = (PlannedRecord::of(changes), Changeover::of(changes));
         let parent_creation = match changes.snapshot.parent {
             None => Some(parent_creation::of(changes, record.first.clone())?),
             Some(_) => None,
         };
         let stops_whole = |stale: &Stale| matches!(&stale.verdict, Verdict::Refuse(why) if why.guard != Guard::Shown);
         let needs_lock = match changes.parent {
-            ParentAction::Track => changes.changes_members() || record.differs,
+            ParentAction::Track => changes.changes_members() || record.differs || changeover == Some(Changeover::Back),
             ParentAction::Widen => changes.changes_members(),
             ParentAction::Repair(_) => true,
             ParentAction::Delete | ParentAction::Strip => {
@@ -64,6 +64,7 @@ impl<'a> Schedule<'a> {
         let objects = changes.all_steps().filter(|step| !step.is_ignored()).count();
         let waves = waves::arrange(changes, changes.relabels.len() + objects);
         let size = (objects, changes.relabels.len() + waves.iter().map(Vec::len).sum::<usize>());
+        let changeover = changeover.filter(|_| needs_lock).map(|it| Task::ChangeOver(it, record.wide.clone()));
         let (narrowing, mut gate) = (Narrowing { record: record.last, wide: record.wide, needed: record.needed }, None);
         match &changes.parent {
             ParentAction::Track => gate = Some(add_deploy(&mut layout, waves, needs_lock.then_some(narrowing))),
@@ -71,6 +72,11 @@ impl<'a> Schedule<'a> {
             // The members first: the parent's wrong id is what shows that they are its own, should this be interrupted.
             ParentAction::Repair(record) => drop(layout.add_after(Task::Repair(record.clone()), Need::Success, 0)),
             ParentAction::Delete | ParentAction::Strip => ending::add(&mut layout, waves, &record.written),
+        }
+        // Past the gate no undo follows, which would bring the old entries back.
+        if let Some(task) = changeover {
+            let all = layout.operations.len();
+            layout.add(task, Need::After.of(0..all).chain(Need::Success.of([gate.unwrap_or(all - 1)])));
         }
         let is_early =
             |patch: &Patch| patch.desired.phase == Phase::Early && patch.desired.reference.group_kind.is_admission();

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use crate::{
     model::{Edge, StepId},
     object::ObjectRef,
+    plan::changeover::Changeover,
     spec::{Hints, Record},
 };
 
@@ -64,6 +65,8 @@ pub(crate) enum Task {
         position: usize,
     },
     Narrow(Narrowing),
+    /// Gives the members within these hints the run's field manager.
+    ChangeOver(Changeover, Hints),
     /// Gives the parent this record, and takes the member label off it.
     Repair(Record),
     /// Fails if a fresh list finds a member. kubectl ignores the lock, and may have added some.

@@ -17,8 +17,10 @@ pub const CREATED_FOR: &str = "kubectl-applyset/created-for";
 /// On a parent, from the first write of a run with hooks to its last.
 pub const UNFINISHED: &str = "kubectl-applyset/unfinished";
 pub const NOTE: &str = "kubectl-applyset/note";
+/// On a parent, once no member rests on kubectl's field manager: the one that they have.
+pub const FIELD_MANAGER: &str = "kubectl-applyset/field-manager";
 /// What a parent has beside the specification's keys and the lock. No member is lost if one of these is.
-pub const NOTES: [&str; 2] = [NOTE, UNFINISHED];
+pub const NOTES: [&str; 3] = [NOTE, UNFINISHED, FIELD_MANAGER];
 /// `view` adds it to an object in which it has masked a value of a Secret, so that no run applies the mask.
 pub const MASKED: &str = "kubectl-applyset/masked";
 pub const HELM_HOOK: &str = "helm.sh/hook";
@@ -37,8 +39,10 @@ pub const APPLY_TIME_MUTATION: &str = "config.kubernetes.io/apply-time-mutation"
 pub const MUTATION: &str = "client.lifecycle.config.k8s.io/mutation";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// kubectl's manager for members. Under any other name, moving a set between it and us conflicts.
-pub const MEMBER_MANAGER: &str = "kubectl";
+/// Our manager for the members of a set that is stamped for us.
+pub const OWN_MANAGER: &str = "applyset";
+/// kubectl's manager for members, and ours in any other set.
+pub const KUBECTL_MANAGER: &str = "kubectl";
 /// kubectl's manager for the parent's labels and annotations.
 pub const PARENT_MANAGER: &str = "kubectl-applyset";
 /// The lock has its own manager, so that kubectl's writes to the parent leave it alone.

@@ -43,11 +43,12 @@ impl Record {
     }
 
     fn entries(&self, parent: &ObjectRef, live: Option<&Live>) -> Vec<(Section, &'static str, Option<String>)> {
-        let current = |key| live.and_then(|live| live.annotation(key));
-        let stamp = current(keys::TOOLING).map(Stamp);
+        let stamp = live.and_then(|live| live.annotation(keys::TOOLING)).map(Stamp);
         let tooling = stamp
             .filter(|&stamp| self.tooling.is_satisfied_by(stamp))
             .map_or_else(|| self.tooling.stamp(stamp), |stamp| stamp.0.into());
+        let keeps_manager = Stamp(&tooling).is_ours() && live.is_some_and(Self::has_manager);
+        let current = |key| live?.annotation(key).filter(|_| key != keys::FIELD_MANAGER || keeps_manager);
         let hints = match &self.hints {
             Some(hints) => hints.annotations(parent).map(|(key, value)| (key, Some(value))),
             None => [keys::KINDS, keys::NAMESPACES].map(|key| (key, current(key).map(str::to_owned))),
@@ -82,6 +83,14 @@ impl Record {
             value.into_iter().for_each(|value| body["metadata"][section.name()][key] = value.into());
         }
         body
+    }
+
+    /// Whether `parent` records the members' field manager. On a copy of a parent the key says nothing, since the copies
+    /// of the members have the manager of whoever made them.
+    pub fn has_manager(parent: &Live) -> bool {
+        let mut owners = parent.owners_of(Section::Annotations, keys::FIELD_MANAGER);
+        parent.annotation(keys::TOOLING).is_some_and(|stamp| Stamp(stamp).is_ours())
+            && owners.any(|owner| owner.name == keys::PARENT_MANAGER)
     }
 
     /// Whether an object has any of a parent's keys.

@@ -14,7 +14,7 @@ pub enum Tooling {
     /// A new set is stamped `kubectl-applyset`. A set that is stamped `kubectl` stays so.
     #[default]
     Auto,
-    /// Stamp the set so that kubectl works on it too.
+    /// Stamp the set so that kubectl works on it too, and hand the members' fields to kubectl's field manager.
     Kubectl,
     /// Stamp the set `kubectl-applyset`, which kubectl refuses to work on.
     KubectlApplyset,
@@ -36,6 +36,10 @@ impl<'a> Stamp<'a> {
     /// All before the last slash.
     pub fn name(self) -> &'a str {
         self.0.rsplit_once('/').map_or(self.0, |(name, _)| name)
+    }
+
+    pub fn is_ours(self) -> bool {
+        self.name() == OURS
     }
 
     /// An empty version passes, since kubebuilder-declarative-pattern writes none.

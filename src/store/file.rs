@@ -18,6 +18,7 @@ use crate::{
     },
     plan::input::mutation,
     report::{Error, ErrorKind},
+    spec::keys,
 };
 
 const FORMAT: &str = "kubectl-applyset/plan";
@@ -136,6 +137,8 @@ pub(super) fn read(bytes: &[u8], key: Option<&str>) -> Result<PlanContent, Error
     }
     if version == 1 {
         content.operations.iter_mut().for_each(from_format_1);
+        // It spells out the default of its day.
+        content.options.field_manager.take_if(|name| name == keys::KUBECTL_MANAGER);
     }
     Ok(content)
 }

@@ -17,7 +17,8 @@ use crate::{
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct SavedOptions {
-    pub field_manager: String,
+    /// `None` is the set's default.
+    pub field_manager: Option<String>,
     /// `None` leaves it to the engine that applies the plan.
     pub tooling: Option<Tooling>,
     adopt: Adopt,
@@ -63,10 +64,10 @@ fn parsed<T: std::str::FromStr<Err = ParseError>>(texts: &[String]) -> Result<Ve
 }
 
 impl SavedOptions {
-    pub fn new(options: &ApplyOptions, field_manager: &str, tooling: &Tooling) -> Self {
+    pub fn new(options: &ApplyOptions, field_manager: Option<String>, tooling: &Tooling) -> Self {
         let milliseconds = |duration: Duration| duration.as_millis().try_into().unwrap_or(u64::MAX);
         Self {
-            field_manager: field_manager.into(),
+            field_manager,
             tooling: matches!(tooling, Tooling::Kubectl | Tooling::KubectlApplyset).then(|| tooling.clone()),
             adopt: options.adopt,
             force_conflicts: options.force_conflicts,

@@ -3,6 +3,7 @@
 mod approval;
 mod decisions;
 mod defaults;
+mod field_manager;
 mod guards;
 mod hooks;
 mod policy;

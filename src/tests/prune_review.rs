@@ -95,7 +95,7 @@ fn a_container_goes_only_once_its_contents_are_known_to_go_too() {
     let crd = "widgets.example.com";
     for (row, (name, contents, is_refused)) in [
         ("far", holding(&[ours, cm("kube-root-ca.crt"), cm("child").owned_by("kube-root-ca.crt")]), false),
-("far", holding(&[cm("child").owned_by("outside")]), true),
+        ("far", holding(&[cm("child").owned_by("outside")]), true),
         ("far", holding(&[cm("theirs").terminating()]), false),
         ("far", holding(&[cm("theirs")]), true),
         ("far", holding(&[member(cm("added"))]), true),

@@ -6,10 +6,10 @@ use crate::rig::*;
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
-/// The fields of `object` that the manager `kubectl` has applied.
+/// The fields of `object` that our manager has applied.
 fn our_fields(object: &Value) -> &Value {
     let mut entries = object["metadata"]["managedFields"].as_array().unwrap().iter();
-    &entries.find(|entry| entry["manager"] == "kubectl" && entry["operation"] == "Apply").unwrap()["fieldsV1"]
+    &entries.find(|entry| entry["manager"] == "applyset" && entry["operation"] == "Apply").unwrap()["fieldsV1"]
 }
 
 #[test]

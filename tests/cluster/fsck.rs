@@ -130,6 +130,12 @@ fn a_borrowed_id_is_corrected_and_its_members_stay_with_their_set() {
 #[test]
 fn missing_or_malformed_tooling_is_restored_so_that_both_tools_can_work() {
     let s = applied_shop("tooling");
+    // The members' field manager shows whose set it is.
+    annotate(&s, "secret/set", TOOLING, Value::Null);
+    finds_and_mends(&s, &["missing-tooling"], shop());
+    s.kubectl_apply_set(configmap("a")).fails(1).has("kubectl-applyset");
+
+    s.apply(shop()).arg("--tooling=kubectl").ok();
     for (value, code) in [(Value::Null, "missing-tooling"), (json!("v1.2"), "malformed-tooling")] {
         annotate(&s, "secret/set", TOOLING, value);
         s.apply(shop()).fails(1).has("--fix");

@@ -283,7 +283,7 @@ fn an_object_that_changes_between_the_list_and_the_delete_is_judged_again() {
             "gone" => s.delete(&reference),
             _ => {
                 s.delete(&reference);
-                s.server_apply(configmap(name).label(PART_OF, &set_id(s)), "kubectl");
+                s.server_apply(configmap(name).label(PART_OF, &set_id(s)), "applyset");
             }
         }
         Action::Pass

@@ -50,7 +50,7 @@ fn every_command_that_writes_takes_the_lock_and_readers_do_not() {
     let s = Sandbox::new("lock-verbs");
     let _holder = lock_holder(&s);
     // Work for `fsck --fix` and for `migrate`.
-    s.server_apply(secret("leaked").label(PART_OF, &set_id(&s)), "kubectl");
+    s.server_apply(secret("leaked").label(PART_OF, &set_id(&s)), "applyset");
     let legacy = configmap("legacy").label("app", &s.ns);
     s.create(legacy.annotate("kubectl.kubernetes.io/last-applied-configuration", "{}"), "kubectl-client-side-apply");
     s.file("in.yaml", configmap("b"));

@@ -18,6 +18,7 @@ mod diff;
 mod differential;
 mod failed_reads;
 mod faults;
+mod field_manager;
 mod fsck;
 mod fsck_fix;
 mod guards;

@@ -17,7 +17,7 @@ fn a_project_is_guarded_as_its_namespace_and_a_mirror_is_no_leak() {
     let id = s.object("secret/set")["metadata"]["labels"]["applyset.kubernetes.io/id"].take();
     s.server_apply(
         custom("authorization.openshift.io", "Role", "reader").label(PART_OF, id.as_str().unwrap()),
-        "kubectl",
+        "applyset",
     );
     s.plugin("fsck set").ok();
 

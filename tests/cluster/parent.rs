@@ -23,6 +23,7 @@ fn the_record_is_the_one_that_kubectl_writes() {
     let record = || {
         let mut metadata = s.object("secret/set")["metadata"].take();
         let tooling = metadata["annotations"][TOOLING].take();
+        metadata["annotations"].as_object_mut().unwrap().remove(crate::field_manager::RECORD);
         let member = s.object("deployment/web")["metadata"]["labels"].take();
         (tooling, [metadata["labels"].take(), metadata["annotations"].take(), member])
     };

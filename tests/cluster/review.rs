@@ -58,7 +58,7 @@ fn what_has_moved_refuses_the_whole_plan_before_any_write() {
         let mut old = s.object(&format!("configmap/{name}"));
         s.delete(&format!("configmap/{name}"));
         old["metadata"] = json!({"name": name, "labels": old["metadata"]["labels"]});
-        drop(s.server_apply(Doc(old), "kubectl"));
+        drop(s.server_apply(Doc(old), "applyset"));
     };
     let mark = |name: &'static str, key: &'static str| {
         move |s: &Sandbox| drop(s.patch(name, json!({"metadata": {"annotations": {key: "true"}}}), "someone"))

@@ -89,7 +89,8 @@ fn every_kind_of_drift_and_edit_is_seen() {
             configmap("untouched"),
         ]
     };
-    s.apply(input(false)).ok();
+    // In a set of our own, the client-side apply would be an edit by hand.
+    s.apply(input(false)).arg("--tooling=kubectl").ok();
     s.patch("configmap/key-removed", json!({"data": {"other": null}}), "editor");
     s.patch("secret/edited", json!({"data": {"password": "bmV3"}}), "editor");
     s.kubectl("apply -f -").stdin(two("client-side")).ok();

@@ -103,7 +103,7 @@ impl RemovalArgs {
         }
         let session = global.connect().await?;
         let mut remove = async |engine: Engine, dry_run| {
-            let engine = self.write.configure(engine.field_manager(&self.manager.field_manager));
+            let engine = self.write.configure(self.manager.configure(engine));
             match remove(engine, &set, dry_run).await {
                 Err(error) if self.ignore_not_found && error.kind() == ErrorKind::NotFound => Ok(Report::default()),
                 result => result,

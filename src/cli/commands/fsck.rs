@@ -75,7 +75,7 @@ impl FsckCommand {
         let mut options = FsckOptions::default();
         (options.fix, options.change_ids, options.dry_run) = (self.fix, change_ids, self.write.dry_run);
         let check = async |engine: Engine| {
-            let engine = engine.tooling(self.tooling.get()).field_manager(&self.manager.field_manager);
+            let engine = self.manager.configure(engine).tooling(self.tooling.get());
             self.write.configure(engine).fsck(&sets, &options).await
         };
         let report = session.query(check).await?;

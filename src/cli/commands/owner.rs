@@ -28,7 +28,7 @@ pub struct OwnerCommand {
 
 impl OwnerCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
-        let owner = async |engine: Engine| engine.field_manager(self.manager.field_manager).owner(&self.object).await;
+        let owner = async |engine: Engine| self.manager.configure(engine).owner(&self.object).await;
         let owner = global.connect().await?.query(owner).await?;
         if self.output.is_json() {
             console::json(&owner);

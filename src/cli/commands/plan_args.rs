@@ -217,6 +217,6 @@ impl PlanArgs {
     }
 
     pub fn configure(&self, engine: Engine) -> Engine {
-        engine.field_manager(&self.manager.field_manager).tooling(self.tooling.get())
+        self.manager.configure(engine).tooling(self.tooling.get())
     }
 }

@@ -49,7 +49,7 @@ impl ReleaseCommand {
             usage_error("name the objects to release as KIND/NAME; disband releases all").exit();
         }
         let release = async |engine: Engine| {
-            let engine = self.write.configure(engine.field_manager(self.manager.field_manager));
+            let engine = self.write.configure(self.manager.configure(engine));
             engine.release(&set, &objects, self.write.dry_run).await
         };
         global.connect().await?.write(self.output.format(), release).await

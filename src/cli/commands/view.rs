@@ -36,7 +36,7 @@ impl ViewCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let set = self.set.required();
         let secrets = if self.show_secrets { Secrets::Shown } else { Secrets::Masked };
-        let view = async |engine: Engine| engine.field_manager(self.manager.field_manager).view(&set, secrets).await;
+        let view = async |engine: Engine| self.manager.configure(engine).view(&set, secrets).await;
         let view = global.connect().await?.query(view).await?;
         match self.output {
             Some(ListFormat::Json) => console::json(&view.to_list()),

@@ -104,14 +104,15 @@ pub(super) async fn fsck(call: &Call<'_>, sets: &Sets, options: &FsckOptions) ->
         Some(opened) => opened.catalog.clone(),
         None => Arc::new(discover(cluster).await?),
     };
-    let mut set_index = set_index::take(cluster, &catalog, opened.as_ref(), namespace, &engine.field_manager).await;
+    let manager = engine.field_manager.as_deref().unwrap_or(keys::KUBECTL_MANAGER);
+    let mut set_index = set_index::take(cluster, &catalog, opened.as_ref(), namespace, manager).await;
     // Only its orphans can tell which of the two Secrets of a bare name a lost parent was.
     if let (Sets::One(set), Some(first), Err(error)) = (sets, &opened, &set_index)
         && error.kind() == ErrorKind::NotFound
         && let Some(other) = other(set, &first.target)
     {
         let second = call.open(&SetRef::from(&other)).await?;
-        match set_index::take(cluster, &catalog, Some(&second), namespace, &engine.field_manager).await {
+        match set_index::take(cluster, &catalog, Some(&second), namespace, manager).await {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             found => (opened, set_index) = (Some(second), found),
         }
@@ -120,7 +121,7 @@ pub(super) async fn fsck(call: &Call<'_>, sets: &Sets, options: &FsckOptions) ->
 
     let mut report =
         FsckReport { sets: set_index.seen.parents.len(), unseen: set_index.unseen.clone(), ..FsckReport::default() };
-    report.suspects = set_index::suspects(cluster, &catalog, &set_index.seen.parents, &engine.field_manager).await?;
+    report.suspects = set_index::suspects(cluster, &catalog, &set_index.seen.parents, manager).await?;
     for parent in &set_index.seen.parents {
         let target = Target::of(parent);
         let set = call.set(&target, Some(parent));

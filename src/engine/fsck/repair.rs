@@ -39,7 +39,11 @@ pub(super) async fn mend(
             // The scan is older than this look at the parent, so what is to be dropped is listed again.
             hints = hints::narrowed(cluster, catalog, set, &hints, &minimal).await?;
         }
-        let record = Record { hints: Some(hints), tooling: tooling_for(engine, Some(&parent)), ..stored.record };
+        let record = Record {
+            hints: Some(hints),
+            tooling: tooling_for(engine, Some(&parent), evidence.labelled),
+            ..stored.record
+        };
         let intent = Intent { set: set.clone(), ..call.intent(&opened.target, None)? };
         Ok(relabel::repair(&evidence.strays, record, intent, Some(parent)))
     };
@@ -63,7 +67,7 @@ pub(super) async fn rebuild(
         for live in orphans.iter().filter(|live| set.membership(live) == Membership::Member) {
             hints.cover(&live.reference);
         }
-        let record = Record::new(hints, false, tooling_for(engine, None));
+        let record = Record::new(hints, false, tooling_for(engine, None, orphans));
         Ok(relabel::repair(&[], record, call.intent(target, None)?, None))
     };
     call.finish(transact(call, lost, plan).await).map(|(changes, _)| describe(&changes))
@@ -81,9 +85,10 @@ fn identity(parent: &Live) -> (&str, Option<&str>, Option<&str>) {
 }
 
 /// Where nothing says which tool made the set, it is stamped so that both kubectl and we can work on it.
-fn tooling_for(engine: &Engine, parent: Option<&Live>) -> Tooling {
+fn tooling_for(engine: &Engine, parent: Option<&Live>, members: &[Arc<Live>]) -> Tooling {
     let stamp = parent.and_then(|parent| parent.annotation(keys::TOOLING));
-    let is_known = stamp.is_some_and(|stamp| engine.tooling.may_write(Stamp(stamp)));
+    let is_known = stamp.is_some_and(|stamp| engine.tooling.may_write(Stamp(stamp)))
+        || members.iter().any(|live| live.applied_by(keys::OWN_MANAGER).is_some());
     if engine.tooling == Tooling::Auto && !is_known { Tooling::Kubectl } else { engine.tooling.clone() }
 }
 

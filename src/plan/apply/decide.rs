@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     fields::{
+        manager::applied,
         restoration::{self, Way},
         unchanged,
     },
@@ -152,8 +153,8 @@ pub(crate) fn decide(case: &Case<'_>, intent: &Intent) -> Decision {
         claimants.extend(ownership::claimants(live, set).cloned());
     }
     let has_merged = earlier.and_then(|earlier| earlier.transfer.as_ref()).is_some_and(|transfer| transfer.is_merge);
-    let approach =
-        applied_over.map(|live| sharing::approach(body.value(), live, &taken, &tries.leftovers, has_merged, manager));
+    let approach = applied_over
+        .map(|live| sharing::approach(body.value(), live, &taken, &tries.leftovers, has_merged, manager, set));
     let sharing::Approach { transfer, mut yielding, objection } = approach.unwrap_or_default();
     yielding.extend_from_slice(&claimants);
     // An undo goes back to `before`, so that must hold nothing of this run's, and all that others wrote until then.
@@ -189,7 +190,7 @@ pub(crate) fn decide(case: &Case<'_>, intent: &Intent) -> Decision {
 
 /// Whether the object, which `earlier` saw as it was `then`, may be as it is `now` through a write of this run.
 fn may_differ_by_our_write(earlier: &Patch, then: &Arc<Live>, now: Option<&Live>, manager: &str) -> bool {
-    let applied_at = |live: Option<&Live>| live?.applied_by(manager)?.time.clone();
+    let applied_at = |live: Option<&Live>| applied(live?, manager)?.time.clone();
     earlier.transfer.is_some()
         || earlier.restoration.is_some()
         || earlier.before.as_ref().is_none_or(|before| !Arc::ptr_eq(before, then))

@@ -11,7 +11,7 @@ use crate::{
         roles::Role,
         transfer::OwnershipTransfer,
     },
-    model::{Body, Desired, Intent, Leftovers},
+    model::{Body, Desired, Intent, Leftovers, ManagerRecord, Set},
     object::{Failure, Live, Path, Section, fields::Manager, text},
     options::HandEdits,
     plan::input::plain::is_placeholder,
@@ -75,8 +75,14 @@ pub(super) fn approach(
     leftovers: &Leftovers,
     has_merged: bool,
     manager: &str,
+    set: &Set,
 ) -> Approach {
     let (content, mut field_owners) = (live.value(), FieldOwners::of(live, manager));
+    // The members of a set that is still to change over do so together, at the end of the run.
+    let is_of_the_set = set.has_member(live) || live.reference == set.parent;
+    if manager == keys::OWN_MANAGER && (set.record == ManagerRecord::Written || !is_of_the_set) {
+        field_owners.rename(manager);
+    }
     // The server counts the defaults that it adds among the changes of a merge.
     if has_merged && Role::Merge.among(live, manager).next().is_some() {
         field_owners = field_owners.confined_to(body);

@@ -295,7 +295,7 @@ impl Evidence<'_> {
 
     fn unproven(&self) -> Option<Finding> {
         let unproven = self.labelled.iter().filter(|live| self.set.membership(live) == Membership::Unproven);
-        let message = "objects have its label, but not from an apply; we never prune them, kubectl would";
+        let message = "objects have its label, but not from a run of the set; we never prune them, kubectl would";
         let remedy =
             format!("if they are the set's, add them to its input; if not: kubectl label KIND/NAME {}-", keys::PART_OF);
         self.about("unproven-member", unproven.filter(|live| !live.is_terminating()), message, remedy)

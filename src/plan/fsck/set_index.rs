@@ -10,7 +10,7 @@ use super::{
     findings::{Coverage, Evidence, ManagedBy},
 };
 use crate::{
-    model::{Membership, Set},
+    model::{ManagerRecord, Membership, Set},
     object::{Absence, Catalog, Definitions, ListResult, Live, ObjectRef, Resource, Section, Unread},
     spec::{Recorded, SetId, StoredHints, Tooling, keys},
 };
@@ -166,7 +166,13 @@ pub(crate) fn by_id(objects: Vec<Arc<Live>>, parents: &[Arc<Live>], manager: &st
         let id = SetId::from_label(live.label(keys::PART_OF).unwrap_or_default());
         let parent_uid = parents.get(&id).map(|parent| parent.meta.uid.clone());
         // Membership rests on the parent's uid alone, so an orphan can stand in for its name.
-        let set = Set { parent: live.reference.clone(), id, parent_uid, manager: manager.into() };
+        let set = Set {
+            parent: live.reference.clone(),
+            id,
+            parent_uid,
+            manager: manager.into(),
+            record: ManagerRecord::Never,
+        };
         if set.membership(&live) == Membership::Copy {
             copies.push((set.id, live));
         } else {

@@ -1,6 +1,6 @@
 //! Objects that may have lost the member label to somebody's `kubectl apply --server-side`.
 //!
-//! That apply has our field manager and not the label, so the server removes it. No trace of the set is left.
+//! Where the members have kubectl's field manager, that apply removes the label. No trace of the set is left.
 
 use std::sync::Arc;
 

@@ -45,7 +45,7 @@ pub(crate) fn keep_owned(body: &Value, live: &Live, set: &Set) -> Option<Value> 
     if live.reference.group_kind.parts() != ("batch", "Job") || body.pointer("/spec/selector").is_some() {
         return None;
     }
-    let appliers = live.meta.managed_fields.iter().filter(|manager| set.is_applier(manager));
+    let appliers = live.meta.managed_fields.iter().filter(|manager| set.is_applier(manager, live));
     let owned: Vec<Value> = appliers.map(|manager| manager.fields().into()).collect();
     let owns = |pointer| owned.iter().any(|fields| fields.pointer(pointer).is_some());
     let old = owns("/f:spec/f:template/f:metadata").then(|| live.value()).filter(is_generated)?;

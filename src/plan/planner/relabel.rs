@@ -29,8 +29,8 @@ pub(crate) fn disband(intent: Intent, snapshot: Snapshot) -> ChangeSet {
 
 /// Takes `objects` into a set, which need not exist.
 pub(crate) fn migrate(objects: &[Arc<Live>], intent: Intent, snapshot: Snapshot) -> ChangeSet {
-    // As if the last client-side apply had set the label, so that the first `apply` takes it over with the rest.
-    relabelling(ChangeSet::new(intent, snapshot, ParentAction::Widen), objects, true, keys::CLIENT_SIDE_MANAGER)
+    // The first `apply` takes the label over from this manager.
+    relabelling(ChangeSet::new(intent, snapshot, ParentAction::Widen), objects, true, keys::MERGE_MANAGER)
 }
 
 /// Gives a parent, which may be lost, `record`, and its `strays` the true id.

@@ -87,7 +87,7 @@ fn unproven(live: &Live, intent: &Intent) -> Option<Verdict> {
 pub(crate) fn explain_unproven(live: &Live, set: &Set, names: &OptionNames) -> String {
     let mut writers = live.owners_of(Section::Labels, keys::PART_OF).map(|owner| owner.name.as_str());
     format!(
-        "{} is unproven, so it is not pruned: it has the label of {}, but from {}, not from an apply; if it is not \
+        "{} is unproven, so it is not pruned: it has the label of {}, but from {}, not from a run of the set; if it is not \
          the set's, run `kubectl label {} {}-`; if it is, add it to the input or prune it with {force}",
         live.reference,
         set.parent.short(),

@@ -103,7 +103,7 @@ fn other_values_of_those_keys_keep_nothing() {
 #[test]
 fn fsck_names_an_object_that_lost_its_label_to_a_server_side_apply_and_still_passes() {
     let s = fully_visible("stripped");
-    s.apply([configmap("stays"), configmap("victim")]).ok();
+    s.apply([configmap("stays"), configmap("victim")]).arg("--tooling=kubectl").ok();
     s.create(configmap("bystander"), "controller");
     s.plugin("fsck").ok().lacks("configmap/");
     s.kubectl("apply --server-side -f -").stdin(configmap("victim")).ok();

@@ -2,6 +2,7 @@
 
 use super::fixture;
 use crate::{
+    field_manager::RECORD,
     fsck::damage::{TOOLING, annotate, fully_visible},
     invariants::lock_of,
     rig::*,
@@ -47,6 +48,23 @@ impl Restored {
         assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
     }
 
+    /// A run that writes gives every member our field manager, and changes nothing else of it.
+    fn changes_over(&self) {
+        let s = &self.s;
+        let members = || ["configmap/settings", "secret/login", "deployment/web", "service/web"].map(|it| s.object(it));
+        let before = members();
+        s.apply(format!("{}---\n{}", self.manifests, configmap("new").0)).ok().has("6 unchanged");
+        for (mut before, after) in before.into_iter().zip(members()) {
+            assert_eq!(before["metadata"]["managedFields"][0]["manager"].take(), "kubectl");
+            before["metadata"]["managedFields"][0]["manager"] = "applyset".into();
+            before["metadata"]["resourceVersion"] = after["metadata"]["resourceVersion"].clone();
+            assert_eq!(after, before);
+        }
+        assert_eq!(s.object("secret/set")["metadata"]["annotations"][RECORD], "applyset");
+        s.apply(&self.manifests).ok().has("1 pruned");
+        self.is_unchanged();
+    }
+
     /// Leaves one member, less a field that only its stored managedFields can show to be the set's.
     fn prunes(&self) {
         let s = &self.s;
@@ -88,6 +106,7 @@ fn a_set_of_format_1_opens_is_unchanged_and_prunes() {
     let set = Restored::new("plain");
     set.opens();
     set.is_unchanged();
+    set.changes_over();
     set.prunes();
     assert_eq!(set.tool(), "kubectl-applyset");
 

@@ -168,7 +168,7 @@ fn whenever_we_say_unchanged_a_real_apply_changes_nothing() {
     let id = s.object("secret/set")["metadata"]["labels"]["applyset.kubernetes.io/id"].take();
     let assert_settled = |doc: &Doc, live: Value, claim: &str| {
         let member = doc.clone().label("applyset.kubernetes.io/part-of", id.as_str().unwrap());
-        assert_eq!(substance(live), substance(s.server_apply(member, "kubectl")), "{claim}: {doc}");
+        assert_eq!(substance(live), substance(s.server_apply(member, "applyset")), "{claim}: {doc}");
     };
     let mut genomes = [(); OBJECTS].map(|()| [(); GENES].map(|()| usize::from(rng.u16(..))));
     let (mut proofs, mut changes, mut drifts) = (0, 0, 0);

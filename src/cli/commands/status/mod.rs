@@ -64,7 +64,7 @@ impl StatusCommand {
         let set = (!self.all_namespaces).then(|| self.set.required());
         let reading = self.sources.are_given().then(|| self.sources.start());
         let session = global.connect().await?;
-        let configure = |engine: Engine| engine.field_manager(&self.manager.field_manager);
+        let configure = |engine: Engine| self.manager.configure(engine);
         let Some(set) = set else {
             let all = session.query(async |engine| all::find(&configure(engine), &options).await).await?;
             return all.print(self.output.is_json(), global.quiet);
