@@ -71,7 +71,7 @@ impl Options {
             (Scenario::Folder, _) if self.folder.is_none() => false,
             (_, Tool::Applyset) => true,
             (_, Tool::Baseline) => self.baseline.is_some(),
-            (Scenario::Fsck | Scenario::Chain | Scenario::Folder, _) => false,
+            (Scenario::Fsck | Scenario::Chain | Scenario::Masking | Scenario::Folder, _) => false,
             (Scenario::Standard, _)
             | (Scenario::Small | Scenario::Crowded, Tool::Bare | Tool::Kubectl | Tool::Helm) => true,
             // kubectl and Helm would take most of an hour over the large set.

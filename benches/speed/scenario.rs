@@ -28,6 +28,7 @@ pub enum Scenario {
     Crowded,
     Fsck,
     Chain,
+    Masking,
     Folder,
 }
 
@@ -55,6 +56,7 @@ impl Trial {
             Scenario::Small => life(&plane, &runner, small, 0)?,
             Scenario::Crowded => life(&plane, &runner, small, services * 100)?,
             Scenario::Chain => chain(&plane, &runner, services * 50)?,
+            Scenario::Masking => masking(&plane, &runner, services * 5)?,
             Scenario::Folder => folder(&plane, &runner, options.folder.as_deref().ok_or("give --folder")?)?,
             Scenario::Fsck => {
                 let seeder = Runner::new(self.tool, options, &plane, Link::Loopback)?;
@@ -138,6 +140,25 @@ fn chain(plane: &Plane, runner: &Runner, objects: usize) -> Result<Outcome> {
     settle();
     let cost = runner.run(&format!("apply {SET} -n {NAMESPACE} -f all.yaml --dry-run=client"), 0)?;
     Ok((format!("{objects} objects in a chain of dependencies"), vec![(Step::Plan, cost)]))
+}
+
+/// A diff in which each ConfigMap quotes the value of a Secret. Twice the `--services` should take twice as long.
+fn masking(plane: &Plane, runner: &Runner, secrets: usize) -> Result<Outcome> {
+    create_namespace(plane, NAMESPACE)?;
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut objects = Vec::new();
+    for index in 0..secrets {
+        let value = String::from_iter(iter::repeat_with(|| rng.alphanumeric()).take(3000));
+        for (kind, field) in [("Secret", "stringData"), ("ConfigMap", "data")] {
+            let metadata = json!({"name": format!("o{index}")});
+            let object = json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: {"key": value}});
+            objects.push(format!("---\n{}", serde_yaml::to_string(&object)?));
+        }
+    }
+    runner.write_input(&objects)?;
+    settle();
+    let cost = runner.run(&format!("diff {SET} -n {NAMESPACE} -f all.yaml --read-only"), 1)?;
+    Ok((format!("{secrets} Secrets of 3 kB, each quoted once"), vec![(Step::Plan, cost)]))
 }
 
 /// Somebody's real manifests.

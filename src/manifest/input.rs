@@ -205,8 +205,10 @@ impl Input {
 
     /// Helm's warnings, and the gaps.
     pub(crate) fn warnings(&self) -> Vec<String> {
-        let gaps = self.gaps().into_iter();
-        gaps.map(|gap| format!("{}: {}", gap.origin, gap.cause)).chain(self.source_warnings.iter().cloned()).collect()
+        // That the whole input is empty is an error, or meant.
+        let gaps = if self.manifests.is_empty() { self.walker.gaps().collect() } else { self.gaps() };
+        let gaps = gaps.iter().map(|gap| format!("{}: {}", gap.origin, gap.cause));
+        gaps.chain(self.source_warnings.iter().cloned()).collect()
     }
 
     fn add_document(&mut self, document: Document, source: &Arc<str>) {

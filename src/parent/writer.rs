@@ -25,7 +25,7 @@ use crate::{
             upstream::Upstream,
         },
         ownership,
-        parent::{Fate, fate},
+        parent::{self, Fate, fate},
     },
     report::Error,
     schedule::outcome::Removed,
@@ -254,7 +254,8 @@ impl<'a> Writer<'a> {
     pub async fn relabel(&self, live: &Live, id: Option<&SetId>, manager: &str) -> Result<(), Failure> {
         let Some(writes) = self.writes().await? else { return Ok(()) };
         let label = json!({"labels": {keys::PART_OF: id.map(SetId::as_str)}});
-        let metadata = if id.is_some() { label } else { handing_back(live, label) };
+        let metadata =
+            if id.is_some() { label } else { handing_back(live, parent::disowning(live, &self.intent.set, label)) };
         writes.patch_metadata(live, metadata, manager).await.map(drop)
     }
 

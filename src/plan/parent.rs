@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::prune::guards;
 use crate::{
     fields::manager::handing_back,
-    model::{ChangeSet, Deletion, ParentAction},
-    object::{ListResult, Live, ObjectRef, Section, Target},
+    model::{ChangeSet, Deletion, ParentAction, Set},
+    object::{ListResult, Live, ObjectRef, Section, Target, items},
     options::Cascade,
     report::{Error, ErrorKind},
     spec::{Record, SetId, Stamp, Tooling, keys},
@@ -89,7 +89,9 @@ pub(crate) fn fate(parent: &Arc<Live>, action: &ParentAction) -> Fate {
         metadata[Section::Annotations.name()][key] = Value::Null;
     }
     metadata[Section::Annotations.name()][keys::LOCK] = Value::Null;
-    Fate::Strip(handing_back(parent, metadata))
+    // If it is a member of another set, the fields are that set's.
+    let is_in_another_set = parent.label(keys::PART_OF).is_some_and(|id| Some(id) != parent.label(keys::ID));
+    Fate::Strip(if is_in_another_set { metadata } else { handing_back(parent, metadata) })
 }
 
 /// How to delete `parent` so that the garbage collector leaves its former members alone. `beside` has the objects of
@@ -98,4 +100,17 @@ pub(crate) fn cascade(parent: &Live, beside: &ListResult) -> Cascade {
     let staying = beside.objects.iter().filter(|live| !live.is_terminating());
     let owns_any = staying.flat_map(|live| &live.meta.owner_references).any(|owner| owner.uid == parent.meta.uid);
     if owns_any || !beside.unread.is_empty() { Cascade::Orphan } else { Cascade::Background }
+}
+
+/// The patch `metadata`, which releases `live`, so that it also drops a reference to a Secret or ConfigMap parent as its
+/// owner. The garbage collector would otherwise delete it when the set ends.
+pub(crate) fn disowning(live: &Live, set: &Set, mut metadata: Value) -> Value {
+    if let Some(uid) =
+        set.parent_uid.as_deref().filter(|uid| set.parent.group_kind.is_built_in() && live.is_owned_by(uid))
+    {
+        let content = live.value();
+        let others = items(&content, "/metadata/ownerReferences").iter().filter(|owner| owner["uid"] != uid);
+        metadata["ownerReferences"] = others.cloned().collect();
+    }
+    metadata
 }

@@ -26,6 +26,18 @@ pub(super) fn violations(changes: &ChangeSet) -> Vec<(Problem, bool)> {
             violations.push(violation(live, "prune", loss, mark));
         }
     }
+    for run in changes.hooks.runs.iter().filter(|run| run.deletes_old) {
+        let Some(old) = run.old.as_deref().filter(|old| !is_disposable(old)) else { continue };
+        let own = own_loss(old, &intent.set).filter(|_| run.deletes_ordinary_member());
+        if let Some(loss) = own.or_else(|| loss_along(old, &dependents, intent)) {
+            violations.push(violation(
+                old,
+                "delete",
+                loss,
+                "that is a hook's delete policy, so give it a keep key".into(),
+            ));
+        }
+    }
     // An object that may be skipped as invalid is, and does not stop the others.
     let recreated = changes.patches().filter(|patch| patch.is_immutable && patch.may_recreate());
     for (live, loss) in recreated.filter_map(|patch| recreation_loss(patch, intent)) {

@@ -63,6 +63,7 @@ fn data_goes_only_with_consent() {
         (blind(doc("StatefulSet/db").with(policy, "Retain")), ""),
         (blind(doc("Widget/w")), "data"),
         (blind(cm("a")), ""),
+        (Scene::new([helm(login("eA=="), "pre-upgrade")], [filled.clone()]).with(|o| o.hooks = Hooks::Always), "data"),
         (stale(&[filled]), "data"),
         (stale(&[member(login("x"))]), ""),
         (recreated(claim()), "data"),

@@ -165,7 +165,7 @@ fn a_key_removed_from_string_data_goes_whoever_applied_it() {
 
     let names = ["ours", "server-side", "client-side"];
     let input = names.map(|name| with(name, json!({"a": "3"})));
-    s.apply(&input).ok();
+    s.apply(&input).arg("--adopt=unowned").ok();
     for name in names {
         assert_eq!(s.object(&format!("secret/{name}"))["data"], json!({"a": "Mw=="}), "{name}");
     }

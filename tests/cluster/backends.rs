@@ -82,7 +82,7 @@ fn drop_backend(s: &Sandbox, caller: Doc, cause: Cause) -> Option<String> {
         }
         _ => Proxy::recording(s),
     };
-    let mut run = s.apply(configmap("a")).via(&proxy);
+    let mut run = s.apply(configmap("a")).arg("--allow=mass").via(&proxy);
     match cause {
         Cause::InInput => run = run.stdin([configmap("a"), caller]),
         Cause::SkipFlag => run = run.arg("--skip").arg(&reference),
@@ -98,7 +98,7 @@ fn drop_backend(s: &Sandbox, caller: Doc, cause: Cause) -> Option<String> {
     assert!(is_alive(s, &reference), "{reference} was deleted despite {cause:?}");
 
     s.patch(&reference, json!({"metadata": {"annotations": {SKIP: null}, "ownerReferences": null}}), "operator");
-    s.apply(configmap("a")).arg("--wait").ok();
+    s.apply(configmap("a")).args("--wait --allow=mass").ok();
     assert!(!s.exists(&reference) && !BACKEND.iter().any(|object| s.exists(object)), "{reference}, {cause:?}");
     (code != 1 || !lost.is_empty()).then(|| format!("{reference}, {cause:?}: exit code {code}, lost {lost:?}"))
 }
@@ -180,9 +180,12 @@ fn a_webhook_that_stays_keeps_nothing_that_it_does_not_need() {
     let namesakes = backend().map(|doc| doc.ns(&other.ns));
     s.apply([&backend()[..], &namesakes, &rest, &[validating_webhook(&s)]].concat()).ok();
 
-    let output = s.apply(validating_webhook(&s)).run();
+    let output = s.apply(validating_webhook(&s)).arg("--allow=mass").fails(1).has("service/hook").has("2 failed");
+    assert!(s.exists("service/other"), "{output}");
+    let needed = format!("--skip {0}/service/hook --skip {0}/deployment/server", s.ns);
+    let output = s.apply(validating_webhook(&s)).arg("--allow=mass").args(&needed).ok();
     let unneeded = ["service/other", "deployment/other", "configmap/other", "secret/settings"];
     assert!(!unneeded.iter().any(|object| s.exists(object)), "{output}");
     assert!(!BACKEND.iter().any(|object| other.exists(object)), "{output}");
-    output.exits(1).has("service/hook");
+    assert!(BACKEND.iter().all(|object| is_alive(&s, object)), "{output}");
 }

@@ -55,9 +55,10 @@ fn diff_and_dry_runs_predict_what_apply_then_does() {
     ];
 
     let proxy = Proxy::recording(&s);
-    let predicted = document(&diff(&s, &input).args("-o json --show-secrets").via(&proxy).fails(1));
-    let dry_runs = ["client", "server"]
-        .map(|mode| events(&s.apply(&input).args(&format!("-o json --dry-run={mode}")).via(&proxy).ok()));
+    let predicted = document(&diff(&s, &input).args("-o json --show-secrets --adopt=unowned").via(&proxy).fails(1));
+    let dry_runs = ["client", "server"].map(|mode| {
+        events(&s.apply(&input).args(&format!("-o json --adopt=unowned --dry-run={mode}")).via(&proxy).ok())
+    });
     assert!(proxy.writes().is_empty(), "{:#?}", proxy.writes());
     assert_eq!(
         predicted["counts"],
@@ -72,7 +73,7 @@ fn diff_and_dry_runs_predict_what_apply_then_does() {
         }
     };
     assert_side("before");
-    let done = events(&s.apply(&input).args("-o json").ok());
+    let done = events(&s.apply(&input).args("-o json --adopt=unowned").ok());
     assert_side("after");
     assert_eq!(Vec::from_iter(results.iter().map(|result| json!([result["object"], result["outcome"]]))), done);
     assert_eq!(dry_runs, [done.clone(), done]);

@@ -23,12 +23,12 @@ fn check_operator_stays(code: u16, command: fn(&Sandbox) -> Cmd) {
 
 #[test]
 fn an_operator_stays_while_its_kind_may_not_be_listed() {
-    check_operator_stays(403, |s| s.apply(secret("a")));
+    check_operator_stays(403, |s| s.apply(secret("a")).arg("--allow=mass"));
 }
 
 #[test]
 fn an_operator_stays_while_the_list_of_its_served_kind_is_not_found() {
-    check_operator_stays(404, |s| s.apply(secret("a")));
+    check_operator_stays(404, |s| s.apply(secret("a")).arg("--allow=mass"));
 }
 
 #[test]

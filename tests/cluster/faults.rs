@@ -161,8 +161,8 @@ fn an_unreachable_server_fails_with_a_plain_message() {
     let server = format!("https://{}", socket.local_addr().unwrap());
     let output = s.apply(configmap("a")).args(&format!("--server={server} -o json")).fails(1);
     let output = output.has("cannot reach the server").has(&server).has("check the context");
-    // Four requests start together, and each is repeated twice at most.
-    assert!(output.stdout.matches("\"retrying\"").count() <= 8, "{output}");
+    // Five requests start together, and each is repeated twice at most.
+    assert!(output.stdout.matches("\"retrying\"").count() <= 10, "{output}");
 }
 
 #[test]

@@ -157,7 +157,8 @@ fn a_member_with_a_foreign_owner_is_refused_until_forced() {
     own("secret/owned", &s.create(configmap("boss"), "someone"));
     own("configmap/parents", &s.object("secret/set"));
 
-    s.apply(configmap("a")).fails(1).has("owned guard").has("configmap/boss").has("configmap/parents pruned");
+    s.apply(configmap("a")).fails(1).has("owned guard").has("configmap/boss").has("1 failed");
+    s.apply(configmap("a")).args("--skip secret/owned").ok().has("configmap/parents pruned");
     assert!(is_labelled(&s, "secret/owned"));
     assert_eq!(s.hints("secret/set").0, "ConfigMap,Secret");
     s.apply(configmap("a")).arg("--force-prune").ok();
@@ -185,7 +186,7 @@ fn an_object_of_the_input_is_not_collected_with_its_owner_even_before_it_is_a_me
 
     s.apply(configmap("child")).args("--skip cm/child").fails(1).has("it owns configmap/child");
     s.apply([owner("two"), configmap("child")]).args("--recreate --skip cm/child").fails(1).has("owns configmap/child");
-    s.apply(configmap("child")).fails(1).has("configmap/child adopted").has("it owns configmap/child");
+    s.apply(configmap("child")).fails(1).has("it owns configmap/child");
     assert_eq!(s.names("configmap"), ["between", "child", "owner"]);
 }
 
@@ -288,7 +289,7 @@ fn an_object_that_changes_between_the_list_and_the_delete_is_judged_again() {
         }
         Action::Pass
     });
-    let output = s.apply(configmap("a")).via(&proxy).ok();
+    let output = s.apply(configmap("a")).arg("--allow=mass").via(&proxy).ok();
     assert_eq!(s.names("configmap"), ["a", "marked", "moved", "recreated", "taken", "unlabelled"]);
     output.has("configmap/edited pruned").has("configmap/moved skipped").has("configmap/marked kept");
 }
@@ -362,7 +363,11 @@ fn hints_are_not_widened_to_a_kind_and_namespace_that_the_user_may_not_list() {
     assert_eq!(s.hints("secret/set"), ("Service".into(), String::new()));
     s.apply(configmap("near")).user(&user).ok();
 
-    s.apply([far.clone(), service("there").ns(&other.ns)]).user(&user).fails(1).has("1 created, 1 skipped, 1 failed");
+    s.apply([far.clone(), service("there").ns(&other.ns)])
+        .arg("--allow=mass")
+        .user(&user)
+        .fails(1)
+        .has("1 created, 1 skipped, 1 failed");
     s.apply([service("web"), far.clone()]).user(&user).fails(1).has("service/web failed").has(hint);
     s.apply(&far).user(&user).ok();
     s.plugin("delete set --yes").user(&user).ok();

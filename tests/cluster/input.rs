@@ -38,7 +38,7 @@ fn every_kind_of_source_adds_to_one_set() {
     s.plugin(&format!("apply set -R -f file.txt -f folder -f - -f {url} -k overlay")).stdin(yaml("stdin")).ok();
     assert_eq!(s.names("configmap"), ["deep", "file", "made-up", "stdin", "top", "url"]);
 
-    s.plugin("apply set -f folder,file.txt").ok().has("warning").has("-R");
+    s.plugin("apply set -f folder,file.txt --allow=input").ok().has("warning").has("-R");
     assert_eq!(s.names("configmap"), ["file", "top"]);
     s.plugin("apply set -f '*.t?t'").ok();
     assert_eq!(s.names("configmap"), ["file"]);

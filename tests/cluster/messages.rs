@@ -41,7 +41,7 @@ fn no_error_quotes_a_whole_object() {
     s.apply(input("1")).ok();
     let output =
         s.apply(input("2")).fails(1).has("field is immutable").has("pod updates may not change").lacks("x".repeat(200));
-    assert!(output.stderr.lines().count() == 3 && output.stderr.len() < 1500, "{output}");
+    assert!(output.stderr.lines().count() == 4 && output.stderr.len() < 1500, "{output}");
 }
 
 #[test]

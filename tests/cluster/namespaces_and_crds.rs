@@ -15,7 +15,8 @@ fn a_namespace_with_foreign_objects_is_refused_until_forced() {
     });
 
     let output = s.apply(configmap("a")).fails(1).has("namespace guard").has("secret/theirs").has("--force-prune");
-    output.has(format!("namespace/{own} pruned"));
+    output.has("1 failed");
+    s.apply(configmap("a")).args(&format!("--skip ns/{shared}")).ok().has(format!("namespace/{own} pruned"));
     assert!(is_alive(&s, &format!("namespace/{shared}")) && !is_alive(&s, &format!("namespace/{own}")));
     assert!(s.hints("secret/set").0.contains("Namespace"));
     s.apply(configmap("a")).arg("--force-prune").ok();
@@ -61,7 +62,7 @@ fn a_crd_with_instances_outside_the_prune_is_refused() {
     assert!(is_alive(&s, &definition));
 
     elsewhere.create(custom(&group, "Widget", "theirs"), "someone");
-    s.apply(configmap("a")).fails(1).has("crd guard").has("theirs").has(&elsewhere.ns).has("ours pruned");
+    s.apply(configmap("a")).fails(1).has("crd guard").has("theirs").has(&elsewhere.ns).has("1 failed");
     assert!(is_alive(&s, &definition) && is_labelled(&s, &definition));
     s.apply(configmap("a")).args("--force-prune --wait").ok();
     assert!(!s.exists(&definition));
@@ -121,8 +122,8 @@ fn an_unserved_crd_or_a_dead_api_group_is_never_read_as_empty() {
     s.patch("secret/set", json!({"metadata": {"annotations": hint}}), "rig");
     let preview = || s.apply(&rest).arg("--dry-run").run();
     eventually("discovery has the dead group", || preview().stderr.contains("dead.example.com does not answer"));
-    let output = s.apply(configmap("a")).fails(1).has("cannot list Zombie.dead.example.com").has("/w pruned");
-    output.has("namespace guard");
+    s.apply(configmap("a")).fails(1).has("namespace guard");
+    s.apply(&rest).fails(1).has("cannot list Zombie.dead.example.com").has("/w pruned");
     assert_eq!(s.hints("secret/set").0, "ConfigMap,Namespace,Zombie.dead.example.com");
 
     s.plugin("apply unrelated -f -").stdin(configmap("b")).ok();

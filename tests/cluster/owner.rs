@@ -18,7 +18,7 @@ fn owner_follows_references_to_the_member_and_says_why() {
     eventually("the Service has Endpoints", || s.exists("endpoints/web"));
 
     let owner = |object: &str| s.plugin("owner").arg(object);
-    owner("cm/top").ok().has("belongs to the set secret/set").has("label from kubectl, which makes it a member");
+    owner("cm/top").ok().has("belongs to the set secret/set").has("label from applyset, which makes it a member");
     owner("cm/leaf").ok().has("  through configmap/middle\n  through configmap/top\n");
     owner("endpoints/web").ok().has("through service/web");
     owner("secret/set").ok().has("is the set's parent");

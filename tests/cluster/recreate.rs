@@ -172,7 +172,7 @@ fn recreating_takes_no_member_no_parent_and_nothing_marked_to_keep_with_it() {
     output.has("owns configmap/child").has("owns secret/set").has("parent of another set").has("resource-policy");
     assert!(!proxy.writes().iter().any(|write| write.method == "DELETE"), "{:#?}", proxy.writes());
 
-    s.apply(input(changed)).args("--recreate --cascade=orphan").fails(1).has("2 recreated");
+    s.apply(input(changed)).args("--recreate --cascade=orphan --preflight=false").fails(1).has("2 recreated");
     assert!(s.object("configmap/child")["metadata"]["ownerReferences"].is_null());
 }
 

@@ -132,6 +132,17 @@ fn a_repeated_ending_spares_what_the_parent_owns_and_the_first_attempt_released(
 }
 
 #[test]
+fn what_was_released_long_ago_does_not_go_with_the_parent() {
+    let s = Sandbox::new("release-owned");
+    s.apply([configmap("a"), service("web")]).ok();
+    s.patch("configmap/a", json!({"metadata": {"ownerReferences": owned_by(&s.object("secret/set"))}}), "operator");
+    s.plugin("release set configmap/a").ok();
+    assert_eq!(s.hints("secret/set").0, "Service");
+    s.plugin("delete set --yes").ok();
+    assert!(s.object("configmap/a")["metadata"]["ownerReferences"].is_null());
+}
+
+#[test]
 fn an_empty_parent_that_another_tool_claims_is_not_deleted() {
     for command in ["disband set --yes", "delete set --yes"] {
         let s = Sandbox::new("ending-claimed");

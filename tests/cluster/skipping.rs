@@ -34,10 +34,11 @@ fn skip_can_name_one_namespace_and_a_typo_is_not_silent() {
     s.apply(secret("s")).args("--skip confgmap/a").fails(1).has("no such kind");
     s.apply(secret("s")).args("--prune-allowlist core/v1/ConfigMaps").ok().has("names ConfigMaps, which");
     s.apply(secret("s")).args("--skip a").fails(2).has("KIND/NAME");
+    s.apply(secret("s")).args("--skip cm/typo").fails(1).has("cm/typo matches nothing");
     s.apply(secret("s"))
-        .args(&format!("--skip {}/configmap/a --skip cm/typo", other.ns))
+        .args(&format!("--skip {}/configmap/a --skip svc/typo", other.ns))
         .ok()
-        .has("cm/typo matches no");
+        .has("svc/typo matches no");
     assert!(other.exists("configmap/a") && !s.exists("configmap/a"));
 }
 
@@ -104,7 +105,7 @@ fn invalid_skip_leaves_each_invalid_object_and_carries_on_with_the_prune() {
         assert_eq!(value(&s, name), if name == "good" { "changed" } else { "value" }, "{name}");
     }
 
-    s.apply(configmap("good")).ok();
+    s.apply(configmap("good")).arg("--allow=mass").ok();
     assert_eq!((s.names("configmap"), s.hints("secret/set").0), (vec!["good".into()], "ConfigMap".into()));
 }
 

@@ -234,7 +234,7 @@ fn no_fault_takes_a_backend_before_its_webhook() {
     sweep("stale webhook", |s| {
         let mut pieces = Vec::from(backend().map(|doc| member(doc).goes()));
         pieces.extend([member(validating_webhook(s)).goes().needs(&BACKEND), member(configmap("a")), parent()]);
-        Scene { command: s.apply(configmap("a")), code: 0, pieces }
+        Scene { command: s.apply(configmap("a")).arg("--allow=mass"), code: 0, pieces }
     });
 }
 
@@ -268,7 +268,7 @@ fn no_fault_overrides_the_guards_on_a_recreation() {
         ];
         let changes = ["plain", "foreign", "top"].map(|name| frozen(changed(name)));
         let input = [&changes[..], &[kept(changed("kept")), configmap("leaf")]].concat();
-        Scene { command: s.apply(input).args("--recreate --force-conflicts"), code: 1, pieces }
+        Scene { command: s.apply(input).args("--recreate --force-conflicts --preflight=false"), code: 1, pieces }
     });
 }
 

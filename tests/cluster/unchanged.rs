@@ -143,7 +143,7 @@ fn new_objects_cost_no_existence_checks() {
     let s = Sandbox::new("many-new");
     s.create([configmap("c7"), configmap("foreign")], "somebody");
     let proxy = Proxy::recording(&s);
-    s.apply(configmaps("c", 60)).via(&proxy).ok().has("59 created, 1 adopted");
+    s.apply(configmaps("c", 60)).arg("--preflight=false").via(&proxy).ok().has("59 created, 1 adopted");
     let requests = Vec::from_iter(requests(&proxy).into_iter().filter(|seen| seen.path.contains("/configmaps")));
     assert!(requests.len() <= 60 + 3, "two lists, and one look at the object that exists: {requests:#?}");
 }

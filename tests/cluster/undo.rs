@@ -183,8 +183,10 @@ fn what_is_created_again_has_what_others_had_written_and_that_stays_theirs() {
         s.patch("secret/login", json!({"stringData": {"password": "new", "more": "x"}}), "rotator")["data"].clone();
     s.patch("deployment/web", json!({"spec": {"minReadySeconds": 7}}), "controller");
     let web = deployment("web").set("/spec/selector/matchLabels/x", "y").set("/spec/template/metadata/labels/x", "y");
-    let output =
-        s.apply([login.set("/type", "example.com/other"), web, failing()]).args("--atomic --recreate").fails(1);
+    let output = s
+        .apply([login.set("/type", "example.com/other"), web, failing()])
+        .args("--atomic --recreate --allow=data")
+        .fails(1);
     output.has("secret/login reverted (created again)").has("deployment.apps/web reverted (created again)");
     s.apply(&old).ok().has("2 unchanged");
     assert_eq!(

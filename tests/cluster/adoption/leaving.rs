@@ -59,7 +59,7 @@ fn survivors<'a>(keys: &[(&'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
     let s = Sandbox::new("keep-keys");
     let marked = |(index, (key, value)): (usize, &(&str, &str))| configmap(&format!("k{index}")).annotate(key, value);
     s.apply(Vec::from_iter(keys.iter().enumerate().map(marked))).ok();
-    settle(&s, secret("other"), "--force-prune");
+    settle(&s, secret("other"), "--force-prune --allow=mass");
     assert!(!s.names("configmap").iter().any(|name| is_labelled(&s, &format!("configmap/{name}"))));
     (0..keys.len()).filter(|index| s.exists(&format!("configmap/k{index}"))).map(|index| keys[index]).collect()
 }

@@ -22,7 +22,7 @@ fn diff_prints_its_document_as_released() {
     printed.run("same", diff().stdin(&first), 0);
     s.file("empty.yaml", "");
     let second = [configmap("same"), configmap("edited").set("/data/key", "other"), secret("new")];
-    printed.run("changes", diff().stdin(second).args("-f empty.yaml"), 1);
+    printed.run("changes", diff().stdin(second).args("-f empty.yaml --allow=input"), 1);
     printed.run("input", diff().stdin("kind: ["), 2);
     s.create(configmap("found"), "someone");
     printed.run("refused", diff().stdin(configmap("found")).arg("--adopt=none"), 1);

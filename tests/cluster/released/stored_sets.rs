@@ -68,7 +68,7 @@ impl Restored {
     /// Leaves one member, less a field that only its stored managedFields can show to be the set's.
     fn prunes(&self) {
         let s = &self.s;
-        s.apply(configmap("settings")).ok().has("1 configured").has("5 pruned");
+        s.apply(configmap("settings")).arg("--allow=mass").ok().has("1 configured").has("5 pruned");
         assert_eq!(s.object("configmap/settings")["data"], json!({"key": "value"}));
         let (away, role) = (format!("{}-away/configmap/far", s.ns), format!("clusterrole/{}", s.ns));
         for stale in ["secret/login", "deployment/web", "service/web", &away, &role] {

@@ -46,7 +46,7 @@ fn a_plan_that_writes_no_secret_needs_no_key() {
     assert!(!text(&s).contains("aHVudGVyMg"));
     s.patch("secret/old", json!({"stringData": {"password": "rotated"}}), "kubectl-edit");
     apply(&s).fails(1).has("secret/old").lacks("rotated");
-    plan(&s, [secret("same"), configmap("new")]).ok();
+    plan(&s, [secret("same"), configmap("new")]).arg("--allow=data:secret/old").ok();
     apply(&s).ok().has("secret/same unchanged").has("secret/old pruned");
     assert_eq!(s.object("secret/same")["data"], secret("same").0["data"]);
 }

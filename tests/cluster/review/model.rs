@@ -83,7 +83,10 @@ fn the_writes_are_always_those_of_the_plan_or_none() {
     s.apply(input(&mut rng)).ok();
     for round in 0..rounds(30, 500) {
         let wanted = input(&mut rng);
-        s.plugin("plan set -f - --out set.plan --force-conflicts").stdin(&wanted).env(KEY, "key").ok();
+        s.plugin("plan set -f - --out set.plan --force-conflicts --allow=adopt,data,mass")
+            .stdin(&wanted)
+            .env(KEY, "key")
+            .ok();
         let is_harmless =
             Vec::from_iter((0..rng.usize(..3)).map(|_| meddle(&s, &mut rng))).iter().all(|harmless| *harmless);
         let mut output = None;

@@ -6,12 +6,14 @@ use crate::rig::*;
 /// Runs `apply`, which must be refused as stale, with no write but the lock's.
 #[track_caller]
 pub fn assert_stale(s: &Sandbox, apply: Cmd) -> Output {
-    let (proxy, hints) = (Proxy::recording(s), s.hints("secret/set"));
+    let name = if s.exists("secret/set") { "set" } else { "set.applyset" };
+    let parent = &format!("secret/{name}");
+    let (proxy, hints) = (Proxy::recording(s), s.hints(parent));
     let output = apply.via(&proxy).run();
     let mut writes = proxy.writes();
-    writes.retain(|write| !write.path.ends_with("/secrets/set"));
+    writes.retain(|write| !write.path.ends_with(&format!("/secrets/{name}")));
     assert!(writes.is_empty(), "a stale plan wrote {writes:#?}\n{output}");
-    assert_eq!(s.hints("secret/set"), hints);
+    assert_eq!(s.hints(parent), hints);
     output.exits(1).has("stale")
 }
 
