@@ -206,11 +206,18 @@ fn may_hold_manifests(folder: &Path) -> bool {
     entries.any(|entry| entry.map_or(true, |entry| has_manifest_extension(entry.path())))
 }
 
-/// Recognises `web.yaml.bak` and `web.yaml~` by their names, and a file with no extension by its first lines.
+/// Recognises `web.yaml.bak` and `web.yaml~` by their names, and a file with no extension or a misspelt one by its first lines.
 fn resembles_manifest(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     if let Some((_, extensions)) = name.split_once('.') {
-        return extensions.split(|c: char| !c.is_ascii_alphanumeric()).any(is_manifest_extension);
+        if extensions.split(|c: char| !c.is_ascii_alphanumeric()).any(is_manifest_extension) {
+            return true;
+        }
+        // Only a slip of the hand, such as `ymal`, is looked into. A README or a template may well quote a manifest.
+        let extension = extensions.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+        if !extension.chars().all(|letter| EXTENSIONS.iter().any(|known| known.contains(letter))) {
+            return false;
+        }
     }
     // A Kptfile has the shape of a manifest, but describes the package and is never applied.
     if name == "Kptfile" {

@@ -48,7 +48,7 @@ pub struct Problem {
     pub guard: Option<Guard>,
     /// The object that the guard speaks of, if it is one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub object: Option<ObjectRef>,
+    pub object: Option<Box<ObjectRef>>,
 }
 
 impl Problem {
@@ -62,7 +62,7 @@ impl Problem {
     }
 
     pub(crate) fn about(self, object: &ObjectRef) -> Self {
-        Self { cause: format!("{object}: {}", self.cause), object: Some(object.clone()), ..self }
+        Self { cause: format!("{object}: {}", self.cause), object: Some(object.clone().into()), ..self }
     }
 }
 

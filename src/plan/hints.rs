@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::changeover;
 use crate::{
-    model::{ChangeSet, Decision, Hook, Membership, Step, WriteFailure},
+    model::{ChangeSet, Decision, Hook, Membership, Ownership, Snapshot, Stale, Step, WriteFailure},
     object::Lookup,
     spec::{Deploy, Hints, Record, Recorded, keys},
 };
@@ -66,6 +66,10 @@ impl PlannedRecord {
         if let Some(deploy) = unfinished(changes) {
             first = first.noting(keys::UNFINISHED, Some(deploy.word()));
         }
+        if let Some(size) = size_to_remember(changes) {
+            first = first.noting(keys::SIZE, Some(&size.to_string()));
+        }
+        last = last.noting(keys::SIZE, None);
         if hooks.finishes {
             last = last.noting(keys::UNFINISHED, None);
         }
@@ -85,6 +89,16 @@ fn unfinished(ChangeSet { intent, steps, hooks, .. }: &ChangeSet) -> Option<Depl
     let tells_them_apart = intent.input.is_chart || steps.iter().any(|step| step.desired.hook.is_some());
     let is_install = hooks.deploy == Some(Deploy::Install) && tells_them_apart && hooks.finishes;
     hooks.deploy.filter(|_| is_install || !hooks.runs.is_empty())
+}
+
+/// The size of the set, if the run adds so many members that its own repetition would look like a mass prune.
+fn size_to_remember(changes: &ChangeSet) -> Option<usize> {
+    let Snapshot { parent, labelled, .. } = &changes.snapshot;
+    let added = changes.patches().filter(|patch| patch.ownership != Ownership::Member).count();
+    let input = changes.steps.iter().filter(|step| !step.is_ignored()).count();
+    let is_noted = parent.as_ref().is_none_or(|parent| parent.annotation(keys::SIZE).is_some());
+    let is_replacing = added > 0 && changes.stale.iter().any(Stale::is_deleted);
+    (!is_noted && is_replacing && input * 2 < labelled.len() + added).then_some(labelled.len())
 }
 
 /// A kind that cannot be read stays out of the hints, where it would fail every later run.

@@ -5,6 +5,7 @@ use crate::{
     model::{Action, Change, ChangeSet, Intent, Ownership, Step},
     object::listed,
     options::{Adopt, Guard},
+    plan::prune::containers,
 };
 
 /// Each with whether the caller has lifted it.
@@ -20,8 +21,12 @@ pub(super) fn violation(step: &Step, change: Change<'_>, intent: &Intent) -> Opt
         return None;
     }
     let mut causes = Vec::new();
+    // The server has made it along with a Namespace of the input.
+    let is_default = containers::comes_with_a_namespace(live)
+        && intent.input.objects.iter().any(|desired| desired.reference.is_namespace_of(&live.reference));
     if let (Some(theirs), Some(ours)) = (&live.reference.namespace, &intent.set.parent.namespace)
         && theirs != ours
+        && !is_default
     {
         causes.push(format!("it exists outside the set's namespace, {ours}, and would be pruned with the set"));
     }

@@ -1,10 +1,12 @@
 //! What no manifest can bring back is deleted only with consent.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde_json::Value;
 
 use crate::{
     manifest::Problem,
-    model::{ChangeSet, Intent, OnImmutable, Patch, Set, Stale, Step},
+    model::{Change, ChangeSet, FieldChange, Intent, OnImmutable, Patch, Set, Stale, Step},
     object::{GroupKind, Live, ObjectRef, Section, fields::Manager, listed},
     options::{Cascade, Guard, Invalid},
     plan::prune::claims::{self, Dependents},
@@ -38,6 +40,10 @@ pub(super) fn violations(changes: &ChangeSet) -> Vec<(Problem, bool)> {
             ));
         }
     }
+    for change in changes.steps.iter().map(Change::of_step).filter(|change| resets_replicas(change, intent)) {
+        let loss = "without `replicas` would leave one pod, and by its retention policy delete the other pods' claims";
+        violations.extend(change.before.map(|live| violation(live, "apply", loss.into(), "put that line back".into())));
+    }
     // An object that may be skipped as invalid is, and does not stop the others.
     let recreated = changes.patches().filter(|patch| patch.is_immutable && patch.may_recreate());
     for (live, loss) in recreated.filter_map(|patch| recreation_loss(patch, intent)) {
@@ -68,6 +74,20 @@ fn recreation_loss<'a>(patch: &'a Patch, intent: &Intent) -> Option<(&'a Live, S
     Some((live, own_loss(live, &intent.set)?))
 }
 
+/// Whether it drops the count of a StatefulSet that deletes the claims of the pods that it loses.
+fn resets_replicas(change: &Change<'_>, intent: &Intent) -> bool {
+    let deletes_claims = |live: &Arc<Live>| {
+        live.reference.group_kind.is_stateful_set()
+            && live.value()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+    };
+    let is_reset = |field: &FieldChange| {
+        field.path == ".spec.replicas"
+            && field.after.is_none()
+            && field.before.as_ref().and_then(Value::as_u64) > Some(1)
+    };
+    change.patch.is_some() && change.before.is_some_and(deletes_claims) && change.fields(intent).iter().any(is_reset)
+}
+
 fn is_disposable(live: &Live) -> bool {
     live.is_marked(keys::KEEP, "false")
 }
@@ -81,8 +101,13 @@ fn own_loss(live: &Live, set: &Set) -> Option<String> {
     if !live.reference.group_kind.is_secret() || is_token {
         return None;
     }
+    let is_applier = |entry: &Manager| set.is_applier(entry, live);
+    // It may have been applied under another `--field-manager` than this run's.
+    let has_applier = live.meta.managed_fields.iter().any(is_applier);
     let is_ours = |entry: &&Manager| {
-        set.is_applier(entry, live) || entry.name == keys::MERGE_MANAGER || entry.owns(Section::Labels, keys::PART_OF)
+        is_applier(entry)
+            || entry.name == keys::MERGE_MANAGER
+            || (!has_applier && entry.owns(Section::Labels, keys::PART_OF))
     };
     let data_keys = |entries: Vec<&Manager>| {
         let maps = entries.into_iter().filter_map(|entry| entry.fields().remove("f:data"));

@@ -14,7 +14,7 @@ pub(crate) fn foreign_objects(changes: &ChangeSet) -> Vec<Problem> {
         let Decision::Refuse(claim) = decision else { return None };
         let (cause, next_step) = ownership::refusal(claim.as_ref(), &changes.intent.names);
         let problem = Problem::new(desired.origin.clone(), format!("{} {cause}", desired.reference), next_step);
-        Some(Problem { guard: Some(Guard::Adopt), object: Some(desired.reference.clone()), ..problem })
+        Some(Problem { guard: Some(Guard::Adopt), object: Some(desired.reference.clone().into()), ..problem })
     };
     changes.all_steps().filter_map(problem).collect()
 }

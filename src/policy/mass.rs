@@ -7,6 +7,7 @@ use crate::{
     model::{ChangeSet, Hint, Hook, Step, Verdict},
     object::{counted, listed},
     options::{Guard, Policy},
+    spec::keys,
 };
 
 /// Fewer prunes than this are everyday work.
@@ -19,13 +20,16 @@ pub(super) fn violation(changes: &ChangeSet, policy: &Policy) -> Option<Problem>
     let stale = stale.iter().filter(|stale| intent.set.has_member(&stale.live) && !Hook::marks(&stale.live));
     // What the caller has put outside the run is kept, and is no part of what the input replaces.
     let (outside, stale): (Vec<_>, Vec<_>) = stale.partition(|stale| match &stale.verdict {
-        Verdict::Leave(reason) => matches!(reason.guard, Guard::Narrowed | Guard::Skip),
+        Verdict::Leave(reason) => reason.guard == Guard::Narrowed,
         verdict => matches!(verdict, Verdict::Ignore),
     });
     let pruned = Vec::from_iter(stale.iter().filter(|stale| stale.is_deleted()).map(|stale| &stale.live.reference));
     let is_member = |step: &&&Step| step.seen.alive().is_some_and(|live| intent.set.has_member(live));
     let kept = Vec::from_iter(input.iter().filter(is_member).map(|step| &step.desired.reference));
     let members = kept.len() + stale.iter().filter(|stale| !stale.live.is_terminating()).count();
+
+    let before = changes.snapshot.parent.as_ref().and_then(|parent| parent.annotation(keys::SIZE)?.parse().ok());
+    let size = before.map_or(members, |before: usize| before.min(members));
 
     let own = Some(intent.set.parent.namespace.as_ref().unwrap_or(&intent.namespace));
     let old = HashSet::<_>::from_iter(changes.snapshot.labelled.iter().map(|live| live.reference.namespace.as_ref()));
@@ -41,7 +45,7 @@ pub(super) fn violation(changes: &ChangeSet, policy: &Policy) -> Option<Problem>
         return None;
     } else if kept.is_empty() && outside.is_empty() {
         "has none of them".into()
-    } else if input.len() * 2 < members {
+    } else if input.len() * 2 < size {
         format!("has only {}", counted(input.len(), "object"))
     } else {
         return None;

@@ -84,12 +84,15 @@ fn is_certain(failure: &Failure, index: usize, changes: &ChangeSet) -> bool {
         !follows_anything
     } else if failure.is_invalid() {
         // Another Service may give up a port or an address.
-        !is_doubtful && !(is_service(&desired.reference) && writes(&|other| other == kind))
+        let may_be_freed = is_service(&desired.reference) && writes(&|other| other == kind);
+        !is_doubtful && !may_be_freed
     } else if failure.shows(Sign::MissingObject) {
         matches!(failure.code(), Some(403 | 404)) && !is_doubtful && others().all(|patch| patch.live.is_some())
     } else if failure.shows(Sign::OverLimit) {
         !is_doubtful && !writes(&|other| other == kind || other.sets_limits())
     } else {
-        failure.is_forbidden() && !is_doubtful && !writes(&|other| other.group == "rbac.authorization.k8s.io")
+        // Admission may look at what the object names, or at a default class.
+        let grants = |other: &GroupKind| other.group == "rbac.authorization.k8s.io" || other.kind.ends_with("Class");
+        failure.is_forbidden() && !is_doubtful && links().next().is_none() && !writes(&grants)
     }
 }

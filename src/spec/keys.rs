@@ -16,11 +16,13 @@ pub const LOCK: &str = "kubectl-applyset/lock";
 pub const CREATED_FOR: &str = "kubectl-applyset/created-for";
 /// On a parent, from the first write of a run with hooks to its last.
 pub const UNFINISHED: &str = "kubectl-applyset/unfinished";
+/// On a parent, while the creates of an unfinished run make the set look larger: how many members it had before.
+pub const SIZE: &str = "kubectl-applyset/size";
 pub const NOTE: &str = "kubectl-applyset/note";
 /// On a parent, once no member rests on kubectl's field manager: the one that they have.
 pub const FIELD_MANAGER: &str = "kubectl-applyset/field-manager";
 /// What a parent has beside the specification's keys and the lock. No member is lost if one of these is.
-pub const NOTES: [&str; 3] = [NOTE, UNFINISHED, FIELD_MANAGER];
+pub const NOTES: [&str; 4] = [NOTE, UNFINISHED, SIZE, FIELD_MANAGER];
 /// `view` adds it to an object in which it has masked a value of a Secret, so that no run applies the mask.
 pub const MASKED: &str = "kubectl-applyset/masked";
 pub const HELM_HOOK: &str = "helm.sh/hook";

@@ -42,6 +42,7 @@ fn data_goes_only_with_consent() {
     let hidden = stale(&[]).unread("PersistentVolumeClaim", UnreadCause::Failed(refusal(403, json!({})))).unread.pop();
     let blind = |doc: Value| Scene { list_failure: hidden.clone(), ..stale(&[member(doc)]) };
     let policy = "/spec/persistentVolumeClaimRetentionPolicy/whenDeleted";
+    let scaling = doc("StatefulSet/db").with("/spec/persistentVolumeClaimRetentionPolicy/whenScaled", "Delete");
     let filled = written(member(login("x")), "operator", ("data", "token"), "y");
     let scratch = claim().with("/metadata/ownerReferences", json!([{"apiVersion": "v1", "kind": "Pod", "uid": "p"}]));
     let recreated = |input: Value| {
@@ -66,6 +67,8 @@ fn data_goes_only_with_consent() {
         (Scene::new([helm(login("eA=="), "pre-upgrade")], [filled.clone()]).with(|o| o.hooks = Hooks::Always), "data"),
         (stale(&[filled]), "data"),
         (stale(&[member(login("x"))]), ""),
+        (Scene::new([scaling.clone()], [member(scaling.clone().with("/spec/replicas", 3))]), "data"),
+        (Scene::new([scaling.clone().with("/spec/replicas", 2)], [member(scaling.with("/spec/replicas", 3))]), ""),
         (recreated(claim()), "data"),
         (recreated(claim().marked(keys::RECREATE, "true")), ""),
     ]);
@@ -83,6 +86,13 @@ fn most_of_a_set_goes_only_with_consent() {
         (scene(cms(0..4), 10), "mass"),
         (scene(cms(0..1), 5), ""),
         (scene(cms(5..10), 5), "mass"),
+        (
+            Scene {
+                cluster: [vec![member(cm("x")).marked(keys::SKIP, "true")], scene(Vec::new(), 5).cluster].concat(),
+                ..scene(cms(5..10), 0)
+            },
+            "mass",
+        ),
         (scene(cms(4..8), 4), ""),
         (scene(cms(9..19), 10), ""),
         (allowing(scene(cms(0..1), 10), "mass"), ""),
@@ -174,6 +184,8 @@ fn a_workload_serves_until_a_successor_is_ready() {
     let elsewhere = new.clone().with("/spec/template/metadata/labels/app", "y");
     assert!(awaits(&[service.clone(), new.clone()], Wait::Dependencies));
     assert!(!awaits(&[service.clone(), new.clone()], Wait::None));
+    assert!(awaits(&[service.clone().with("/spec/selector/app", "y"), elsewhere.clone()], Wait::Dependencies));
+    assert!(!awaits(&[service.clone(), new.clone().with("/spec/replicas", 0)], Wait::Dependencies));
     assert!(!awaits(&[new], Wait::Dependencies) && !awaits(&[service.clone(), elsewhere], Wait::Dependencies));
 }
 
@@ -192,6 +204,7 @@ fn a_failed_dry_run_counts_only_if_nothing_earlier_could_cure_it() {
         (&web, changed("a"), says(500, "failed calling webhook"), false),
         (&web, changed("a"), says(400, "webhook does not support dry run"), false),
         (&web, cm("new"), missing, false),
+        (&web, doc("StorageClass/new"), says(403, "cannot be resized"), false),
         (&web, doc("Role/new"), says(403, "cannot patch"), false),
         (&web, doc("ValidatingWebhookConfiguration/hook"), denial, false),
         (&web, hook.clone(), invalid.clone(), false),

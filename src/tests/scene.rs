@@ -34,7 +34,8 @@ use crate::{
     spec::{Deploy, Hints, Record, Recorded, StoredHints, Tooling, keys},
 };
 
-const KINDS: [(&str, &str, bool); 15] = [
+const KINDS: [(&str, &str, bool); 16] = [
+    ("storage.k8s.io/v1", "StorageClass", false),
     ("apps/v1", "StatefulSet", true),
     ("v1", "PersistentVolume", false),
     ("v1", "Pod", true),

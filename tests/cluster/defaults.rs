@@ -1,7 +1,7 @@
 //! With no flag, a slip loses nothing.
 
 use crate::{
-    invariants::{is_alive, is_labelled, owner_references},
+    invariants::{PART_OF, is_alive, is_labelled, owner_references, set_id},
     prompts::answering,
     rig::*,
     skipping::changed,
@@ -81,6 +81,9 @@ fn a_source_that_lacks_its_objects_prunes_nothing() {
     s.file("in/b.yaml", "");
     refused(&s, s.plugin("apply set -R -f in")).has("b.yaml: it is empty").has("--allow=input");
     s.file("in/b.yaml", "# Nothing for now.");
+    let misspelt = s.file("in/d.ymal", configmap("b"));
+    refused(&s, s.plugin("apply set -R -f in")).has("passed over d.ymal");
+    std::fs::remove_file(misspelt).unwrap();
     s.file("in/a.yaml.bak", configmap("a"));
     s.plugin("apply set --recursive=false -f in").ok().has("2 pruned");
 }
@@ -192,4 +195,37 @@ fn preflight_passes_what_an_earlier_write_makes_possible() {
         let input = [changed("a"), pod("p").set("/spec/priorityClassName", s.unique("high")), class];
         s.apply(input).arg(flag).ok().has("pod/p created");
     }
+}
+
+#[test]
+fn a_secret_that_a_colleague_has_filled_is_data() {
+    let s = Sandbox::new("default-filled");
+    s.apply([configmap("a"), secret("login")]).ok();
+    let export = secret("login").label(PART_OF, &set_id(&s)).set("/data/added", "eA==");
+    s.kubectl("apply --server-side -f -").stdin(export).ok();
+    refused(&s, s.apply(configmap("a"))).has("has filled: added");
+}
+
+#[test]
+fn a_run_that_was_admitted_is_admitted_again_after_its_creates() {
+    let s = Sandbox::new("default-again");
+    s.apply(numbered(0..10)).ok();
+    let proxy = Proxy::failing(&s, 403, |seen| seen.is("PATCH", "/configmaps/c14"));
+    s.apply(numbered(9..15)).arg("--preflight=false").via(&proxy).fails(1).has("4 created");
+    s.apply(numbered(9..15)).ok().has("9 pruned");
+    assert!(s.object("secret/set")["metadata"]["annotations"]["kubectl-applyset/size"].is_null());
+}
+
+#[test]
+fn the_default_account_of_a_namespace_of_the_input_is_adopted_and_a_bound_account_stays() {
+    let s = Sandbox::new("default-account");
+    let away = s.unique("away");
+    let account = |name| Doc::new("v1", "ServiceAccount", name).ns(&away);
+    let binding = Doc::new("rbac.authorization.k8s.io/v1", "RoleBinding", "ci")
+        .set("/roleRef", json!({"kind": "ClusterRole", "name": "view"}))
+        .set("/subjects", json!([{"kind": "ServiceAccount", "name": "ci", "namespace": away}]));
+    s.apply([namespace(&away), binding.clone(), account("ci")]).ok();
+    eventually("the default account is there", || s.exists(&format!("{away}/serviceaccount/default")));
+    s.apply([namespace(&away), binding, account("default")]).ok().has("1 adopted").has("1 skipped");
+    assert!(is_alive(&s, &format!("{away}/serviceaccount/ci")));
 }

@@ -44,7 +44,13 @@ fn references(object: &ObjectRef, body: &Value) -> Vec<(ObjectRef, bool)> {
     let mut pending = match (object.group_kind.parts(), object.group_kind.pod_template()) {
         ((RBAC, "RoleBinding" | "ClusterRoleBinding"), _) => {
             let role = text(body, "/roleRef/kind");
-            return vec![(named((RBAC, role, role == "Role"), text(body, "/roleRef/name")), false)];
+            let accounts = items(body, "/subjects").iter().filter(|subject| subject["kind"] == "ServiceAccount");
+            let accounts = accounts.map(|subject| {
+                let namespace = subject["namespace"].as_str().or(object.namespace.as_deref());
+                ObjectRef::new(GroupKind::new("", "ServiceAccount"), namespace, text(subject, "/name"))
+            });
+            let role = named((RBAC, role, role == "Role"), text(body, "/roleRef/name"));
+            return accounts.chain([role]).map(|named| (named, false)).collect();
         }
         (("", "Secret"), _) => {
             vec![("serviceAccountName", &body["metadata"]["annotations"]["kubernetes.io/service-account.name"])]

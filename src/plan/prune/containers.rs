@@ -168,7 +168,7 @@ fn goes_anyway(live: &Live, inside: &HashSet<&str>, going: &HashSet<&str>) -> bo
 }
 
 /// What Kubernetes, OpenShift and Istio put in a namespace by themselves.
-fn comes_with_a_namespace(live: &Live) -> bool {
+pub(crate) fn comes_with_a_namespace(live: &Live) -> bool {
     let name = live.reference.name.as_str();
     is_made_for_a_service(live)
         || live.reference.group_kind.is_mirror()
