@@ -97,7 +97,7 @@ fn an_atomic_run_killed_at_any_write_of_its_own_or_of_its_undo_leaks_nothing() {
         let victim = world.s.apply([world.input(&NEW, 2), vec![crate::undo::failing()]].concat()).arg("--atomic");
         // Nothing is pruned before the failure, and the undo takes nothing that was there.
         let output = die_and_recover(&world, victim, &OLD, proxy, when);
-        assert!(!world.s.exists("configmap/doomed"), "{when}");
+        assert!(!world.s.exists("configmap/faulty"), "{when}");
         output
     });
     // Beside the lock, the hints and four applies: a restoration in two writes, and three deletes.

@@ -258,7 +258,7 @@ fn text_and_json_tell_the_same_finding() {
 
 #[test]
 fn a_terminating_parent_is_reported_and_rebuilt_once_it_is_gone() {
-    let s = applied_shop("doomed");
+    let s = applied_shop("faulty");
     s.patch("secret/set", json!({"metadata": {"finalizers": ["example.com/hold"]}}), "operator");
     s.delete("secret/set");
     assert_eq!(codes(&report(s.plugin("fsck --fix"), 1)), ["terminating-parent"]);

@@ -127,7 +127,7 @@ impl Model {
                 slots
             }
             Step::Undone => {
-                undone.fails(1).has("doomed");
+                undone.fails(1).has("faulty");
                 let marks = |members: &BTreeMap<Slot, Value>| {
                     Vec::from_iter(members.iter().map(|(slot, meta)| (*slot, meta["annotations"].clone())))
                 };

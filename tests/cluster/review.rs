@@ -180,12 +180,12 @@ fn a_plan_of_a_chart_needs_no_helm_later_and_runs_its_hooks() {
     apply(&s).env(KEY, "k").arg("--wait").ok().has("configmap/first created (pre-install hook)").has(notes);
     s.plugin("list").ok().has("first release");
 
-    s.file("shop/templates/doomed.yaml", failing());
+    s.file("shop/templates/faulty.yaml", failing());
     s.with_helm("plan set --chart shop --out set.plan").ok();
     apply(&s)
         .arg("--atomic")
         .fails(1)
-        .has("configmap/doomed reverted")
+        .has("configmap/faulty reverted")
         .has("configmap/back created (post-rollback hook)");
     assert_eq!(s.names("configmap"), ["back", "first"]);
 }

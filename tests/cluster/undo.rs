@@ -17,7 +17,7 @@ use crate::{
 
 /// An object that passes the preflight, and fails as soon as it is waited for.
 pub fn failing() -> Doc {
-    configmap("doomed").annotate("kubectl-applyset/failed-when", "jsonpath={.data.key}")
+    configmap("faulty").annotate("kubectl-applyset/failed-when", "jsonpath={.data.key}")
 }
 
 /// An object that never becomes ready.
@@ -107,7 +107,7 @@ fn an_undo_deletes_nothing_that_may_hold_data_and_says_so() {
     for reference in [&format!("namespace/{space}"), "pvc/data", &format!("crd/widgets.{}", s.group())] {
         assert!(is_labelled(&s, reference) && crate::invariants::is_alive(&s, reference), "{reference}");
     }
-    assert!(!s.exists(&format!("{space}/configmap/inside")) && !s.exists("configmap/doomed"));
+    assert!(!s.exists(&format!("{space}/configmap/inside")) && !s.exists("configmap/faulty"));
     assert!(s.hints("secret/set").0.contains("PersistentVolumeClaim"));
 }
 

@@ -20,7 +20,7 @@ fn race(s: &Sandbox, flags: &str, kubectl: Cmd) -> (Value, Value) {
     let is_ours = |seen: &Seen| seen.path.ends_with("/shared") || seen.body["metadata"]["name"] == "shared";
     let proxy = Proxy::once(s, move |seen| seen.is_write() && is_ours(seen), colleague);
     let output = s.apply([shared("ours"), failing()]).arg("--atomic").args(flags).via(&proxy).fails(1);
-    assert!(s.exists("configmap/shared") && !s.exists("configmap/doomed"), "{output}");
+    assert!(s.exists("configmap/shared") && !s.exists("configmap/faulty"), "{output}");
     (theirs.try_recv().expect("the run never wrote the object"), state(s, "configmap/shared"))
 }
 

@@ -44,6 +44,6 @@ fn the_undo_of_a_creation_orphans_if_the_run_does() {
 fn an_undo_deletes_no_object_of_a_protected_kind() {
     let s = Sandbox::new("undo-protect");
     let output = s.apply([service("web"), failing()]).args("--atomic --protect=service").fails(1);
-    assert!(s.exists("service/web") && !s.exists("configmap/doomed"), "{output}");
+    assert!(s.exists("service/web") && !s.exists("configmap/faulty"), "{output}");
     assert!(is_labelled(&s, "service/web") && s.hints("secret/set").0.contains("Service"));
 }
