@@ -37,7 +37,7 @@ pub(crate) enum Sign {
     MissingAccount,
     MissingObject,
     /// A webhook or an aggregated API server cannot do a dry run.
-    NoDryRun,
+    CannotCheck,
     /// The object does not fit the schema of its kind.
     Untyped,
     /// A quota or a limit range is exceeded.
@@ -178,7 +178,7 @@ impl Failure {
             Sign::ExclusiveFields => &["may not"],
             Sign::MissingAccount => &["serviceaccount \"default\" not found"],
             Sign::MissingObject => &["not found", "no PriorityClass with name"],
-            Sign::NoDryRun => &["dry run", "dry-run", "dryRun"],
+            Sign::CannotCheck => &["dry run", "dry-run", "dryRun"],
             Sign::Untyped => &["failed to create typed patch object", "strict decoding error"],
             Sign::OverLimit => &["quota", " usage per "],
             Sign::VersionOnCreate => &["resourceVersion should not be set"],

@@ -73,7 +73,7 @@ fn is_certain(failure: &Failure, index: usize, changes: &ChangeSet) -> bool {
         || (!kind.is_built_in() && writes(&GroupKind::is_api_service));
     let is_doubtful = follows_anything || follows_change;
 
-    if failure.shows(Sign::NoDryRun) || failure.shows(Sign::MissingAccount) {
+    if failure.shows(Sign::CannotCheck) || failure.shows(Sign::MissingAccount) {
         false
     } else if failure.is_denial() {
         // A rule may look at what the object names, or at the others of its kind.
