@@ -174,7 +174,13 @@ impl Transport {
 
     async fn link(&self, identity: &Option<Identity>, closed: Option<&Arc<Link>>) -> io::Result<Arc<Link>> {
         let usable = |link: &Arc<Link>| link.serves(identity) && !closed.is_some_and(|old| Arc::ptr_eq(old, link));
-        Ok(self.link.get(usable, |_| Link::open(Arc::clone(&self.dialer), identity.clone())).await?)
+        loop {
+            let link = self.link.get(usable, |_| Link::open(Arc::clone(&self.dialer), identity.clone())).await?;
+            // The dial that this request has joined may have been for an earlier certificate.
+            if link.presents(identity) {
+                return Ok(link);
+            }
+        }
     }
 }
 
@@ -203,7 +209,11 @@ impl Link {
 
     fn serves(&self, identity: &Option<Identity>) -> bool {
         let is_closed = matches!(&self.sender, Sender::Http2(sender) if sender.is_closed());
-        !is_closed && self.identity.as_ref().map(|own| &own.cert) == identity.as_ref().map(|wanted| &wanted.cert)
+        !is_closed && self.presents(identity)
+    }
+
+    fn presents(&self, identity: &Option<Identity>) -> bool {
+        self.identity.as_ref().map(|own| &own.cert) == identity.as_ref().map(|wanted| &wanted.cert)
     }
 }
 
