@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub(super) async fn change_over(x: &Execution<'_>, direction: Changeover, wide: &Hints) -> Result<State, Error> {
-    let (set, hints) = (&x.changes.intent.set, x.journal().narrowed.clone().unwrap_or_else(|| wide.clone()));
+    let (set, hints) = (&x.changes.intent.set, x.journal().hints_or(wide));
     let found = observe::hints::members(x.cluster, x.catalog, set, &hints).await?;
     let objects = Vec::from_iter(found.objects.iter().chain(&x.changes.snapshot.parent));
     let results = x.cluster.each(objects.len(), |index| rename(x, objects[index])).await;

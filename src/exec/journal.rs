@@ -36,6 +36,11 @@ impl Journal {
         Self { states: vec![State::Failed; operations], ..Self::default() }
     }
 
+    /// The hints as they are now, which are `wide` until the run has narrowed them.
+    pub(super) fn hints_or(&self, wide: &Hints) -> Hints {
+        self.narrowed.as_ref().unwrap_or(wide).clone()
+    }
+
     pub(super) fn note_hook_deleted(&mut self, old: &Arc<Live>) {
         let is_older = self.writes.values().all(|write| write.patch.desired.reference != old.reference);
         // To bring a Job back would run it again.

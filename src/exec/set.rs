@@ -61,7 +61,7 @@ pub(super) async fn relabel(
 }
 
 pub(super) async fn narrow(x: &Execution<'_>, narrowing: &Narrowing) -> Result<State, Error> {
-    let wide = x.journal().narrowed.clone().unwrap_or_else(|| narrowing.wide.clone());
+    let wide = x.journal().hints_or(&narrowing.wide);
     let hints = observe::hints::narrowed(x.cluster, x.catalog, &x.changes.intent.set, &wide, &narrowing.needed).await?;
     x.writer.write_record(&narrowing.record.with(hints.clone())).await?;
     x.journal().narrowed = Some(hints);
@@ -70,7 +70,7 @@ pub(super) async fn narrow(x: &Execution<'_>, narrowing: &Narrowing) -> Result<S
 
 pub(super) async fn verify_empty(x: &Execution<'_>, hints: &Hints) -> Result<State, Error> {
     let intent = &x.changes.intent;
-    let hints = x.journal().narrowed.clone().unwrap_or_else(|| hints.clone());
+    let hints = x.journal().hints_or(hints);
     // What kubectl has added may be of new kinds.
     let now = observe::parent::read(x.cluster, &intent.parent).await?;
     let scope = now.map_or(hints.clone(), |now| hints.union(&StoredHints::read(&now.reference, &now.meta).hints));

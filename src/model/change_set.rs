@@ -164,6 +164,11 @@ impl ChangeSet {
         self.steps.iter().filter_map(Step::patch)
     }
 
+    /// The stale members that it deletes.
+    pub fn pruned(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.stale.iter().filter(|stale| stale.is_deleted()).map(|stale| &stale.live.reference)
+    }
+
     /// What happens to each object: those of the input, the hooks, the stale members, and the parent if it goes.
     pub fn changes(&self) -> impl Iterator<Item = Change<'_>> {
         let relabels = self.relabels.iter().map(|relabel| {

@@ -90,8 +90,7 @@ pub(crate) fn fate(parent: &Arc<Live>, action: &ParentAction) -> Fate {
     }
     metadata[Section::Annotations.name()][keys::LOCK] = Value::Null;
     // If it is a member of another set, the fields are that set's.
-    let is_in_another_set = parent.label(keys::PART_OF).is_some_and(|id| Some(id) != parent.label(keys::ID));
-    Fate::Strip(if is_in_another_set { metadata } else { handing_back(parent, metadata) })
+    Fate::Strip(if guards::is_in_another_set(parent) { metadata } else { handing_back(parent, metadata) })
 }
 
 /// How to delete `parent` so that the garbage collector leaves its former members alone. `beside` has the objects of

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The objects that exist outside the set and may not be taken.
-pub(crate) fn foreign_objects(changes: &ChangeSet) -> Vec<Problem> {
+pub(super) fn foreign_objects(changes: &ChangeSet) -> Vec<Problem> {
     let problem = |Step { desired, decision, .. }: &Step| {
         let Decision::Refuse(claim) = decision else { return None };
         let (cause, next_step) = ownership::refusal(claim.as_ref(), &changes.intent.names);
@@ -32,8 +32,9 @@ pub(super) fn only_hooks(ChangeSet { intent, steps, stale, .. }: &ChangeSet, pol
 }
 
 /// The places where the input may lack objects, if the run prunes anything.
-pub(super) fn gaps(ChangeSet { intent, steps, stale, .. }: &ChangeSet, policy: &Policy) -> Vec<Problem> {
-    let pruned = listed(stale.iter().filter(|stale| stale.is_deleted()).map(|stale| stale.live.reference.short()));
+pub(super) fn gaps(changes: &ChangeSet, policy: &Policy) -> Vec<Problem> {
+    let ChangeSet { intent, steps, .. } = changes;
+    let pruned = listed(changes.pruned().map(ObjectRef::short));
     if pruned.is_empty() || (policy.allow_empty && steps.is_empty()) {
         return Vec::new();
     }
@@ -48,8 +49,7 @@ pub(super) fn gaps(ChangeSet { intent, steps, stale, .. }: &ChangeSet, policy: &
 /// The names to skip that match nothing, while the run prunes an object of their kind. They may be misspelt.
 pub(super) fn idle_skips(changes: &ChangeSet) -> Vec<Problem> {
     let violation = |(name, kind): &(ObjectName, GroupKind)| {
-        let pruned = changes.stale.iter().filter(|stale| stale.is_deleted()).map(|stale| &stale.live.reference);
-        let pruned = listed(pruned.filter(|object| object.group_kind == *kind).map(ObjectRef::short));
+        let pruned = listed(changes.pruned().filter(|object| object.group_kind == *kind).map(ObjectRef::short));
         let cause = format!(
             "{} matches nothing, and the run would prune {pruned}",
             changes.intent.names.with(Hint::Skip, name)

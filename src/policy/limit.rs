@@ -30,12 +30,16 @@ fn is_counted(patch: &Patch) -> bool {
 impl Count {
     fn of(changes: &ChangeSet, policy: &Policy) -> Option<Self> {
         let limit = policy.max_prune?;
-        let stale = changes.stale.iter().filter(|stale| stale.is_deleted()).map(|stale| &stale.live.reference);
+
         let hooks = changes.hooks.runs.iter().filter(|run| run.deletes_ordinary_member());
         Some(Self {
             limit,
             members: changes.snapshot.labelled.iter().filter(|live| changes.intent.set.has_member(live)).count(),
-            pruned: stale.chain(hooks.map(|run| &run.step.desired.reference)).map(ObjectRef::short).collect(),
+            pruned: changes
+                .pruned()
+                .chain(hooks.map(|run| &run.step.desired.reference))
+                .map(ObjectRef::short)
+                .collect(),
             recreated: changes.patches().filter(|it| is_counted(it)).map(|it| it.desired.reference.short()).collect(),
         })
     }

@@ -14,6 +14,8 @@ use crate::{
 const MANY: usize = 5;
 
 pub(super) fn violation(changes: &ChangeSet, policy: &Policy) -> Option<Problem> {
+    // Most runs prune nothing, and need not count the set.
+    changes.pruned().next()?;
     let ChangeSet { intent, steps, stale, .. } = changes;
     let input = steps.iter().filter(|step| step.desired.hook.is_none() && !step.is_ignored());
     let input = Vec::from_iter(input);

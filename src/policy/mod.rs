@@ -5,7 +5,7 @@ mod adopt;
 pub(crate) mod approval;
 mod comparison;
 mod data;
-pub(crate) mod input;
+mod input;
 mod limit;
 mod mass;
 pub(crate) mod preflight;

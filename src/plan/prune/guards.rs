@@ -188,13 +188,17 @@ pub(crate) fn of_stuck_pod(pod: &Arc<Live>, owner: &Live, revisions: &[&str]) ->
     (is_undone && pod.is_owned_by(&owner.meta.uid) && !pod.is_terminating()).then(|| Deletion::permit(pod))
 }
 
+/// Whether `parent` is a member of another set than its own.
+pub(in crate::plan) fn is_in_another_set(parent: &Live) -> bool {
+    parent.label(keys::PART_OF).is_some_and(|id| Some(id) != parent.label(keys::ID))
+}
+
 /// Permits the deletion of a parent that is nothing but the record of its set. `live` must be the whole object.
 pub(crate) fn of_parent(live: &Arc<Live>) -> Option<Deletion> {
     let content = live.value();
     let holds_data =
         ["data", "binaryData"].iter().any(|field| content[field].as_object().is_some_and(|map| !map.is_empty()));
     let is_plain = matches!(live.reference.group_kind.parts(), ("", "Secret" | "ConfigMap"));
-    let in_another_set = live.label(keys::PART_OF).is_some_and(|id| Some(id) != live.label(keys::ID));
-    let is_claimed = in_another_set || ownership::is_marked_by_a_tool(live);
+    let is_claimed = is_in_another_set(live) || ownership::is_marked_by_a_tool(live);
     (is_plain && !holds_data && !is_claimed && keep_key(live).is_none()).then(|| Deletion::permit(live))
 }
