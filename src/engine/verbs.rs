@@ -118,7 +118,7 @@ impl Engine {
         occasion::occasion(&Call::new(self), set).await
     }
 
-    /// Removes the set's label from `objects`, and nothing else.
+    /// Takes `objects` out of the set, and leaves them running.
     ///
     /// # Errors
     /// Before any write, if a name fits no object or several members.

@@ -229,3 +229,22 @@ fn the_default_account_of_a_namespace_of_the_input_is_adopted_and_a_bound_accoun
     s.apply([namespace(&away), binding, account("default")]).ok().has("1 adopted").has("1 skipped");
     assert!(is_alive(&s, &format!("{away}/serviceaccount/ci")));
 }
+
+#[test]
+fn a_retention_policy_deletes_no_claim_by_a_slip() {
+    let s = Sandbox::new("default-retention");
+    let mut db = Doc::new("apps/v1", "StatefulSet", "db").set("/spec", deployment("db").0["spec"].clone());
+    db.0["spec"].as_object_mut().unwrap().remove("replicas");
+    let policy = json!({"whenDeleted": "Delete", "whenScaled": "Delete"});
+    let db = db.set("/spec/serviceName", "db").set("/spec/persistentVolumeClaimRetentionPolicy", policy);
+    s.apply([configmap("a"), db.clone().set("/spec/replicas", 3)]).ok();
+    // Before 1.27, the server drops the policy.
+    if s.object("statefulset/db")["spec"]["persistentVolumeClaimRetentionPolicy"].is_null() {
+        s.apply(configmap("a")).ok().has("1 pruned");
+        return;
+    }
+    refused(&s, s.apply(configmap("a"))).has("by its retention policy").has("--allow=data:statefulset.apps/db");
+    refused(&s, s.apply([configmap("a"), db.clone()])).has("without `replicas`");
+    s.apply([configmap("a"), db.set("/spec/replicas", 2)]).ok();
+    s.apply(configmap("a")).arg("--allow=data:statefulset.apps/db").ok().has("1 pruned");
+}
