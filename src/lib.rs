@@ -51,6 +51,7 @@ pub use engine::{
     Engine,
     drift::{Drift, DriftOptions, DriftState},
     fsck::{FsckOptions, FsckReport, KeyChange, Repair, Sets},
+    history::{History, Values},
     list::{Listing, SetSummary},
     owner::Owner,
     status::{MemberStatus, Status},
@@ -63,9 +64,9 @@ pub use object::{GroupKind, ObjectName, ObjectRef, ParseError, Selector, ServerS
 pub use options::{
     Adopt, Allow, ApplyOptions, Cascade, DeleteOptions, DeletionOptions, DryRun, Guard, HandEdits, Hooks, IgnoredField,
     Invalid, KindCondition, MigrateOptions, PruneLimit, RolloutOptions, RunOptions, SkipPredicate, StatusOptions,
-    Validation, Wait,
+    TestOptions, Validation, Wait,
 };
 pub use report::{Diff, Error, ErrorKind, Event, Finding, ObjectResult, Outcome, Report, Severity, Suspect};
-pub use spec::{Note, ReleaseContext, SetRef, Tooling};
+pub use spec::{Note, ReleaseContext, Revision, RevisionOutcome, RevisionRef, RevisionSource, SetRef, Tooling};
 pub use store::SavedPlan;
 pub use tokio_util::sync::CancellationToken;

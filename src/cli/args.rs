@@ -190,7 +190,7 @@ pub struct HooksArg {
     /// applies them as ordinary objects, and ignores waves [default: run with --chart, otherwise plain]
     #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true, default_missing_value = "run")]
     #[arg(value_parser = terse_enum::<Hooks>())]
-    hooks: Option<Hooks>,
+    pub hooks: Option<Hooks>,
 }
 
 impl HooksArg {

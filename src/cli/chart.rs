@@ -38,6 +38,12 @@ pub struct ChartArgs {
     /// As in Helm
     #[arg(long, requires = "chart", help_heading = "Chart", value_name = "KEY=FILE")]
     set_file: Vec<String>,
+    /// Lay the given values over those of the current revision, and these over the chart's defaults
+    #[arg(long, requires = "chart", help_heading = "Chart")]
+    reuse_values: bool,
+    /// Go back to the chart's defaults if no values are given
+    #[arg(long, requires = "chart", help_heading = "Chart", conflicts_with = "reuse_values")]
+    reset_values: bool,
 }
 
 impl ChartArgs {
@@ -57,6 +63,7 @@ impl ChartArgs {
         options.set_literal = args.set_literal;
         options.set_json = args.set_json;
         options.set_file = args.set_file;
+        (options.reuse_values, options.reset_values) = (args.reuse_values, args.reset_values);
         Some(Chart::new(args.chart?, options))
     }
 }

@@ -11,9 +11,9 @@ pub fn of_option(option: &str, value: Option<&str>) -> Option<String> {
         "rollout.ready_when" => "--ready-when".into(),
         "rollout.failed_when" => "--failed-when".into(),
         "ignore_fields" => "--ignore-field".into(),
-        "adopt" | "allow" | "allow_empty" | "break_lock" | "force_conflicts" | "hand_edits" | "hooks" | "note"
-        | "protect" | "lock_timeout" | "max_prune" | "prune" | "prune_allowlist" | "recreate" | "skip" | "timeout"
-        | "wait" => {
+        "adopt" | "allow" | "allow_empty" | "break_lock" | "force_conflicts" | "hand_edits" | "history" | "hooks"
+        | "note" | "reset_values" | "reuse_values" | "protect" | "lock_timeout" | "max_prune" | "prune"
+        | "prune_allowlist" | "recreate" | "skip" | "timeout" | "wait" => {
             format!("--{}", option.replace('_', "-"))
         }
         _ => return None,

@@ -49,6 +49,7 @@ pub struct Printer {
     next_position: usize,
     retries: HashMap<String, Instant>,
     pub hides_unchanged: bool,
+    started_set: Option<String>,
     has_undone: bool,
     errors: Repeats,
     warnings: Repeats,
@@ -66,6 +67,8 @@ impl Printer {
     pub fn event(&mut self, event: &Event) {
         self.progress.observe(event);
         match event {
+            // A run starts over if its chart must be rendered again.
+            Event::Started { id, .. } if self.started_set.replace(id.clone()).as_ref() == Some(id) => {}
             Event::Started { parent, dry_run, .. } => {
                 (self.parent_namespace, self.dry_run) = (parent.namespace.clone(), *dry_run);
                 self.announce(event, parent);

@@ -1,4 +1,4 @@
-//! Where manifests come from: files, folders, stdin, URLs, kustomize and charts.
+//! Where manifests come from: files, folders, stdin, URLs, kustomize, charts and revisions.
 
 use std::{
     io::{self, BufRead, BufReader, Read},
@@ -11,7 +11,7 @@ use std::{
 use clap::{Args, ValueHint, builder::BoolishValueParser};
 use futures::{FutureExt, future::LocalBoxFuture};
 use kubectl_applyset::{
-    Engine, Error, Hooks, SetRef,
+    Engine, Error, Hooks, RevisionRef, SetRef,
     manifest::{Input, Walk},
     source::{Chart, without_credentials},
 };
@@ -33,6 +33,9 @@ pub struct Sources {
     /// Read the output of `kubectl kustomize DIR`
     #[arg(long, short, group = "source", value_name = "DIR", value_hint = ValueHint::DirPath)]
     kustomize: Vec<PathBuf>,
+    /// A revision of the set's history: its number, or current
+    #[arg(long, group = "source", value_name = "N|current", conflicts_with_all = ["filename", "kustomize", "chart"])]
+    pub revision: Option<RevisionRef>,
     #[command(flatten)]
     pub chart: ChartArgs,
 }
@@ -41,6 +44,7 @@ pub struct Sources {
 pub struct Reading {
     files: JoinHandle<Input>,
     chart: Option<Chart>,
+    revision: Option<RevisionRef>,
 }
 
 impl Reading {
@@ -56,16 +60,17 @@ impl Reading {
                 Input::new().add_problem("input", format!("reading it failed: {error}"), "report this as a bug").clone()
             })
         });
-        match &self.chart {
-            Some(chart) => chart.run(engine, set, files, |input| run(input)).await,
-            None => run(files.boxed_local()).await,
+        match (&self.chart, self.revision) {
+            (Some(chart), _) => chart.run(engine, set, files, |input| run(input)).await,
+            (None, Some(revision)) => run(engine.revision(set, revision).await?.into_future().boxed_local()).await,
+            (None, None) => run(files.boxed_local()).await,
         }
     }
 }
 
 impl Sources {
     pub fn are_given(&self) -> bool {
-        !self.filename.is_empty() || !self.kustomize.is_empty() || self.chart.chart.is_some()
+        !self.filename.is_empty() || !self.kustomize.is_empty() || self.chart.chart.is_some() || self.revision.is_some()
     }
 
     /// What to do with hooks, if the user has not said.
@@ -76,7 +81,7 @@ impl Sources {
     /// Starts reading in the background, so that it overlaps connecting and discovery.
     pub fn start(&self) -> Reading {
         if !self.are_given() {
-            usage_error("name the manifests with --filename (-f), --kustomize (-k) or --chart").exit();
+            usage_error("name the manifests with --filename (-f), --kustomize (-k), --chart or --revision").exit();
         } else if self.filename.contains(&"-".into()) && self.chart.reads_stdin() {
             usage_error("stdin cannot be both manifests and values; put one of them in a file").exit();
         }
@@ -84,7 +89,7 @@ impl Sources {
         if let Some(chart) = chart.clone() {
             tokio::spawn(async move { chart.prefetch().await });
         }
-        Reading { files: tokio::task::spawn_blocking(move || sources.read()), chart }
+        Reading { files: tokio::task::spawn_blocking(move || sources.read()), chart, revision: self.revision }
     }
 
     fn read(&self) -> Input {

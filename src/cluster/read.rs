@@ -2,11 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
+use serde_json::{Value, json};
+
 use super::{
     client::{Cluster, parse},
     page::{ListPage, PageMetadata},
     prefetch::Prefetch,
-    request::{Class, Detail, Request},
+    request::{Class, Detail, JSON, Request},
 };
 use crate::{
     health::LogSource,
@@ -89,6 +91,18 @@ impl Cluster {
         (request.class, request.accept) = (Class::Probe, "*/*");
         let request = request.with("container", &source.container).with("previous", source.previous.to_string());
         Ok(self.send(&request.with("tailLines", lines.to_string()).with("limitBytes", bytes.to_string())).await?.body)
+    }
+
+    /// The user's name, as the server knows it. `reviews` is the resource of SelfSubjectReviews.
+    pub async fn user_name(&self, reviews: &Arc<Resource>) -> Option<String> {
+        let body = json!({"apiVersion": reviews.api_version(), "kind": reviews.group_kind.kind}).to_string();
+        let request =
+            Request::write(http::Method::POST, "ask for", &Target::named(reviews.clone(), None, "user"), JSON, body);
+        // A review stores nothing in any case. This tells an audit log so.
+        let mut request = request.with("dryRun", "All");
+        request.class = Class::Probe;
+        let reply: Value = serde_json::from_slice(&self.send(&request).await.ok()?.body).ok()?;
+        reply["status"]["userInfo"]["username"].as_str().map(str::to_owned)
     }
 
     pub async fn list(&self, query: &Query) -> Result<Vec<Arc<Live>>, Failure> {

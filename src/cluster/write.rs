@@ -13,6 +13,7 @@ use crate::{
     model::{Deletion, Intent, Patch, Precondition},
     object::{Failure, Live, Target, fields::Manager, secret, yaml},
     options::{Cascade, DeletionOptions, Validation},
+    spec::keys,
 };
 
 /// One server-side apply.
@@ -147,6 +148,29 @@ impl<'a> Writes<'a> {
         request.secrets = if target.object.group_kind.is_secret() { secret::values(object) } else { Vec::new() };
         request.secrets.extend_from_slice(secrets);
         parse(&target, &self.send(request.with("fieldManager", manager)).await?)
+    }
+
+    /// Creates a Secret of the history.
+    pub async fn create_chunk(self, target: &Target, secret: &Value) -> Result<(), Failure> {
+        let request = Request::write(Method::POST, "create", target, JSON, secret.to_string());
+        match self.send(request.with("fieldManager", keys::LOCK_MANAGER).replying(Detail::Metadata)).await {
+            // Its name is new, so an earlier attempt has made it, and the reply to that was lost.
+            Err(failure)
+                if failure.code() == Some(409)
+                    && failure.server_status().is_some_and(|it| it.reason == "AlreadyExists") =>
+            {
+                Ok(())
+            }
+            sent => sent.map(drop),
+        }
+    }
+
+    /// Deletes a Secret of the history. It is immutable and its name is never used again, so it needs no precondition.
+    pub async fn delete_chunk(self, target: &Target) -> Result<(), Failure> {
+        match self.send(Request::write(Method::DELETE, "delete", target, JSON, String::new())).await {
+            Err(failure) if failure.is_not_found() => Ok(()),
+            sent => sent.map(drop),
+        }
     }
 
     /// Deletes an object that is still exactly as the guards saw it, and returns it if it lingers. The uid alone

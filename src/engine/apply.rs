@@ -19,6 +19,7 @@ use crate::{
     options::{ApplyOptions, DryRun, PlanOptions},
     parent::who_and_when,
     plan::{
+        history::recall,
         input::{
             kinds::{Kinds, declared_kinds, kind_of},
             prepare::prepare,
@@ -34,6 +35,9 @@ use crate::{
 
 /// The input may come from a slow pipeline, and what was read this long before it ended is out of date.
 const FRESH: Duration = Duration::from_secs(2);
+
+/// What an error is about if a chart that was rendered at the current revision changes something.
+pub(super) const NEXT_REVISION: &str = "revision";
 
 /// An input that is checked, and the set that it is for.
 pub(super) struct OpenedInput {
@@ -51,11 +55,15 @@ pub(super) async fn open_input(
     call: &Call<'_>,
     set: &SetRef,
     input: impl Future<Output = Input>,
-    options: PlanOptions,
+    mut options: PlanOptions,
     saved: Option<&PlanContent>,
 ) -> Result<OpenedInput, Error> {
     let (input, declared, opened, prefetch) = open(call, set, input, saved).await?;
     input.release_context.iter().for_each(|context| drop(call.release_context.set(context.clone())));
+    if let Some(recalled) = &input.provenance.recalled {
+        options = recall::options(options, &recalled.options);
+        recalled.options.field_manager.iter().for_each(|manager| drop(call.stored_manager.set(manager.clone())));
+    }
     call.masker().learn_values(input.confidential.values.clone());
     let (notes, Opened { catalog, target, live }) = (input.confidential.notes.clone(), &opened);
     call.announce(target);
@@ -96,6 +104,11 @@ impl OpenedInput {
         let this = &self;
         let plan = |parent| async move {
             let changes = this.plan(call, parent).await?;
+            let is_at_current = call.release_context.get().is_some_and(|context| context.next.is_some());
+            if is_at_current && changes.intent.input.provenance.uses_revision && changes.makes_revision() {
+                return Err(Error::new(ErrorKind::Outdated, "the chart must be rendered for a new revision")
+                    .about(NEXT_REVISION));
+            }
             parent_name::check(&changes, this.other.as_ref()).map(|()| changes)
         };
         let changes = transact(call, &self.opened, plan).await?;

@@ -5,13 +5,17 @@ use std::sync::{Arc, OnceLock};
 use super::Engine;
 use crate::{
     cluster::{Cluster, Detail, Prefetch},
-    model::{Approval, Intent, Set, Snapshot},
+    manifest::Input,
+    model::{Approval, Intent, Lifecycle, Set, Snapshot},
     object::{Catalog, Live, Lookup, Masker, Target},
     observe::{self, observer::ClusterObserver, parent::Opened, snapshot},
     options::{DryRun, PlanOptions, Policy, RunOptions},
-    plan::parent::{check_record, existing},
-    report::{Error, Event, Recorder, Report},
-    spec::{Recorded, ReleaseContext, SetId, SetRef},
+    plan::{
+        input::{kinds::Kinds, prepare::prepare_hooks},
+        parent::{check_record, existing},
+    },
+    report::{Error, ErrorKind, Event, Recorder, Report},
+    spec::{HistoryIndex, Recorded, ReleaseContext, SetId, SetRef},
 };
 
 pub(super) struct Call<'a> {
@@ -25,6 +29,8 @@ pub(super) struct Call<'a> {
     pub shows_diffs: bool,
     /// What the input was rendered for.
     pub release_context: OnceLock<ReleaseContext>,
+    /// The field manager that the input was first applied with, if it is a revision.
+    pub stored_manager: OnceLock<String>,
 }
 
 impl<'a> Call<'a> {
@@ -45,6 +51,7 @@ impl<'a> Call<'a> {
             approval: engine.shown.clone(),
             shows_diffs: false,
             release_context: OnceLock::new(),
+            stored_manager: OnceLock::new(),
         }
     }
 
@@ -74,8 +81,12 @@ impl<'a> Call<'a> {
         recorder.emit(Event::Started { set: None, parent: target.object.clone(), id: id.to_string(), dry_run });
     }
 
+    pub fn field_manager(&self) -> Option<&str> {
+        self.engine.field_manager.as_ref().or(self.stored_manager.get()).map(String::as_str)
+    }
+
     pub fn set(&self, target: &Target, parent: Option<&Arc<Live>>) -> Set {
-        Set::new(&target.object, parent.map(Arc::as_ref), self.engine.field_manager.as_deref(), &self.engine.tooling)
+        Set::new(&target.object, parent.map(Arc::as_ref), self.field_manager(), &self.engine.tooling)
     }
 
     /// The intent of a call with no input, if it may write to the set of `parent`.
@@ -94,6 +105,44 @@ impl<'a> Call<'a> {
         })
     }
 
+    /// The intent of a call that runs the hooks of `input` for `lifecycle`, and applies nothing else.
+    pub fn intent_of_hooks(
+        &self,
+        set: &SetRef,
+        opened: &Opened,
+        input: Input,
+        lifecycle: Lifecycle,
+        mut options: PlanOptions,
+    ) -> Result<Intent, Error> {
+        if let Some(recalled) = &input.provenance.recalled {
+            options.validation = recalled.options.validate;
+            recalled.options.field_manager.iter().for_each(|manager| drop(self.stored_manager.set(manager.clone())));
+        }
+        self.masker().learn_values(input.confidential.values.clone());
+        input.warnings().iter().for_each(|warning| self.cluster.recorder().warn(warning));
+        let namespace = self.namespace_of(set)?.into();
+        let intent = Intent { namespace, options, ..self.intent(&opened.target, opened.live.as_ref())? };
+        let kinds = Kinds { served: &opened.catalog, declared: &Catalog::default() };
+        let hooks = prepare_hooks(input, lifecycle, &kinds, &intent, &self.policy.protect);
+        Ok(Intent {
+            input: Arc::new(hooks.map_err(|problems| Error::with_problems(ErrorKind::Input, problems))?),
+            ..intent
+        })
+    }
+
+    /// `intent` for the set as it is with `parent`, which must exist, and a snapshot of that.
+    pub async fn observe_existing(
+        &self,
+        opened: &Opened,
+        parent: Option<Arc<Live>>,
+        intent: &Intent,
+    ) -> Result<(Intent, Snapshot), Error> {
+        let set = self.intent(&opened.target, Some(existing(&opened.target, parent.as_ref())?))?.set;
+        let intent = Intent { set, ..intent.clone() };
+        let snapshot = self.snapshot(&opened.catalog, parent, &intent, Prefetch::default()).await?;
+        Ok((intent, snapshot))
+    }
+
     /// Where `parent` says that the members of `set` may be.
     pub async fn recorded(&self, catalog: &Catalog, set: &Set, parent: Option<&Arc<Live>>) -> Result<Recorded, Error> {
         observe::hints::recorded(&self.cluster, catalog, set, parent, &self.engine.tooling).await
@@ -110,7 +159,11 @@ impl<'a> Call<'a> {
         let recorded = self.recorded(catalog, &intent.set, parent.as_ref()).await?;
         // To show a deletion, or to compare it with one that was shown, takes the whole object.
         let is_shown = self.run.dry_run != DryRun::None || self.approval.is_some();
-        let detail = if is_shown { Detail::Whole } else { Detail::Metadata };
+        // So does a baseline.
+        let index = parent.as_deref().and_then(|parent| HistoryIndex::on(parent).ok());
+        let is_first = index.is_none_or(|index| index.last_good().is_none());
+        let detail =
+            if is_shown || is_first || intent.options.leaves_irreversible { Detail::Whole } else { Detail::Metadata };
         let take = |known, prefetch| snapshot::take(&self.cluster, catalog, known, intent, detail, prefetch);
         let first = take((parent, recorded), prefetch).await?;
         let known = (first.parent.as_deref(), &first.recorded);

@@ -2,12 +2,13 @@
 
 use futures::{FutureExt, future::BoxFuture};
 
-use super::{Engine, call::Call};
+use super::{Engine, apply::NEXT_REVISION, call::Call, revision::OpenedHistory};
 use crate::{
-    manifest::Input,
+    manifest::{ChartValues, Input, Origin, Problem},
+    model::{Hint, OptionNames},
     report::{Error, ErrorKind},
     source::{Chart, ProxyTarget},
-    spec::SetRef,
+    spec::{ReleaseContext, RevisionRef, SetRef},
 };
 
 /// The most renderings for one run, if other runs keep changing the set.
@@ -16,7 +17,8 @@ const MAX_RENDERINGS: usize = 5;
 impl Chart {
     /// Renders the chart under [`SetRef::release_name`], and gives the result to `verb`: a call of
     /// [`Engine::apply`], [`diff`](Engine::diff) or [`plan`](Engine::plan). If another run changes the set in between,
-    /// this starts over, five times at most.
+    /// this starts over, five times at most. A chart that uses `Release.Revision` is rendered at the current number
+    /// first, and again at the next if that changes anything.
     ///
     /// `manifests` are applied beside the chart, and its templates see their CRDs. `verb` gets a future, so that the
     /// rendering overlaps its first requests. For a deletion, await that future and pass it to
@@ -33,7 +35,7 @@ impl Chart {
         mut verb: impl FnMut(BoxFuture<'a, Input>) -> F,
     ) -> Result<T, Error> {
         let manifests = manifests.into_future().shared();
-        let mut renderings = 0;
+        let (mut renderings, mut makes_revision) = (0, false);
         loop {
             let upstream = ProxyTarget {
                 client: engine.client.clone(),
@@ -41,17 +43,73 @@ impl Chart {
                 namespace: Call::new(engine).namespace_of(set)?.into(),
                 request_timeout: engine.request_timeout,
             };
-            let (context, manifests) = (engine.occasion(set).await?, manifests.clone());
+            let (mut context, manifests) = (engine.occasion(set).await?, manifests.clone());
+            if let Some(next) = context.next.take_if(|_| makes_revision) {
+                context.rendered.revision = next;
+            }
+            let (values, names) = (self.stored_values(engine, set, &context).await, engine.option_names.clone());
             let input = async move {
                 let mut input = manifests.await;
-                self.add_to(&mut input, set.release_name(), context, upstream).await;
+                let refusal = self.refusal_of_no_values(&context, &names);
+                match (values, &refusal) {
+                    (Err(error), _) => drop(input.add_problem(
+                        &names.of(Hint::ReuseValues),
+                        error,
+                        format!("give all values, with {}", names.of(Hint::ResetValues)),
+                    )),
+                    (Ok(_), Some(_)) if !self.is_given_values() => {}
+                    (Ok(stored), _) => self.add_to(&mut input, set.release_name(), &context, upstream, stored).await,
+                }
+                let has_no_values = input.problems.is_empty() && input.provenance.values.is_empty();
+                input.problems.extend(refusal.filter(|_| has_no_values));
+                input.rendered_for(context);
                 input
             };
             renderings += 1;
             match verb(input.boxed()).await {
-                Err(error) if error.kind() == ErrorKind::Outdated && renderings < MAX_RENDERINGS => {}
+                Err(error) if error.argument() == Some(NEXT_REVISION) => makes_revision = true,
+                Err(error) if error.kind() == ErrorKind::Outdated && renderings < MAX_RENDERINGS => {
+                    makes_revision = false
+                }
                 result => return result,
             }
         }
+    }
+
+    /// The values to lay the given ones over.
+    async fn stored_values(
+        &self,
+        engine: &Engine,
+        set: &SetRef,
+        context: &ReleaseContext,
+    ) -> Result<ChartValues, String> {
+        let index = match &context.index {
+            _ if !self.options().reuse_values => return Ok(ChartValues::default()),
+            Ok(index) => index,
+            Err(error) => return Err(format!("the history {error}")),
+        };
+        let entry = match index.current().or(index.last()) {
+            None if !context.is_upgrade() => return Ok(ChartValues::default()),
+            Some(entry) if entry.rendered.is_some() => entry,
+            _ => return Err("the history does not know which values are deployed".into()),
+        };
+        if !entry.has_values {
+            return Ok(ChartValues::default());
+        }
+        let (call, which) = (Call::new(engine), RevisionRef::Number(entry.number()));
+        let stored =
+            async { OpenedHistory::open(&call, set).await?.read(&call, which).await.map(|(_, stored)| stored) }.await;
+        stored.map(|stored| stored.header.values).map_err(|error| error.message().into())
+    }
+
+    /// Why the chart must not be rendered with no values, if so.
+    fn refusal_of_no_values(&self, context: &ReleaseContext, names: &OptionNames) -> Option<Problem> {
+        let earlier = context.index.as_ref().ok()?.last_chart().filter(|entry| entry.has_values)?;
+        let (reuse, reset) = (names.of(Hint::ReuseValues), names.of(Hint::ResetValues));
+        let cause = format!("none are given, and revision {} had some", earlier.number());
+        let next_step =
+            format!("give them again, keep them with {reuse}, or go back to the chart's defaults with {reset}");
+        let is_meant = self.options().reuse_values || self.options().reset_values;
+        (!is_meant).then(|| Problem::new(Origin::named("values"), cause, next_step))
     }
 }

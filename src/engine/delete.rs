@@ -2,24 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{Engine, call::Call, transaction::transact};
+use super::{Engine, call::Call, revision::OpenedHistory, transaction::transact};
 use crate::{
-    cluster::Prefetch,
     manifest::Input,
-    model::Intent,
-    object::{Catalog, Live},
+    model::{Hint, Lifecycle},
+    object::Live,
     observe::parent::Opened,
     options::{Allow, DeleteOptions, Guard, Hooks, PlanOptions, Policy, RunOptions, Wait},
-    plan::{
-        input::{kinds::Kinds, prepare::prepare_delete_hooks},
-        parent::existing,
-        planner,
-    },
+    plan::planner,
     report::{Error, ErrorKind, Report},
-    spec::SetRef,
+    spec::{HistoryIndex, IndexEntry, RevisionRef, SetRef, Unfinished},
 };
 
-/// `input` has the hooks, if they are to run.
+/// `input` has the hooks to run in place of the current revision's.
 pub(super) async fn delete(
     engine: &Engine,
     set: &SetRef,
@@ -28,26 +23,79 @@ pub(super) async fn delete(
 ) -> Result<Report, Error> {
     let run = RunOptions { timeout: Some(options.timeout), ..RunOptions::dry(options.dry_run) };
     let call = &Call::with(engine, run, Policy { protect: options.protect.clone(), ..Policy::default() });
-    let hooks = if input.is_some() { Hooks::Run } else { Hooks::Plain };
-    let allow = [&options.allow[..], &[Allow { guard: Guard::Data, object: None }]].concat();
-    let options = PlanOptions { deletion: options.deletion, allow, hooks, wait: Wait::All, ..PlanOptions::default() };
-    call.report(carry_out(call, set, input.unwrap_or_default(), options).await)
+    call.report(carry_out(call, set, input, options).await)
 }
 
-async fn carry_out(call: &Call<'_>, set: &SetRef, input: Input, options: PlanOptions) -> Result<(), Error> {
-    let opened @ Opened { catalog, target, live } = &call.open_existing(set).await?;
-    call.masker().learn_values(input.confidential.values.clone());
-    input.warnings().iter().for_each(|warning| call.cluster.recorder().warn(warning));
-    let intent = Intent { namespace: call.namespace_of(set)?.into(), options, ..call.intent(target, live.as_ref())? };
-    let kinds = Kinds { served: catalog, declared: &Catalog::default() };
-    let hooks = prepare_delete_hooks(input, &kinds, &intent, &call.policy.protect);
-    let input = Arc::new(hooks.map_err(|problems| Error::with_problems(ErrorKind::Input, problems))?);
-    let intent = &Intent { input, ..intent };
+async fn carry_out(call: &Call<'_>, set: &SetRef, given: Option<Input>, options: &DeleteOptions) -> Result<(), Error> {
+    let opened = &call.open_existing(set).await?;
+    let input = match given {
+        // A chart often cannot be rendered without the values or the Secrets that it was installed with.
+        Some(given) if given.provenance.rendered.is_some() && !given.problems.is_empty() => {
+            match stored_hooks(call, opened, options).await {
+                Ok(None) if !is_recorded(opened) => Some(given),
+                Err(_) => Some(given),
+                Ok(stored) => {
+                    call.cluster
+                        .recorder()
+                        .warn(format!("the stored delete hooks stand in for the chart's: {}", given.problems[0]));
+                    stored
+                }
+            }
+        }
+        Some(given) => Some(given),
+        None => stored_hooks(call, opened, options).await?,
+    };
+    let hooks =
+        if input.is_some() || options.hooks.is_some_and(|it| it != Hooks::Plain) { Hooks::Run } else { Hooks::Plain };
+    let allow = [&options.allow[..], &[Allow { guard: Guard::Data, object: None }]].concat();
+    let options = PlanOptions { deletion: options.deletion, allow, hooks, wait: Wait::All, ..PlanOptions::default() };
+    let intent = &call.intent_of_hooks(set, opened, input.unwrap_or_default(), Lifecycle::Delete, options)?;
     let plan = |parent: Option<Arc<Live>>| async move {
-        let intent =
-            Intent { set: call.intent(target, Some(existing(target, parent.as_ref())?))?.set, ..intent.clone() };
-        let snapshot = call.snapshot(catalog, parent, &intent, Prefetch::default()).await?;
-        Ok(planner::delete::plan(&call.observer(catalog), intent, snapshot).await)
+        let (intent, snapshot) = call.observe_existing(opened, parent, intent).await?;
+        Ok(planner::delete::plan(&call.observer(&opened.catalog), intent, snapshot).await)
     };
     transact(call, opened, plan).await.map(drop)
+}
+
+/// Whether the history knows which hooks the set's chart has.
+fn is_recorded(opened: &Opened) -> bool {
+    let index = opened.live.as_deref().and_then(|parent| HistoryIndex::on(parent).ok()).unwrap_or_default();
+    index
+        .current()
+        .is_some_and(|current| current.rendered.is_some() && (current.chunks.is_some() || !current.has_delete_hooks))
+}
+
+/// The current revision, if it has delete hooks to run.
+async fn stored_hooks(call: &Call<'_>, opened: &Opened, options: &DeleteOptions) -> Result<Option<Input>, Error> {
+    if matches!(options.hooks, Some(Hooks::Skip | Hooks::Plain)) {
+        return Ok(None);
+    }
+    let skip = call.engine.option_names.with(Hint::Hooks, "Skip");
+    let refusal = |error: Error| match error.kind() {
+        ErrorKind::Refused => Error::refused(format!(
+            "nothing was deleted, since the delete hooks are not at hand: {}; give the chart or the manifests, or pass {skip}",
+            error.message()
+        )),
+        _ => error,
+    };
+    let history = OpenedHistory::of(opened.clone()).map_err(refusal)?;
+    let is_asked = |entry: &&IndexEntry| entry.has_delete_hooks || (options.hooks.is_some() && entry.chunks.is_some());
+    let Some(current) = history.index.current().filter(is_asked) else { return Ok(None) };
+    let error = match history.input(call, RevisionRef::Current).await {
+        Ok(input) => return Ok(Some(input)),
+        Err(error) => error,
+    };
+    // A run that was cut off may not have stored its revision.
+    if let Some(good) = history.index.last_good().filter(|_| current.is_unfinished())
+        && let Ok(input) = history.input(call, RevisionRef::Number(good.number())).await
+    {
+        return Ok(Some(input));
+    }
+    let is_resumed = Unfinished::on(opened.live.as_deref()) == Some(Unfinished::Delete);
+    let by_default = opened.target.object.group_kind.is_secret() || current.rendered.is_some();
+    if error.kind() != ErrorKind::Refused || !(is_resumed || history.index.keep.map_or(!by_default, |keep| keep == 0)) {
+        return Err(refusal(error));
+    }
+    call.cluster.recorder().warn(format!("no delete hooks run, since {}", error.message()));
+    Ok(None)
 }

@@ -66,7 +66,10 @@ pub(super) async fn drift(
 ) -> Result<Vec<Drift>, Error> {
     let (DriftOptions { hooks, ignore_fields }, adopt) = (options.clone(), Adopt::All);
     let options = PlanOptions { hooks, ignore_fields, adopt, recreate: true, no_prune: true, ..PlanOptions::default() };
-    let call = Call::with(engine, RunOptions::dry(DryRun::Client), Policy::default());
+    let input = input.await;
+    // A revision with no objects was meant to have none.
+    let policy = Policy { allow_empty: input.provenance.recalled.is_some(), ..Policy::default() };
+    let (call, input) = (Call::with(engine, RunOptions::dry(DryRun::Client), policy), input.into_future());
     let request = apply::open_input(&call, set, input, options, None).await?;
     let changes = request.plan(&call, request.opened.live.clone()).await?;
     call.cluster.check_stopped()?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::call::Call;
+use super::{call::Call, history};
 use crate::{
     object::{Catalog, GroupKind, Live, ObjectRef},
     observe::{
@@ -12,7 +12,7 @@ use crate::{
         scan::{self, Reach},
     },
     report::{Error, ErrorKind},
-    spec::{Note, StoredHints, keys},
+    spec::{Note, Revision, StoredHints, keys},
 };
 
 /// One set, as its parent describes it.
@@ -34,6 +34,9 @@ pub struct SetSummary {
     /// The note of the last run that had one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<Note>,
+    /// Its latest revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Revision>,
 }
 
 /// The result of [`Engine::list`](crate::Engine::list).
@@ -83,5 +86,6 @@ fn summary(parent: &Live, catalog: &Catalog) -> SetSummary {
         namespaces: hints.unwrap_or(stored.hints).namespaces.into_iter().collect(),
         created: parent.meta.creation_timestamp.clone(),
         note: Note::on(parent),
+        revision: history::latest(parent),
     }
 }

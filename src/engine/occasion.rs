@@ -1,26 +1,46 @@
 //! `occasion`: whether a chart is to be rendered for an install or an upgrade.
 
+use std::sync::Arc;
+
 use super::call::Call;
 use crate::{
     cluster::{Detail, Query},
-    object::Resource,
+    model::Hook,
+    object::{Live, Resource},
     observe,
     report::Error,
-    spec::{Deploy, ReleaseContext, SetRef},
+    spec::{Deploy, HistoryIndex, ReleaseContext, SetRef},
 };
 
 pub(super) async fn occasion(call: &Call<'_>, set: &SetRef) -> Result<ReleaseContext, Error> {
     let namespace = call.namespace_of(set)?;
     let parent = observe::parent::peek(&call.cluster, set, namespace).await?;
-    let deploy = match Deploy::of(parent.as_deref()) {
-        Some(deploy) => deploy,
-        None => of_helm_release(call, set, namespace).await?,
+    let has_index =
+        parent.as_deref().is_some_and(|parent| HistoryIndex::on(parent).is_ok_and(|it| it.last().is_some()));
+    let (deploy, helm_revision) = match Deploy::of(parent.as_deref()) {
+        Some(Deploy::Install) if !has_index && has_ordinary_members(call, set).await? => (Deploy::Upgrade, None),
+        Some(deploy) => (deploy, None),
+        // To take over a release that Helm has installed is an upgrade of it.
+        None => match helm_revision(call, set, namespace).await? {
+            Some(revision) => (Deploy::Upgrade, Some(revision)),
+            None => (Deploy::Install, None),
+        },
     };
-    Ok(ReleaseContext::new(deploy, parent.as_deref()))
+    let mut context = ReleaseContext::new(deploy, parent.as_deref());
+    context.rendered.revision = helm_revision.unwrap_or(context.rendered.revision);
+    Ok(context)
 }
 
-/// To take over a release that Helm has installed is an upgrade of it.
-async fn of_helm_release(call: &Call<'_>, set: &SetRef, namespace: &str) -> Result<Deploy, Error> {
+/// A set of format 1 says that it is an install until its last hook has succeeded.
+async fn has_ordinary_members(call: &Call<'_>, set: &SetRef) -> Result<bool, Error> {
+    let opened = call.open(set).await?;
+    let (intent, snapshot) = call.members(&opened, opened.live.clone()).await?;
+    let is_ordinary = |live: &Arc<Live>| !Hook::marks(live) && !live.reference.group_kind.is_container();
+    Ok(snapshot.labelled.iter().any(|live| intent.set.has_member(live) && is_ordinary(live)))
+}
+
+/// The latest revision that Helm has deployed under the set's name.
+async fn helm_revision(call: &Call<'_>, set: &SetRef, namespace: &str) -> Result<Option<u32>, Error> {
     let records = Query::new(
         &Resource::secrets(),
         Some(namespace),
@@ -29,13 +49,16 @@ async fn of_helm_release(call: &Call<'_>, set: &SetRef, namespace: &str) -> Resu
     );
     match call.cluster.list_some(&records, usize::MAX, |record| record.label("name") == Some(set.release_name())).await
     {
-        Ok(found) if found.objects.is_empty() => Ok(Deploy::Install),
-        Ok(_) => Ok(Deploy::Upgrade),
+        Ok(found) => {
+            let number =
+                |record: &Arc<Live>| record.label("version")?.parse().ok().filter(|it| (1..1 << 30).contains(it));
+            Ok(found.objects.iter().map(|record| number(record).unwrap_or(1)).max())
+        }
         Err(failure) if failure.is_forbidden() => {
             call.cluster.recorder().warn(
                 "this user may not list Secrets, so a Helm release of this name goes unnoticed, and this is an install",
             );
-            Ok(Deploy::Install)
+            Ok(None)
         }
         Err(failure) => Err(failure.while_trying_to("look for a Helm release of this name")),
     }

@@ -14,6 +14,7 @@ use crate::{
         SavedPlan,
         content::{ChartLookup, PlanContent},
         options::SavedOptions,
+        planned_revision::PlannedRevision,
         record,
     },
 };
@@ -35,7 +36,10 @@ pub(super) async fn plan(
     let (changes, report) = call.finish(changes)?;
     let ((manifests, notes, lookups), intent) = (kept.into_inner().unwrap_or_default(), &changes.intent);
     let operations = record::entries(&Schedule::new(&changes, call.run.rollout(), OnFailure::Stop)?, &manifests);
+    let [whole, revision] = PlannedRevision::of(&changes, &operations);
     let content = PlanContent {
+        whole_revision: (whole != revision).then_some(whole),
+        revision,
         created_at: who_and_when().1,
         cluster,
         parent: intent.set.parent.clone(),
@@ -45,7 +49,7 @@ pub(super) async fn plan(
         deploy: changes.hooks.deploy.unwrap_or(Deploy::Upgrade),
         is_chart: intent.input.is_chart,
         runs_hooks: changes.hooks.are_due,
-        options: SavedOptions::new(options, engine.field_manager.clone(), &engine.tooling),
+        options: SavedOptions::new(options, &intent.options, call.field_manager().map(str::to_owned), &engine.tooling),
         quoted: record::quoted(&operations, call.masker()),
         operations,
         lookups: lookups

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{call::Call, view};
+use super::{call::Call, history, view};
 use crate::{
     exec::{Awaited, Diagnostics, Waiter},
     fields::{HandEdit, hand_edits},
@@ -12,7 +12,7 @@ use crate::{
     object::{Live, Masker, ObjectRef},
     options::StatusOptions,
     report::Error,
-    spec::{SetRef, keys},
+    spec::{Revision, SetRef, keys},
 };
 
 /// One member's health.
@@ -48,14 +48,18 @@ pub struct Status {
     pub members: Vec<MemberStatus>,
     /// The kinds that may have members and could not be read, and why.
     pub unseen: Vec<String>,
+    /// The latest revision. Its outcome does not count for `ready`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Revision>,
 }
 
 pub(super) async fn status(call: &Call<'_>, set: &SetRef, options: &StatusOptions) -> Result<Status, Error> {
-    let opened = call.open(set).await?;
+    let mut opened = call.open(set).await?;
     let (mut lives, mut unseen) = view::members(call, &opened).await?;
     let secrecy = view::learn_secrets(call, &lives);
+    let catalog = opened.catalog.clone();
     let waiter = |cluster| {
-        let diagnostics = Diagnostics::new(options.rollout.clone(), opened.catalog.clone());
+        let diagnostics = Diagnostics::new(options.rollout.clone(), catalog.clone());
         Waiter::new(cluster, options.wait.unwrap_or_default(), diagnostics)
     };
     // What a member has taken from Secrets, its controller may repeat.
@@ -67,7 +71,8 @@ pub(super) async fn status(call: &Call<'_>, set: &SetRef, options: &StatusOption
         let counted = lives.iter().filter(|live| !live.is_marked(keys::SKIP_WAITING, "true"));
         waiter(&call.cluster).all_ready(counted.map(awaited).collect()).await;
         call.cluster.check_stopped()?;
-        (lives, unseen) = view::members(call, &call.open(set).await?).await?;
+        opened = call.open(set).await?;
+        (lives, unseen) = view::members(call, &opened).await?;
         view::learn_secrets(call, &lives);
     }
     // The causes are in the result, so they are not told as events again.
@@ -80,7 +85,7 @@ pub(super) async fn status(call: &Call<'_>, set: &SetRef, options: &StatusOption
         .await;
     let all_ready = members.iter().all(|member| member.skip_waiting || member.health == Health::Ready);
     let ready = all_ready && unseen.is_empty() && !call.cluster.recorder().finish().has_failures();
-    Ok(Status { ready, members, unseen })
+    Ok(Status { ready, members, unseen, revision: opened.live.as_deref().and_then(history::latest) })
 }
 
 async fn member(judge: &Waiter, explainer: &Waiter, awaited: Awaited, manager: &str, masker: &Masker) -> MemberStatus {

@@ -6,6 +6,9 @@
 
 use std::sync::Arc;
 
+use futures::future::join;
+use tokio::task::JoinSet;
+
 use super::{call::Call, dry_run, refusal, undo::undo};
 use crate::{
     exec::{self, Execution, Waiter},
@@ -13,13 +16,13 @@ use crate::{
     model::{Action, ChangeSet, Patch},
     object::{Live, Target},
     observe::{self, observer::ClusterObserver, parent::Opened},
-    options::DryRun,
-    parent::{self, Lock, Queue, Writer},
-    plan::{apply::steps, diff::Differ, hints::PlannedRecord, warnings},
+    options::{DryRun, Wait},
+    parent::{self, Lock, Queue, Recording, Writer},
+    plan::{apply::steps, diff::Differ, hints::PlannedRecord, history::entries::Ending, warnings},
     policy::{self, approval, preflight},
     report::{Error, ErrorKind, Event},
     schedule::{build::Schedule, layout::OnFailure},
-    spec::{Hints, keys},
+    spec::{Hints, RevisionOutcome, keys},
 };
 
 /// How often to start over because another run created or deleted the parent at the same moment.
@@ -34,12 +37,22 @@ pub(super) async fn transact<F: Future<Output = Result<ChangeSet, Error>>>(
     if call.run.dry_run != DryRun::None {
         return preview(call, opened, plan(opened.live.clone()).await?).await;
     }
-    let (mut lock, mut written) = (None, Hints::default());
-    let result = under_lock(call, opened, plan, &mut lock, &mut written).await;
-    if let Some(lock) = lock {
-        parent::unlock(&call.cluster, lock, &written, call.engine.field_manager.as_deref(), &call.engine.tooling).await;
+    let mut held = Held::default();
+    let result = under_lock(call, opened, plan, &mut held).await;
+    if let Held { lock: Some(lock), recording, written } = held {
+        parent::unlock(&call.cluster, lock, recording.as_ref(), &written, call.field_manager(), &call.engine.tooling)
+            .await;
     }
     result
+}
+
+/// The lock, and what its release must know.
+#[derive(Default)]
+struct Held {
+    lock: Option<Lock>,
+    recording: Option<Recording>,
+    /// Where members were written.
+    written: Hints,
 }
 
 /// Holds `changes` to what was approved, and to the policy. Returns the rules that they break.
@@ -82,7 +95,12 @@ async fn admit(call: &Call<'_>, opened: &Opened, changes: &mut ChangeSet) -> Res
         && changes
             .changes()
             .all(|change| matches!(change.action, Action::Update | Action::Unchanged | Action::Skip | Action::None));
-    if call.approval.is_none() && may_be_idle && changes.hooks.runs.is_empty() && !PlannedRecord::of(changes).differs {
+    if call.approval.is_none()
+        && may_be_idle
+        && changes.hooks.runs.is_empty()
+        && !PlannedRecord::of(changes).differs
+        && !changes.changes_history()
+    {
         steps::find_unchanged(&call.observer(&opened.catalog), changes).await;
     }
     let violations = review(call, opened, changes).await?;
@@ -94,8 +112,7 @@ async fn under_lock<F: Future<Output = Result<ChangeSet, Error>>>(
     call: &Call<'_>,
     opened: &Opened,
     plan: impl Fn(Option<Arc<Live>>) -> F,
-    lock: &mut Option<Lock>,
-    written: &mut Hints,
+    Held { lock, recording, written }: &mut Held,
 ) -> Result<ChangeSet, Error> {
     let (cluster, run, Opened { catalog, target, live }) = (&call.cluster, &call.run, opened);
     let mut queue =
@@ -110,6 +127,10 @@ async fn under_lock<F: Future<Output = Result<ChangeSet, Error>>>(
         }
         check_rendering(call, target, parent.as_deref(), lock.as_ref())?;
         let mut changes = plan(parent.clone()).await?;
+        let mut user = JoinSet::new();
+        if changes.makes_revision() {
+            user.spawn(observe::history::user(cluster.with_recorder(cluster.recorder().muted()), catalog.clone()));
+        }
         admit(call, opened, &mut changes).await?;
         let schedule = Schedule::new(&changes, run.rollout(), OnFailure::Stop)?;
         // What stands in the way of a recreation shows only in a dry run of it.
@@ -122,11 +143,19 @@ async fn under_lock<F: Future<Output = Result<ChangeSet, Error>>>(
             parent = exec::create_parent(cluster, creation, &changes.intent, &waiter).await?;
         }
         let was_beaten = schedule.parent_creation.is_some() && parent.is_none();
-        if let (None, Some(parent), true) = (&lock, &parent, schedule.needs_lock) {
-            *lock = queue.try_lock(parent).await?;
+        *recording = if schedule.needs_lock { Recording::of(&changes) } else { None };
+        let recording = recording.as_ref();
+        // The name is asked for beside the run's other requests, and nothing waits for it.
+        if let (Some(recording), Some(Ok(Some(user)))) = (recording, user.try_join_next()) {
+            recording.sign(None, &user);
         }
-        let writer = match lock {
-            Some(lock) if schedule.needs_lock => Writer::locked(cluster, &changes.intent, lock),
+        match (&*lock, &parent, recording) {
+            (None, Some(parent), _) if schedule.needs_lock => *lock = queue.try_lock(parent, recording).await?,
+            (Some(lock), _, Some(recording)) => recording.begin(lock).await?,
+            _ => {}
+        }
+        let writer = match &*lock {
+            Some(lock) if schedule.needs_lock => Writer::locked(cluster, &changes.intent, lock, recording),
             _ if !schedule.needs_lock && !was_beaten => Writer::unlocked(cluster, &changes.intent, DryRun::None),
             _ => {
                 (parent, lock_first) = (observe::parent::read(cluster, target).await?, true);
@@ -135,15 +164,40 @@ async fn under_lock<F: Future<Output = Result<ChangeSet, Error>>>(
         };
         written.clone_from(&schedule.written);
         announce(call, &schedule);
-        let (result, journal) = exec::execute(Execution::new(&schedule, cluster, catalog, &writer, &waiter)).await;
+        let signed = async {
+            if let (Some(recording), Some(Ok(Some(user)))) = (recording, user.join_next().await) {
+                recording.sign(lock.as_ref(), &user);
+            }
+        };
+        let ((result, journal), ()) =
+            join(exec::execute(Execution::new(&schedule, cluster, catalog, &writer, &waiter)), signed).await;
         drop(waiter);
+        let hooks = journal.succeeded_hooks(&schedule);
+        let mut outcome = outcome_of(call, &result);
         match journal.into_undo_log(&schedule).filter(|_| schedule.needs_lock) {
-            Some(log) => undo(call, opened, &schedule, log, writer).await,
+            Some(log) => {
+                if undo(call, opened, &schedule, log, writer).await {
+                    outcome = RevisionOutcome::Reverted;
+                }
+            }
             None => drop(writer),
+        }
+        if let (Some(lock), Some(recording)) = (&*lock, recording) {
+            recording.end(lock, Ending { outcome, counts: cluster.recorder().counts(), hooks });
         }
         return result.map(|()| changes);
     }
     Err(Error::new(ErrorKind::Locked, format!("other runs keep creating and deleting {}; run again", target.object)))
+}
+
+/// How a run has ended, before any undo.
+fn outcome_of(call: &Call<'_>, result: &Result<(), Error>) -> RevisionOutcome {
+    match result {
+        Err(error) if error.kind() == ErrorKind::Cancelled => RevisionOutcome::Interrupted,
+        Ok(()) if call.cluster.recorder().failures() == 0 && call.run.wait() == Wait::All => RevisionOutcome::Ready,
+        Ok(()) if call.cluster.recorder().failures() == 0 => RevisionOutcome::Applied,
+        _ => RevisionOutcome::Failed,
+    }
 }
 
 /// Refuses a chart that was rendered before another run changed the set.
@@ -152,6 +206,6 @@ fn check_rendering(call: &Call<'_>, target: &Target, parent: Option<&Live>, lock
     if call.release_context.get().is_none_or(|context| context.is_current(unlocked)) {
         return Ok(());
     }
-    let message = format!("another run has changed the set {} since the input was rendered; run again", target.object);
+    let message = format!("another run has changed the set {} since the input was made; run again", target.object);
     Err(Error::new(ErrorKind::Outdated, message))
 }

@@ -18,12 +18,19 @@ use crate::{
     schedule::{build::Schedule, layout::OnFailure},
 };
 
-/// The run of `schedule` has failed already, so what goes wrong here is only recorded.
-pub(super) async fn undo(call: &Call<'_>, opened: &Opened, schedule: &Schedule<'_>, log: UndoLog, writer: Writer<'_>) {
+/// The run of `schedule` has failed already, so what goes wrong here is only recorded. Returns whether it is undone.
+pub(super) async fn undo(
+    call: &Call<'_>,
+    opened: &Opened,
+    schedule: &Schedule<'_>,
+    log: UndoLog,
+    writer: Writer<'_>,
+) -> bool {
     let (changes, rollout, recorder) = (schedule.changes, call.run.rollout(), call.cluster.recorder());
     let cause = |error: Error| call.cluster.stopped_by().unwrap_or(&error).message().to_owned();
+    let failures = recorder.failures();
     if call.run.is_atomic() {
-        let reversal = Reversal::of(changes, log, Lifecycle::Rollback, &rollout);
+        let reversal = Reversal::of(changes, log, Lifecycle::Undo, &rollout);
         if reversal.has_work() || !reversal.obstacles.is_empty() {
             recorder.emit(Event::Undoing { set: None });
         }
@@ -40,6 +47,7 @@ pub(super) async fn undo(call: &Call<'_>, opened: &Opened, schedule: &Schedule<'
             recorder.error(format!("the hooks for a failure did not run: {}", cause(error)));
         }
     }
+    call.run.is_atomic() && recorder.failures() == failures
 }
 
 async fn revert(

@@ -6,19 +6,21 @@ use super::{
     delete, disband,
     drift::{self, Drift, DriftOptions},
     fsck::{self, FsckOptions, FsckReport, Sets},
+    history::{self, History, Values},
     list::{self, Listing},
     migrate, occasion,
     owner::{self, Owner},
-    release, saved,
+    release, revision, rollback, saved,
     status::{self, Status},
+    test,
     view::{self, Secrets, View},
 };
 use crate::{
     manifest::Input,
     object::{ObjectName, Selector},
-    options::{ApplyOptions, DeleteOptions, DryRun, MigrateOptions, Policy, RunOptions, StatusOptions},
+    options::{ApplyOptions, DeleteOptions, DryRun, MigrateOptions, Policy, RunOptions, StatusOptions, TestOptions},
     report::{Error, Report},
-    spec::{ReleaseContext, SetRef},
+    spec::{ReleaseContext, RevisionRef, SetRef},
     store::SavedPlan,
 };
 
@@ -79,6 +81,65 @@ impl Engine {
         saved::apply(self, set, &plan.content, options).await
     }
 
+    /// The revisions of `set`, as its parent lists them.
+    ///
+    /// # Errors
+    /// If there is no such set, or its index cannot be read.
+    pub async fn history(&self, set: &SetRef) -> Result<History, Error> {
+        history::history(&Call::new(self), set).await
+    }
+
+    /// What the manifests of a revision changed since the one before it, with a [`diff`](crate::ObjectResult::diff) for
+    /// each object.
+    ///
+    /// # Errors
+    /// If either of the two cannot be read.
+    pub async fn changes(&self, set: &SetRef, revision: RevisionRef, secrets: Secrets) -> Result<Report, Error> {
+        history::changes(&Call::new(self), set, revision, secrets).await
+    }
+
+    /// A stored revision as an input, for any call that takes one.
+    ///
+    /// # Errors
+    /// [`Refused`](crate::ErrorKind::Refused), with the cause, if it is not kept or cannot be read.
+    pub async fn revision(&self, set: &SetRef, revision: RevisionRef) -> Result<Input, Error> {
+        revision::revision(&Call::new(self), set, revision).await
+    }
+
+    /// The manifests of a stored revision.
+    ///
+    /// # Errors
+    /// As [`revision`](Self::revision).
+    pub async fn view_revision(&self, set: &SetRef, revision: RevisionRef, secrets: Secrets) -> Result<View, Error> {
+        history::view(&Call::new(self), set, revision, secrets).await
+    }
+
+    /// The values that the chart of a revision was given.
+    ///
+    /// # Errors
+    /// The same, and if it is not of a chart.
+    pub async fn values(&self, set: &SetRef, revision: RevisionRef, secrets: Secrets) -> Result<Values, Error> {
+        history::values(&Call::new(self), set, revision, secrets).await
+    }
+
+    /// Applies the revision `target` as a new one, or else the last good one before the current. It runs the rollback
+    /// hooks of the revision that it leaves, lifts the `mass` guard, and leaves in place what holds data or cannot go
+    /// back. In a dry run its results have diffs.
+    ///
+    /// # Errors
+    /// As [`revision`](Self::revision), before any write, and then as [`apply`](Self::apply).
+    pub async fn rollback(&self, set: &SetRef, target: Option<u32>, options: &ApplyOptions) -> Result<Report, Error> {
+        rollback::rollback(self, set, target, options).await
+    }
+
+    /// Runs the test hooks of the current revision, and sends their logs as [`Event::Log`](crate::Event::Log).
+    ///
+    /// # Errors
+    /// As [`revision`](Self::revision), and if a test fails.
+    pub async fn test(&self, set: &SetRef, options: &TestOptions) -> Result<Report, Error> {
+        test::test(self, set, options).await
+    }
+
     /// The set that holds `object`, itself or through its owners.
     ///
     /// # Errors
@@ -88,7 +149,8 @@ impl Engine {
     }
 
     /// Deletes the members of `set` with the order and the guards of a prune, waits until they are gone, and removes
-    /// the parent. A parent that is a custom resource or holds data only loses its ApplySet metadata.
+    /// the parent. A parent that is a custom resource or holds data only loses its ApplySet metadata. The delete hooks
+    /// of the current revision run around that.
     ///
     /// # Errors
     /// If any member stays, so does the parent, and the call can be repeated.
@@ -96,8 +158,8 @@ impl Engine {
         delete::delete(self, set, None, options).await
     }
 
-    /// Like [`delete`](Self::delete), with the hooks of `input` that are for a deletion, and in the reverse order of
-    /// the members' waves. The hooks are deleted too.
+    /// Like [`delete`](Self::delete), with the delete hooks of `input` in place of the stored ones, and in the reverse
+    /// order of the members' waves. The hooks are deleted too.
     ///
     /// # Errors
     /// The same. If a hook before the deletion fails, no member is deleted.

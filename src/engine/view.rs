@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::call::Call;
 use crate::{
     model::{Membership, set::is_made_for_a_service},
-    object::{Live, ObjectRef, remove, secret, yaml},
+    object::{Live, Masker, ObjectRef, Path, remove, secret, yaml},
     observe::{
         hints,
         listing::{ListOptions, list_in},
@@ -73,17 +73,22 @@ pub(super) async fn view(call: &Call<'_>, set: &SetRef, secrets: Secrets) -> Res
         let mut content = live.value();
         remove(&mut content, "/metadata", "managedFields");
         if secrets == Secrets::Masked {
-            if let Some(paths) = secrecy.paths(&live.reference, &content) {
-                content = secret::mask(&content, &paths, None);
-            }
-            if call.masker().occurs_in(&content) {
-                content = call.masker().object(&content);
-                content["metadata"]["annotations"][keys::MASKED] = "true".into();
-            }
+            content = masked(content, &live.reference, &secrecy, call.masker());
         }
         Member { object: live.reference.clone(), content }
     };
     Ok(View { members: members.iter().map(member).collect(), unseen })
+}
+
+pub(super) fn masked(mut content: Value, object: &ObjectRef, secrecy: &Secrecy, masker: &Masker) -> Value {
+    if let Some(paths) = secrecy.paths(object, &content) {
+        content = secret::mask(&content, &paths, None);
+    }
+    if masker.occurs_in(&content) {
+        content = masker.object(&content);
+        Path::annotation(keys::MASKED).set(&mut content, "true".into());
+    }
+    content
 }
 
 /// Tells the masker of `members`, which stand for the input, and returns which of them take values from Secrets.

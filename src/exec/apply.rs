@@ -254,6 +254,9 @@ pub(super) async fn await_ready(x: &Execution<'_>, of: Id) -> State {
     };
     match x.waiter.ready(&awaited).await {
         Ok(ready) => {
+            if step.desired.trigger.is_some_and(|trigger| trigger.shows_log()) {
+                x.waiter.show_logs(&Awaited { live: ready.clone(), ..awaited }).await;
+            }
             // A CRD takes only a moment, and its instances should not pay a round trip for that.
             if !Arc::ptr_eq(&ready, live) && !live.reference.group_kind.is_crd() {
                 x.writer.doubt_lock();

@@ -1,6 +1,9 @@
 //! What has become of each operation so far.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::rollout::WaitError;
 use crate::{
@@ -47,6 +50,17 @@ impl Journal {
         if is_older && !old.reference.group_kind.runs_once() {
             self.old_hooks.push(old.clone());
         }
+    }
+
+    /// The digests of the hooks all of whose runs in `schedule` have succeeded.
+    pub fn succeeded_hooks(&self, schedule: &Schedule<'_>) -> BTreeSet<String> {
+        let (mut succeeded, mut failed) = (BTreeSet::new(), BTreeSet::new());
+        for (id, state) in self.states.iter().enumerate() {
+            let run = schedule.step(id).filter(|step| step.desired.trigger.is_some());
+            let Some(hook) = run.and_then(|step| step.desired.hook.as_ref()) else { continue };
+            if matches!(state, State::There(_)) { &mut succeeded } else { &mut failed }.insert(hook.digest.clone());
+        }
+        &succeeded - &failed
     }
 
     /// What there is to undo, if the run of `schedule` has not got as far as its prune.

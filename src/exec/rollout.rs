@@ -9,17 +9,18 @@ use std::{
     time::Duration,
 };
 
+use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     cluster::Cluster,
     health::{
-        self, Cause, Health, ReadinessRule, Symptom,
+        self, Cause, Health, LogSource, ReadinessRule, Symptom,
         rollout::{Diagnosis, diagnose},
         timer::{Readiness, ReadinessTimer},
     },
-    object::{Catalog, Failure, Live, Masker, ObjectRef, revision, secret},
+    object::{Catalog, Failure, Live, Masker, ObjectRef, items, revision, secret, text},
     observe::{
         surroundings::{self, PodOwners, Surroundings},
         watches::{Latest, Watches},
@@ -116,13 +117,7 @@ impl<'a> Rollout<'a> {
         // A container's last words and a probe's are its own text, like its log.
         let speaking = Vec::from_iter(diagnosis.symptoms.iter().filter_map(Symptom::log).map(|source| source.pod));
         for pod in scene.pods.iter().filter(|pod| speaking.iter().any(|name| pod["metadata"]["name"] == **name)) {
-            let mut values = surroundings::secrets_of(self.cluster, pod, &mut self.named.0).await;
-            values.retain(|value| !self.cluster.recorder().masker.knows(value));
-            if !values.is_empty() {
-                let pod = pod.clone();
-                self.named.1.learn(move |known| known.add(&pod));
-                self.named.1.learn_values(values);
-            }
+            self.learn_secrets_of(pod).await;
         }
         for symptom in &diagnosis.symptoms {
             if self.told.insert(symptom.key()) {
@@ -148,7 +143,7 @@ impl<'a> Rollout<'a> {
     /// `why` a wait has failed, with the causes. It shows the logs too.
     pub async fn explain(&mut self, why: String) -> String {
         let causes = self.causes().await;
-        let (recorder, object) = (self.cluster.recorder(), &self.last.reference);
+        let recorder = self.cluster.recorder();
         for gap in self.surroundings.iter_mut().flat_map(Surroundings::gaps) {
             recorder.warn(format!("some causes may be missing: {gap}"));
         }
@@ -159,18 +154,46 @@ impl<'a> Rollout<'a> {
             if lines == 0 || self.diagnostics.logs_shown.fetch_add(1, Ordering::Relaxed) >= MOST_LOGS {
                 break;
             }
-            let pod = source.pod.clone();
-            match surroundings::log(self.cluster, object.namespace.as_deref(), source, lines, |text| self.mask(text))
-                .await
-            {
-                Ok((source, lines)) => {
-                    let (object, container, previous) = (object.clone(), source.container, source.previous);
-                    recorder.emit(Event::Log { set: None, object, pod, container, previous, lines });
-                }
-                Err(why) => recorder.warn(format!("cannot read the log of pod/{pod}: {why}")),
-            }
+            self.show_log(source).await;
         }
         causes.iter().take(3).fold(self.mask(&why), |text, cause| format!("{text}; {cause}"))
+    }
+
+    /// Shows the log of each container of the object's pods.
+    pub async fn show_all_logs(&mut self) {
+        let Some(surroundings) = self.surroundings.as_mut().filter(|_| self.diagnostics.options.log_lines > 0) else {
+            return;
+        };
+        let _ = self.cluster.stop().run_until_cancelled(timeout(FIRST_LOOK, surroundings.filled())).await;
+        let scene = surroundings.related(self.cluster, &self.diagnostics.owners, &self.last, &self.last.value()).await;
+        for pod in &scene.pods {
+            self.learn_secrets_of(pod).await;
+            for container in items(pod, "/spec/containers") {
+                let (pod, container) = (text(pod, "/metadata/name").into(), text(container, "/name").into());
+                self.show_log(LogSource { pod, container, previous: false }).await;
+            }
+        }
+    }
+
+    async fn show_log(&self, source: LogSource) {
+        let (recorder, object, pod) = (self.cluster.recorder(), self.last.reference.clone(), source.pod.clone());
+        let (namespace, lines) = (object.namespace.as_deref(), self.diagnostics.options.log_lines);
+        match surroundings::log(self.cluster, namespace, source, lines, |text| self.mask(text)).await {
+            Ok((LogSource { container, previous, .. }, lines)) => {
+                recorder.emit(Event::Log { set: None, object, pod, container, previous, lines });
+            }
+            Err(why) => recorder.warn(format!("cannot read the log of pod/{pod}: {why}")),
+        }
+    }
+
+    async fn learn_secrets_of(&mut self, pod: &Value) {
+        let mut values = surroundings::secrets_of(self.cluster, pod, &mut self.named.0).await;
+        values.retain(|value| !self.cluster.recorder().masker.knows(value));
+        if !values.is_empty() {
+            let pod = pod.clone();
+            self.named.1.learn(move |known| known.add(&pod));
+            self.named.1.learn_values(values);
+        }
     }
 
     /// The health of the object by its `latest` state, if that is later than our write.

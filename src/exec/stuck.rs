@@ -19,8 +19,8 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 pub(super) async fn unstick(x: &Execution<'_>, of: Id) -> State {
     let state = x.journal().states[of].clone();
     if let (State::There(applied), Some(step)) = (state, x.schedule.step(of))
-        && let (Some(before), Some(live)) = (&step.desired.replaces_pods_since, &applied.live)
-        && let Err(failure) = delete_pods(x, before, live).await
+        && let (Some(kept), Some(live)) = (&step.desired.replaces_pods_but, &applied.live)
+        && let Err(failure) = delete_pods(x, kept, live).await
     {
         x.cluster.recorder().warn(format!(
             "{} may keep a pod of the undone release: {}",
@@ -31,14 +31,14 @@ pub(super) async fn unstick(x: &Execution<'_>, of: Id) -> State {
     State::Done
 }
 
-async fn delete_pods(x: &Execution<'_>, before: &Live, restored: &Live) -> Result<(), Failure> {
+async fn delete_pods(x: &Execution<'_>, kept: &[String], restored: &Live) -> Result<(), Failure> {
     let namespace = restored.reference.namespace.as_deref();
     let query = Query::new(&Resource::pods(), namespace, "statefulset.kubernetes.io/pod-name", Detail::Whole);
     for _ in 0..LOOKS {
         let Some(now) = x.cluster.get(&Target::of(restored), Class::Read).await? else { break };
         if !is_unseen(&now.value()) {
             let mut has_moved = false;
-            for deletion in stuck::pods(before, &now, &x.cluster.list(&query).await?) {
+            for deletion in stuck::pods(kept, &now, &x.cluster.list(&query).await?) {
                 match x.writer.delete(&deletion, DeletionOptions::default()).await {
                     Err(failure) if failure.is_stale() => has_moved = true,
                     deleted => drop(deleted?),

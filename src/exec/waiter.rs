@@ -97,6 +97,10 @@ impl Waiter {
         known.get(class) == Some(&true)
     }
 
+    pub async fn show_logs(&self, awaited: &Awaited) {
+        Rollout::new(&self.cluster, &self.watches, &self.diagnostics, awaited).show_all_logs().await;
+    }
+
     /// Why an object is not ready right now.
     pub async fn causes(&self, awaited: &Awaited) -> Vec<Cause> {
         Rollout::new(&self.cluster, &self.watches, &self.diagnostics, awaited).causes().await

@@ -24,7 +24,7 @@ pub(crate) fn essence(mut object: Value, has_status: bool) -> Value {
     for key in SERVER_METADATA {
         remove(&mut object, "/metadata", key);
     }
-    for key in keys::NOTES.iter().chain(&[keys::LOCK]) {
+    for key in keys::ON_PARENT {
         remove(&mut object, "/metadata/annotations", key);
     }
     if has_status {

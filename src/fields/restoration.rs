@@ -93,7 +93,7 @@ fn restore(written: &RevertedWrite, now: &Live) -> Way {
     }
     if let Some(object) = &mut object {
         let bookkeeping = content::SERVER_METADATA.iter().map(|key| Path::plain(&format!("/metadata/{key}")));
-        let notes = keys::NOTES.into_iter().chain([keys::LOCK]).map(Path::annotation);
+        let notes = keys::ON_PARENT.map(Path::annotation);
         for path in bookkeeping.chain(notes) {
             path.get(&whole).into_iter().for_each(|value| path.set(object, value.clone()));
         }
@@ -105,7 +105,7 @@ fn restore(written: &RevertedWrite, now: &Live) -> Way {
 
 /// Adds to `crd` each version that objects may be stored in, by the CRD as it is `now`: the server lets none of those
 /// be removed. Returns what to say of them.
-fn keep_stored_versions(crd: &mut Value, now: &Value) -> Option<String> {
+pub(crate) fn keep_stored_versions(crd: &mut Value, now: &Value) -> Option<String> {
     let (versions, mut kept) = (crd.pointer_mut("/spec/versions")?.as_array_mut()?, Vec::new());
     for version in items(now, "/spec/versions") {
         let name = &version["name"];

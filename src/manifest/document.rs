@@ -23,7 +23,7 @@ pub(crate) struct Manifest {
     pub defects: Vec<Problem>,
     /// It is from a chart's `crds/`, so it is applied before all hooks.
     pub is_early: bool,
-    /// Why a saved plan leaves the object alone. An empty reason is not reported.
+    /// Why a saved plan or a revision leaves the object alone. An empty reason is not reported.
     pub left_out: Option<String>,
 }
 

@@ -17,6 +17,7 @@ use super::{
     limits::Budget,
     number,
     problem::{Fault, Origin, Problem},
+    provenance::Provenance,
     text,
 };
 use crate::{
@@ -65,6 +66,7 @@ pub struct Input {
     /// What the program that produced a source warned of.
     pub(crate) source_warnings: Vec<String>,
     pub(crate) confidential: Confidential,
+    pub(crate) provenance: Provenance,
     pub(super) budget: Budget,
     walker: Walker,
     objects_added: usize,
@@ -78,10 +80,11 @@ impl Input {
 
     /// Adds a file of any name, or the `.yaml`, `.yml` and `.json` files of a folder in sorted order.
     pub fn add_path(&mut self, path: impl AsRef<Path>, walk: Walk) -> &mut Self {
+        self.provenance.source.add_path(&path.as_ref().to_string_lossy());
         for (path, readable) in self.walker.files(path.as_ref(), walk) {
             let name = path.to_string_lossy();
             match readable.and_then(|()| File::open(&path)) {
-                Ok(file) => self.add_reader(&name, file),
+                Ok(file) => self.add_whole(&name, file),
                 Err(error) => self.refuse(&name, unreadable(&error)),
             };
         }
@@ -92,6 +95,11 @@ impl Input {
     ///
     /// Reading stops once the input as a whole is past its size limit.
     pub fn add_reader(&mut self, name: &str, reader: impl Read) -> &mut Self {
+        self.provenance.source.add_path(name);
+        self.add_whole(name, reader)
+    }
+
+    fn add_whole(&mut self, name: &str, reader: impl Read) -> &mut Self {
         if self.add_text(name, reader) == Yield::Nothing {
             self.note_empty(name);
         }
@@ -138,6 +146,7 @@ impl Input {
     /// Says that the objects were rendered for `release_context`, from what the cluster then held. If another run has written
     /// to the set since, they are refused with [`Outdated`](crate::ErrorKind::Outdated).
     pub fn rendered_for(&mut self, release_context: ReleaseContext) -> &mut Self {
+        self.provenance.rendered = Some(release_context.rendered);
         self.release_context = Some(release_context);
         self
     }
@@ -148,8 +157,17 @@ impl Input {
     /// The values of the set's Secrets are masked in it. So are those of the Secrets in `quoted`, in all output.
     pub fn set_notes(&mut self, text: impl Into<String>, quoted: &[Value]) -> &mut Self {
         self.confidential.notes = Some(text.into());
-        self.confidential.values.extend(quoted.iter().flat_map(secret::values));
+        for quoted in quoted {
+            let namespace = quoted["metadata"]["namespace"].as_str();
+            secret::values(quoted).into_iter().for_each(|value| self.note_secret(namespace, value));
+        }
         self
+    }
+
+    /// Notes a value of a Secret outside the input, which the objects may quote.
+    pub(crate) fn note_secret(&mut self, namespace: Option<&str>, value: String) {
+        self.provenance.looked_up.push((namespace.map(str::to_owned), value.clone()));
+        self.confidential.values.push(value);
     }
 
     /// Adds an object, or the items of a list, under the same checks as text. Messages call the Nth one `object N`.
@@ -184,7 +202,7 @@ impl Input {
         self.manifests.iter().map(|manifest| (&manifest.value, &manifest.origin))
     }
 
-    /// Adds a manifest of a saved plan.
+    /// Adds a manifest of a saved plan or of a revision.
     pub(crate) fn add_saved(&mut self, value: Value, origin: &Origin, is_early: bool, left_out: Option<String>) {
         let first = self.manifests.len();
         self.add_document(

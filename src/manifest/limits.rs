@@ -12,7 +12,7 @@ pub(super) const INPUT_BYTES: usize = 512 * MIB;
 /// [`SavedPlan::from_json`](crate::SavedPlan::from_json) then refuses a longer file.
 pub const MAX_PLAN_BYTES: usize = 256 * MIB;
 
-/// The memory that a plan file may take once it is parsed.
+/// The memory that a plan file or a revision may take once it is parsed.
 pub(super) const PLAN_MEMORY_BYTES: usize = 768 * MIB;
 
 /// The API server's limit on a request body.

@@ -23,6 +23,7 @@ mod json;
 mod limits;
 mod number;
 mod problem;
+mod provenance;
 mod text;
 mod weight;
 mod yaml;
@@ -33,8 +34,9 @@ mod tests;
 pub(crate) use document::Manifest;
 pub use folder::Walk;
 pub use input::Input;
-pub(crate) use json::bounded::{JsonError, parse_bounded_json};
+pub(crate) use json::bounded::{JsonBudget, JsonError, parse_bounded_json};
 pub use limits::MAX_PLAN_BYTES;
 #[cfg(feature = "charts")]
 pub(crate) use problem::Fault;
 pub use problem::{Origin, Problem};
+pub(crate) use provenance::{ChartValues, InputOptions, Provenance, Recalled, Rollback};

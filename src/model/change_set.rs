@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{
     change::Change,
+    history::{HistoryPlan, Novelty},
     hook::{Deleted, Hook},
     intent::Intent,
     order::Phase,
@@ -16,7 +17,7 @@ use super::{
 };
 use crate::{
     object::{GroupKind, ListResult, Live, ObjectName, ObjectRef, OwnerGraph},
-    spec::{Deploy, Note, Record, SetId},
+    spec::{Deploy, Note, Record, SetId, Unfinished},
 };
 
 pub(crate) struct ChangeSet {
@@ -31,6 +32,8 @@ pub(crate) struct ChangeSet {
     pub parent: ParentAction,
     /// To keep on the parent, if anything changes.
     pub note: Option<Note>,
+    /// `None` leaves the index as it is.
+    pub history: Option<HistoryPlan>,
     /// The owners of the set's objects. It is empty unless something may be deleted.
     pub owners: OwnerGraph,
     /// The claims, volumes and protected objects that may go along with a deletion, and their owners.
@@ -79,8 +82,12 @@ pub(crate) struct HookPlan {
     pub are_due: bool,
     /// They are due whether or not a member changes.
     pub are_owed: bool,
-    /// Its success takes the mark off the parent that a deploy is unfinished.
-    pub finishes: bool,
+    /// What the parent says of the run from its first write, if that changes.
+    pub first_mark: Option<Unfinished>,
+    /// What it says once all ordinary objects are written, or once a deletion is past its first hooks.
+    pub middle_mark: Option<Unfinished>,
+    /// What it says after a success, if that changes.
+    pub last_mark: Option<Option<Unfinished>>,
 }
 
 /// One time that a hook runs.
@@ -137,7 +144,22 @@ impl ChangeSet {
     /// With no changes yet.
     pub fn new(intent: Intent, snapshot: Snapshot, parent: ParentAction) -> Self {
         let (steps, stale, relabels, hooks, note, owners, dependents, unlistable, warnings) = Default::default();
-        Self { intent, snapshot, steps, stale, relabels, hooks, parent, note, owners, dependents, unlistable, warnings }
+        let history = None;
+        Self {
+            intent,
+            snapshot,
+            steps,
+            stale,
+            relabels,
+            hooks,
+            parent,
+            note,
+            history,
+            owners,
+            dependents,
+            unlistable,
+            warnings,
+        }
     }
 
     pub fn step(&self, id: StepId) -> &Step {
@@ -190,6 +212,35 @@ impl ChangeSet {
             let input = self.steps.iter().map(|step| &step.desired.reference);
             !input.chain(judged.map(|stale| &stale.live.reference)).any(|object| name.matches(kind, object))
         })
+    }
+
+    pub fn makes_revision(&self) -> bool {
+        match self.history.as_ref().map_or(&Novelty::None, |history| &history.novelty) {
+            Novelty::New => true,
+            Novelty::Same(secrets) => self.patches().any(|patch| secrets.contains(&patch.desired.reference)),
+            Novelty::Unknown => self.changes_members(),
+            Novelty::None => false,
+        }
+    }
+
+    /// Whether the index must be written even if no member is.
+    pub fn changes_history(&self) -> bool {
+        self.makes_revision() || self.history.as_ref().is_some_and(|history| history.rewrites_index)
+    }
+
+    /// Whether its revision is the first, and is preceded by one of the members as they are.
+    pub fn makes_baseline(&self) -> bool {
+        let is_first = self.history.as_ref().is_some_and(|history| history.index.revisions.is_empty());
+        let is_ordinary = |live: &Arc<Live>| self.intent.set.has_member(live) && !Hook::marks(live);
+        is_first && self.makes_revision() && self.snapshot.labelled.iter().any(is_ordinary)
+    }
+
+    /// Whether old revisions could give way to `object`, should a quota have no room for it.
+    pub fn may_make_room_for(&self, object: &ObjectRef) -> bool {
+        let Some(HistoryPlan { index, .. }) = self.history.as_ref().filter(|_| object.group_kind.is_secret()) else {
+            return false;
+        };
+        index.home(&self.intent.set.parent) == object.namespace.as_deref() && index.oldest_spare().is_some()
     }
 
     /// Whether it writes to any member or hook.

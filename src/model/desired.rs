@@ -11,7 +11,7 @@ use super::{
 use crate::{
     fields::restoration::RevertedWrite,
     manifest::Origin,
-    object::{Failure, FieldPattern, Live, ObjectRef, Resource, Section, text},
+    object::{Failure, FieldPattern, ObjectRef, Resource, Section, text},
     spec::keys,
 };
 
@@ -45,8 +45,10 @@ pub(crate) struct Desired {
     pub reverts: Option<Arc<RevertedWrite>>,
     /// If it is created, the `managedFields` to give it.
     pub former_owners: Option<Value>,
-    /// For a StatefulSet that goes back to this earlier state: its unready pods of the template between are deleted.
-    pub replaces_pods_since: Option<Arc<Live>>,
+    /// For a StatefulSet that goes back: its unready pods are deleted, but for those of these revisions and its new one.
+    pub replaces_pods_but: Option<Vec<String>>,
+    /// It comes from a chart's `crds/`.
+    pub is_from_crds: bool,
     /// Its place among the manifests of the input.
     pub place: usize,
     pub phase: Phase,
@@ -85,7 +87,8 @@ impl Desired {
             is_awaited: true,
             reverts: None,
             former_owners: None,
-            replaces_pods_since: None,
+            replaces_pods_but: None,
+            is_from_crds: false,
             place: 0,
             phase: Phase::Wave(0),
             hook: None,

@@ -24,6 +24,7 @@ pub(crate) enum Hint {
     Force,
     ForceConflicts,
     HandEdits,
+    History,
     Hooks,
     IgnoreFields,
     LockTimeout,
@@ -35,6 +36,8 @@ pub(crate) enum Hint {
     #[serde(rename = "rollout.ready_when")]
     ReadyWhen,
     Recreate,
+    ResetValues,
+    ReuseValues,
     Selector,
     Skip,
     Timeout,

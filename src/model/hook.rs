@@ -1,6 +1,6 @@
 //! The annotations by which Helm and Argo CD make an object a hook.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::order::Phase;
 use crate::{
@@ -13,8 +13,11 @@ use crate::{
 pub(crate) enum Lifecycle {
     Deploy(Deploy),
     Delete,
-    /// It undoes a run that has failed.
+    /// It goes back to an earlier revision.
     Rollback,
+    /// It undoes a run that has failed.
+    Undo,
+    Test,
     /// It follows a run that has failed, and is not undone.
     Failure,
 }
@@ -26,6 +29,13 @@ pub(crate) struct Trigger {
     lifecycles: &'static [Lifecycle],
     /// `None` is the hook's own wave.
     phase: Option<Phase>,
+}
+
+impl Trigger {
+    /// Whether the hook's log is of interest even if it succeeds.
+    pub fn shows_log(&self) -> bool {
+        self.lifecycles.contains(&Lifecycle::Test)
+    }
 }
 
 const INSTALL: Lifecycle = Lifecycle::Deploy(Deploy::Install);
@@ -46,10 +56,10 @@ static HELM: [Trigger; 11] = [
     after("post-upgrade", &[UPGRADE]),
     before("pre-delete", &[Lifecycle::Delete]),
     after("post-delete", &[Lifecycle::Delete]),
-    before("pre-rollback", &[Lifecycle::Rollback]),
-    after("post-rollback", &[Lifecycle::Rollback]),
-    after("test", &[]),
-    after("test-success", &[]),
+    before("pre-rollback", &[Lifecycle::Rollback, Lifecycle::Undo]),
+    after("post-rollback", &[Lifecycle::Rollback, Lifecycle::Undo]),
+    after("test", &[Lifecycle::Test]),
+    after("test-success", &[Lifecycle::Test]),
     after("test-failure", &[]),
 ];
 
@@ -57,7 +67,7 @@ static ARGO: [Trigger; 7] = [
     before("PreSync", &[INSTALL, UPGRADE]),
     Trigger { name: "Sync", lifecycles: &[INSTALL, UPGRADE], phase: None },
     after("PostSync", &[INSTALL, UPGRADE]),
-    before("SyncFail", &[Lifecycle::Rollback, Lifecycle::Failure]),
+    before("SyncFail", &[Lifecycle::Undo, Lifecycle::Failure]),
     before("PreDelete", &[Lifecycle::Delete]),
     after("PostDelete", &[Lifecycle::Delete]),
     after("Skip", &[]),
@@ -70,6 +80,8 @@ pub(crate) struct Hook {
     /// Or its wave.
     pub weight: i64,
     pub deleted: Deleted,
+    /// Of its manifest, without the values of a Secret.
+    pub digest: String,
 }
 
 /// When the object of a hook is deleted.
@@ -115,6 +127,7 @@ impl Hook {
             // To both tools, a weight that is no number is 0.
             weight: annotation(weight).and_then(|text| text.trim().parse().ok()).unwrap_or(0),
             deleted: Deleted { before_creation: before || stated.is_empty(), on_success, on_failure },
+            digest: String::new(),
         }))
     }
 
@@ -123,9 +136,14 @@ impl Hook {
         live.annotation(keys::HELM_HOOK).or(live.annotation(keys::ARGO_HOOK)).is_some()
     }
 
-    /// Whether `live` was made by a hook that runs at an install and never again.
-    pub fn is_only_for_install(live: &Live) -> bool {
-        live.annotation(keys::HELM_HOOK).is_some_and(|events| words(events).all(|event| event.ends_with("-install")))
+    /// Whether `live` was made by a hook that no upgrade runs.
+    pub fn is_outside_upgrades(live: &Live) -> bool {
+        let manifest = json!({"metadata": {"annotations": live.meta.annotations}});
+        Self::marks(live) && Self::of(&manifest).is_ok_and(|hook| hook.is_some_and(|hook| !hook.is_for_upgrade()))
+    }
+
+    pub fn is_for_upgrade(&self) -> bool {
+        self.is_for(UPGRADE)
     }
 
     /// Each time that it runs in `lifecycle`.

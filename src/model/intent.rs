@@ -9,10 +9,10 @@ use super::{
     set::Set,
 };
 use crate::{
-    manifest::Problem,
+    manifest::{Problem, Provenance},
     object::{GroupKind, Masker, ObjectName, ObjectRef, Target},
     options::{Guard, PlanOptions},
-    spec::Deploy,
+    spec::{Deploy, Digests},
 };
 
 #[derive(Clone)]
@@ -34,6 +34,8 @@ pub(crate) struct PreparedInput {
     pub order: Order,
     /// Hooks beside the objects, which keep no member from being stale.
     pub hooks: Vec<Arc<Desired>>,
+    /// The hooks that only a test or a deletion runs. What they have left is not stale.
+    pub dormant: Vec<Arc<Desired>>,
     /// What the option `skip` names, each with the kind that it spells.
     pub skipped: Vec<(ObjectName, GroupKind)>,
     /// The loose names of skipped objects whose kind or namespace is wrong. Any member so named may be the one meant.
@@ -45,6 +47,8 @@ pub(crate) struct PreparedInput {
     /// Whether it is for an install or an upgrade, if that is settled.
     pub deploy: Option<Deploy>,
     pub is_chart: bool,
+    pub provenance: Provenance,
+    pub digests: Digests,
     /// Where objects may have been meant but none were read.
     pub gaps: Vec<Problem>,
     pub warnings: Vec<String>,

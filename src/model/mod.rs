@@ -5,6 +5,7 @@ mod change_set;
 mod desired;
 mod guard;
 mod hint;
+mod history;
 mod hook;
 mod intent;
 mod order;
@@ -22,6 +23,7 @@ pub(crate) use change_set::{ChangeSet, HookPlan, HookRun, ParentAction, Relabel,
 pub(crate) use desired::{Desired, Exclusion, Scaling, Substitution};
 pub(crate) use guard::Reason;
 pub(crate) use hint::{Hint, OptionNames};
+pub(crate) use history::{Abridged, HistoryPlan, Novelty, RevisionHeader, StoredObject, StoredRevision};
 pub(crate) use hook::{Deleted, Hook, Lifecycle};
 pub(crate) use intent::{Intent, PreparedInput};
 pub(crate) use order::{Edge, Need, Order, Phase};

@@ -219,6 +219,10 @@ impl Failure {
         }
     }
 
+    pub fn is_over_limit(&self) -> bool {
+        self.is_forbidden() && self.shows(Sign::OverLimit)
+    }
+
     pub fn is_forbidden(&self) -> bool {
         self.code() == Some(403)
     }

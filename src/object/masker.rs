@@ -36,7 +36,7 @@ impl Known {
         self.add_names(object);
     }
 
-    fn add_names(&mut self, value: &Value) {
+    pub fn add_names(&mut self, value: &Value) {
         value.as_array().into_iter().flatten().for_each(|item| self.add_names(item));
         for (key, field) in value.as_object().into_iter().flatten() {
             self.names.extend([key, "\0"]);

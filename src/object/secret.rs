@@ -127,6 +127,51 @@ pub(super) fn spellings(value: &str, longest_list: usize) -> Spellings {
     Spellings { whole, lines: plain.lines().map(|line| line.trim().to_owned()).collect() }
 }
 
+/// The decoded values of some Secrets, to tell which texts of a chart's values have gone into them.
+#[derive(Default)]
+pub(crate) struct Plaintexts(Vec<String>);
+
+impl Plaintexts {
+    /// Each of `values` is in base64, or else is taken as it is.
+    pub fn new(values: impl IntoIterator<Item = String>) -> Self {
+        let decoded = |value: String| match STANDARD.decode(&value) {
+            Ok(bytes) => vec![String::from_utf8_lossy(&bytes).into_owned(), value],
+            Err(_) => vec![value],
+        };
+        Self(values.into_iter().flat_map(decoded).filter(|text| !text.is_empty()).collect())
+    }
+
+    /// Whether `value`, a text or a number, is one of them, is a part of one, or has one as a part.
+    pub fn quote(&self, value: &Value) -> bool {
+        let text = match value {
+            Value::String(text) => text.clone(),
+            Value::Number(number) => number.to_string(),
+            _ => return false,
+        };
+        // A shorter part is too likely to be there by chance.
+        let overlaps = |plain: &String| {
+            (text.len() >= 4 && plain.contains(&text)) || (plain.len() >= 8 && text.contains(plain.as_str()))
+        };
+        self.0.iter().any(|plain| *plain == text || overlaps(plain))
+    }
+}
+
+/// The JSON pointers of the texts, numbers and booleans in `value` that are `wanted`. That gets the pointer too.
+pub(crate) fn leaves(value: &Value, wanted: impl Fn(&str, &Value) -> bool) -> Vec<String> {
+    let (mut found, mut pending) = (Vec::new(), vec![(String::new(), value)]);
+    while let Some((place, value)) = pending.pop() {
+        match value {
+            Value::Object(map) => pending.extend(map.iter().map(|(key, value)| (pointer(&place, key), value))),
+            Value::Array(list) => {
+                pending.extend(list.iter().enumerate().map(|(index, item)| (format!("{place}/{index}"), item)));
+            }
+            Value::Null => {}
+            _ => found.extend(wanted(&place, value).then_some(place)),
+        }
+    }
+    found
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -5,6 +5,7 @@
 pub(crate) mod contents;
 pub(crate) mod dry_run;
 pub(crate) mod hints;
+pub(crate) mod history;
 pub(crate) mod kinds;
 pub(crate) mod listing;
 pub(crate) mod observer;

@@ -10,6 +10,7 @@ use std::{
 use super::{
     contents,
     dry_run::dry_run,
+    history,
     listing::{ListOptions, list_in},
     owner_graph,
     scan::{self, Reach},
@@ -18,13 +19,13 @@ use super::{
 };
 use crate::{
     cluster::{Class, Cluster},
-    model::{Intent, Patch, PreparedInput},
+    model::{Intent, Patch, PreparedInput, Set, StoredRevision},
     object::{Catalog, Failure, GroupKind, ListResult, Live, Lookup, ObjectRef, OwnerGraph, Resource, Target},
     plan::{
         apply::scaling,
         observer::{Observer, Owned, Schemas},
     },
-    spec::Hints,
+    spec::{Hints, HistoryIndex},
 };
 
 pub(crate) struct ClusterObserver<'a> {
@@ -71,6 +72,10 @@ impl Observer for ClusterObserver<'_> {
 
     async fn contents(&self, containers: &[Arc<Live>], retired: &[String]) -> HashMap<String, ListResult> {
         contents::contents(self.cluster, containers, retired).await
+    }
+
+    async fn current_revision(&self, set: &Set, index: &HistoryIndex) -> Option<StoredRevision> {
+        history::read(self.cluster, &set.parent, index, index.current()?).await.ok()
     }
 
     async fn dry_runs(&self, patches: &[&Patch], intent: &Intent) -> Vec<Result<Arc<Live>, Failure>> {

@@ -18,6 +18,7 @@ use crate::{
 };
 
 /// A set's parent, which may not exist, and the kinds of its cluster.
+#[derive(Clone)]
 pub(crate) struct Opened {
     pub catalog: Arc<Catalog>,
     pub target: Target,

@@ -36,9 +36,21 @@ pub(crate) struct PlanOptions {
     pub allow: Vec<Allow>,
     /// Some changes are possible only in a run that waits.
     pub wait: Wait,
+    pub history: Option<usize>,
+    /// Leaves in place what would be lost for good or cannot go back, where the run would otherwise be refused or fail.
+    pub leaves_irreversible: bool,
 }
 
 impl PlanOptions {
+    /// Whether the caller has put any object outside the run.
+    pub fn narrows(&self) -> bool {
+        self.no_prune
+            || self.selector.is_some()
+            || self.skip_if.is_some()
+            || !self.skip.is_empty()
+            || !self.prune_allowlist.is_empty()
+    }
+
     /// Whether the caller has lifted `guard` for every object.
     pub fn lifts_all(&self, guard: Guard) -> bool {
         (self.deletion.force && guard.yields_to_force())
@@ -92,6 +104,8 @@ pub struct RunOptions {
     pub atomic: Option<bool>,
     /// The note to keep on the parent.
     pub note: Option<String>,
+    /// How many revisions to keep.
+    pub history: Option<usize>,
     /// Whether to only say what would happen.
     pub dry_run: DryRun,
     /// Leaves the values of Secrets unmasked.

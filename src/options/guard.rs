@@ -45,7 +45,7 @@ pub enum Guard {
     Order,
     /// It was replaced or left the set during the run.
     Changed,
-    /// An undo would lose data, or an edit by hand, with it.
+    /// An undo or a rollback would lose data, or an edit by hand, with it.
     Undo,
     /// It exists outside the set, and may not be taken in.
     Adopt,

@@ -40,8 +40,11 @@ pub struct ApplyOptions {
     pub allow: Vec<Allow>,
     /// Creates the namespace of a new set if it is missing. It does not become a member.
     pub create_namespace: bool,
-    /// Kept on the parent, with who and when, if the run changes something and succeeds. At most 1,024 bytes.
+    /// Kept with the revision and on the parent, if the run changes something. At most 1,024 bytes.
     pub note: Option<String>,
+    /// How many revisions to keep, up to 100. The parent remembers it. Until then it is 10 if the parent is a Secret or
+    /// the input a chart, and otherwise 0.
+    pub history: Option<usize>,
     /// How to delete.
     pub deletion: DeletionOptions,
     /// What to do with objects that exist outside the set.
@@ -98,6 +101,7 @@ impl Default for ApplyOptions {
             allow: Vec::new(),
             create_namespace: false,
             note: None,
+            history: None,
             deletion: DeletionOptions::default(),
             adopt: Adopt::default(),
             force_conflicts: false,
@@ -138,6 +142,7 @@ impl ApplyOptions {
             preflight_auto: Some(all.preflight_auto),
             atomic: Some(all.atomic),
             note: all.note,
+            history: all.history,
             dry_run: all.dry_run,
             show_secrets: all.show_secrets,
         };
@@ -160,6 +165,8 @@ impl ApplyOptions {
             deletion: all.deletion,
             allow: all.allow,
             wait: run.wait(),
+            history: all.history,
+            leaves_irreversible: false,
         };
         let (allow_empty, max_prune, protect) = (all.allow_empty, all.max_prune, all.protect);
         (plan, Policy { allow_empty, max_prune, protect, is_size_reviewed: false }, run)
@@ -176,6 +183,9 @@ pub struct DeleteOptions {
     pub protect: Vec<String>,
     /// The guards to lift. To delete a set is consent to lose its data, so `data` need not be among them.
     pub allow: Vec<Allow>,
+    /// What to do with the delete hooks of the current revision. By default they run, unless the set was applied with
+    /// [`Hooks::Plain`].
+    pub hooks: Option<Hooks>,
     /// How long to wait for the members to go. The default is five minutes.
     pub timeout: Duration,
     /// Whether to only say what would happen.
@@ -188,6 +198,7 @@ impl Default for DeleteOptions {
             deletion: DeletionOptions::default(),
             protect: Vec::new(),
             allow: Vec::new(),
+            hooks: None,
             timeout: DEFAULT_TIMEOUT,
             dry_run: DryRun::default(),
         }
@@ -204,4 +215,22 @@ pub struct MigrateOptions {
     pub all_namespaces: bool,
     /// Whether to only say what would happen.
     pub dry_run: DryRun,
+}
+
+/// Options of [`Engine::test`](crate::Engine::test).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TestOptions {
+    /// How long all tests together may last. The default is five minutes.
+    pub timeout: Duration,
+    /// How many of its last lines to show of each container's log. The default is 25.
+    pub log_lines: u32,
+    /// Whether to only say what would happen.
+    pub dry_run: DryRun,
+}
+
+impl Default for TestOptions {
+    fn default() -> Self {
+        Self { timeout: DEFAULT_TIMEOUT, log_lines: RolloutOptions::default().log_lines, dry_run: DryRun::default() }
+    }
 }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
 
-use super::{edit::Edit, lock::Lock};
+use super::{edit::Edit, lock::Lock, recording::Recording};
 use crate::{
     cluster::{Class, Cluster, Writes},
     model::Set,
@@ -54,8 +54,18 @@ impl LockedHints {
 
 /// Releases the lock. If kubectl, or a run that took the lock, has meanwhile narrowed the hints past what this run has
 /// `written`, they are widened again: that is safe without the lock, and nobody else knows of those members.
-pub(crate) async fn unlock(cluster: &Cluster, lock: Lock, written: &Hints, manager: Option<&str>, tooling: &Tooling) {
+pub(crate) async fn unlock(
+    cluster: &Cluster,
+    lock: Lock,
+    recording: Option<&Recording>,
+    written: &Hints,
+    manager: Option<&str>,
+    tooling: &Tooling,
+) {
     let Some(parent) = lock.release().await else { return };
+    if let Some(recording) = recording {
+        recording.delete_displaced(cluster, &parent).await;
+    }
     let stored = stored(&parent);
     if !stored.is_usable() || written.without(&stored.hints).is_empty() {
         return;

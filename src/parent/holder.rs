@@ -12,6 +12,18 @@ pub(super) struct Holder {
     pub since: String,
     pub token: String,
     renewals: u64,
+    /// When it was last written, for people to read.
+    renewed: String,
+    /// The revision that the run makes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revision: Option<u32>,
+}
+
+/// The index of the history, which goes to the parent with each write of the lock.
+#[derive(Clone)]
+pub(crate) struct CarriedIndex {
+    pub text: String,
+    pub revision: Option<u32>,
 }
 
 /// Who runs this program, as `user@host`, and the time.
@@ -28,7 +40,7 @@ impl Holder {
             holder: format!("{who} (pid {})", std::process::id()),
             since,
             token: format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0)),
-            renewals: 0,
+            ..Self::default()
         }
     }
 
@@ -41,13 +53,21 @@ impl Holder {
         Self::of(parent).is_some_and(|found| found.token == self.token)
     }
 
-    pub fn patch(&self) -> Value {
-        json!({"annotations": {keys::LOCK: json!(self).to_string()}})
+    /// The patch that gives `parent` this holder's annotation, or changes that.
+    pub fn patch(&self, parent: &Live, index: Option<&CarriedIndex>) -> Value {
+        let renewals = Self::of(parent).filter(|found| found.token == self.token).map_or(0, |found| found.renewals + 1);
+        let holder =
+            Self { renewals, renewed: who_and_when().1, revision: index.and_then(|it| it.revision), ..self.clone() };
+        Self::annotations(json!(holder).to_string().into(), index)
     }
 
-    /// The patch that changes the annotation of a `parent` that this holder holds.
-    pub fn renewal(&self, parent: &Live) -> Value {
-        let renewals = Self::of(parent).map_or(0, |found| found.renewals) + 1;
-        Self { renewals, ..self.clone() }.patch()
+    pub fn release(index: Option<&CarriedIndex>) -> Value {
+        Self::annotations(Value::Null, index)
+    }
+
+    fn annotations(lock: Value, index: Option<&CarriedIndex>) -> Value {
+        let mut metadata = json!({"annotations": {keys::LOCK: lock}});
+        index.iter().for_each(|index| metadata["annotations"][keys::HISTORY] = index.text.as_str().into());
+        metadata
     }
 }

@@ -6,22 +6,24 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, PoisonError,
         atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
 };
 
-use serde_json::json;
 use tokio::{sync::Mutex, task::JoinSet};
 
-use super::{edit::Edit, holder::Holder};
+use super::{
+    edit::Edit,
+    holder::{CarriedIndex, Holder},
+};
 use crate::{
     cluster::{Class, Cluster, Lease, Writes},
     object::{Failure, Live, Target},
     observe,
     report::{Error, ErrorKind},
-    spec::{Record, keys},
+    spec::Record,
 };
 
 const RENEWAL: Duration = Duration::from_secs(2);
@@ -57,6 +59,7 @@ struct Held {
     holder: Holder,
     /// The parent as last seen.
     parent: Mutex<Arc<Live>>,
+    index: std::sync::Mutex<Option<CarriedIndex>>,
 }
 
 /// Why a change was not made.
@@ -95,6 +98,14 @@ impl Held {
         Err(Unmade::Failed(keeps_changing(&self.target)))
     }
 
+    fn index(&self) -> std::sync::MutexGuard<'_, Option<CarriedIndex>> {
+        self.index.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn renewal(&self, parent: &Live) -> Edit {
+        Edit::Patch(self.holder.patch(parent, self.index().as_ref()))
+    }
+
     /// Why `parent` no longer has our lock, if so.
     fn check(&self, parent: &Live) -> Result<(), String> {
         match Holder::of(parent) {
@@ -114,7 +125,7 @@ impl Held {
             let mut lease = Lease::lasting(Duration::ZERO);
             let renewed = self.update(Class::Parent, |parent| {
                 lease = Lease::lasting(LEASE);
-                Some(Edit::Patch(self.holder.renewal(parent)))
+                Some(self.renewal(parent))
             });
             match renewed.await {
                 Ok(()) => {
@@ -145,10 +156,18 @@ fn stopped_writing(why: &str) -> String {
 
 impl Lock {
     /// `None` if the parent is no longer exactly as `seen`. From then on, its writes go through `keeper`.
-    pub(super) async fn take(cluster: &Cluster, keeper: Cluster, seen: &Live) -> Result<Option<Self>, Error> {
+    pub(super) async fn take(
+        cluster: &Cluster,
+        keeper: Cluster,
+        seen: &Live,
+        index: Option<CarriedIndex>,
+    ) -> Result<Option<Self>, Error> {
         let (holder, lease, target) = (Holder::this_run(), Lease::lasting(LEASE), Target::of(seen));
         let failed = |failure: Failure| failure.while_trying_to(format_args!("lock the set {}", seen.reference));
-        let live = match Edit::Patch(holder.patch()).make(Writes::stored(cluster, Class::Parent), seen).await {
+        let live = match Edit::Patch(holder.patch(seen, index.as_ref()))
+            .make(Writes::stored(cluster, Class::Parent), seen)
+            .await
+        {
             Ok(live) => live,
             // The first attempt may have gone through, with its reply lost.
             Err(failure) if failure.is_stale() => observe::parent::read(cluster, &target).await?,
@@ -160,7 +179,8 @@ impl Lock {
         };
         let Some(live) = live.filter(|live| holder.holds(live)) else { return Ok(None) };
         cluster.set_lease(lease);
-        let held = Arc::new(Held { cluster: keeper, target, holder, parent: Mutex::new(live.clone()) });
+        let held =
+            Arc::new(Held { cluster: keeper, target, holder, parent: Mutex::new(live.clone()), index: index.into() });
         let mut renewal = JoinSet::new();
         renewal.spawn(held.clone().renew());
         Ok(Some(Self {
@@ -180,10 +200,15 @@ impl Lock {
         })
     }
 
+    /// Has `index` go to the parent with the next write of the lock.
+    pub(super) fn carry(&self, index: CarriedIndex) {
+        *self.held.index() = Some(index);
+    }
+
     /// Makes sure that the lock is still ours, by writing to the parent.
     pub(super) async fn confirm(&self) -> Result<(), Error> {
         let doubts = self.doubts.0.load(Ordering::Relaxed);
-        self.update(|parent| Some(Edit::Patch(self.held.holder.renewal(parent)))).await?;
+        self.update(|parent| Some(self.held.renewal(parent))).await?;
         *self.doubts.1.lock().await = doubts;
         Ok(())
     }
@@ -235,7 +260,7 @@ impl Lock {
         }
         let Held { cluster, holder, .. } = &*self.held;
         let unlock =
-            |parent: &Arc<Live>| holder.holds(parent).then(|| Edit::Patch(json!({"annotations": {keys::LOCK: null}})));
+            |parent: &Arc<Live>| holder.holds(parent).then(|| Edit::Patch(Holder::release(self.held.index().as_ref())));
         if let Err(Unmade::Failed(error)) = self.held.update(Class::Cleanup, unlock).await {
             cluster
                 .recorder()

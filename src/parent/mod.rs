@@ -1,15 +1,18 @@
-//! A set's lock and its hints. All stored writes start here: only a lock yields a [`Writer`] that stores.
+//! A set's lock, its hints and its history. All stored writes start here: only a lock yields a [`Writer`] that stores.
 
 mod edit;
 mod hints;
+
 mod holder;
 mod lock;
 pub(crate) mod parent_creation;
 mod queue;
+mod recording;
 mod writer;
 
 pub(crate) use hints::unlock;
 pub(crate) use holder::who_and_when;
 pub(crate) use lock::Lock;
 pub(crate) use queue::Queue;
+pub(crate) use recording::Recording;
 pub(crate) use writer::Writer;

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use super::{
     holder::Holder,
     lock::{EXPIRY, Lock, PARENT_ATTEMPTS, keeps_changing},
+    recording::Recording,
 };
 use crate::{
     cluster::Cluster,
@@ -83,9 +84,10 @@ impl<'a> Queue<'a> {
     }
 
     /// Takes the lock if the parent is still exactly as seen, in which case no other run has written since.
-    pub async fn try_lock(&self, seen: &Live) -> Result<Option<Lock>, Error> {
+    /// The same write gives it the index of `recording`.
+    pub async fn try_lock(&self, seen: &Live, recording: Option<&Recording>) -> Result<Option<Lock>, Error> {
         let keeper = if self.outlasts { self.cluster.ignoring_cancellation() } else { self.cluster.clone() };
-        let lock = Lock::take(self.cluster, keeper, seen).await?;
+        let lock = Lock::take(self.cluster, keeper, seen, recording.and_then(Recording::carried)).await?;
         if let Some(before) = Holder::of(seen).filter(|_| lock.is_some()) {
             let how = if self.breaks { "broke the" } else { "took over the expired" };
             self.cluster.recorder().warn(format!("{how} lock of {}", before.holder));
@@ -97,7 +99,7 @@ impl<'a> Queue<'a> {
     pub async fn lock(&mut self, mut live: Option<Arc<Live>>) -> Result<Option<Lock>, Error> {
         for _ in 0..PARENT_ATTEMPTS {
             let Some(free) = self.wait(live).await? else { return Ok(None) };
-            if let Some(lock) = self.try_lock(&free).await? {
+            if let Some(lock) = self.try_lock(&free, None).await? {
                 return Ok(Some(lock));
             }
             live = observe::parent::read(self.cluster, self.target).await?;

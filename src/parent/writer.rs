@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
@@ -9,6 +10,7 @@ use super::{
     edit::{Edit, apply_record},
     hints::LockedHints,
     lock::Lock,
+    recording::{self, Recording},
 };
 use crate::{
     cluster::{Apply, Class, Cluster, Detail, Writes},
@@ -36,6 +38,7 @@ pub(crate) struct Writer<'a> {
     cluster: &'a Cluster,
     intent: &'a Intent,
     mode: Mode<'a>,
+    recording: Option<&'a Recording>,
 }
 
 enum Mode<'a> {
@@ -48,8 +51,8 @@ enum Mode<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn locked(cluster: &'a Cluster, intent: &'a Intent, lock: &'a Lock) -> Self {
-        Self { cluster, intent, mode: Mode::Real(lock, Mutex::new(LockedHints::new(lock))) }
+    pub fn locked(cluster: &'a Cluster, intent: &'a Intent, lock: &'a Lock, recording: Option<&'a Recording>) -> Self {
+        Self { cluster, intent, recording, mode: Mode::Real(lock, Mutex::new(LockedHints::new(lock))) }
     }
 
     /// A writer that stores nothing.
@@ -59,7 +62,7 @@ impl<'a> Writer<'a> {
             DryRun::Server => Mode::ServerDryRun,
             DryRun::Client => Mode::ClientDryRun,
         };
-        Self { cluster, intent, mode }
+        Self { cluster, intent, mode, recording: None }
     }
 
     /// Goes on with another change set under the same lock.
@@ -68,7 +71,7 @@ impl<'a> Writer<'a> {
         'a: 'b,
     {
         self.doubt_lock();
-        Writer { cluster, intent, mode: self.mode }
+        Writer { cluster, intent, mode: self.mode, recording: self.recording }
     }
 
     /// Whether the cluster will show nothing of the writes, so that there is nothing to wait for or to look at again.
@@ -113,12 +116,18 @@ impl<'a> Writer<'a> {
                         hints.lock().await.kept.cover(object);
                     }
                 }
+                let lacks_room =
+                    upstream.may_get_room && patch.attempts == 0 && stored.as_ref().is_err_and(Failure::is_over_limit);
+                if let Some(recording) = self.recording.filter(|_| lacks_room) {
+                    recording.make_room(self.cluster, lock).boxed().await;
+                }
                 stored.inspect(|_| self.note_written(object))
             }
             Mode::ServerDryRun if reaction::server_can_check(patch, upstream) => {
-                dry_run(self.cluster, patch, self.intent)
-                    .await
-                    .map(|(after, foreseen)| Written::Checked(after, foreseen))
+                match dry_run(self.cluster, patch, self.intent).await {
+                    Err(failure) if upstream.may_get_room && failure.is_over_limit() => Ok(Written::Unchecked),
+                    checked => checked.map(|(after, foreseen)| Written::Checked(after, foreseen)),
+                }
             }
             Mode::ServerDryRun => Ok(Written::Unchecked),
             _ if reaction::server_can_check(patch, upstream) => local::foresee(patch, self.intent),
@@ -268,6 +277,23 @@ impl<'a> Writer<'a> {
     pub async fn confirm_lock(&self) -> Result<(), Error> {
         let Mode::Real(lock, _) = self.mode else { return Ok(()) };
         lock.confirm().await
+    }
+
+    pub async fn store_baseline(&self) -> Result<(), Error> {
+        let (Mode::Real(lock, _), Some(recording)) = (&self.mode, self.recording) else { return Ok(()) };
+        recording.store_baseline(self.cluster, lock).await
+    }
+
+    pub async fn store_revision(&self) {
+        if let (Mode::Real(lock, _), Some(recording)) = (&self.mode, self.recording) {
+            recording.store_revision(self.cluster, lock).await;
+        }
+    }
+
+    pub async fn delete_history(&self) {
+        if let Mode::Real(lock, _) = self.mode {
+            recording::delete_all(self.cluster, &lock.taken_on).await;
+        }
     }
 
     pub async fn write_record(&self, record: &Record) -> Result<(), Error> {

@@ -27,6 +27,11 @@ impl Differ {
         Self { secrecy: (!shows_secrets).then(|| (Secrecy::of(changes), changes.intent.masker.clone())) }
     }
 
+    /// For manifests, which hold no value that they take from another object. With no `masker`, secrets are shown.
+    pub fn of_manifests(masker: Option<&Masker>) -> Self {
+        Self { secrecy: masker.map(|masker| (Secrecy::default(), masker.clone())) }
+    }
+
     /// The diff of a member that leaves the set.
     pub fn of_stale(&self, Stale { live, verdict, .. }: &Stale) -> Option<Diff> {
         let mut after = matches!(verdict, Verdict::Release(_)).then(|| live.value());
@@ -46,12 +51,17 @@ impl Differ {
         before: Option<&Live>,
         after: Option<Value>,
     ) -> Diff {
-        let mut sides = [before.map(Live::value), after].map(|content| {
+        let sides = [before.map(Live::value), after].map(|content| {
             let mut content = content::essence(content?, resource.is_some_and(|resource| resource.has_status));
             remove(&mut content, "/metadata/annotations", keys::LAST_APPLIED);
             content::drop_empty_maps(&mut content);
             Some(content)
         });
+        self.between(object, sides)
+    }
+
+    /// The diff of two contents of `object`, where `None` is absent.
+    pub fn between(&self, object: &ObjectRef, mut sides: [Option<Value>; 2]) -> Diff {
         if let Some((secrecy, masker)) = &self.secrecy {
             let paths = sides.iter().flatten().filter_map(|content| secrecy.paths(object, content));
             if let Some(paths) = paths.reduce(|a, b| [a, b].concat()) {

@@ -6,14 +6,16 @@ use serde_json::json;
 
 use super::changeover;
 use crate::{
-    model::{ChangeSet, Decision, Hook, Membership, Ownership, Snapshot, Stale, Step, WriteFailure},
+    model::{ChangeSet, Decision, Hook, Membership, Step, WriteFailure},
     object::Lookup,
-    spec::{Deploy, Hints, Record, Recorded, keys},
+    spec::{Hints, Record, Recorded, keys},
 };
 
 pub(crate) struct PlannedRecord {
     /// From the first write to a member.
     pub first: Record,
+    /// Once the run has got so far that a later one must not repeat its first hooks.
+    pub middle: Option<Record>,
     /// Once all applies and hooks have succeeded, but for its hints.
     pub last: Record,
     /// The hints while the run writes.
@@ -63,42 +65,21 @@ impl PlannedRecord {
 
         let (mut first, mut last) = (record.with(wide.clone()), record.clone());
         first = first.noting(keys::FIELD_MANAGER, changeover::first_record(changes));
-        if let Some(deploy) = unfinished(changes) {
-            first = first.noting(keys::UNFINISHED, Some(deploy.word()));
+        if let Some(mark) = hooks.first_mark {
+            first = first.noting(keys::UNFINISHED, Some(&mark.to_string()));
         }
-        if let Some(size) = size_to_remember(changes) {
-            first = first.noting(keys::SIZE, Some(&size.to_string()));
+        if let Some(note) = changes.note.as_ref().filter(|_| changes.changes_members() || changes.makes_revision()) {
+            first = first.noting(keys::NOTE, Some(&json!(note).to_string()));
         }
-        last = last.noting(keys::SIZE, None);
-        if hooks.finishes {
-            last = last.noting(keys::UNFINISHED, None);
+        let middle = hooks.middle_mark.map(|mark| first.clone().noting(keys::UNFINISHED, Some(&mark.to_string())));
+        if let Some(mark) = hooks.last_mark {
+            last = last.noting(keys::UNFINISHED, mark.map(|mark| mark.to_string()).as_deref());
         }
         // After a failure the hints would not be narrowed anyway.
         let hints = if changes.steps.iter().any(Step::has_failed) { wide.clone() } else { needed.union(&passing) };
         let differs = !last.with(hints).differences(&intent.set.parent, snapshot.parent.as_deref()).is_empty();
-        if let Some(note) = changes.note.as_ref().filter(|_| changes.changes_members()) {
-            last = last.noting(keys::NOTE, Some(&json!(note).to_string()));
-        }
-        Self { first, last, wide, needed, written, differs }
+        Self { first, middle, last, wide, needed, written, differs }
     }
-}
-
-/// What the parent must say until the run has got through its hooks, if anything.
-fn unfinished(ChangeSet { intent, steps, hooks, .. }: &ChangeSet) -> Option<Deploy> {
-    // Otherwise the run after a failed install would be an upgrade.
-    let tells_them_apart = intent.input.is_chart || steps.iter().any(|step| step.desired.hook.is_some());
-    let is_install = hooks.deploy == Some(Deploy::Install) && tells_them_apart && hooks.finishes;
-    hooks.deploy.filter(|_| is_install || !hooks.runs.is_empty())
-}
-
-/// The size of the set, if the run adds so many members that its own repetition would look like a mass prune.
-fn size_to_remember(changes: &ChangeSet) -> Option<usize> {
-    let Snapshot { parent, labelled, .. } = &changes.snapshot;
-    let added = changes.patches().filter(|patch| patch.ownership != Ownership::Member).count();
-    let input = changes.steps.iter().filter(|step| !step.is_ignored()).count();
-    let is_noted = parent.as_ref().is_none_or(|parent| parent.annotation(keys::SIZE).is_some());
-    let is_replacing = added > 0 && changes.stale.iter().any(Stale::is_deleted);
-    (!is_noted && is_replacing && input * 2 < labelled.len() + added).then_some(labelled.len())
 }
 
 /// A kind that cannot be read stays out of the hints, where it would fail every later run.

@@ -10,51 +10,24 @@ use super::{
         decide::{Case, decide},
         upstream::Upstream,
     },
-    ownership,
     prune::guards,
 };
 use crate::{
-    model::{ChangeSet, Decision, Deleted, Deletion, Desired, Hook, HookRun, Intent, Lifecycle, Step},
+    model::{ChangeSet, Decision, Deleted, Deletion, Desired, HookRun, Intent, Lifecycle, Step},
     object::{Live, Lookup},
-    options::Hooks,
-    spec::{Deploy, keep_key, keys},
+    spec::keep_key,
 };
-
-/// Whether an apply installs its set or upgrades it. To take over another tool's objects is an upgrade.
-pub(crate) fn deploy(ChangeSet { intent, snapshot, .. }: &ChangeSet) -> Deploy {
-    let is_taken_over =
-        || snapshot.named.values().filter_map(Lookup::alive).any(|live| ownership::is_marked_by_a_tool(live));
-    let known = intent.input.deploy.or(Deploy::of(snapshot.parent.as_deref()));
-    known.unwrap_or_else(|| if is_taken_over() { Deploy::Upgrade } else { Deploy::Install })
-}
-
-/// Whether the hooks run even if no member changes.
-pub(crate) fn are_owed(changes: &ChangeSet) -> bool {
-    let parent = changes.snapshot.parent.as_deref();
-    changes.intent.options.hooks == Hooks::Always
-        || Deploy::of(parent).is_none()
-        || parent.is_some_and(|parent| parent.annotation(keys::UNFINISHED).is_some())
-}
-
-/// Whether the prune changes the release. To remove what an install's hook has left does not.
-pub(crate) fn prune_is_a_change(changes: &ChangeSet) -> bool {
-    changes.stale.iter().any(|stale| stale.verdict.leaves_the_set() && !Hook::is_only_for_install(&stale.live))
-}
-
-/// Takes the decisions on the input's hooks back, since only their runs write to them. Returns whether any differed
-/// from its manifest.
-pub(crate) fn set_aside(steps: &mut [Step]) -> bool {
-    let mut differs = false;
-    for step in steps.iter_mut().filter(|step| step.desired.hook.is_some() && step.desired.exclusion.is_none()) {
-        differs |= step.patch().is_some();
-        step.decision = Decision::Ignore;
-    }
-    differs
-}
 
 /// The runs of the hooks for `lifecycle`, in their order.
 pub(crate) fn runs(changes: &ChangeSet, lifecycle: Lifecycle) -> Vec<HookRun> {
-    let named = changes.steps.iter().enumerate().map(|(index, step)| (Some(index), &step.desired));
+    decided(candidates(changes, lifecycle), changes)
+}
+
+/// Those runs, in no order and with no decision yet.
+pub(super) fn candidates(changes: &ChangeSet, lifecycle: Lifecycle) -> Vec<HookRun> {
+    // The hooks of a rollback are those of the revision that it leaves.
+    let steps = if lifecycle == Lifecycle::Rollback { &[] } else { &changes.steps[..] };
+    let named = steps.iter().enumerate().map(|(index, step)| (Some(index), &step.desired));
     let mut runs = Vec::new();
     for (object, desired) in named.chain(changes.intent.input.hooks.iter().map(|desired| (None, desired))) {
         let Some(hook) = desired.hook.as_ref().filter(|_| desired.exclusion.is_none()) else { continue };
@@ -75,6 +48,10 @@ pub(crate) fn runs(changes: &ChangeSet, lifecycle: Lifecycle) -> Vec<HookRun> {
             });
         }
     }
+    runs
+}
+
+pub(super) fn decided(mut runs: Vec<HookRun>, changes: &ChangeSet) -> Vec<HookRun> {
     runs.sort_by(|a, b| a.rank().cmp(&b.rank()));
     let mut made = HashSet::new();
     for run in &mut runs {

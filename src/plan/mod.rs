@@ -7,13 +7,17 @@
 pub(crate) mod apply;
 pub(crate) mod changeover;
 pub(crate) mod diff;
+pub(crate) mod due_hooks;
 pub(crate) mod fsck;
 pub(crate) mod hints;
+pub(crate) mod history;
 pub(crate) mod hooks;
 pub(crate) mod input;
+mod irreversible;
 pub(crate) mod legacy;
 pub(crate) mod observer;
 pub(crate) mod ownership;
+mod parallel;
 pub(crate) mod parent;
 pub(crate) mod parent_name;
 pub(crate) mod planner;

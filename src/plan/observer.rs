@@ -6,8 +6,9 @@ use std::{
 };
 
 use crate::{
-    model::{Intent, Patch, PreparedInput},
+    model::{Intent, Patch, PreparedInput, Set, StoredRevision},
     object::{Failure, GroupKind, ListResult, Live, Lookup, ObjectRef, OwnerGraph, Resource, Schema},
+    spec::HistoryIndex,
 };
 
 /// By kind and version. One that could not be read is left out.
@@ -38,6 +39,9 @@ pub(crate) trait Observer {
 
     /// What each Namespace or CRD holds, by its uid. The APIServices named in `retired` are deleted too.
     async fn contents(&self, containers: &[Arc<Live>], retired: &[String]) -> HashMap<String, ListResult>;
+
+    /// The content of the current revision, unless it cannot be read.
+    async fn current_revision(&self, set: &Set, index: &HistoryIndex) -> Option<StoredRevision>;
 
     /// What the server makes of each apply. It is empty for a user who may only read.
     async fn dry_runs(&self, patches: &[&Patch], intent: &Intent) -> Vec<Result<Arc<Live>, Failure>>;

@@ -11,7 +11,7 @@ use crate::{
     object::{ListResult, Live, ObjectRef, Section, Target, items},
     options::Cascade,
     report::{Error, ErrorKind},
-    spec::{Record, SetId, Stamp, Tooling, keys},
+    spec::{Record, SetId, Stamp, Tooling, is_chunk, keys},
 };
 
 pub(crate) fn not_found(parent: &ObjectRef) -> Error {
@@ -84,7 +84,7 @@ pub(crate) fn fate(parent: &Arc<Live>, action: &ParentAction) -> Fate {
         .meta
         .annotations
         .keys()
-        .filter(|key| key.starts_with(keys::PREFIX) || keys::NOTES.contains(&key.as_str()))
+        .filter(|key| key.starts_with(keys::PREFIX) || keys::ON_PARENT.contains(&key.as_str()))
     {
         metadata[Section::Annotations.name()][key] = Value::Null;
     }
@@ -96,7 +96,7 @@ pub(crate) fn fate(parent: &Arc<Live>, action: &ParentAction) -> Fate {
 /// How to delete `parent` so that the garbage collector leaves its former members alone. `beside` has the objects of
 /// their kinds in its namespace, labelled or not, since an interrupted run may have released them.
 pub(crate) fn cascade(parent: &Live, beside: &ListResult) -> Cascade {
-    let staying = beside.objects.iter().filter(|live| !live.is_terminating());
+    let staying = beside.objects.iter().filter(|live| !live.is_terminating() && !is_chunk(live));
     let owns_any = staying.flat_map(|live| &live.meta.owner_references).any(|owner| owner.uid == parent.meta.uid);
     if owns_any || !beside.unread.is_empty() { Cascade::Orphan } else { Cascade::Background }
 }

@@ -41,7 +41,7 @@ pub(crate) fn preferred(input: &Input, name: &str, namespace: &str) -> Choice {
             && ["", namespace].contains(&text(manifest, "/metadata/namespace"))
             && holds_data(manifest)
     };
-    let is_taken = input.release_context.is_some() || input.objects().any(|(manifest, _)| takes_the_name(manifest));
+    let is_taken = input.provenance.rendered.is_some() || input.objects().any(|(manifest, _)| takes_the_name(manifest));
     if is_taken { Choice::Suffixed } else { Choice::Plain }
 }
 

@@ -14,7 +14,7 @@ use crate::{
     },
     object::{Live, Lookup, ObjectRef, counted},
     options::Guard,
-    plan::{apply::steps, hooks, input::secrecy::Secrecy, observer::Observer, prune::needs},
+    plan::{apply::steps, due_hooks, input::secrecy::Secrecy, observer::Observer, prune::needs},
     report::{Error, ErrorKind},
 };
 
@@ -44,10 +44,10 @@ pub(crate) async fn enforce(
     narrow_removals(changes, approval);
     let hooks = &changes.hooks;
     if !approval.runs_hooks
-        || !(hooks.are_owed || changes.patches().next().is_some() || hooks::prune_is_a_change(changes))
+        || !(hooks.are_owed || changes.patches().next().is_some() || due_hooks::prune_is_a_change(changes))
     {
-        changes.hooks =
-            HookPlan { deploy: hooks.deploy, finishes: hooks.finishes && !hooks.are_owed, ..HookPlan::default() };
+        let last_mark = if hooks.are_owed { None } else { hooks.last_mark };
+        changes.hooks = HookPlan { deploy: hooks.deploy, last_mark, ..HookPlan::default() };
     }
     needs::protect_all(changes);
 

@@ -7,7 +7,6 @@ use crate::{
     model::{ChangeSet, Hint, Hook, Step, Verdict},
     object::{counted, listed},
     options::{Guard, Policy},
-    spec::keys,
 };
 
 /// Fewer prunes than this are everyday work.
@@ -30,8 +29,9 @@ pub(super) fn violation(changes: &ChangeSet, policy: &Policy) -> Option<Problem>
     let kept = Vec::from_iter(input.iter().filter(is_member).map(|step| &step.desired.reference));
     let members = kept.len() + stale.iter().filter(|stale| !stale.live.is_terminating()).count();
 
-    let before = changes.snapshot.parent.as_ref().and_then(|parent| parent.annotation(keys::SIZE)?.parse().ok());
-    let size = before.map_or(members, |before: usize| before.min(members));
+    // The creates of a run that did not get to its prune make the set look larger.
+    let last_good = changes.history.as_ref().and_then(|history| history.index.last_good());
+    let size = last_good.map_or(members, |entry| entry.size.min(members));
 
     let own = Some(intent.set.parent.namespace.as_ref().unwrap_or(&intent.namespace));
     let old = HashSet::<_>::from_iter(changes.snapshot.labelled.iter().map(|live| live.reference.namespace.as_ref()));

@@ -89,7 +89,9 @@ fn is_certain(failure: &Failure, index: usize, changes: &ChangeSet) -> bool {
     } else if failure.shows(Sign::MissingObject) {
         matches!(failure.code(), Some(403 | 404)) && !is_doubtful && others().all(|patch| patch.live.is_some())
     } else if failure.shows(Sign::OverLimit) {
-        !is_doubtful && !writes(&|other| other == kind || other.sets_limits())
+        !is_doubtful
+            && !writes(&|other| other == kind || other.sets_limits())
+            && !changes.may_make_room_for(&desired.reference)
     } else {
         // Admission may look at what the object names, or at a default class.
         let grants = |other: &GroupKind| other.group == "rbac.authorization.k8s.io" || other.kind.ends_with("Class");

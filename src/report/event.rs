@@ -61,7 +61,7 @@ pub enum Event {
         #[serde(flatten)]
         cause: Cause,
     },
-    /// The end of a container's log, after the wait for its object has failed.
+    /// The end of a container's log, after the wait for its object has failed or a test has run.
     #[non_exhaustive]
     Log {
         /// See [`Event::set`].

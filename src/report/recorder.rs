@@ -1,13 +1,14 @@
 //! Passes events on to the caller, and builds the report from them.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
     time::Duration,
 };
 
 use super::{
     event::Event,
-    result::{ObjectResult, Report},
+    result::{ObjectResult, Outcome, Report},
 };
 use crate::{
     model::{Approval, OptionNames},
@@ -92,6 +93,18 @@ impl Recorder {
     pub fn retrying(&self, request: &str, failure: &Failure, attempt: u32, delay: Duration) {
         let (reason, delay_ms) = (failure.to_string(), delay.as_millis() as u64);
         self.emit(Event::Retrying { set: None, request: request.into(), reason, attempt, delay_ms });
+    }
+
+    /// How many objects have each outcome so far.
+    pub fn counts(&self) -> BTreeMap<String, usize> {
+        let mut counts = BTreeMap::new();
+        self.report().objects.iter().for_each(|result| *counts.entry(result.outcome).or_default() += 1);
+        counts.into_iter().map(|(outcome, count): (Outcome, usize)| (outcome.to_string(), count)).collect()
+    }
+
+    pub fn failures(&self) -> usize {
+        let report = self.report();
+        report.errors.len() + report.count(Outcome::Failed)
     }
 
     pub fn has_changed_without_failure(&self) -> bool {

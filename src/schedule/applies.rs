@@ -8,10 +8,13 @@ use crate::{
     model::{ChangeSet, Edge, Need, Phase, Step, StepId},
     object::{Resource, Section},
     options::Wait,
+    spec::Record,
 };
 
 /// Adds the steps, each after the removal of those that it has `replaced`, and the runs of the hooks in their phases.
-pub(super) fn add(layout: &mut Layout<'_>, mut replaced: Vec<Removal>) {
+/// The parent gets the record `middle` once all steps are written.
+
+pub(super) fn add(layout: &mut Layout<'_>, mut replaced: Vec<Removal>, mut middle: Option<Record>) {
     let changes = layout.changes;
     let (order, depended_on, barrier) = (&changes.intent.input.order, depended_on(changes), changes.steps.len());
     let mut phases = BTreeMap::from_iter(changes.hooks.runs.iter().map(|run| (run.phase, Vec::new())));
@@ -21,6 +24,7 @@ pub(super) fn add(layout: &mut Layout<'_>, mut replaced: Vec<Removal>) {
             desired => phases.entry(desired.phase).or_default().push(index),
         }
     }
+    let last_written = phases.iter().rfind(|(_, steps)| !steps.is_empty()).map(|(&phase, _)| phase);
     let mut last_deletions = Vec::new();
     for (number, (phase, steps)) in phases.into_iter().enumerate() {
         if number > 0 {
@@ -36,6 +40,9 @@ pub(super) fn add(layout: &mut Layout<'_>, mut replaced: Vec<Removal>) {
             let object = Some(&changes.steps[index].desired.reference);
             let replaced = replaced.extract_if(.., |removal| changes.stale[removal.index].successor.as_ref() == object);
             add_object(layout, index, replaced.collect(), depended_on[index]);
+        }
+        if let Some(record) = middle.take_if(|_| Some(phase) == last_written) {
+            layout.add(Task::Note(record), Need::Success.of(layout.applies(|step| step.desired.hook.is_none())));
         }
         last_deletions.extend(hooks::add(layout, phase));
     }
@@ -60,7 +67,7 @@ fn add_object(layout: &mut Layout<'_>, index: usize, replaced: Vec<Removal>, is_
     let mut needs = links.clone();
     replaced.iter().for_each(|removal| needs.extend(add_removal(layout, removal, links.clone())));
     let of = layout.add_apply(StepId::Input(index), needs_reply, needs);
-    let may_be_stuck = step.desired.replaces_pods_since.is_some() && step.patch().is_some();
+    let may_be_stuck = step.desired.replaces_pods_but.is_some() && step.patch().is_some();
     let last = if may_be_stuck { layout.add(Task::Unstick { of }, Need::After.of([of])) } else { of };
     let ready = wait.map(|is_needed| layout.add(Task::AwaitReady { of, is_needed }, Need::After.of([last])));
     layout.note_end(index, of, ready.filter(|_| wait == Some(true)).unwrap_or(of));

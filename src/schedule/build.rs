@@ -15,7 +15,7 @@ use crate::{
     options::{Guard, RolloutOptions},
     plan::{changeover::Changeover, hints::PlannedRecord},
     report::Error,
-    spec::Hints,
+    spec::{Hints, Record},
 };
 
 /// A graph of operations that nothing changes. A diff, a dry run and a run all follow the same one.
@@ -48,7 +48,12 @@ impl<'a> Schedule<'a> {
         };
         let stops_whole = |stale: &Stale| matches!(&stale.verdict, Verdict::Refuse(why) if why.guard != Guard::Shown);
         let needs_lock = match changes.parent {
-            ParentAction::Track => changes.changes_members() || record.differs || changeover == Some(Changeover::Back),
+            ParentAction::Track => {
+                changes.changes_members()
+                    || changes.changes_history()
+                    || record.differs
+                    || changeover == Some(Changeover::Back)
+            }
             ParentAction::Widen => changes.changes_members(),
             ParentAction::Repair(_) => true,
             ParentAction::Delete | ParentAction::Strip => {
@@ -58,7 +63,10 @@ impl<'a> Schedule<'a> {
         let mut layout = Layout::new(changes, rollout, on_failure);
         let keeps_hints = matches!(changes.parent, ParentAction::Track | ParentAction::Widen);
         if needs_lock && (keeps_hints || !changes.hooks.runs.is_empty()) {
-            layout.add(Task::Widen(record.first), []);
+            layout.add_prelude(Task::Widen(record.first));
+        }
+        if changes.makes_baseline() {
+            layout.add_prelude(Task::StoreBaseline);
         }
         layout.add_relabels();
         let objects = changes.all_steps().filter(|step| !step.is_ignored()).count();
@@ -67,16 +75,28 @@ impl<'a> Schedule<'a> {
         let changeover = changeover.filter(|_| needs_lock).map(|it| Task::ChangeOver(it, record.wide.clone()));
         let (narrowing, mut gate) = (Narrowing { record: record.last, wide: record.wide, needed: record.needed }, None);
         match &changes.parent {
-            ParentAction::Track => gate = Some(add_deploy(&mut layout, waves, needs_lock.then_some(narrowing))),
-            ParentAction::Widen => drop(add_deploy(&mut layout, waves, None)),
+            ParentAction::Track => {
+                gate = Some(add_deploy(&mut layout, waves, record.middle, needs_lock.then_some(narrowing)))
+            }
+            ParentAction::Widen => drop(add_deploy(&mut layout, waves, None, None)),
             // The members first: the parent's wrong id is what shows that they are its own, should this be interrupted.
             ParentAction::Repair(record) => drop(layout.add_after(Task::Repair(record.clone()), Need::Success, 0)),
-            ParentAction::Delete | ParentAction::Strip => ending::add(&mut layout, waves, &record.written),
+            ParentAction::Delete | ParentAction::Strip => {
+                ending::add(&mut layout, waves, record.middle, &record.written)
+            }
         }
         // Past the gate no undo follows, which would bring the old entries back.
         if let Some(task) = changeover {
             let all = layout.operations.len();
             layout.add(task, Need::After.of(0..all).chain(Need::Success.of([gate.unwrap_or(all - 1)])));
+        }
+        if needs_lock && changes.history.is_some() && matches!(changes.parent, ParentAction::Track) {
+            // It must not take the room that a quota has for the set's own Secrets.
+            let needs_room = |step: &Step| {
+                let is_created = step.patch().is_some_and(|patch| patch.live.is_none());
+                is_created && step.desired.reference.group_kind.is_secret() && step.desired.phase != Phase::After
+            };
+            layout.add(Task::StoreRevision, Need::After.of(layout.applies(needs_room)));
         }
         let is_early =
             |patch: &Patch| patch.desired.phase == Phase::Early && patch.desired.reference.group_kind.is_admission();
@@ -118,7 +138,12 @@ fn goes_first(stale: &Stale) -> bool {
 }
 
 /// Adds the applies, the prune and the `narrowing`. Returns the operation after which the prune begins.
-fn add_deploy(layout: &mut Layout<'_>, mut waves: Vec<Vec<Removal>>, narrowing: Option<Narrowing>) -> Id {
+fn add_deploy(
+    layout: &mut Layout<'_>,
+    mut waves: Vec<Vec<Removal>>,
+    middle: Option<Record>,
+    narrowing: Option<Narrowing>,
+) -> Id {
     let changes = layout.changes;
     let mut take = |wanted: fn(&Stale) -> bool| {
         Vec::from_iter(
@@ -131,7 +156,7 @@ fn add_deploy(layout: &mut Layout<'_>, mut waves: Vec<Vec<Removal>>, narrowing: 
         first.iter().for_each(|removal| drop(applies::add_removal(layout, removal, Vec::new())));
         layout.next_phase();
     }
-    applies::add(layout, replaced);
+    applies::add(layout, replaced, middle);
     let groups = changes.stale.iter().filter(|stale| stale.is_deleted()).flat_map(|stale| &stale.awaits);
     let mut applied = None;
     for group in BTreeSet::from_iter(groups) {

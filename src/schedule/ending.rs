@@ -13,15 +13,15 @@ use crate::{
     object::{ListResult, Live, Unread, listed},
     options::Guard,
     plan::warnings::stays_in_the_hints,
-    spec::{Hints, keys},
+    spec::{Hints, Record, keys},
 };
 
 /// Adds the operations that delete every member, and remove the parent once nothing is left for it to track. The hooks
-/// are `written` to those places.
+/// are `written` to those places. The parent gets the record `middle` before the first member goes.
 ///
 /// The parent's Namespace goes after all other members are gone, but before the parent, so that an interruption
 /// between the two leaves a set that can be deleted again.
-pub(super) fn add(layout: &mut Layout<'_>, mut waves: Vec<Vec<Removal>>, written: &Hints) {
+pub(super) fn add(layout: &mut Layout<'_>, mut waves: Vec<Vec<Removal>>, middle: Option<Record>, written: &Hints) {
     let ChangeSet { intent, snapshot, stale, hooks, .. } = layout.changes;
     let hints = snapshot.recorded.hints.union(written);
     hooks::add(layout, Phase::Before);
@@ -35,7 +35,7 @@ pub(super) fn add(layout: &mut Layout<'_>, mut waves: Vec<Vec<Removal>>, written
     let last_wave =
         waves.pop_if(|wave| wave.iter().all(|removal| is_parent_namespace(&stale[removal.index].live, intent)));
 
-    let start = layout.add_after(Task::Join, Need::Phase, 0);
+    let start = layout.add_after(middle.map_or(Task::Join, Task::Note), Need::Phase, 0);
     let needed = Hints::empty(&intent.set.parent).union(written);
     let narrowing = Narrowing { record: snapshot.recorded.record.clone(), wide: hints.clone(), needed };
     let unawaited = waves::add(layout, waves, Edge { to: start, need: Need::Success }, Some(narrowing));
@@ -55,6 +55,7 @@ pub(super) fn add(layout: &mut Layout<'_>, mut waves: Vec<Vec<Removal>>, written
     }
     let empty = layout.add_after(Task::VerifyEmpty(hints.clone()), Need::Success, 0);
     let unawaited = waves::add(layout, Vec::from_iter(last_wave), Edge { to: empty, need: Need::Gone }, None);
+    layout.add_after(Task::DeleteHistory, Need::Success, empty);
     let removed = layout.add_after(Task::RemoveParent { hints, position: layout.position }, Need::Success, empty);
     waves::finish(layout, removed, unawaited);
 }

@@ -2,7 +2,7 @@
 
 use super::operation::{ApplyTask, Id, Operation, Task};
 use crate::{
-    model::{ChangeSet, Edge, Need, StepId},
+    model::{ChangeSet, Edge, Need, Step, StepId},
     options::RolloutOptions,
 };
 
@@ -18,6 +18,8 @@ pub(super) struct Layout<'a> {
     /// For each node of the input's order, the operation after which it is applied, and the one after which it is as
     /// ready as is needed.
     ends: Vec<Option<(Id, Id)>>,
+    /// The last of the operations that all others come after.
+    prelude: Option<Id>,
     /// The operation that stands for all earlier phases.
     opening: Option<Id>,
 }
@@ -35,16 +37,37 @@ impl<'a> Layout<'a> {
     pub fn new(changes: &'a ChangeSet, rollout: RolloutOptions, on_failure: OnFailure) -> Self {
         let ends = vec![None; changes.steps.len() + 1];
         let has_successors = changes.stale.iter().any(|stale| !stale.awaits.is_empty());
-        Self { changes, rollout, on_failure, has_successors, operations: Vec::new(), position: 0, ends, opening: None }
+        Self {
+            changes,
+            rollout,
+            on_failure,
+            has_successors,
+            operations: Vec::new(),
+            position: 0,
+            ends,
+            prelude: None,
+            opening: None,
+        }
     }
 
     pub fn add(&mut self, task: Task, edges: impl IntoIterator<Item = Edge>) -> Id {
         let mut edges = Vec::from_iter(edges);
-        if edges.is_empty() && matches!(self.operations.first(), Some(Operation { task: Task::Widen(_), .. })) {
-            edges.push(Edge { to: 0, need: Need::After });
+        if edges.is_empty() {
+            edges.extend(Need::After.of(self.prelude));
         }
         self.operations.push(Operation { task, edges });
         self.operations.len() - 1
+    }
+
+    /// Adds `task`, which all later operations come after.
+    pub fn add_prelude(&mut self, task: Task) {
+        self.prelude = Some(self.add(task, []));
+    }
+
+    /// The applies so far whose step is `wanted`.
+    pub fn applies(&self, wanted: impl Fn(&Step) -> bool) -> Vec<Id> {
+        let is_wanted = |task: &Task| matches!(task, Task::Apply(task) if wanted(self.changes.step(task.step)));
+        (0..self.operations.len()).filter(|&id| is_wanted(&self.operations[id].task)).collect()
     }
 
     /// Adds `task` with `need` of every operation from `first` on.

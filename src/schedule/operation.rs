@@ -22,6 +22,13 @@ pub(crate) struct Operation {
 pub(crate) enum Task {
     /// Gives the parent hints that cover all that the run may write. Everything else comes after it.
     Widen(Record),
+    /// Has the parent say how far the run has got.
+    Note(Record),
+    /// Stores the members as they are, before any of them is written.
+    StoreBaseline,
+    /// Stores the new revision, and deletes those that it displaces. Nothing waits for it, and it fails no run.
+    StoreRevision,
+    DeleteHistory,
     Apply(ApplyTask),
     /// Waits until the object of the operation `of` is ready. `is_needed` says that an apply waits for that.
     AwaitReady {

@@ -50,6 +50,7 @@ impl Blocked {
 pub(crate) fn upstream(id: Id, schedule: &Schedule<'_>, states: &[State]) -> Result<Upstream, Blocked> {
     let (mut upstream, mut held) =
         (Upstream { admission_changed: schedule.changes_admission, ..Upstream::default() }, None);
+    upstream.may_get_room = schedule.subject(id).is_some_and(|object| schedule.changes.may_make_room_for(object));
     let new_namespace = schedule.parent_creation.as_ref().and_then(|creation| creation.namespace.as_ref());
     if new_namespace.is_some() && schedule.subject(id).is_some_and(|object| object.namespace.as_ref() == new_namespace)
     {

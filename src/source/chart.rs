@@ -10,13 +10,15 @@ use std::{
 use tokio::sync::OnceCell;
 
 use super::{
+    files::{ChartFiles, names_revision},
     helm::{Helm, Rendering, flag},
     proxy::{PendingCrd, ProxyTarget, ReadOnlyProxy},
     release,
     url::without_credentials,
+    values,
 };
 use crate::{
-    manifest::{Fault, Input},
+    manifest::{ChartValues, Fault, Input},
     spec::ReleaseContext,
 };
 
@@ -44,6 +46,10 @@ pub struct ChartOptions {
     pub set_json: Vec<String>,
     /// `KEY=FILE`
     pub set_file: Vec<String>,
+    /// Lays the given values over those of the current revision, and these over the chart's defaults.
+    pub reuse_values: bool,
+    /// Goes back to the chart's defaults if no values are given. Otherwise that is refused after a run that had some.
+    pub reset_values: bool,
 }
 
 impl fmt::Debug for ChartOptions {
@@ -70,6 +76,9 @@ struct LocalChart {
     value_flags: Vec<OsString>,
     /// The `crds/` of the chart and of all its subcharts, enabled or not.
     crds: String,
+    files: ChartFiles,
+    /// Where it was downloaded from.
+    repository: Option<String>,
 }
 
 impl Chart {
@@ -88,27 +97,42 @@ impl Chart {
         self.local.get_or_init(|| LocalChart::fetch(&self.location, &self.options)).await
     }
 
+    pub(crate) fn options(&self) -> &ChartOptions {
+        &self.options
+    }
+
+    pub(crate) fn is_given_values(&self) -> bool {
+        let ChartOptions { values, set, set_string, set_literal, set_json, set_file, .. } = &self.options;
+        !values.is_empty() || [set, set_string, set_literal, set_json, set_file].iter().any(|it| !it.is_empty())
+    }
+
     /// What messages call the chart.
     fn name(&self) -> String {
         format!("chart {}", without_credentials(&self.location.to_string_lossy()))
     }
 
-    /// Adds the chart's objects to `input`, or the reason why they are missing.
+    /// Adds the chart's objects to `input`, or the reason why they are missing. The given values are laid over `stored`.
     pub(crate) async fn add_to(
         &self,
         input: &mut Input,
         release: &str,
-        context: ReleaseContext,
+        context: &ReleaseContext,
         upstream: ProxyTarget,
+        stored: ChartValues,
     ) {
         let rendered = match self.local().await {
-            Ok(local) => local.render(input, release, &context, upstream).await,
+            Ok(local) => {
+                input.provenance.source.repository.clone_from(&local.repository);
+                if local.repository.is_none() {
+                    input.provenance.source.add_path(&self.location.to_string_lossy());
+                }
+                local.render(input, release, context, upstream, &stored).await
+            }
             Err(error) => Err(error.clone()),
         };
         if let Err(fault) = rendered {
             input.refuse(&self.name(), fault);
         }
-        input.rendered_for(context);
     }
 }
 
@@ -124,12 +148,14 @@ impl LocalChart {
         // Helm never looks in a repository for a path that is absolute or starts with a dot.
         let is_path =
             location.exists() || location.is_absolute() || location.as_os_str().as_encoded_bytes().starts_with(b".");
-        let mut path = location.to_owned();
+        let (mut path, mut repository) = (location.to_owned(), None);
         if options.repo.is_some() || !is_path {
             let mut flags = Vec::from_iter(options.version.iter().map(|version| flag("version", version)));
             flags.extend(options.repo.iter().map(|repo| flag("repo", repo)));
             flags.extend(options.plain_http.then(|| "--plain-http".into()));
             path = helm.pull(location, flags).await?;
+            let address = options.repo.clone().unwrap_or_else(|| location.to_string_lossy().into());
+            repository = Some(without_credentials(&address).chars().take(200).collect());
         }
         let mut value_flags = Vec::new();
         for file in &options.values {
@@ -146,7 +172,11 @@ impl LocalChart {
         for setting in &options.set_file {
             value_flags.push(flag("set-file", with_pipes_copied(&helm, setting).await?));
         }
-        Ok(Self { crds: helm.show_crds(&path).await?, helm, path, value_flags })
+        let scanned = path.clone();
+        let files = tokio::task::spawn_blocking(move || ChartFiles::of(&scanned));
+        let crds = helm.show_crds(&path).await?;
+        let files = files.await.unwrap_or(ChartFiles { digest: None, use_revision: true });
+        Ok(Self { crds, files, repository, helm, path, value_flags })
     }
 
     async fn render(
@@ -155,24 +185,40 @@ impl LocalChart {
         release: &str,
         context: &ReleaseContext,
         upstream: ProxyTarget,
+        stored: &ChartValues,
     ) -> Result<(), Fault> {
         let proxy = ReadOnlyProxy::start(upstream).await.map_err(|error| {
             Fault::new(format!("cannot give helm a way to the cluster: {error}"), "check that loopback works")
         })?;
-        let is_upgrade = context.is_upgrade();
-        let rendering = Rendering { proxy: &proxy, release, chart: &self.path, values: &self.value_flags, is_upgrade };
+        let mut flags = self.value_flags.clone();
+        if !stored.is_empty() {
+            flags.insert(0, flag("values", self.helm.write(values::file(stored).as_bytes())?));
+        }
+        let (is_upgrade, revision) = (context.is_upgrade(), context.rendered.revision);
+        let rendering = Rendering { proxy: &proxy, release, chart: &self.path, values: &flags, is_upgrade, revision };
         // Helm installs `crds/` before it renders, and only a rendering tells which subcharts are enabled.
         if !self.crds.trim().is_empty() {
             proxy.set_pending_crds(PendingCrd::all_in(Input::new().add_reader("crds", self.crds.as_bytes())));
             release::add_definitions(input, &self.helm.template(&rendering).await?)?;
         }
         proxy.set_pending_crds(PendingCrd::all_in(input));
-        let printed = self.helm.release(&rendering).await?;
+        let mut printed = self.helm.release(&rendering).await?;
+        let mut rendered = release::parse(&printed.stdout)?;
+        // Only Helm's merge tells which of the stored integers no given value has replaced.
+        let all_flags = [values::integer_flags(stored, &rendered.config), flags.clone()].concat();
+        if all_flags.len() > flags.len() {
+            printed = self.helm.release(&Rendering { values: &all_flags, ..rendering }).await?;
+            rendered = release::parse(&printed.stdout)?;
+        }
+        input.provenance.uses_revision = self.files.use_revision || names_revision(&rendered.config.to_string());
+        input.provenance.chart_digest.clone_from(&self.files.digest);
+        input.provenance.values = values::kept(rendered.config.take(), &all_flags, stored)?;
         input.source_warnings.extend(printed.warnings.iter().map(|line| format!("helm: {line}")));
         let lookups = proxy.lookups();
         input.lookups.extend(lookups.versions);
-        input.confidential.values.extend(lookups.secrets);
-        release::add(input, &printed.stdout)
+        lookups.secrets.into_iter().for_each(|(namespace, value)| input.note_secret(Some(&namespace), value));
+        release::add(input, rendered);
+        Ok(())
     }
 }
 

@@ -121,7 +121,7 @@ impl Helm {
     }
 
     /// Writes a temporary file that only this user can read. It is deleted when `self` is dropped.
-    fn write(&self, content: &[u8]) -> Result<PathBuf, Fault> {
+    pub fn write(&self, content: &[u8]) -> Result<PathBuf, Fault> {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder).map_err(temp_file_error)?;
         file.write_all(content).map_err(temp_file_error)?;
         Ok(file.keep().map_err(|error| temp_file_error(error.error))?.1)
@@ -189,10 +189,10 @@ impl Helm {
     /// Uses Helm's in-memory storage driver. `lookup` still reads the cluster, but Helm skips its own check of each
     /// object, which takes a round trip apiece and fails for a kind whose CRD is not applied yet.
     async fn render(&self, arguments: &[&str], rendering: &Rendering<'_>) -> Result<Printed, Fault> {
-        let &Rendering { proxy, release, chart, values, is_upgrade } = rendering;
-        // After revision 0 an upgrade is revision 1, like an install, so names made of `.RenderedRelease.Revision` are stable.
+        let &Rendering { proxy, release, chart, values, is_upgrade, revision } = rendering;
+        // An upgrade has the number after that of the release which Helm finds.
         let earlier = json!({
-            "name": release, "namespace": proxy.namespace(), "version": 0,
+            "name": release, "namespace": proxy.namespace(), "version": revision.saturating_sub(1),
             "info": {"status": "deployed"}, "chart": {"metadata": {"name": release}},
         });
         let releases = self.write(json!(Vec::from_iter(is_upgrade.then_some(earlier))).to_string().as_bytes())?;
@@ -208,7 +208,7 @@ impl Helm {
         let result = output(helm.args(["--", release]).arg(chart), "correct the chart or its values").await;
         // A template or a schema may quote any value, and nothing says which of them are secret.
         let (masker, settings) = (Masker::default(), values.iter().flat_map(given_values));
-        masker.learn_values(settings.chain(proxy.lookups().secrets).collect());
+        masker.learn_values(settings.chain(proxy.lookups().secrets.into_iter().map(|(_, value)| value)).collect());
         match result {
             Ok(Printed { stdout, warnings }) => {
                 Ok(Printed { stdout, warnings: warnings.iter().map(|line| masker.text(line)).collect() })
@@ -223,7 +223,7 @@ impl Helm {
 }
 
 /// The values that `flag` gives on the command line, if it is `--set` or one like it.
-fn given_values(flag: &OsString) -> Vec<String> {
+pub fn given_values(flag: &OsString) -> Vec<String> {
     let flag = flag.to_string_lossy();
     let Some((name, setting)) = flag.split_once('=') else { return Vec::new() };
     let value = |setting: &str| setting.split_once('=').map(|(_, value)| value.to_owned());
@@ -251,10 +251,12 @@ fn malformed_setting(message: &str) -> Option<Fault> {
 }
 
 /// What to render, and the proxy through which `helm` reads the cluster.
+#[derive(Clone, Copy)]
 pub struct Rendering<'a> {
     pub proxy: &'a ReadOnlyProxy,
     pub release: &'a str,
     pub chart: &'a Path,
     pub values: &'a [OsString],
     pub is_upgrade: bool,
+    pub revision: u32,
 }

@@ -19,10 +19,12 @@
 //! ```
 
 mod chart;
+mod files;
 mod helm;
 mod proxy;
 mod release;
 mod url;
+mod values;
 
 pub use chart::{Chart, ChartOptions};
 pub(crate) use proxy::ProxyTarget;

@@ -22,7 +22,7 @@ use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::{
     manifest::Input,
-    object::{GroupKind, ObjectRef, items, secret},
+    object::{GroupKind, ObjectRef, items, secret, text},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -41,8 +41,8 @@ pub(crate) struct ProxyTarget {
 pub struct Lookups {
     /// The resourceVersion of each that it read by name, at its first read, or `None` if it did not exist.
     pub versions: BTreeMap<ObjectRef, Option<String>>,
-    /// The values of the Secrets, read by name or in a list.
-    pub secrets: Vec<String>,
+    /// The values of the Secrets, read by name or in a list, each with its namespace.
+    pub secrets: Vec<(String, String)>,
 }
 
 impl Lookups {
@@ -50,8 +50,10 @@ impl Lookups {
     fn record(&mut self, path: &[&str], status: StatusCode, body: &[u8]) {
         if let ["api", "v1", "secrets"] | ["api", "v1", "namespaces", _, "secrets", ..] = path {
             let reply: Value = serde_json::from_slice(body).unwrap_or_default();
-            let secrets = items(&reply, "/items").iter().chain([&reply]);
-            self.secrets.extend(secrets.flat_map(|it| secret::texts(&it["data"])));
+            for found in items(&reply, "/items").iter().chain([&reply]) {
+                let namespace = text(found, "/metadata/namespace");
+                self.secrets.extend(secret::texts(&found["data"]).into_iter().map(|value| (namespace.into(), value)));
+            }
         }
         let ["api", "v1", "namespaces", namespace, resource @ ("secrets" | "configmaps"), name] = *path else { return };
         if !status.is_success() && status != StatusCode::NOT_FOUND {

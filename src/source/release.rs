@@ -1,16 +1,28 @@
 //! Reads what `helm` prints.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::manifest::{Fault, Input};
 
 #[derive(Deserialize)]
-struct RenderedRelease {
+pub struct RenderedRelease {
     info: Info,
+    #[serde(default)]
+    chart: RenderedChart,
+    /// The values that were given, merged.
+    #[serde(default)]
+    pub config: Value,
     #[serde(default)]
     manifest: String,
     #[serde(default)]
     hooks: Vec<RenderedHook>,
+}
+
+#[derive(Default, Deserialize)]
+struct RenderedChart {
+    #[serde(default)]
+    metadata: Value,
 }
 
 #[derive(Deserialize)]
@@ -50,9 +62,14 @@ pub fn add_definitions(input: &mut Input, text: &str) -> Result<(), Fault> {
     Ok(())
 }
 
+pub fn parse(json: &str) -> Result<RenderedRelease, Fault> {
+    serde_json::from_str(json).map_err(|_| cut_short())
+}
+
 /// Adds the manifests, the hooks and the notes of a release.
-pub fn add(input: &mut Input, json: &str) -> Result<(), Fault> {
-    let RenderedRelease { info, manifest, hooks } = serde_json::from_str(json).map_err(|_| cut_short())?;
+pub fn add(input: &mut Input, RenderedRelease { info, chart, manifest, hooks, .. }: RenderedRelease) {
+    let field = |key: &str| chart.metadata[key].as_str().map(|text| text.chars().take(100).collect());
+    (input.provenance.source.chart, input.provenance.source.version) = (field("name"), field("version"));
     let before = input.manifests.len();
     let hooks = hooks.iter().map(|hook| (hook.path.as_str(), hook.manifest.as_str()));
     for (path, content) in files(&manifest).chain(hooks).filter(|(_, content)| !content.is_empty()) {
@@ -64,7 +81,6 @@ pub fn add(input: &mut Input, json: &str) -> Result<(), Fault> {
     if let Some(notes) = info.notes.filter(|notes| !notes.trim().is_empty()) {
         input.set_notes(notes, &[]);
     }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -86,8 +102,8 @@ mod tests {
     fn no_part_of_a_release_passes_for_the_whole() {
         let manifest = "---\n# Source: a/templates/a.yaml\napiVersion: v1\nkind: Secret\nmetadata: {name: a}\n";
         let (json, mut input) = (serde_json::json!({"info": {}, "manifest": manifest}).to_string(), Input::new());
-        assert!((0..json.len()).all(|end| add(&mut input, &json[..end]).is_err()));
-        assert!(add(&mut input, &json).is_ok());
+        assert!((0..json.len()).all(|end| parse(&json[..end]).is_err()));
+        add(&mut input, parse(&json).unwrap());
         assert_eq!(
             Vec::from_iter(input.objects().map(|(_, origin)| origin.to_string())),
             ["rendered a/templates/a.yaml:1"]

@@ -14,15 +14,21 @@ pub const IS_PARENT_TYPE: &str = "applyset.kubernetes.io/is-parent-type";
 pub const LOCK: &str = "kubectl-applyset/lock";
 /// Stands in for the member label on what is created before the parent, until the parent exists.
 pub const CREATED_FOR: &str = "kubectl-applyset/created-for";
-/// On a parent, from the first write of a run with hooks to its last.
+/// On a parent: how far an install or a deletion has got.
 pub const UNFINISHED: &str = "kubectl-applyset/unfinished";
-/// On a parent, while the creates of an unfinished run make the set look larger: how many members it had before.
-pub const SIZE: &str = "kubectl-applyset/size";
+/// On a parent: the index of its history.
+pub const HISTORY: &str = "kubectl-applyset/history";
+/// The label of a Secret that holds a part of a revision: the set's id.
+pub const HISTORY_OF: &str = "kubectl-applyset/history-of";
+/// On the first such Secret of a revision: its entry, from which a lost index can be rebuilt.
+pub const HISTORY_ENTRY: &str = "kubectl-applyset/history-entry";
 pub const NOTE: &str = "kubectl-applyset/note";
 /// On a parent, once no member rests on kubectl's field manager: the one that they have.
 pub const FIELD_MANAGER: &str = "kubectl-applyset/field-manager";
-/// What a parent has beside the specification's keys and the lock. No member is lost if one of these is.
-pub const NOTES: [&str; 4] = [NOTE, UNFINISHED, SIZE, FIELD_MANAGER];
+/// What a parent has beside the specification's keys, the lock and the index. No member is lost if one of these is.
+pub const NOTES: [&str; 3] = [NOTE, UNFINISHED, FIELD_MANAGER];
+/// All that only a run writes to a parent, beside the specification's keys.
+pub const ON_PARENT: [&str; 5] = [LOCK, HISTORY, NOTE, UNFINISHED, FIELD_MANAGER];
 /// `view` adds it to an object in which it has masked a value of a Secret, so that no run applies the mask.
 pub const MASKED: &str = "kubectl-applyset/masked";
 pub const HELM_HOOK: &str = "helm.sh/hook";

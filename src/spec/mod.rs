@@ -1,6 +1,8 @@
 //! The ApplySet specification as kubectl writes it on the wire. Pure.
 
 mod hints;
+mod history_entry;
+mod history_index;
 mod id;
 mod keep;
 pub(crate) mod keys;
@@ -9,17 +11,21 @@ mod note;
 mod record;
 mod recorded;
 mod release_context;
+mod revision;
 mod tooling;
 
 pub(crate) use hints::{Hints, StoredHints};
+pub(crate) use history_entry::{Chunks, Digests, IndexEntry, Rendered, is_chunk, short_digest};
+pub(crate) use history_index::{HistoryIndex, IndexError};
 pub(crate) use id::SetId;
 pub use id::SetRef;
 pub(crate) use keep::{is_keep_key, keep_key};
 pub use note::Note;
 pub(crate) use record::Record;
 pub(crate) use recorded::Recorded;
-pub(crate) use release_context::Deploy;
 pub use release_context::ReleaseContext;
+pub(crate) use release_context::{Deploy, Unfinished};
+pub use revision::{Revision, RevisionOutcome, RevisionRef, RevisionSource};
 pub use tooling::Tooling;
 pub(crate) use tooling::{Stamp, is_kubectl_family};
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::keys;
 use crate::object::Live;
 
-/// The [`note`](crate::ApplyOptions::note) of the last run that had one and changed the set.
+/// The [`note`](crate::ApplyOptions::note) of the last run that had one and wrote to the set, however it ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default)]
 #[non_exhaustive]

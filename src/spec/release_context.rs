@@ -1,6 +1,11 @@
-//! Whether a run installs a set or upgrades it.
+//! Whether a run installs a set or upgrades it, and at which revision.
 
-use super::{keys, record::Record};
+use super::{
+    history_entry::{IndexEntry, Rendered},
+    history_index::{HistoryIndex, IndexError},
+    keys,
+    record::Record,
+};
 use crate::object::Live;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
@@ -13,42 +18,84 @@ pub(crate) enum Deploy {
 impl Deploy {
     /// Whether the next run on `parent` installs or upgrades. `None` if there is no set yet.
     pub fn of(parent: Option<&Live>) -> Option<Self> {
-        let unfinished = parent.filter(|parent| Record::is_on(parent))?.annotation(keys::UNFINISHED);
-        Some(if unfinished == Some(Self::Install.word()) { Self::Install } else { Self::Upgrade })
+        parent.filter(|parent| Record::is_on(parent))?;
+        Some(if Unfinished::on(parent) == Some(Unfinished::Install) { Self::Install } else { Self::Upgrade })
+    }
+}
+
+/// How far an earlier run has got, if it did not get to its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, derive_more::Display)]
+#[serde(rename_all = "kebab-case")]
+#[display(rename_all = "kebab-case")]
+pub(crate) enum Unfinished {
+    /// Not all of an install's ordinary objects are written.
+    Install,
+    /// They are, and the hooks that follow them are owed.
+    PostInstall,
+    /// An upgrade's hooks are owed. Only a set of format 1 says so here: the index has it for each hook.
+    Upgrade,
+    /// The hooks that precede a deletion have succeeded.
+    Delete,
+}
+
+impl Unfinished {
+    pub fn on(parent: Option<&Live>) -> Option<Self> {
+        let word = parent?.annotation(keys::UNFINISHED)?;
+        Some(serde_json::from_value(word.into()).unwrap_or(Self::Upgrade))
     }
 
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Install => "install",
-            Self::Upgrade => "upgrade",
-        }
+    pub fn is_of_an_install(self) -> bool {
+        matches!(self, Self::Install | Self::PostInstall)
     }
 }
 
 /// The state of a set that a chart is rendered for. [`Engine::occasion`](crate::Engine::occasion) finds it out.
 #[derive(Clone, Debug)]
 pub struct ReleaseContext {
-    pub(crate) deploy: Deploy,
+    pub(crate) rendered: Rendered,
+    /// The number to render at instead, should the run turn out to make a revision.
+    pub(crate) next: Option<u32>,
+    pub(crate) index: Result<HistoryIndex, IndexError>,
     /// The parent's uid and resourceVersion.
     parent: Option<(String, String)>,
+    deploy_on_record: Option<Deploy>,
 }
 
 impl ReleaseContext {
     pub(crate) fn new(deploy: Deploy, parent: Option<&Live>) -> Self {
-        Self { deploy, parent: parent.map(|live| (live.meta.uid.clone(), live.meta.resource_version.clone())) }
+        let index = parent.map_or(Ok(HistoryIndex::default()), HistoryIndex::on);
+        let (last, current) = index.as_ref().map_or((None, None), |index| (index.last(), index.current()));
+        // With no history, the members become revision 1.
+        let next = last.map_or(1, IndexEntry::number) + 1;
+        let (revision, next) = match current {
+            // Helm renders every install as revision 1.
+            _ if deploy == Deploy::Install || Deploy::of(parent).is_none() => (1, None),
+            Some(current) if !current.is_good() => (next, None),
+            Some(current) => (current.rendered.map_or(current.number(), |it| it.revision), Some(next)),
+            None => (1, Some(next)),
+        };
+        let versions = parent.map(|live| (live.meta.uid.clone(), live.meta.resource_version.clone()));
+        let (rendered, deploy_on_record) = (Rendered { revision, deploy }, Deploy::of(parent));
+        Self { rendered, next, index, parent: versions, deploy_on_record }
     }
 
-    /// Whether the set, or a Helm release of its name, has been installed to the end.
+    /// Whether all ordinary objects of the set, or of a Helm release of its name, have been installed.
     pub fn is_upgrade(&self) -> bool {
-        self.deploy == Deploy::Upgrade
+        self.rendered.deploy == Deploy::Upgrade
     }
 
     /// Whether no other run has written since. `parent` comes with the resourceVersion that it had before our lock.
     pub(crate) fn is_current(&self, parent: Option<(&Live, &str)>) -> bool {
+        let outcomes = |index: &Result<HistoryIndex, IndexError>| {
+            let last = index.as_ref().ok()?.last()?;
+            Some((last.number(), (!last.is_unfinished()).then_some(last.summary.outcome)))
+        };
         match (&self.parent, parent) {
             // A controller may update a custom resource all the time.
             (Some((uid, _)), Some((now, _))) if !now.reference.group_kind.is_built_in() => {
-                *uid == now.meta.uid && Deploy::of(Some(now)).is_none_or(|deploy| deploy == self.deploy)
+                *uid == now.meta.uid
+                    && Deploy::of(Some(now)) == self.deploy_on_record
+                    && outcomes(&HistoryIndex::on(now)) == outcomes(&self.index)
             }
             (Some((uid, then)), Some((now, version))) => *uid == now.meta.uid && then == version,
             (None, Some((now, _))) => !Record::is_on(now),

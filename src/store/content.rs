@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::options::SavedOptions;
+use super::{options::SavedOptions, planned_revision::PlannedRevision};
 use crate::{
     manifest::{Input, Origin},
     model::{Action, Approval, PreparedInput, SavedChange},
@@ -34,6 +34,12 @@ pub(crate) struct PlanContent {
     /// What a chart has read with `lookup`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lookups: Vec<ChartLookup>,
+    /// Without what is secret.
+    #[serde(default)]
+    pub revision: PlannedRevision,
+    /// All of that, if it differs. A file has it sealed or not at all.
+    #[serde(skip)]
+    pub whole_revision: Option<PlannedRevision>,
     /// They may quote any Secret, so a file has them sealed or not at all.
     #[serde(default, skip_serializing)]
     pub notes: Option<String>,
@@ -81,15 +87,17 @@ pub(crate) struct Entry {
 impl PlanContent {
     pub fn input(&self) -> Input {
         let mut input = Input::new();
-        for Entry { change, origin, early, abridged, manifest, .. } in &self.operations {
+        let revision = self.whole_revision.as_ref().unwrap_or(&self.revision);
+        for (place, Entry { change, origin, early, abridged, manifest, .. }) in self.operations.iter().enumerate() {
             let (Some(manifest), Some(origin)) = (manifest, origin) else { continue };
             let left_out = match change.action {
                 Action::Skip => Some(change.detail.clone().unwrap_or("the plan skips it".into())),
                 Action::None if *abridged => Some(String::new()),
                 _ => None,
             };
-            input.add_saved(manifest.clone(), origin, *early, left_out);
+            input.add_saved(revision.whole_hooks.get(&place).unwrap_or(manifest).clone(), origin, *early, left_out);
         }
+        revision.add_to(&mut input);
         if let Some(notes) = &self.notes {
             input.set_notes(notes, &[]);
         }

@@ -24,8 +24,8 @@ use crate::{
 const FORMAT: &str = "kubectl-applyset/plan";
 const VERSION: u64 = 2;
 
-/// The manifest and the changes of one entry. After those of the entries come the notes, as a text, and the quoted
-/// values, as a list, if there are any.
+/// The manifest and the changes of one entry. After those of the entries come the notes, as a text, the quoted
+/// values, as a list, and the whole of what is for the revision, as a map, if there are any.
 type Hidden = (Option<Value>, Option<Vec<FieldChange>>);
 
 fn unusable(cause: impl std::fmt::Display) -> Error {
@@ -73,6 +73,7 @@ pub(super) fn write(content: &PlanContent, key: Option<&str>) -> Result<String, 
     if !content.quoted.is_empty() {
         hidden.push((Some(json!(content.quoted)), None));
     }
+    hidden.extend(content.whole_revision.take().map(|revision| (Some(json!(revision)), None)));
     let mut document = json!(content);
     (document["format"], document["version"]) = (FORMAT.into(), VERSION.into());
     if let Some(key) = key.filter(|_| !hidden.is_empty()) {
@@ -132,6 +133,7 @@ pub(super) fn read(bytes: &[u8], key: Option<&str>) -> Result<PlanContent, Error
     for value in hidden.filter_map(|(value, _)| value) {
         match value {
             Value::String(notes) => content.notes = Some(notes),
+            Value::Object(_) => content.whole_revision = serde_json::from_value(value).ok(),
             quoted => content.quoted = secret::texts(&quoted),
         }
     }

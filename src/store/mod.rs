@@ -1,12 +1,14 @@
-//! Plan files: a change set that is reviewed, and applied later.
+//! Revisions, and plan files: a change set that is reviewed, and applied later.
 //!
-//! A file holds the changes that the reviewer saw, and the manifests. To apply it is to plan again from those, and to
+//! A plan file holds the changes that the reviewer saw, and the manifests. To apply it is to plan again from those, and to
 //! hold the new change set to the saved one.
 
 pub(crate) mod content;
 mod file;
 pub(crate) mod options;
+pub(crate) mod planned_revision;
 pub(crate) mod record;
+pub(crate) mod revision;
 mod saved_plan;
 mod seal;
 

@@ -48,6 +48,8 @@ pub(crate) struct SavedOptions {
     preflight_auto: bool,
     atomic: bool,
     note: Option<String>,
+    #[serde(default)]
+    history: Option<usize>,
 }
 
 fn allow_data() -> Vec<String> {
@@ -64,7 +66,13 @@ fn parsed<T: std::str::FromStr<Err = ParseError>>(texts: &[String]) -> Result<Ve
 }
 
 impl SavedOptions {
-    pub fn new(options: &ApplyOptions, field_manager: Option<String>, tooling: &Tooling) -> Self {
+    /// `planned` are the options as the input has changed them.
+    pub fn new(
+        options: &ApplyOptions,
+        planned: &PlanOptions,
+        field_manager: Option<String>,
+        tooling: &Tooling,
+    ) -> Self {
         let milliseconds = |duration: Duration| duration.as_millis().try_into().unwrap_or(u64::MAX);
         Self {
             field_manager,
@@ -72,10 +80,10 @@ impl SavedOptions {
             adopt: options.adopt,
             force_conflicts: options.force_conflicts,
             hand_edits: options.hand_edits,
-            ignore_fields: texts(&options.ignore_fields),
-            validate: options.validation,
+            ignore_fields: texts(&planned.ignore_fields),
+            validate: planned.validation,
             recreate: options.recreate,
-            hooks: options.hooks,
+            hooks: planned.hooks,
             create_namespace: options.create_namespace,
             cascade: options.deletion.cascade,
             grace_period: options.deletion.grace_period,
@@ -92,6 +100,7 @@ impl SavedOptions {
             preflight_auto: options.preflight_auto,
             atomic: options.atomic,
             note: options.note.clone(),
+            history: options.history,
         }
     }
 
@@ -127,6 +136,7 @@ impl SavedOptions {
             },
             allow: parsed(&self.allow)?,
             wait: run.wait(),
+            history: given.history.or(self.history),
             ..PlanOptions::default()
         };
         Ok((plan, run))

@@ -1,18 +1,15 @@
 //! Writes a change set down.
 
-use serde_json::{Value, json};
-
 use super::content::Entry;
 use crate::{
     manifest::Manifest,
     model::{Action, Change, ChangeSet, Intent, Lifecycle, SavedChange, Step, StepId},
-    object::{Masker, remove, secret},
-    plan::input::secrecy::Secrecy,
+    object::Masker,
+    plan::input::{body, secrecy::Secrecy},
     schedule::{
         build::Schedule,
         operation::{ApplyTask, Operation, Task},
     },
-    spec::keys,
 };
 
 /// An entry for each change, in the order of `schedule`. `manifests` are what its input was made of.
@@ -54,7 +51,7 @@ fn is_secret(change: &Change<'_>, intent: &Intent, secrecy: &Secrecy) -> bool {
 fn of_step(step: &Step, change: Change<'_>, changes: &ChangeSet, manifest: &Manifest, secrecy: &Secrecy) -> Entry {
     let (desired, masker) = (&step.desired, &changes.intent.masker);
     let is_secret = masker.occurs_in(&manifest.value) || is_secret(&change, &changes.intent, secrecy);
-    let is_for_a_failure = desired.hook.as_ref().is_some_and(|hook| hook.is_for(Lifecycle::Rollback));
+    let is_for_a_failure = desired.hook.as_ref().is_some_and(|hook| hook.is_for(Lifecycle::Undo));
     let may_run = change.hook.is_some() || (changes.hooks.are_due && is_for_a_failure);
     let is_left_out = change.action == Action::Skip || desired.exclusion.is_some();
     let is_sent = !is_left_out && (change.action.applies() || may_run);
@@ -64,24 +61,7 @@ fn of_step(step: &Step, change: Change<'_>, changes: &ChangeSet, manifest: &Mani
         origin: Some(desired.origin.clone()),
         early: manifest.is_early,
         abridged: is_abridged,
-        manifest: Some(if is_abridged { abridged(&manifest.value, masker) } else { manifest.value.clone() }),
+        manifest: Some(if is_abridged { body::abridged(&manifest.value, masker) } else { manifest.value.clone() }),
         masked: (is_secret && is_sent).then(|| masker.object(&manifest.value)),
     }
-}
-
-/// As much of `manifest` as says which object it is, and what it goes after.
-fn abridged(manifest: &Value, masker: &Masker) -> Value {
-    let mut short = json!({"apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "metadata": {}});
-    for key in ["name", "generateName", "namespace", "labels", "annotations"] {
-        manifest["metadata"].get(key).into_iter().for_each(|value| short["metadata"][key] = value.clone());
-    }
-    // Its targets are gone with the rest.
-    remove(&mut short, "/metadata/annotations", keys::APPLY_TIME_MUTATION);
-    short = secret::mask(&short, &[], None);
-    for section in ["/metadata/labels", "/metadata/annotations"] {
-        if let Some(Value::Object(map)) = short.pointer_mut(section) {
-            map.retain(|_, value| !masker.occurs_in(value));
-        }
-    }
-    short
 }

@@ -56,7 +56,8 @@ fn a_plan_needs_the_lock_only_if_it_writes() {
     for (row, (scene, needs_lock)) in [
         (Scene::new([cm("a")], [member(cm("a"))]), false),
         (Scene::new([cm("a").with("/spec/size", "1000m")], [unprovable]), false),
-        (Scene::new([], [member(cm("a"))]).with(|o| o.prune = false), false),
+        // To leave a member alone is a new revision.
+        (Scene::new([], [member(cm("a"))]).with(|o| o.prune = false), true),
         (Scene::new([changed("a")], [member(cm("a"))]), true),
         (Scene::new([], [member(cm("a"))]), true),
         (Scene::new([cm("a")], []), true),

@@ -5,6 +5,7 @@ mod decisions;
 mod defaults;
 mod field_manager;
 mod guards;
+mod history;
 mod hooks;
 mod policy;
 mod prune_review;

@@ -12,7 +12,7 @@ use crate::{
     manifest::Input,
     model::{
         Approval, ChangeSet, Decision, Intent, OnImmutable, OptionNames, Ownership, Patch, PreparedInput, Set,
-        Snapshot, Verdict, WriteFailure,
+        Snapshot, StoredRevision, Verdict, WriteFailure,
     },
     object::{
         Catalog, Definitions, Failure, GroupKind, ListResult, Live, Lookup, ObjectRef, OwnerGraph, Resource, Target,
@@ -31,7 +31,10 @@ use crate::{
         layout::OnFailure,
         operation::{Id, Task},
     },
-    spec::{Deploy, Hints, Record, Recorded, StoredHints, Tooling, keys},
+    spec::{
+        Deploy, Hints, HistoryIndex, IndexEntry, Record, Recorded, Revision, RevisionOutcome, StoredHints, Tooling,
+        keys,
+    },
 };
 
 const KINDS: [(&str, &str, bool); 16] = [
@@ -136,6 +139,10 @@ pub struct Scene {
     pub approval: Option<Approval>,
     /// What a chart was rendered for.
     pub deploy: Option<Deploy>,
+    /// The input of the current revision. By default it is `input`.
+    pub deployed: Option<Vec<Value>>,
+    /// What became of that revision.
+    pub outcome: RevisionOutcome,
     pub unread: Vec<Unread>,
     /// What keeps pods and claims from being listed.
     pub list_failure: Option<Unread>,
@@ -155,6 +162,8 @@ impl Scene {
             deletes: false,
             approval: None,
             deploy: None,
+            deployed: None,
+            outcome: RevisionOutcome::Applied,
             unread: Vec::new(),
             list_failure: None,
             unknown: Vec::new(),
@@ -202,6 +211,14 @@ impl Scene {
         labelled.iter().for_each(|live| hints.cover(&live.reference));
         self.unread.iter().for_each(|unread| hints.add(&unread.kind, None));
         let parent = Record::new(hints, false, Tooling::Auto).body(&intent.parent.resource, &intent.set.parent, None);
+        let digests = match &self.deployed {
+            Some(input) => Self { input: input.clone(), ..self.clone() }.intent().input.digests.clone(),
+            None => intent.input.digests.clone(),
+        };
+        let summary = Revision { revision: 1, outcome: self.outcome, ..Revision::default() };
+        let entry = IndexEntry { summary, digests: Some(digests), size: usize::MAX, ..IndexEntry::default() };
+        let parent =
+            parent.marked(keys::HISTORY, &HistoryIndex { revisions: vec![entry], ..HistoryIndex::default() }.to_text());
         let parent = Live::of(parent.with("/metadata/namespace", "home").with("/metadata/uid", "parent"));
         let stored = StoredHints::read(&parent.reference, &parent.meta);
         let recorded =
@@ -285,6 +302,10 @@ impl Observer for Scene {
         let inside =
             |name: &String| self.lives().filter(|it| it.reference.namespace.as_ref() == Some(name)).collect::<Vec<_>>();
         containers.iter().map(|it| (it.meta.uid.clone(), list(inside(&it.meta.name), Vec::new()))).collect()
+    }
+
+    async fn current_revision(&self, _: &Set, _: &HistoryIndex) -> Option<StoredRevision> {
+        None
     }
 
     async fn dry_runs(&self, patches: &[&Patch], _: &Intent) -> Vec<Result<Arc<Live>, Failure>> {

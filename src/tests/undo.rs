@@ -20,7 +20,7 @@ fn undo(run: &Scene, after: &Scene) -> String {
         LoggedWrite { patch: Arc::new(patch.clone()), after, is_recreated: false }
     };
     let log = UndoLog { writes: changes.patches().map(write).collect(), replaced: Vec::new() };
-    let reversal = Reversal::of(&changes, log, Lifecycle::Rollback, &RolloutOptions::default());
+    let reversal = Reversal::of(&changes, log, Lifecycle::Undo, &RolloutOptions::default());
     let mut undo = now(revert::plan(after, &reversal, reversal.intent.clone(), after.snapshot(&reversal.intent)));
     protect::spare(&mut undo);
     undo.stale.retain(|stale| !matches!(stale.verdict, Verdict::Ignore));
@@ -89,7 +89,9 @@ fn only_an_unready_pod_of_the_undone_template_is_deleted() {
     };
     let pod = |revision: &str| doc("Pod/p").owned_by("db").with("/metadata/labels/controller-revision-hash", revision);
     let ready = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
-    let goes = |pod: Value| !stuck::pods(&set("oldest", "old"), &set("oldest", "old"), &[Live::of(pod)]).is_empty();
+    let goes = |pod: Value| {
+        !stuck::pods(&stuck::revisions_of(&set("oldest", "old")), &set("oldest", "old"), &[Live::of(pod)]).is_empty()
+    };
     assert!(goes(pod("bad")));
     for spared in [
         pod("old"),

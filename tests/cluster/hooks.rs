@@ -32,7 +32,7 @@ fn unfinished(s: &Sandbox) -> Value {
 }
 
 /// The hooks that a run with `-o json` has results for, as `name event`.
-fn ran(output: &Output) -> Vec<String> {
+pub fn ran(output: &Output) -> Vec<String> {
     let hooks = events(output, "object")
         .into_iter()
         .filter(|result| result["hook"].is_string() && result["outcome"] != "skipped");
@@ -119,7 +119,7 @@ fn a_failed_hook_stops_the_run_is_explained_and_runs_again() {
     s.apply(input("2", "failed")).arg("--hooks").fails(1).has("configmap/app configured");
     assert!(s.exists("configmap/old"));
     let again = s.apply([&input("2", "failed")[..], &[configmap("old")]].concat()).args("--hooks -o json").fails(1);
-    assert_eq!((ran(&again), unfinished(&s)), (vec!["verify post-upgrade".into()], json!("upgrade")));
+    assert_eq!((ran(&again), unfinished(&s)), (vec!["verify post-upgrade".into()], Value::Null));
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn list_shows_the_sets_of_every_tool_in_every_form() {
     let rows: Vec<Vec<&str>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
     let bare = format!("stack.{GROUP}/bare");
     let ours = concat!("kubectl-applyset/v", env!("CARGO_PKG_VERSION"));
-    assert_eq!(rows[0], ["PARENT", "TOOLING", "KINDS", "NAMESPACES", "AGE"]);
+    assert_eq!(rows[0], ["PARENT", "TOOLING", "KINDS", "NAMESPACES", "AGE", "REVISION"]);
     assert_eq!(rows[1][..4], [&bare, "rival/v1", "<unknown>", &s.ns]);
     assert_eq!(rows[2][..4], ["secret/listed", "rival/v1", "Job", &format!("jobs,{}", s.ns)]);
     assert_eq!(rows[3][..4], ["configmap/old", "rival/v1", "Deployment", &s.ns]);

@@ -17,7 +17,7 @@ fn pin(name: &str, text: &str) {
     let filters = vec![
         (r"applyset-[\w-]{43}-v1", "ID"),
         (r"https://127\.0\.0\.1:\d+", "SERVER"),
-        (r"\d+[sm]\n", "AGE\n"),
+        (r"\b\d+[sm](\n|  )", "AGE$1"),
         (r"\d{4}-\d\d-\d\dT[\d:]{8}Z", "TIME"),
         (r"v\d+\.\d+\.\d+", "VERSION"),
         (r"(\w)  +", "$1  "),

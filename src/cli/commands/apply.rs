@@ -71,7 +71,7 @@ impl ApplyCommand {
         let session = self.connect(global).await?;
         if !self.confirm {
             let apply = async |engine| {
-                let engine = self.write.configure(self.args.configure(engine));
+                let engine = self.write.configure(self.args.change.configure(engine));
                 reading.feed(&engine, &set, async |input| engine.apply(&set, input, &options).await).await
             };
             return session.write(self.output.format(), apply).await;
@@ -80,7 +80,7 @@ impl ApplyCommand {
         let guards = [Guard::Data, Guard::Mass, Guard::Input, Guard::Adopt];
         options.allow.extend(guards.into_iter().filter_map(|guard| Allow::new(guard, None).ok()));
         let plan = async |engine| {
-            let engine = self.args.configure(engine);
+            let engine = self.args.change.configure(engine);
             reading.feed(&engine, &set, async |input| engine.plan(&set, input, &options).await).await
         };
         let plan = session.preview(SavedPlan::report, plan).await.ok()?;
@@ -100,7 +100,7 @@ impl ApplyCommand {
     }
 
     async fn follow(&self, session: &Session<'_>, set: &SetRef, plan: &SavedPlan) -> Option<Exit> {
-        let mut options = self.args.given();
+        let mut options = self.args.change.given();
         options.dry_run = self.write.dry_run;
         let apply = async |engine| self.write.configure(engine).apply_plan(set, plan, &options).await;
         session.write(self.output.format(), apply).await

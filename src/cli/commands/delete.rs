@@ -1,7 +1,7 @@
 //! `delete`: its arguments and its output.
 
 use clap::Args;
-use kubectl_applyset::{DeleteOptions, DryRun, Engine, Error, ErrorKind, Hooks, Report, SetRef, manifest::Input};
+use kubectl_applyset::{DeleteOptions, DryRun, Engine, Error, ErrorKind, Hooks, Report, SetRef};
 
 use crate::cli::{
     Exit,
@@ -13,15 +13,15 @@ use crate::cli::{
 
 /// Delete a set's members, then its parent
 ///
-/// It uses the order and the guards of a prune, and waits until the members are gone. A parent that is a custom
-/// resource or holds data of its own only loses its ApplySet metadata.
+/// It uses the order and the guards of a prune, runs the delete hooks of the current revision, and waits until the
+/// members are gone. A parent that is a custom resource or holds data of its own only loses its ApplySet metadata.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   # Shows what would go, and asks
   kubectl applyset delete shop -n prod
 
-  # With the chart's hooks for a deletion
+  # With this chart's delete hooks in place of the stored ones
   kubectl applyset delete shop -n prod --chart ./chart --values prod.yaml
 
   # In a script
@@ -64,18 +64,19 @@ pub struct RemovalArgs {
 impl DeleteCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let hooks = self.hooks.get(&self.sources);
-        if hooks == Hooks::Plain && self.sources.are_given() {
+        if hooks == Hooks::Plain && self.sources.are_given() && self.sources.revision.is_none() {
             usage_error("delete reads manifests only for their hooks, so add --hooks or leave them out").exit();
         }
         let mut reading = (self.sources.are_given() && hooks != Hooks::Skip).then(|| self.sources.start());
         // The prompt and the run get the same rendering.
-        let mut rendered = (hooks != Hooks::Plain).then(Input::new);
+        let mut rendered = None;
         let delete = async |engine: Engine, set: &SetRef, dry_run| {
             let mut options = DeleteOptions::default();
             (options.deletion, options.timeout, options.dry_run) =
                 (self.deletion.options(), self.timeout.timeout.unwrap_or(options.timeout), dry_run);
             options.protect.clone_from(&self.protect.protect);
             options.allow.clone_from(&self.deletion.allow);
+            options.hooks = self.hooks.hooks;
             if let Some(reading) = reading.take() {
                 let read = reading.feed(&engine, set, async |input| Ok(global.stop.run_until_cancelled(input).await));
                 rendered = Some(read.await?.unwrap_or_default());

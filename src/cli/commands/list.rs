@@ -1,14 +1,15 @@
 //! `list`: its arguments and its output.
 
 use clap::{Args, ValueEnum};
-use k8s_openapi::jiff::Timestamp;
+
 use kubectl_applyset::SetSummary;
 
+use super::revision_text::outcome;
 use crate::cli::{
     Exit,
     args::Global,
     console::{self, PLAIN},
-    table::{self, plain},
+    table::{self, age, plain},
 };
 
 /// List sets, other tools' too
@@ -50,17 +51,20 @@ impl ListCommand {
             }
             None => {
                 let skipped = usize::from(!self.all_namespaces);
-                let columns = skipped..6 + usize::from(listing.sets.iter().any(|set| set.note.is_some()));
+                let columns = skipped..7 + usize::from(listing.sets.iter().any(|set| set.note.is_some()));
                 let rows =
                     listing.sets.iter().map(|set| row(set)[columns.clone()].iter().map(plain).collect()).collect();
-                table::print(&["NAMESPACE", "PARENT", "TOOLING", "KINDS", "NAMESPACES", "AGE", "NOTE"][columns], rows);
+                table::print(
+                    &["NAMESPACE", "PARENT", "TOOLING", "KINDS", "NAMESPACES", "AGE", "REVISION", "NOTE"][columns],
+                    rows,
+                );
             }
         }
         Some(Exit::Success)
     }
 }
 
-fn row(set: &SetSummary) -> [String; 7] {
+fn row(set: &SetSummary) -> [String; 8] {
     let without_group = |kind: &String| kind.split('.').next().unwrap_or_default().to_owned();
     let joined = |names: &[String]| match names.len() {
         0 => "<none>".into(),
@@ -74,17 +78,7 @@ fn row(set: &SetSummary) -> [String; 7] {
         set.kinds.as_ref().map_or("<unknown>".into(), |kinds| joined(&Vec::from_iter(kinds.iter().map(without_group)))),
         joined(&set.namespaces),
         age(set.created.as_deref()),
+        set.revision.as_ref().map_or("<none>".into(), |it| format!("{} {}", it.revision, outcome(it).1)),
         set.note.as_ref().map(ToString::to_string).unwrap_or_default(),
     ]
-}
-
-/// A time in RFC 3339 as an age in one unit, as in kubectl's tables.
-pub fn age(created: Option<&str>) -> String {
-    let Some(created) = created.and_then(|created| created.parse::<Timestamp>().ok()) else {
-        return "<unknown>".into();
-    };
-    let seconds = (Timestamp::now().as_second() - created.as_second()).max(0);
-    let units = [(365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "m")];
-    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, "s"));
-    format!("{}{unit}", seconds / size)
 }

@@ -1,17 +1,22 @@
 //! The commands, one a file. `root` lists them.
 
 mod apply;
+mod change_args;
 pub mod completion;
 mod delete;
 mod diff;
 mod disband;
 mod fsck;
+mod history;
 mod list;
 mod migrate;
 mod owner;
 mod plan;
 mod plan_args;
 mod release;
+mod revision_text;
+mod rollback;
 pub mod root;
 mod status;
+mod test;
 mod view;

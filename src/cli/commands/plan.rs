@@ -47,7 +47,7 @@ impl PlanCommand {
         let (set, reading) = (args.set.required(), args.sources.start());
         let session = global.connect().await?;
         let plan = async |engine| {
-            let engine = args.configure(engine);
+            let engine = args.change.configure(engine);
             reading.feed(&engine, &set, async |input| engine.plan(&set, input, &options).await).await
         };
         let plan = session.preview(SavedPlan::report, plan).await;

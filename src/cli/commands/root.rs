@@ -2,7 +2,10 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{apply, completion, delete, diff, disband, fsck, list, migrate, owner, plan, release, status, view};
+use super::{
+    apply, completion, delete, diff, disband, fsck, history, list, migrate, owner, plan, release, rollback, status,
+    test, view,
+};
 use crate::cli::{Exit, args::Global};
 
 /// Make a cluster match your manifests, deletions included.
@@ -28,6 +31,9 @@ pub enum Command {
     Apply(apply::ApplyCommand),
     Diff(diff::DiffCommand),
     Plan(plan::PlanCommand),
+    History(history::HistoryCommand),
+    Rollback(rollback::RollbackCommand),
+    Test(test::TestCommand),
     Fsck(fsck::FsckCommand),
     List(list::ListCommand),
     View(view::ViewCommand),
@@ -52,6 +58,9 @@ impl Command {
             Self::Apply(command) => command.run(global).await,
             Self::Diff(command) => command.run(global).await,
             Self::Plan(command) => command.run(global).await,
+            Self::History(command) => command.run(global).await,
+            Self::Rollback(command) => command.run(global).await,
+            Self::Test(command) => command.run(global).await,
             Self::Fsck(command) => command.run(global).await,
             Self::List(command) => command.run(global).await,
             Self::View(command) => command.run(global).await,

@@ -1,11 +1,13 @@
 //! `fsck`: checks sets against the cluster, and repairs their parents.
 
+mod chunks;
 mod repair;
 
 use std::sync::Arc;
 
 use serde::Serialize;
 
+use self::chunks::FoundChunks;
 use super::call::Call;
 use crate::{
     object::Target,
@@ -14,6 +16,7 @@ use crate::{
         set_index,
     },
     options::DryRun,
+    plan::fsck::findings::Evidence,
     report::{Error, ErrorKind, Finding, Severity, Suspect},
     spec::{SetRef, keys},
 };
@@ -122,10 +125,12 @@ pub(super) async fn fsck(call: &Call<'_>, sets: &Sets, options: &FsckOptions) ->
     let mut report =
         FsckReport { sets: set_index.seen.parents.len(), unseen: set_index.unseen.clone(), ..FsckReport::default() };
     report.suspects = set_index::suspects(cluster, &catalog, &set_index.seen.parents, manager).await?;
+    let mut chunks = FoundChunks::list(cluster, namespace, &set_index.seen.parents, &mut report.unseen).await;
     for parent in &set_index.seen.parents {
         let target = Target::of(parent);
         let set = call.set(&target, Some(parent));
         let (evidence, errors) = set_index.evidence(set, parent, &catalog, &engine.tooling, opened.is_some());
+        let evidence = Evidence { history: chunks.check(parent), ..evidence };
         report.errors.extend(errors);
         let mut findings = evidence.findings();
         findings.sort_by_key(|finding| finding.severity != Severity::Error);
@@ -138,6 +143,7 @@ pub(super) async fn fsck(call: &Call<'_>, sets: &Sets, options: &FsckOptions) ->
         }
         report.findings.extend(findings);
     }
+    report.findings.extend(chunks.orphans().filter(|_| opened.is_none()));
     let lost = opened.as_ref().filter(|_| set_index.seen.is_parent_lost);
     for (id, objects) in Vec::from_iter(set_index.orphans()) {
         let mut findings = [Finding::orphans(id, objects, lost.map(|lost| &lost.target.object))];

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     engine::{Engine, call::Call, transaction::transact},
-    model::{ChangeSet, Intent, Membership},
+    model::{ChangeSet, HistoryPlan, Intent, Membership},
     object::{Live, ObjectRef},
     observe::{hints, parent::Opened},
     options::{DryRun, Policy, RunOptions},
@@ -15,7 +15,7 @@ use crate::{
         planner::relabel,
     },
     report::Error,
-    spec::{Hints, Record, Stamp, StoredHints, Tooling, keys},
+    spec::{Hints, HistoryIndex, Record, Stamp, StoredHints, Tooling, keys},
 };
 
 /// Rewrites the parent of a set. Its hints are narrowed only if the scan saw everything.
@@ -28,7 +28,13 @@ pub(super) async fn mend(
     let (call, set) = (&begin(engine, opened, dry_run), &evidence.set);
     let (cluster, catalog) = (&call.cluster, &opened.catalog);
     let plan = |parent: Option<Arc<Live>>| async move {
-        let Some(parent) = parent.filter(|parent| identity(parent) == identity(evidence.parent)) else {
+        let mended = evidence.history.mended.clone();
+        let has_same_index = |parent: &Live| {
+            mended.is_none() || parent.annotation(keys::HISTORY) == evidence.parent.annotation(keys::HISTORY)
+        };
+        let Some(parent) =
+            parent.filter(|parent| identity(parent) == identity(evidence.parent) && has_same_index(parent))
+        else {
             return Err(Error::refused(format!("the parent {} changed during the check; run again", set.parent)));
         };
         let stored = StoredHints::read(&set.parent, &parent.meta);
@@ -45,7 +51,8 @@ pub(super) async fn mend(
             ..stored.record
         };
         let intent = Intent { set: set.clone(), ..call.intent(&opened.target, None)? };
-        Ok(relabel::repair(&evidence.strays, record, intent, Some(parent)))
+        let history = mended.map(|index| HistoryPlan { index, rewrites_index: true, ..HistoryPlan::default() });
+        Ok(ChangeSet { history, ..relabel::repair(&evidence.strays, record, intent, Some(parent)) })
     };
     call.finish(transact(call, opened, plan).await).map(|(changes, _)| describe(&changes))
 }
@@ -92,11 +99,23 @@ fn tooling_for(engine: &Engine, parent: Option<&Live>, members: &[Arc<Live>]) ->
     if engine.tooling == Tooling::Auto && !is_known { Tooling::Kubectl } else { engine.tooling.clone() }
 }
 
-fn describe(ChangeSet { intent: Intent { set, .. }, snapshot, relabels, .. }: &ChangeSet) -> Repair {
+fn describe(ChangeSet { intent: Intent { set, .. }, snapshot, relabels, history, .. }: &ChangeSet) -> Repair {
     let differences = snapshot.recorded.record.differences(&set.parent, snapshot.parent.as_deref()).into_iter();
     let mut changes = Vec::from_iter(differences.map(|(_, key, before, after)| KeyChange { key, before, after }));
     if snapshot.parent.as_ref().is_some_and(|parent| set.labels(parent)) {
         changes.push(KeyChange { key: keys::PART_OF, before: Some(set.id.to_string()), after: None });
+    }
+    if let Some(history) = history {
+        let stored = |index: &HistoryIndex| {
+            let numbers = index.revisions.iter().filter(|it| it.chunks.is_some()).map(|it| it.number().to_string());
+            format!("stored revisions: [{}], to delete: {}", Vec::from_iter(numbers).join(", "), index.expired.len())
+        };
+        let before = snapshot.parent.as_deref().and_then(|parent| HistoryIndex::on(parent).ok());
+        changes.push(KeyChange {
+            key: keys::HISTORY,
+            before: before.as_ref().map(stored),
+            after: Some(stored(&history.index)),
+        });
     }
     let relabelled = relabels.iter().map(|relabel| relabel.live.reference.clone()).collect();
     Repair { parent: set.parent.clone(), changes, relabelled }

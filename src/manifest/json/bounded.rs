@@ -1,4 +1,4 @@
-//! Parses the JSON of a plan file, unless its text or its parsed form would take too much memory.
+//! Parses the JSON of a plan file or a revision, unless its text or its parsed form would take too much memory.
 
 use serde_json::Value;
 
@@ -25,20 +25,31 @@ pub(crate) fn parse_bounded_json(bytes: &[u8]) -> Result<Value, JsonError> {
     if bytes.len() > MAX_PLAN_BYTES {
         return Err(JsonError::TooLong);
     }
-    let (text, mut memory) = (encoding_rs::UTF_8.decode(bytes).0, 0);
-    for weight in weigh::weights(&text) {
-        memory += weight.memory;
-        if memory > PLAN_MEMORY_BYTES {
-            return Err(JsonError::TooHeavy);
+    JsonBudget::default().parse(&encoding_rs::UTF_8.decode(bytes).0)
+}
+
+/// The memory that the texts of one plan or revision have taken so far, once parsed.
+#[derive(Default)]
+pub(crate) struct JsonBudget {
+    memory: usize,
+}
+
+impl JsonBudget {
+    pub fn parse<T: serde::de::DeserializeOwned>(&mut self, text: &str) -> Result<T, JsonError> {
+        for weight in weigh::weights(text) {
+            self.memory += weight.memory;
+            if self.memory > PLAN_MEMORY_BYTES {
+                return Err(JsonError::TooHeavy);
+            }
         }
+        serde_json::from_str(text).map_err(|error| {
+            if error.is_eof() {
+                JsonError::CutShort
+            } else if error.to_string().starts_with("recursion limit exceeded") {
+                JsonError::TooDeep
+            } else {
+                JsonError::Invalid { line: error.line() }
+            }
+        })
     }
-    serde_json::from_str(&text).map_err(|error| {
-        if error.is_eof() {
-            JsonError::CutShort
-        } else if error.to_string().starts_with("recursion limit exceeded") {
-            JsonError::TooDeep
-        } else {
-            JsonError::Invalid { line: error.line() }
-        }
-    })
 }

@@ -8,7 +8,6 @@ mod leftovers;
 mod listable;
 pub(crate) mod local;
 
-mod parallel;
 pub(crate) mod reaction;
 pub(crate) mod recreation;
 mod render;

@@ -79,9 +79,9 @@ pub(crate) fn react<'a>(
         OnImmutable::NotAsked => {}
     }
     // The server learns of a new schema, quota or policy only after a moment, and never if that was not stored.
-    let is_limited = failure.is_forbidden() && failure.shows(Sign::OverLimit);
+    let is_limited = failure.is_over_limit();
     let lags = (upstream.crd_changed && (failure.is_not_found() || failure.is_invalid()))
-        || (upstream.limit_changed && is_limited)
+        || ((upstream.limit_changed || upstream.may_get_room) && is_limited)
         || (upstream.admission_changed && (failure.is_denial() || is_limited));
     let edits = || {
         conflict::behind_invalidity(&failure, patch, intent).filter(|_| intent.options.hand_edits != HandEdits::Revert)

@@ -7,16 +7,16 @@ use std::{
 
 use super::{
     decide::{Case, decide},
-    listable, parallel,
+    listable,
     recreation::{self, Bystanders},
     scaling,
     upstream::{Applied, Upstream},
 };
 use crate::{
     fields::unchanged,
-    model::{ChangeSet, Claim, Decision, Edge, Lifecycle, Need, Scaling, Set, Step},
+    model::{ChangeSet, Claim, Decision, Desired, Edge, Lifecycle, Need, Scaling, Set, Step},
     object::{Failure, Resource},
-    plan::{input::plain, observer::Observer, prune::stale},
+    plan::{input::plain, observer::Observer, parallel, prune::stale},
     report::Outcome,
     spec::SetId,
 };
@@ -81,8 +81,14 @@ fn decide_again(changes: &mut ChangeSet, index: usize) {
     }
 }
 
+/// Decides on an object again, with `desired` in place of its manifest.
+pub(crate) fn replace(changes: &mut ChangeSet, index: usize, desired: Desired) {
+    changes.steps[index].desired = Arc::new(desired);
+    decide_again(changes, index);
+}
+
 /// The places of the steps that are `wanted`, each after its sources.
-fn select(changes: &ChangeSet, wanted: impl Fn(&Step) -> bool) -> Vec<usize> {
+pub(crate) fn select(changes: &ChangeSet, wanted: impl Fn(&Step) -> bool) -> Vec<usize> {
     changes.intent.input.order.sequence.iter().copied().filter(|&index| wanted(&changes.steps[index])).collect()
 }
 

@@ -73,6 +73,8 @@ pub(crate) struct Upstream {
     pub crd_changed: bool,
     /// A quota or a limit range has changed.
     pub limit_changed: bool,
+    /// Old revisions can give way to it, if a quota is full.
+    pub may_get_room: bool,
     /// A webhook or an admission policy has been taken away, which the server notices only after a moment.
     pub admission_changed: bool,
     pub any_is_new: bool,

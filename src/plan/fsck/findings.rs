@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use super::history_check::HistoryCheck;
 use crate::{
     model::{Membership, Set},
     object::{GroupKind, Live, ObjectRef, counted, listed},
@@ -42,6 +43,7 @@ pub(crate) struct Evidence<'a> {
     /// Whether every place that its hints name could be listed.
     pub hints_were_read: bool,
     pub managed_by: ManagedBy,
+    pub history: HistoryCheck,
 }
 
 /// Whose set it is.
@@ -87,6 +89,17 @@ impl Finding {
         Self { objects: objects.into_iter().map(|live| live.reference.clone()).collect(), ..self }
     }
 
+    /// `chunks` are of the history of the set `id`, and have outlived its parent.
+    pub(crate) fn orphaned_chunks(id: &SetId, chunks: &[Arc<Live>]) -> Self {
+        let namespace = chunks.first().and_then(|live| live.reference.namespace.as_deref()).unwrap_or_default();
+        let message = format!("the parent of {} with its history is gone", counted(chunks.len(), "Secret"));
+        let remedy = format!(
+            "if the set is gone for good: kubectl delete secrets -n {namespace} -l {}",
+            shlex::try_quote(&format!("{}={id}", keys::HISTORY_OF)).unwrap_or_default()
+        );
+        Self::new("stray-chunk", Severity::Warning, id, message, remedy).about(chunks)
+    }
+
     /// `objects` carry an id whose parent is gone. `parent` is known only if the user named it.
     pub(crate) fn orphans(id: &SetId, objects: &[Arc<Live>], parent: Option<&ObjectRef>) -> Self {
         let rebuildable = parent.filter(|parent| parent.group_kind.is_built_in());
@@ -116,6 +129,7 @@ impl Evidence<'_> {
         if self.managed_by != ManagedBy::Foreign {
             findings.extend([self.hint_form(), self.vanished(), self.excess(), self.parent_type()]);
             findings.extend([self.own_member(), self.unproven(), self.owned(), self.terminating()]);
+            findings.extend(self.history());
         }
         findings.into_iter().flatten().collect()
     }
@@ -266,6 +280,22 @@ impl Evidence<'_> {
         }
         let message = format!("the hints name {}, where the set has no member", names(&excess));
         self.narrowable("non-minimal-hints", message).filter(|_| self.hints_were_read)
+    }
+
+    fn history(&self) -> [Option<Finding>; 3] {
+        let HistoryCheck { is_damaged, lost, stray, .. } = &self.history;
+        let finding = |code, message| self.fixable(code, Severity::Warning, message);
+        let strays = || format!("the index of its history does not name {}", counted(stray.len(), "Secret"));
+        [
+            is_damaged.then(|| finding("damaged-history", "the index of its history cannot be read".into())),
+            (!lost.is_empty()).then(|| {
+                finding(
+                    "lost-chunk",
+                    format!("no rollback can go to revision {}, which has lost a Secret", listed(lost)),
+                )
+            }),
+            (!stray.is_empty()).then(|| finding("stray-chunk", strays()).about(stray)),
+        ]
     }
 
     fn parent_type(&self) -> Option<Finding> {

@@ -4,3 +4,5 @@ pub(crate) mod clones;
 pub(crate) mod findings;
 pub(crate) mod set_index;
 pub(crate) mod suspects;
+
+pub(crate) mod history_check;

@@ -8,6 +8,7 @@ use std::{
 use super::{
     clones,
     findings::{Coverage, Evidence, ManagedBy},
+    history_check::HistoryCheck,
 };
 use crate::{
     model::{ManagerRecord, Membership, Set},
@@ -119,6 +120,7 @@ impl SetIndex {
             labelled: labelled.get(&set.id).map_or(&[], Vec::as_slice),
             unlabelled_crd: (crds.get(&crd) == Some(&false))
                 .then(|| ObjectRef::new(Resource::crds().group_kind.clone(), None, crd)),
+            history: HistoryCheck::default(),
             managed_by: ManagedBy::of(parent, tooling, is_named),
             coverage: self.coverage,
             has_gaps: self.has_gaps,

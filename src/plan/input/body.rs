@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::job_selector::drop_generated;
 use crate::{
     fields::content::{SERVER_METADATA, drop_empty_maps},
     model::Desired,
-    object::{GroupKind, ObjectRef, Resource, items, remove},
+    object::{GroupKind, Masker, ObjectRef, Resource, items, remove, secret},
     spec::{SetId, keys},
 };
 
 /// Removes what an export carries and an apply must not, and sets the namespace.
-pub(super) fn clean(body: &mut Value, object: &ObjectRef) {
+pub(crate) fn clean(body: &mut Value, object: &ObjectRef) {
     let Some(metadata) = body["metadata"].as_object_mut() else { return };
     for key in SERVER_METADATA.iter().chain(&["namespace"]) {
         metadata.remove(*key);
@@ -47,9 +47,7 @@ pub(crate) fn set_label(body: &mut Value, id: &SetId) {
 pub(super) fn disown_parent(body: &mut Value) {
     for section in ["/metadata/labels", "/metadata/annotations"] {
         if let Some(map) = body.pointer_mut(section).and_then(Value::as_object_mut) {
-            map.retain(|key, _| {
-                !key.starts_with(keys::PREFIX) && key != keys::LOCK && !keys::NOTES.contains(&key.as_str())
-            });
+            map.retain(|key, _| !key.starts_with(keys::PREFIX) && !keys::ON_PARENT.contains(&key.as_str()));
         }
     }
     drop_empty_maps(body);
@@ -86,4 +84,21 @@ pub(super) fn drop_status(body: &mut Value, resource: &Resource) {
     if resource.has_status {
         remove(body, "", "status");
     }
+}
+
+/// As much of `manifest` as says which object it is, and what it goes after.
+pub(crate) fn abridged(manifest: &Value, masker: &Masker) -> Value {
+    let mut short = json!({"apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "metadata": {}});
+    for key in ["name", "generateName", "namespace", "labels", "annotations"] {
+        manifest["metadata"].get(key).into_iter().for_each(|value| short["metadata"][key] = value.clone());
+    }
+    // Its targets are gone with the rest.
+    remove(&mut short, "/metadata/annotations", keys::APPLY_TIME_MUTATION);
+    short = secret::mask(&short, &[], None);
+    for section in ["/metadata/labels", "/metadata/annotations"] {
+        if let Some(Value::Object(map)) = short.pointer_mut(section) {
+            map.retain(|_, value| !masker.occurs_in(value));
+        }
+    }
+    short
 }

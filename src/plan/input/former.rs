@@ -15,7 +15,8 @@ use crate::{
     model::{ChangeSet, Desired, Intent, Lifecycle, LoggedWrite, Phase, PreparedInput, Scaling, UndoLog},
     object::{Live, ObjectRef, items, remove},
     options::{Adopt, DeletionOptions, Hooks, PlanOptions, RolloutOptions, Wait},
-    spec::{Deploy, keys},
+    plan::prune::stuck,
+    spec::{Deploy, Unfinished, keys},
 };
 
 /// What it takes to undo a run.
@@ -29,8 +30,8 @@ pub(crate) struct Reversal {
     /// What cannot be undone.
     pub obstacles: Vec<String>,
     pub lifecycle: Lifecycle,
-    /// Whether the set was deployed to the end before the run, and so is again afterwards.
-    pub finishes: bool,
+    /// What the parent is to say afterwards, if the run is undone.
+    pub last_mark: Option<Option<Unfinished>>,
 }
 
 impl Reversal {
@@ -93,10 +94,10 @@ impl Reversal {
         let protected = run.input.protected.clone();
         let input = Arc::new(PreparedInput { hooks, protected, ..prepare::restored(objects, &run.namespace) });
         let parent = changes.snapshot.parent.as_deref();
-        let was_finished =
-            Deploy::of(parent).is_some() && parent.is_some_and(|it| it.annotation(keys::UNFINISHED).is_none());
-        let finishes = was_finished && lifecycle == Lifecycle::Rollback;
-        Self { intent: Intent { input, options, ..run.clone() }, created, for_data, obstacles, lifecycle, finishes }
+        let was_install = Deploy::of(parent).is_none().then_some(Unfinished::Install);
+        let last_mark = (lifecycle == Lifecycle::Undo)
+            .then_some(Unfinished::on(parent).or(was_install.and(changes.hooks.first_mark)));
+        Self { intent: Intent { input, options, ..run.clone() }, created, for_data, obstacles, lifecycle, last_mark }
     }
 
     pub fn has_work(&self) -> bool {
@@ -154,7 +155,7 @@ fn former(written: RevertedWrite, manager: &str, rollout: &RolloutOptions) -> De
         is_awaited: ReadinessRule::of(before, rollout).health(before) == Health::Ready,
         may_recreate: written.is_replaced,
         former_owners: written.former_owners(),
-        replaces_pods_since: kind.is_stateful_set().then(|| before.clone()),
+        replaces_pods_but: kind.is_stateful_set().then(|| stuck::revisions_of(before)),
         // A webhook or a policy that the run has changed could turn the other writes away.
         phase: if kind.is_admission() { Phase::Early } else { Phase::Wave(0) },
         ..Desired::new(before.reference.clone(), Origin::named("undo"), body)

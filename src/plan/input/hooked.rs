@@ -78,7 +78,7 @@ fn read_order(draft: &mut Draft) {
 
 /// Whether an apply has a use for the object. It has none for the hooks of a test or a deletion.
 pub(super) fn concerns_an_apply(draft: &Draft) -> bool {
-    draft.desired.hook.as_ref().is_none_or(|hook| hook.first_phase().is_some() || hook.is_for(Lifecycle::Rollback))
+    draft.desired.hook.as_ref().is_none_or(|hook| hook.first_phase().is_some() || hook.is_for(Lifecycle::Undo))
 }
 
 /// The one warning for all hooks that are applied as ordinary objects.

@@ -3,6 +3,7 @@
 pub(crate) mod body;
 pub(crate) mod change_rules;
 pub(crate) mod dependencies;
+pub(crate) mod digest;
 mod draft;
 pub(crate) mod former;
 mod hooked;

@@ -8,6 +8,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
+    digest,
     draft::Draft,
     hooked,
     kinds::{Kinds, kind_of},
@@ -18,8 +19,8 @@ use crate::{
     manifest::{Input, Manifest, Origin, Problem},
     model::{Desired, Exclusion, Hint, Intent, Lifecycle, OptionNames, PreparedInput},
     object::{GroupKind, ObjectName, ObjectRef, Section, is_namespace_name, remove},
-    options::{Hooks, Invalid, Policy, RunOptions, Wait},
-    spec::{Note, keys},
+    options::{Hooks, Invalid, PlanOptions, Policy, RunOptions, Wait},
+    spec::{HistoryIndex, Note, keys},
 };
 
 /// Checks all of the input, and returns every problem at once.
@@ -33,9 +34,22 @@ pub(crate) fn prepare(
     let Intent { namespace, options, names, .. } = intent;
     let (gaps, mut problems) = (input.gaps(), input.problems);
     let drafts = drafts(input.manifests, kinds, intent);
-    let mut drafts = without_duplicates(drafts.filter(hooked::concerns_an_apply));
-    let deploy = input.release_context.map(|context| context.deploy);
-    let mut prepared = PreparedInput { deploy, is_chart: deploy.is_some(), gaps, ..PreparedInput::default() };
+    let (drafts, dormant): (Vec<_>, Vec<_>) = drafts.partition(hooked::concerns_an_apply);
+    let (mut drafts, mut provenance) = (without_duplicates(drafts.into_iter()), input.provenance);
+    let deploy = input.release_context.map(|context| context.rendered.deploy);
+    let mut prepared =
+        PreparedInput { deploy, is_chart: provenance.rendered.is_some(), gaps, ..PreparedInput::default() };
+    prepared.dormant.extend(dormant.into_iter().map(|draft| Arc::new(draft.desired)));
+    if let Some(rollback) = provenance.recalled.as_mut().and_then(|recalled| recalled.rollback.as_mut()) {
+        let (hooks, defects) = hooks_for(Lifecycle::Rollback, std::mem::take(&mut rollback.hooks), kinds, intent);
+        prepared.hooks = hooks;
+        problems.extend(defects);
+    }
+    prepared.provenance = provenance;
+    if options.history.is_some_and(|keep| keep > HistoryIndex::MOST) {
+        let cause = format!("a set keeps at most {} revisions", HistoryIndex::MOST);
+        problems.push(about_option(&names.of(Hint::History), &cause, "give a lower number"));
+    }
     prepared.protected = protected(&policy.protect, kinds, names, &mut problems);
     if run.note.as_ref().is_some_and(|note| note.len() > Note::LONGEST) {
         problems.push(about_option(&names.of(Hint::Note), "it is longer than 1,024 bytes", "shorten it"));
@@ -131,36 +145,47 @@ pub(crate) fn prepare(
             prepared.misplaced.insert(loose_name(&desired.reference));
             desired.resource = None;
         }
+        let digest = desired.hook.as_ref().map(|_| digest::of_object(&desired));
+        desired.hook.iter_mut().zip(digest).for_each(|(hook, digest)| hook.digest = digest);
         prepared.objects.push(Arc::new(desired));
     }
+    prepared.digests = digest::of_input(&prepared, intent);
     problems.sort_by(|a, b| (&a.origin.source, a.origin.line).cmp(&(&b.origin.source, b.origin.line)));
     if problems.is_empty() { Ok(prepared) } else { Err(problems) }
 }
 
-/// Checks the hooks that a deletion runs. The rest of `input` plays no part.
-pub(crate) fn prepare_delete_hooks(
+/// Checks the hooks that `lifecycle` runs. The rest of `input` plays no part.
+pub(crate) fn prepare_hooks(
     input: Input,
+    lifecycle: Lifecycle,
     kinds: &Kinds<'_>,
     intent: &Intent,
     protect: &[String],
 ) -> Result<PreparedInput, Vec<Problem>> {
-    let mut problems = input.problems;
-    let mut prepared = PreparedInput {
-        protected: protected(protect, kinds, &intent.names, &mut problems),
-        ..PreparedInput::default()
-    };
-    let is_for_it = |draft: &Draft| draft.desired.hook.as_ref().is_some_and(|hook| hook.is_for(Lifecycle::Delete));
-    for Draft { mut desired, defects, .. } in
-        without_duplicates(drafts(input.manifests, kinds, intent).filter(is_for_it))
-    {
+    let (hooks, defects) = hooks_for(lifecycle, input.manifests, kinds, intent);
+    let mut problems = [input.problems, defects].concat();
+    let protected = protected(protect, kinds, &intent.names, &mut problems);
+    if problems.is_empty() { Ok(PreparedInput { hooks, protected, ..PreparedInput::default() }) } else { Err(problems) }
+}
+
+fn hooks_for(
+    lifecycle: Lifecycle,
+    manifests: Vec<Manifest>,
+    kinds: &Kinds<'_>,
+    intent: &Intent,
+) -> (Vec<Arc<Desired>>, Vec<Problem>) {
+    let intent = &Intent { options: PlanOptions { hooks: Hooks::Run, ..intent.options.clone() }, ..intent.clone() };
+    let is_for_it = |draft: &Draft| draft.desired.hook.as_ref().is_some_and(|hook| hook.is_for(lifecycle));
+    let (mut hooks, mut problems) = (Vec::new(), Vec::new());
+    for Draft { mut desired, defects, .. } in without_duplicates(drafts(manifests, kinds, intent).filter(is_for_it)) {
         problems.extend(defects);
         // It outlives the set, so it does not become a member.
-        if desired.reference.group_kind.is_volume() {
+        if lifecycle == Lifecycle::Delete && desired.reference.group_kind.is_volume() {
             remove(&mut desired.body, "/metadata/labels", keys::PART_OF);
         }
-        prepared.hooks.push(Arc::new(desired));
+        hooks.push(Arc::new(desired));
     }
-    if problems.is_empty() { Ok(prepared) } else { Err(problems) }
+    (hooks, problems)
 }
 
 fn drafts(manifests: Vec<Manifest>, kinds: &Kinds<'_>, intent: &Intent) -> impl Iterator<Item = Draft> {

@@ -34,7 +34,8 @@ pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, intent: &Intent) -> D
         || (kind.is_crd() && Resource::kind_of_crd(&body) == set.parent.group_kind);
     let is_parent = reference == set.parent;
     let phase = if is_early && hooks != Hooks::Plain { Phase::Early } else { Phase::Wave(0) };
-    let desired = Desired { is_parent, holds_parent, phase, ..Desired::new(reference, origin, body) };
+    let desired =
+        Desired { is_parent, holds_parent, phase, is_from_crds: is_early, ..Desired::new(reference, origin, body) };
     let mut draft = Draft { desired, defects, warnings: Vec::new() };
     drop_repeats(&mut draft);
     read_annotations(&mut draft, kinds, default_namespace);

@@ -3,11 +3,18 @@
 
 use serde_json::Value;
 
-use crate::object::{GroupKind, ObjectRef, items, text};
+use crate::object::{GroupKind, ObjectRef, items, secret, text};
 
 /// All that `object` names when it has `body`.
 pub(crate) fn referenced(object: &ObjectRef, body: &Value) -> Vec<ObjectRef> {
     references(object, body).into_iter().map(|(named, _)| named).collect()
+}
+
+/// Those, and for a custom resource a Secret for each text of its `spec`, since it may name one in any field.
+pub(crate) fn loosely_named(object: &ObjectRef, body: &Value) -> Vec<ObjectRef> {
+    let texts = if object.group_kind.is_built_in() { Vec::new() } else { secret::texts(&body["spec"]) };
+    let secret = |name| ObjectRef::new(GroupKind::new("", "Secret"), object.namespace.as_deref(), name);
+    referenced(object, body).into_iter().chain(texts.into_iter().map(secret)).collect()
 }
 
 /// Those that it cannot do without: all but the `optional` ones.

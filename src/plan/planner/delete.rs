@@ -11,6 +11,7 @@ use crate::{
         parent,
         prune::{claims, containers, stale},
     },
+    spec::Unfinished,
 };
 
 pub(crate) async fn plan(observer: &impl Observer, intent: Intent, snapshot: Snapshot) -> ChangeSet {
@@ -44,8 +45,9 @@ fn keep_volumes_of_hooks(ChangeSet { stale, intent, .. }: &mut ChangeSet) {
 
 fn add_hooks(changes: &mut ChangeSet) {
     let mut runs = hooks::runs(changes, Lifecycle::Delete);
-    // Skip the pre-delete hooks when only hooks remain: an earlier delete already ran them.
-    if !changes.stale.iter().any(|stale| stale.is_deleted() && !Hook::marks(&stale.live)) {
+    // Skip the pre-delete hooks if the parent says that an earlier delete ran them, or only hooks remain.
+    let has_run = Unfinished::on(changes.snapshot.parent.as_deref()) == Some(Unfinished::Delete);
+    if has_run || !changes.stale.iter().any(|stale| stale.is_deleted() && !Hook::marks(&stale.live)) {
         runs.retain(|run| run.phase != Phase::Before);
     }
     // A post-delete hook cannot run in a Namespace, or be of a kind, that has gone. The parent's Namespace goes later.
@@ -57,5 +59,6 @@ fn add_hooks(changes: &mut ChangeSet) {
         changes.warnings.push(format!("the hook {} does not run, since {container} goes before it", desired.reference));
         false
     });
-    changes.hooks = HookPlan { runs, are_due: true, are_owed: true, ..HookPlan::default() };
+    let middle_mark = (!runs.is_empty()).then_some(Unfinished::Delete);
+    changes.hooks = HookPlan { runs, middle_mark, are_due: true, are_owed: true, ..HookPlan::default() };
 }

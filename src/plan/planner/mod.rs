@@ -4,3 +4,5 @@ pub(crate) mod apply;
 pub(crate) mod delete;
 pub(crate) mod relabel;
 pub(crate) mod revert;
+
+pub(crate) mod test;

@@ -4,7 +4,6 @@ use std::{collections::HashMap, fmt};
 
 use crate::{
     model::{ChangeSet, HookPlan, Intent, ParentAction, Reason, Set, Snapshot, Stale, Verdict},
-    object::{GroupKind, ObjectRef, secret},
     options::Guard,
     plan::{
         apply::steps,
@@ -35,7 +34,7 @@ pub(crate) async fn plan(
     steps::plan_recreations(observer, &mut changes).await;
     replace::plan(observer, &mut changes).await;
     let runs = hooks::runs(&changes, reversal.lifecycle);
-    changes.hooks = HookPlan { runs, finishes: reversal.finishes, ..HookPlan::default() };
+    changes.hooks = HookPlan { runs, last_mark: reversal.last_mark, ..HookPlan::default() };
     changes
 }
 
@@ -72,15 +71,16 @@ async fn spare_owners_of_claims(observer: &impl Observer, changes: &mut ChangeSe
     }
 }
 
-/// Leaves what the objects that are not undone name. A custom resource may name a Secret in any field.
+/// Leaves what the objects that are not undone name.
 fn spare_named(stale: &mut [Stale]) {
     let mut named = HashMap::new();
     for Stale { live, .. } in stale.iter().filter(|stale| matches!(stale.verdict, Verdict::Leave(_))) {
-        let (user, content) = (&live.reference, live.value());
-        let texts = if user.group_kind.is_built_in() { Vec::new() } else { secret::texts(&content["spec"]) };
-        let secret = |name| ObjectRef::new(GroupKind::new("", "Secret"), user.namespace.as_deref(), name);
-        let used = references::referenced(user, &content).into_iter().chain(texts.into_iter().map(secret));
-        named.extend(used.map(|used| (used, format!("{user} stays and uses it"))));
+        let user = &live.reference;
+        named.extend(
+            references::loosely_named(user, &live.value())
+                .into_iter()
+                .map(|used| (used, format!("{user} stays and uses it"))),
+        );
     }
     for stale in stale.iter_mut().filter(|stale| stale.is_deleted()) {
         if let Some(why) = named.get(&stale.live.reference) {

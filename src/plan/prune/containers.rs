@@ -9,6 +9,7 @@ use crate::{
     model::{ChangeSet, Hint, Intent, ParentAction, Reason, Set, Stale, Verdict, set::is_made_for_a_service},
     object::{ListResult, Live, ObjectRef, Resource, items, listed, text},
     options::Guard,
+    spec::is_chunk,
 };
 
 fn guard_of(container: &ObjectRef) -> Guard {
@@ -164,7 +165,9 @@ pub(in crate::plan) fn judge(
 fn goes_anyway(live: &Live, inside: &HashSet<&str>, going: &HashSet<&str>) -> bool {
     let owners = &live.meta.owner_references;
     let goes = |uid: &str| going.contains(uid) || inside.contains(uid);
-    comes_with_a_namespace(live) || (!owners.is_empty() && owners.iter().all(|owner| goes(&owner.uid)))
+    comes_with_a_namespace(live)
+        || is_chunk(live)
+        || (!owners.is_empty() && owners.iter().all(|owner| goes(&owner.uid)))
 }
 
 /// What Kubernetes, OpenShift and Istio put in a namespace by themselves.

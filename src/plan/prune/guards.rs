@@ -49,6 +49,8 @@ pub(super) const MAY_BE_MEANT: &str = "a skipped object of the input has its nam
 fn skipped(live: &Live, intent: &Intent) -> Option<Verdict> {
     let why = if live.is_marked(keys::SKIP, "true") {
         format!("it is marked {}", keys::SKIP)
+    } else if intent.input.provenance.recalled.as_ref().is_some_and(|it| it.left_alone.contains(&live.reference)) {
+        "the revision left it alone".into()
     } else if intent.input.misplaced.contains(&loose_name(&live.reference)) {
         MAY_BE_MEANT.into()
     } else {
@@ -122,7 +124,7 @@ fn mismarked(live: &Live, intent: &Intent) -> Option<Verdict> {
 fn made_once(live: &Live, intent: &Intent) -> Option<Verdict> {
     let kind = &live.reference.group_kind;
     let is_upgrade = intent.input.is_chart
-        && intent.input.deploy == Some(Deploy::Upgrade)
+        && intent.input.deploy != Some(Deploy::Install)
         && !intent.options.lifts(Guard::Hook, live);
     (is_upgrade && (kind.is_secret() || kind.holds_data()) && Hook::marks(live)).then(|| {
         Verdict::Leave(Reason::new(

@@ -13,3 +13,5 @@ pub(crate) mod stage;
 pub(crate) mod stale;
 pub(crate) mod stuck;
 pub(crate) mod successors;
+
+pub(crate) mod loss;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{containers, guards, needs, stage::Stage};
 use crate::{
-    model::{ChangeSet, Exclusion, Hint, OnImmutable, ParentAction, Reason, Stale, Step, Verdict},
+    model::{ChangeSet, Exclusion, Hint, Hook, OnImmutable, ParentAction, Reason, Stale, Step, Verdict},
     object::{Lookup, Unread},
     options::Guard,
     plan::observer::Observer,
@@ -16,10 +16,12 @@ pub(crate) fn find(changes: &mut ChangeSet) {
     // By uid too, since one object can be served under two names, and the input may have moved between them.
     let mut seen: HashSet<&str> = steps.iter().filter_map(|step| Some(step.seen.seen()?.meta.uid.as_str())).collect();
     let named: HashSet<_> = steps.iter().map(|step| &step.desired.reference).collect();
+    let hooks: HashSet<_> = intent.input.dormant.iter().chain(&intent.input.hooks).map(|it| &it.reference).collect();
     let holds_parent = Vec::from_iter(containers::of(&intent.set.parent, Some(&intent.parent.resource)));
     for live in snapshot.labelled.iter().filter(|live| !named.contains(&live.reference) && seen.insert(&live.meta.uid))
     {
-        let mut verdict = guards::judge(live, intent);
+        let is_a_hooks = Hook::marks(live) && hooks.contains(&live.reference) && !parent.ends_set();
+        let mut verdict = if is_a_hooks { Verdict::Ignore } else { guards::judge(live, intent) };
         if holds_parent.contains(&live.reference) && matches!(verdict, Verdict::Delete(_) | Verdict::Refuse(_)) {
             verdict = match parent {
                 ParentAction::Delete => verdict,

@@ -9,12 +9,17 @@ use crate::{
     object::{Live, text},
 };
 
-/// Those of `pods` that the run has made and that are not ready. The StatefulSet is given as it was `before`, and
+/// Those of `pods` that are not ready, and are neither of the `kept` revisions nor of the one that the StatefulSet has
 /// `now` that its controller has seen it go back.
-pub(crate) fn pods(before: &Live, now: &Live, pods: &[Arc<Live>]) -> Vec<Deletion> {
-    let versions = [before.value(), now.value()];
-    let kept = [(0, "/status/currentRevision"), (0, "/status/updateRevision"), (1, "/status/updateRevision")];
-    let kept = kept.map(|(version, pointer)| text(&versions[version], pointer));
+pub(crate) fn pods(kept: &[String], now: &Live, pods: &[Arc<Live>]) -> Vec<Deletion> {
+    let content = now.value();
+    let kept = Vec::from_iter(kept.iter().map(String::as_str).chain([text(&content, "/status/updateRevision")]));
     let unready = pods.iter().filter(|pod| health::assess("", "Pod", &pod.value()) != Health::Ready);
     unready.filter_map(|pod| guards::of_stuck_pod(pod, now, &kept)).collect()
+}
+
+/// The revisions that the pods of a StatefulSet have, or are about to get.
+pub(crate) fn revisions_of(stateful_set: &Live) -> Vec<String> {
+    let content = stateful_set.value();
+    ["/status/currentRevision", "/status/updateRevision"].map(|pointer| text(&content, pointer).to_owned()).into()
 }

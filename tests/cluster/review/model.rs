@@ -93,7 +93,9 @@ fn the_writes_are_always_those_of_the_plan_or_none() {
         let writes = s.audit(|| output = Some(s.plugin("apply set --plan set.plan").env(KEY, "key").user(&user).run()));
         let output = output.unwrap();
         if output.code == 0 {
-            let members = BTreeSet::from_iter(writes.into_iter().filter(|write| write != "patch secrets/set"));
+            let members = BTreeSet::from_iter(writes.into_iter().filter(|write| {
+                write != "patch secrets/set" && write != "create secrets/" && !write.contains("applyset-history")
+            }));
             assert_eq!(members, promised(&s), "round {round}: {output}");
             if is_harmless {
                 s.plugin("diff set -f - --prune=false --force-conflicts").stdin(&wanted).ok();

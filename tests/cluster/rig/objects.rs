@@ -28,7 +28,8 @@ impl Sandbox {
         self.get(reference).is_some()
     }
 
-    /// The objects of `[NAMESPACE/]KIND[.GROUP]`, by name, without those that Kubernetes puts in every namespace.
+    /// The objects of `[NAMESPACE/]KIND[.GROUP]`, by name, without those that Kubernetes puts in every namespace, and
+    /// without the chunks of a history.
     #[track_caller]
     pub fn list(&self, kind: &str) -> Vec<Value> {
         let Some(path) = self.collection(kind) else { return Vec::new() };
@@ -38,9 +39,17 @@ impl Sandbox {
             "ServiceAccountList" => "default",
             _ => "",
         };
-        let mut objects: Vec<_> = items(&list["items"]).iter().filter(|item| name(item) != given).cloned().collect();
+        let mut objects: Vec<_> =
+            items(&list["items"]).iter().filter(|item| name(item) != given && !is_chunk(item)).cloned().collect();
         objects.sort_by(|a, b| name(a).cmp(name(b)));
         objects
+    }
+
+    /// The names of the Secrets that hold revisions, in the sandbox's namespace.
+    #[track_caller]
+    pub fn chunks(&self) -> Vec<String> {
+        let list = self.read(&self.collection("secret").unwrap()).unwrap_or_default();
+        items(&list["items"]).iter().filter(|item| is_chunk(item)).map(|item| name(item).to_owned()).collect()
     }
 
     /// The names in [`Self::list`].
@@ -154,6 +163,10 @@ impl Sandbox {
         let Some(resource) = resource else { panic!("the server has no {kind} in {api_version}") };
         resource
     }
+}
+
+fn is_chunk(object: &Value) -> bool {
+    object["metadata"]["labels"]["kubectl-applyset/history-of"].is_string()
 }
 
 fn name(object: &Value) -> &str {

@@ -94,7 +94,7 @@ impl DiffCommand {
         let (set, reading) = (args.set.required(), args.sources.start());
         let session = global.connect().await?;
         let diff = async |engine| {
-            let engine = args.configure(engine);
+            let engine = args.change.configure(engine);
             reading.feed(&engine, &set, async |input| engine.diff(&set, input, &options).await).await
         };
         let result = session.preview(|report| report, diff).await;
@@ -143,13 +143,17 @@ pub(super) fn print_unified(report: &Report, namespace: &str, quiet: bool) {
     }
 }
 
-fn print_json(report: Option<&Report>, error: Option<&Error>) {
-    let mut document = json!(report.cloned().unwrap_or_default());
-    for (index, result) in
-        report.iter().flat_map(|report| &report.objects).enumerate().filter(|(_, result)| result.diff.is_some())
-    {
+/// `report`, with the unified form of each diff.
+pub(super) fn to_json(report: &Report) -> serde_json::Value {
+    let mut document = json!(report);
+    for (index, result) in report.objects.iter().enumerate().filter(|(_, result)| result.diff.is_some()) {
         document["objects"][index]["diff"]["unified"] = unified(result).into();
     }
+    document
+}
+
+fn print_json(report: Option<&Report>, error: Option<&Error>) {
+    let mut document = to_json(report.unwrap_or(&Report::default()));
     let summary = printer::summary_event(report, error);
     (document["counts"], document["error"]) = (summary["counts"].clone(), summary["error"].clone());
     console::json(&document);

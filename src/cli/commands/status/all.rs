@@ -1,11 +1,12 @@
 //! `status -A`: a line for each set.
 
 use futures::{StreamExt, stream};
-use kubectl_applyset::{Engine, Error, Health, ObjectRef, SetRef, StatusOptions};
+use kubectl_applyset::{Engine, Error, Health, ObjectRef, Revision, SetRef, StatusOptions};
 use serde::Serialize;
 
 use crate::cli::{
     Exit,
+    commands::revision_text::outcome,
     console::{self, GREEN, RED},
     table::{self, plain},
 };
@@ -28,6 +29,8 @@ struct Line {
     ready_members: usize,
     /// The members that a person has edited.
     edited_members: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revision: Option<Revision>,
     /// Why it is not ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
@@ -45,7 +48,15 @@ async fn line(engine: &Engine, parent: ObjectRef, options: &StatusOptions) -> Li
         Ok(status) => status,
         Err(error) => {
             let reason = Some(error.message().into());
-            return Line { parent, ready: false, members: 0, ready_members: 0, edited_members: 0, reason };
+            return Line {
+                parent,
+                ready: false,
+                members: 0,
+                ready_members: 0,
+                edited_members: 0,
+                revision: None,
+                reason,
+            };
         }
     };
     let members = &status.members;
@@ -61,6 +72,7 @@ async fn line(engine: &Engine, parent: ObjectRef, options: &StatusOptions) -> Li
         members: members.len(),
         ready_members: members.iter().filter(|member| member.health == Health::Ready).count(),
         edited_members: members.iter().filter(|member| !member.hand_edits.is_empty()).count(),
+        revision: status.revision.clone(),
         reason: not_ready.or(status.unseen.first().cloned()),
     }
 }
@@ -79,10 +91,17 @@ impl All {
                     plain(set.parent.short()),
                     (if set.ready { GREEN } else { RED }, format!("{}/{}", set.ready_members, set.members)),
                     plain(set.edited_members.to_string()),
+                    set.revision.as_ref().map_or(plain("<none>"), |it| {
+                        let (style, outcome) = outcome(it);
+                        (style, format!("{} {outcome}", it.revision))
+                    }),
                     plain(set.reason.clone().unwrap_or_default()),
                 ]
             };
-            table::print(&["NAMESPACE", "PARENT", "READY", "EDITED", "REASON"], self.sets.iter().map(row).collect());
+            table::print(
+                &["NAMESPACE", "PARENT", "READY", "EDITED", "REVISION", "REASON"],
+                self.sets.iter().map(row).collect(),
+            );
         }
         self.ready.then_some(Exit::Success)
     }

@@ -7,6 +7,7 @@ use kubectl_applyset::{
     ApplyOptions, Drift, DriftOptions, DriftState, Engine, Health, IgnoredField, MemberStatus, StatusOptions,
 };
 
+use super::revision_text;
 use crate::cli::{
     Exit,
     args::{Global, HooksArg, JsonOutput, ManagerArg, RolloutArgs, SetArg, TimeoutArg},
@@ -27,6 +28,7 @@ Examples:
 
   # Drift
   kubectl applyset status shop -n prod -R -f manifests/
+  kubectl applyset status shop -n prod --revision=current
 
   # A line for each set
   kubectl applyset status -A")]
@@ -92,6 +94,12 @@ impl StatusCommand {
                 member.hand_edits.iter().for_each(|edit| console::print(YELLOW, &format!("{}: {edit}", member.object)));
             }
             drift.iter().flatten().for_each(print_drift);
+            if let Some(revision) = &status.revision {
+                console::print(
+                    if revision.outcome.is_good() { PLAIN } else { YELLOW },
+                    &revision_text::summary(revision),
+                );
+            }
             let ready = status.members.iter().filter(|member| member.health == Health::Ready).count();
             console::print(BOLD, &format!("{ready} of {} ready", status.members.len()));
             drift.iter().for_each(|drift| console::print(BOLD, &drift_summary(drift)));

@@ -72,9 +72,10 @@ impl Proxy {
         self.relay.log.lock().unwrap().clone()
     }
 
-    /// The requests that asked for a change, failed ones too.
+    /// The requests that asked for a change, failed ones too. Those for chunks are left out: each comes between two
+    /// writes to the parent.
     pub fn writes(&self) -> Vec<Seen> {
-        self.seen().into_iter().filter(Seen::is_write).collect()
+        self.seen().into_iter().filter(|seen| seen.is_write() && !seen.is_for_a_chunk()).collect()
     }
 
     /// Waits until the server has answered all that was sent on. A killed program's writes may still be on their way.

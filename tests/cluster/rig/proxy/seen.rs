@@ -46,6 +46,11 @@ impl Seen {
         !matches!(self.method.as_str(), "GET" | "HEAD") && !self.is_dry_run()
     }
 
+    /// Whether it creates, reads or deletes a Secret that holds a revision.
+    pub fn is_for_a_chunk(&self) -> bool {
+        self.path.contains("/secrets/applyset-history.") || self.body["type"] == "kubectl-applyset/revision"
+    }
+
     pub fn is_dry_run(&self) -> bool {
         // The server ignores the query of a DELETE that has a body.
         if self.method == "DELETE" && !self.body.is_null() {

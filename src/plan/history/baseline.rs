@@ -1,0 +1,49 @@
+//! A revision of the members as they are, so that the first deploy that is recorded can be taken back too.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde_json::Value;
+
+use crate::{
+    fields::{content, ignored, manager, owners::FieldOwners},
+    model::{ChangeSet, Hook, Patch, Set},
+    object::{Live, ObjectRef},
+    plan::input::body,
+    spec::keys,
+};
+
+/// The manifests of the members, and those of which none can be made.
+pub(crate) fn of(changes: &ChangeSet) -> (Vec<Value>, BTreeSet<ObjectRef>) {
+    let set = &changes.intent.set;
+    let patches = HashMap::<_, _>::from_iter(changes.patches().map(|patch| (&patch.desired.reference, patch)));
+    let own_parent = changes.steps.iter().filter(|step| step.desired.is_parent).filter_map(|step| step.seen.alive());
+    let members = changes.snapshot.labelled.iter().filter(|live| set.has_member(live) && live.reference != set.parent);
+    let (mut manifests, mut left_alone) = (Vec::new(), BTreeSet::new());
+    for live in members.chain(own_parent).filter(|live| !live.is_terminating()) {
+        match manifest(live, patches.get(&live.reference).copied(), set).filter(|_| !Hook::marks(live)) {
+            Some(manifest) => manifests.push(manifest),
+            None => drop(left_alone.insert(live.reference.clone())),
+        }
+    }
+    (manifests, left_alone)
+}
+
+/// The fields of `live` that the set owns, and those that `patch` is about to take from others. `None` if it is not
+/// known which are the set's, or if some came from other objects.
+pub(super) fn manifest(live: &Live, patch: Option<&Patch>, set: &Set) -> Option<Value> {
+    let (content, field_owners) = (live.value(), FieldOwners::of(live, &set.manager));
+    let is_applied = live.meta.managed_fields.iter().any(|entry| set.is_applier(entry, live));
+    if !is_applied || field_owners.ours.is_empty() || live.annotation(keys::APPLY_TIME_MUTATION).is_some() {
+        return None;
+    }
+    let mut manifest = ignored::only_ours(&content, &field_owners.ours, None)?;
+    for effect in patch.iter().flat_map(|patch| patch.effects(&set.manager)) {
+        if let (Some(before), None) = (effect.before, effect.path.get(&manifest)) {
+            effect.path.set(&mut manifest, before);
+        }
+    }
+    (manifest["apiVersion"], manifest["kind"]) = (content["apiVersion"].clone(), content["kind"].clone());
+    manifest["metadata"]["name"] = live.meta.name.as_str().into();
+    body::clean(&mut manifest, &live.reference);
+    Some(manager::unlabelled(content::essence(manifest, live.resource.has_status)))
+}

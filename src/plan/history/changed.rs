@@ -1,0 +1,86 @@
+//! Shows stored revisions: their manifests, their values, and what one has changed since another.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::{
+    model::{Abridged, StoredObject, StoredRevision},
+    object::{
+        Masker, ObjectRef,
+        secret::{self, Plaintexts},
+    },
+    plan::diff::Differ,
+    report::{ObjectResult, Outcome},
+};
+
+/// A key with one of these in its name is taken for a secret's, since a chart may hash a password or put it anywhere.
+const SECRET_WORDS: [&str; 7] = ["password", "passwd", "secret", "token", "credential", "apikey", "privatekey"];
+
+/// `values` with masks in place of what is known or likely to be secret, and the JSON pointers of those.
+pub(crate) fn masked_values(values: &Value, secrets: &Plaintexts, known: &[String]) -> (Value, Vec<String>) {
+    let is_secret = |pointer: &str, value: &Value| {
+        let name = pointer.rsplit('/').find(|key| key.parse::<usize>().is_err()).unwrap_or_default();
+        let name = name.to_lowercase().replace(['_', '-'], "");
+        // Such a key names a Secret, or one of its keys.
+        let is_reference = name.starts_with("existing") || name.ends_with("name") || name.ends_with("secrets");
+        let is_likely =
+            !value.is_boolean() && value != "" && !is_reference && SECRET_WORDS.iter().any(|word| name.contains(word));
+        is_likely || secrets.quote(value) || known.iter().any(|known| known == pointer)
+    };
+    let pointers = secret::leaves(values, is_secret);
+    (secret::mask(values, &pointers, None), pointers)
+}
+
+fn secret_values(stored: &StoredRevision) -> impl Iterator<Item = String> {
+    let secrets = stored.objects.iter().filter(|object| object.reference().group_kind.is_secret());
+    secrets.flat_map(|object| secret::values(&object.manifest))
+}
+
+pub(crate) fn values_of(stored: &StoredRevision) -> Value {
+    let (values, secrets) = (&stored.header.values.given, Plaintexts::new(secret_values(stored)));
+    masked_values(values, &secrets, &stored.header.values.secret).0
+}
+
+/// Tells `masker` of all that is secret in `stored`.
+pub(crate) fn learn_secrets(masker: &Masker, stored: &StoredRevision) {
+    let manifests = Vec::from_iter(stored.objects.iter().map(|object| object.manifest.clone()));
+    masker.learn(move |known| manifests.iter().for_each(|manifest| known.add(manifest)));
+    let (values, pointers) = (&stored.header.values.given, &stored.header.values.secret);
+    masker
+        .learn_values(pointers.iter().filter_map(|pointer| values.pointer(pointer)).flat_map(secret::texts).collect());
+}
+
+/// A result with a diff for each object that `after` has changed since `before`. With no `masker`, secrets are shown.
+pub(crate) fn between(
+    before: Option<&StoredRevision>,
+    after: &StoredRevision,
+    masker: Option<&Masker>,
+) -> Vec<ObjectResult> {
+    let mut sides = BTreeMap::<_, [Option<&StoredObject>; 2]>::new();
+    for (side, revision) in [before, Some(after)].into_iter().enumerate() {
+        for object in revision.iter().flat_map(|revision| &revision.objects) {
+            sides.entry(object.reference()).or_default()[side] = Some(object);
+        }
+    }
+    let was_there = |object: &ObjectRef| before.is_some_and(|before| before.header.left_alone.contains(object));
+    let differ = Differ::of_manifests(masker);
+    let result = |(position, (object, sides)): (usize, (ObjectRef, [Option<&StoredObject>; 2]))| {
+        let result = |outcome| ObjectResult::new(position, &object, outcome);
+        let outcome = match sides {
+            [_, Some(new)] if new.abridged == Some(Abridged::LeftAlone) => return result(Outcome::Skipped),
+            [_, None] if after.header.left_alone.contains(&object) => return result(Outcome::Skipped),
+            [Some(old), Some(new)] if old.abridged.or(new.abridged).is_some() => {
+                return result(Outcome::Skipped).because("the history does not hold both of its manifests");
+            }
+            [Some(old), Some(new)] if old.manifest == new.manifest => return result(Outcome::Unchanged),
+            [Some(_), Some(_)] => Outcome::Configured,
+            [None, _] if was_there(&object) => Outcome::Configured,
+            [None, _] => Outcome::Created,
+            [_, None] => Outcome::Pruned,
+        };
+        let diff = differ.between(&object, sides.map(|side| side.map(|it| it.manifest.clone())));
+        ObjectResult { diff: Some(diff), ..result(outcome) }
+    };
+    sides.into_iter().enumerate().map(result).collect()
+}
