@@ -18,7 +18,9 @@ fn a_fix_shows_before_and_after_and_writes_only_to_the_parent() {
     s.plugin("fsck set --fix").via(&proxy).ok().has(&before).has(&after);
     assert!(proxy.writes().iter().all(|write| write.is("PATCH", "/secrets/set")), "{:?}", proxy.writes());
     let annotations = s.object("secret/set")["metadata"]["annotations"].clone();
-    let is_record = |key: &String| key.starts_with("applyset.") || key == crate::field_manager::RECORD;
+    let is_record = |key: &String| {
+        key.starts_with("applyset.") || [crate::field_manager::RECORD, crate::history::INDEX].contains(&&**key)
+    };
     assert!(annotations.as_object().unwrap().keys().all(is_record), "{annotations}");
 }
 

@@ -107,7 +107,7 @@ pub fn killer(s: &Sandbox, nth: usize, kill: Action) -> Proxy {
 
 pub struct World {
     pub s: Sandbox,
-    away: String,
+    pub away: String,
     /// What is not the set's, and its uid.
     strangers: Vec<(String, Value)>,
 }
@@ -181,6 +181,7 @@ impl World {
             let now = self.s.get(reference).unwrap_or_default();
             assert_eq!(&now["metadata"]["uid"], uid, "{when}: {reference} was deleted, and is not the set's");
         }
+        crate::history::check_chunks(&self.s, when);
         let members = self.members();
         let (kinds, namespaces) = if self.s.exists("secret/set") { self.s.hints("secret/set") } else { <_>::default() };
         for slot @ Slot(kind, place, _) in members.keys() {

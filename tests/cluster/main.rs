@@ -23,6 +23,7 @@ mod fsck;
 mod fsck_fix;
 mod guards;
 mod hand_edits;
+mod history;
 mod hooks;
 mod ignored_fields;
 mod input;

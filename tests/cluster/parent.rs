@@ -23,7 +23,10 @@ fn the_record_is_the_one_that_kubectl_writes() {
     let record = || {
         let mut metadata = s.object("secret/set")["metadata"].take();
         let tooling = metadata["annotations"][TOOLING].take();
-        metadata["annotations"].as_object_mut().unwrap().remove(crate::field_manager::RECORD);
+        metadata["annotations"]
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| ![crate::field_manager::RECORD, crate::history::INDEX].contains(&&**key));
         let member = s.object("deployment/web")["metadata"]["labels"].take();
         (tooling, [metadata["labels"].take(), metadata["annotations"].take(), member])
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-use crate::{invariants::*, rig::*};
+use crate::{history::revisions, invariants::*, rig::*};
 
 #[derive(Clone, Copy, Debug)]
 enum Step {
@@ -27,10 +27,13 @@ enum Step {
     Loss,
     /// An apply that a guard refuses, by a slip of one kind or another.
     Slip,
+    /// To any revision that is kept.
+    Rollback,
+    KilledRollback,
 }
 
 /// Each sequence is a shuffle of these, so that even a quick run has every kind of step.
-const DECK: [Step; 20] = {
+const DECK: [Step; 23] = {
     use Step::*;
     [
         Apply,
@@ -53,6 +56,9 @@ const DECK: [Step; 20] = {
         Loss,
         Slip,
         Slip,
+        Rollback,
+        Rollback,
+        KilledRollback,
     ]
 };
 
@@ -61,13 +67,16 @@ struct Model {
     rng: Rng,
     /// An object outside the set that can own others.
     operator: Value,
+    /// The input of each revision that an apply has made, with its version.
+    inputs: BTreeMap<u64, (Vec<Slot>, u64)>,
+    has_killed_an_undo: bool,
 }
 
 impl Model {
     fn new(seed: u64) -> Self {
         let world = World::new("model");
         let operator = world.s.create(Doc::new("v1", "Namespace", &world.s.unique("operator")), "rig");
-        Self { world, rng: Rng::with_seed(seed), operator }
+        Self { world, rng: Rng::with_seed(seed), operator, inputs: BTreeMap::new(), has_killed_an_undo: false }
     }
 
     fn kill(&mut self, victim: Cmd, writes: usize) -> Output {
@@ -108,6 +117,9 @@ impl Model {
         let undone = undone.args("--tooling=kubectl --break-lock --allow=mass --atomic");
         let delete = s.plugin("delete set --yes --break-lock");
         let (kind, place) = self.rng.choice(Vec::from_iter(scopes())).unwrap();
+        if !had_parent {
+            self.inputs.clear();
+        }
         let everything = Vec::from_iter(before.keys().copied());
 
         let spared = match step {
@@ -115,6 +127,10 @@ impl Model {
                 apply.ok();
                 self.world.check_converged(&slots, revision, when);
                 assert_eq!(lock_of(&s), None, "{when}");
+                if let Some(last) = revisions(&s).last() {
+                    assert_eq!(last["outcome"], "applied", "{when}");
+                    self.inputs.insert(last["revision"].as_u64().unwrap(), (slots.clone(), revision));
+                }
                 slots
             }
             Step::ApplyWithoutPrune => {
@@ -135,6 +151,7 @@ impl Model {
                 everything
             }
             Step::KilledUndo => {
+                self.has_killed_an_undo = true;
                 let output = self.kill(undone, slots.len() * 2 + 4);
                 assert!(matches!(output.code, 1 | 137), "{when}: {output}");
                 everything
@@ -156,7 +173,9 @@ impl Model {
                 everything
             }
             Step::Kubectl => {
-                s.kubectl_apply_set(&input).arg("--validate=false").ok();
+                // An undo that is killed between its two writes to an object leaves fields under our merge's name.
+                let force = format!("--force-conflicts={}", self.has_killed_an_undo);
+                s.kubectl_apply_set(&input).args("--validate=false").arg(force).ok();
                 self.world.forget_strangers_that_kubectl_pruned();
                 self.world.check_converged(&slots, revision, when);
                 slots
@@ -174,6 +193,42 @@ impl Model {
             Step::Slip => {
                 self.slip(&before, revision, when);
                 everything
+            }
+            Step::Rollback | Step::KilledRollback => {
+                let kept = if had_parent { revisions(&s) } else { Vec::new() };
+                let kept = kept.iter().filter(|it| it["stored"] == true).filter_map(|it| it["revision"].as_u64());
+                match self.rng.choice(Vec::from_iter(kept.filter(|number| self.inputs.contains_key(number)))) {
+                    None => everything,
+                    Some(number) => {
+                        let (slots, version) = self.inputs[&number].clone();
+                        let mut rollback =
+                            s.plugin(&format!("rollback set {number} --yes --tooling=kubectl --break-lock"));
+                        for Slot(_, _, name) in
+                            slots.iter().filter(|slot| is_foreign_secret(slot) && !before.contains_key(slot))
+                        {
+                            rollback = rollback.arg(format!(
+                                "--skip={}/secret/{}",
+                                self.world.away,
+                                s.unique(&name.to_string())
+                            ));
+                        }
+                        if matches!(step, Step::Rollback) {
+                            rollback.ok();
+                            let members = self.world.members();
+                            let version = json!(version.to_string());
+                            // The values of a Secret in another namespace are not kept.
+                            for slot in slots.iter().filter(|slot| !is_foreign_secret(slot)) {
+                                let annotations = members[slot]["annotations"].as_object().unwrap();
+                                assert!(annotations.values().any(|it| *it == version), "{when}: {slot:?}");
+                            }
+                            assert!(members.keys().all(|it| slots.contains(it) || is_foreign_secret(it)), "{when}");
+                        } else {
+                            let output = self.kill(rollback, slots.len() + before.len() + 3);
+                            assert!(matches!(output.code, 0 | 137), "{when}: {output}");
+                        }
+                        slots
+                    }
+                }
             }
             Step::Loss => {
                 let lost = Slot(Kind::ConfigMap, Place::Home, 'z');
@@ -198,4 +253,8 @@ fn the_promises_hold_after_every_step_of_random_sequences() {
             model.take(step, index as u64, &format!("seed {seed}, after {:?}", &steps[..=index]));
         }
     }
+}
+
+fn is_foreign_secret(slot: &Slot) -> bool {
+    (slot.0, slot.1) == (Kind::Secret, Place::Away)
 }

@@ -1,0 +1,60 @@
+//! A revision widens nobody's access.
+
+use super::{INDEX, app, outcomes, version};
+use crate::rig::*;
+
+const PASSWORD: &str = "correct-horse-battery";
+
+fn far(other: &Sandbox, password: &str) -> Doc {
+    Doc::new("v1", "Secret", "far").ns(&other.ns).set("/stringData/password", password)
+}
+
+#[test]
+fn the_values_of_a_secret_in_another_namespace_are_never_stored() {
+    let (s, other) = (Sandbox::new("history-foreign"), Sandbox::new("history-foreign"));
+    let input = |number: u8, password: &str| {
+        [app(number).set("/data/url", format!("db://{password}@db")), far(&other, password)]
+    };
+    s.apply(input(1, PASSWORD)).ok();
+    s.plugin("view set --revision=1 -o yaml --show-secrets").ok().lacks(PASSWORD).lacks("Y29ycmVjdC1ob3JzZS1iYXR0ZXJ5");
+    s.apply(input(2, "another-password")).ok();
+
+    let rotated = other.object("secret/far")["data"].clone();
+    s.plugin("rollback set --yes").ok().has("secret/far skipped").has("keeps /data/url");
+    assert_eq!(s.object("configmap/app")["data"], json!({"key": "1", "url": "db://another-password@db"}));
+    assert_eq!(other.object("secret/far")["data"], rotated);
+    s.plugin("view set --revision=3 -o yaml --show-secrets").ok().lacks("another-password");
+
+    other.delete("secret/far");
+    s.plugin("rollback set 2 --yes").fails(1).has("secret/far").has("does not hold");
+    assert_eq!(version(&s), "1");
+    s.plugin("rollback set 2 --yes --skip secret/far").ok();
+}
+
+#[test]
+fn a_charts_values_lack_what_went_into_such_a_secret() {
+    let (s, other) = (Sandbox::new("history-foreign-values"), Sandbox::new("history-foreign-values"));
+    s.chart(
+        "shop",
+        &[("templates/a.yaml", &format!("{}{}", far(&other, "{{ .Values.db.login }}"), app("{{ .Values.tag }}")))],
+    );
+    s.with_helm(&format!("apply set --chart shop --set tag=v1 --set db.login={PASSWORD}")).ok();
+    s.plugin("view set --values --show-secrets").ok().has("tag: v1").lacks(PASSWORD);
+    s.with_helm("apply set --chart shop --reuse-values --set tag=v2").fails(1);
+    assert_eq!(version(&s), "v1");
+    s.with_helm(&format!("apply set --chart shop --reuse-values --set db.login={PASSWORD}")).ok().has("2 unchanged");
+}
+
+#[test]
+fn the_index_says_nothing_of_a_secrets_values() {
+    let s = Sandbox::new("history-digest");
+    let digests = |password: &str| {
+        s.apply([app(1), secret("login").set("/stringData/password", password)]).ok();
+        let index = s.object("secret/set")["metadata"]["annotations"][INDEX].clone();
+        let index: Value = serde_json::from_str(index.as_str().unwrap()).unwrap();
+        index["revisions"].as_array().unwrap().last().unwrap()["digests"].clone()
+    };
+    let first = digests("one");
+    assert!(first.is_object() && first == digests("two"), "{first}");
+    assert_eq!(outcomes(&s), "1 applied, 2 applied");
+}
