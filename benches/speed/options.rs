@@ -70,6 +70,7 @@ impl Options {
         match (trial.scenario, trial.tool) {
             (Scenario::Folder, _) if self.folder.is_none() => false,
             (_, Tool::Applyset) => true,
+            (Scenario::Rollback, tool) => matches!(tool, Tool::Chart | Tool::Helm),
             (_, Tool::Baseline) => self.baseline.is_some(),
             (Scenario::Fsck | Scenario::Chain | Scenario::Masking | Scenario::Folder, _) => false,
             (Scenario::Standard, _)

@@ -13,6 +13,7 @@ pub enum Step {
     NoChange,
     Change,
     Prune,
+    Rollback,
     Fsck,
     Plan,
 }
@@ -24,6 +25,7 @@ impl fmt::Display for Step {
             Self::NoChange => "no change",
             Self::Change => "1% changed",
             Self::Prune => "prune half",
+            Self::Rollback => "roll back",
             Self::Fsck => "fsck -A",
             Self::Plan => "read and plan",
         })

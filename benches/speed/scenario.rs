@@ -23,6 +23,7 @@ const CROWD: [&str; 2] = ["configmaps", "secrets"];
 #[serde(rename_all = "lowercase")]
 pub enum Scenario {
     Standard,
+    Rollback,
     Large,
     Small,
     Crowded,
@@ -52,6 +53,7 @@ impl Trial {
         let small = Workload::new(4);
         let (size, costs) = match self.scenario {
             Scenario::Standard => life(&plane, &runner, Workload::new(services), 0)?,
+            Scenario::Rollback => rollback(&plane, &runner, Workload::new(services))?,
             Scenario::Large => life(&plane, &runner, Workload::new(services * 10), 0)?,
             Scenario::Small => life(&plane, &runner, small, 0)?,
             Scenario::Crowded => life(&plane, &runner, small, services * 100)?,
@@ -106,6 +108,17 @@ fn life(plane: &Plane, runner: &Runner, workload: Workload, foreign: usize) -> R
     }
     let among = if foreign == 0 { String::new() } else { format!(" among {foreign} foreign ones") };
     Ok((format!("{} objects{among}", workload.objects()), costs))
+}
+
+/// A change of 1% is taken back.
+fn rollback(plane: &Plane, runner: &Runner, workload: Workload) -> Result<Outcome> {
+    create_namespace(plane, NAMESPACE)?;
+    runner.apply(workload, NAMESPACE)?;
+    runner.apply(workload.with_one_percent_changed(), NAMESPACE)?;
+    settle();
+    let cost = runner.roll_back(NAMESPACE)?;
+    workload.check(plane, NAMESPACE)?;
+    Ok((format!("{} objects", workload.objects()), vec![(Step::Rollback, cost)]))
 }
 
 fn fsck(plane: &Plane, seeder: &Runner, runner: &Runner, sets: usize) -> Result<Outcome> {

@@ -102,6 +102,11 @@ impl<'a> Runner<'a> {
         Ok(cost)
     }
 
+    pub fn roll_back(&self, namespace: &str) -> Result<Cost> {
+        let yes = if self.tool == Tool::Helm { "" } else { " --yes" };
+        self.run(&format!("rollback {SET} -n {namespace}{yes}"), 0)
+    }
+
     /// Runs the tool, which must exit with `code`.
     pub fn run(&self, arguments: &str, code: i32) -> Result<Cost> {
         let home = self.home.path();
