@@ -8,6 +8,7 @@ mod events;
 mod exit_codes;
 #[path = "../released/library.rs"]
 mod library;
+mod revisions;
 mod shapes;
 mod stored_sets;
 
@@ -17,6 +18,24 @@ use crate::rig::*;
 fn fixture(name: &str) -> String {
     let path = format!("{}/tests/released/{name}", env!("CARGO_MANIFEST_DIR"));
     std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"))
+}
+
+/// Whoever creates an object owns its fields, so the stored owners are written back in a second step.
+fn restore(s: &Sandbox, stored: &Value) -> Value {
+    let metadata = &stored["metadata"];
+    let mut fresh = stored.clone();
+    for key in ["uid", "resourceVersion", "creationTimestamp", "managedFields"] {
+        fresh["metadata"].as_object_mut().unwrap().remove(key);
+    }
+    s.create(Doc(fresh), "rig");
+    let namespace = metadata["namespace"].as_str().unwrap_or(&s.ns);
+    let kind = stored["kind"].as_str().unwrap().to_lowercase();
+    let reference = format!("{namespace}/{kind}/{}", metadata["name"].as_str().unwrap());
+    let live = s.patch(&reference, json!({"metadata": {"managedFields": metadata["managedFields"]}}), "rig");
+    for key in ["labels", "annotations", "managedFields"] {
+        assert_eq!(live["metadata"][key], metadata[key], "{key} of {reference}");
+    }
+    live
 }
 
 #[tokio::test]

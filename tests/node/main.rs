@@ -180,3 +180,50 @@ fn a_failed_job_shows_its_log_and_runs_again_with_recreate() {
     apply("open").arg("--recreate").ok().has("job.batch/task recreated");
     record(s, "done");
 }
+
+#[test]
+fn a_release_with_hash_named_configuration_is_upgraded_twice_and_rolled_back_with_no_checkout() {
+    let Release(s) = &release("rollback");
+    s.file(
+        "app/web.yaml",
+        running("echo $GREETING; sleep 9999")
+            .set(&format!("{APP}/envFrom"), json!([{"configMapRef": {"name": "config"}}])),
+    );
+    let check_out = |greeting: &str| {
+        let generator = format!("configMapGenerator: [{{name: config, literals: [GREETING={greeting}]}}]");
+        s.file("app/kustomization.yaml", format!("resources: [web.yaml]\n{generator}\n"));
+    };
+    for greeting in ["one", "two", "three"] {
+        check_out(greeting);
+        s.plugin("apply set -k app --wait").ok();
+    }
+    for greeting in ["two", "one"] {
+        std::fs::rename(s.dir().join("app"), s.dir().join("away")).unwrap();
+        s.plugin("rollback set --yes --wait").ok().has("1 created, 1 configured, 1 pruned");
+        std::fs::rename(s.dir().join("away"), s.dir().join("app")).unwrap();
+        check_out(greeting);
+        assert_eq!(s.plugin("diff set -k app").ok().stdout, "");
+        assert_eq!(s.list("configmap")[0]["data"]["GREETING"], greeting);
+    }
+    s.plugin("status set --revision=current").ok().has("revision 5, ready");
+}
+
+#[test]
+fn a_test_hook_shows_what_its_container_printed() {
+    let Release(s) = &release("test");
+    let app = json!({"name": "app", "image": "example.test/app:1", "command": ["sh", "-c", "echo all is well"]});
+    let pod = Doc::new("v1", "Pod", "probe").set("/spec", json!({"restartPolicy": "Never", "containers": [app]}));
+    s.apply([configmap("app"), pod.annotate("helm.sh/hook", "test")]).arg("--hooks").ok();
+    s.plugin("test set").ok().has("| all is well");
+}
+
+#[test]
+fn a_rollback_gets_a_stateful_set_past_its_crashing_pod() {
+    let Release(s) = &release("rollback-stateful");
+    let db = |script: &str| Doc::new("apps/v1", "StatefulSet", "web").set("/spec", running(script).0["spec"].clone());
+    let probe =
+        |db: Doc| db.set(&format!("{APP}/readinessProbe"), json!({"tcpSocket": {"port": 8080}, "periodSeconds": 2}));
+    s.apply(probe(db("httpd -f -p 8080"))).arg("--wait").ok();
+    s.apply(probe(db("exit 1"))).args("--wait --fail-fast").fails(1);
+    s.plugin("rollback set --yes --wait --timeout=150s").ok();
+}

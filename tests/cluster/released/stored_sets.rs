@@ -1,6 +1,6 @@
 //! Sets as a release stored them, restored on a real server.
 
-use super::fixture;
+use super::{fixture, restore};
 use crate::{
     field_manager::RECORD,
     fsck::damage::{TOOLING, annotate, fully_visible},
@@ -81,23 +81,6 @@ impl Restored {
     fn tool(&self) -> String {
         let parent = self.s.object("secret/set");
         parent["metadata"]["annotations"][TOOLING].as_str().unwrap().split('/').next().unwrap().to_owned()
-    }
-}
-
-/// Whoever creates an object owns its fields, so the stored owners are written back in a second step.
-fn restore(s: &Sandbox, stored: &Value) {
-    let metadata = &stored["metadata"];
-    let mut fresh = stored.clone();
-    for key in ["uid", "resourceVersion", "creationTimestamp", "managedFields"] {
-        fresh["metadata"].as_object_mut().unwrap().remove(key);
-    }
-    s.create(Doc(fresh), "rig");
-    let namespace = metadata["namespace"].as_str().unwrap_or(&s.ns);
-    let kind = stored["kind"].as_str().unwrap().to_lowercase();
-    let reference = format!("{namespace}/{kind}/{}", metadata["name"].as_str().unwrap());
-    let live = s.patch(&reference, json!({"metadata": {"managedFields": metadata["managedFields"]}}), "rig");
-    for key in ["labels", "annotations", "managedFields"] {
-        assert_eq!(live["metadata"][key], metadata[key], "{key} of {reference}");
     }
 }
 
