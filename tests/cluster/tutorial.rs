@@ -19,7 +19,7 @@ fn the_tutorial_goes_as_it_says() {
         starts.map(|rest| rest.split("```").next().unwrap()).collect()
     };
     let (commands, outputs) = (blocks("```sh\n"), blocks("```text\n"));
-    assert_eq!((commands.len(), outputs.len()), (9, 9));
+    assert_eq!((commands.len(), outputs.len()), (10, 10));
     for (commands, shown) in commands.into_iter().zip(outputs) {
         let output = s.program("bash", "-ec").arg(format!("exec 2>&1\n{commands}")).run();
         assert!(matches(&shown.replace("context throwaway", "context test"), &output.stdout), "{shown}\n{output}");
