@@ -88,9 +88,9 @@ impl Chart {
             Ok(index) => index,
             Err(error) => return Err(format!("the history {error}")),
         };
-        let entry = match index.current().or(index.last()) {
+        let entry = match index.current().or(index.last()).map(|it| index.holder(it, |it| it.rendered.is_some())) {
             None if !context.is_upgrade() => return Ok(ChartValues::default()),
-            Some(entry) if entry.rendered.is_some() => entry,
+            Some(Some(entry)) => entry,
             _ => return Err("the history does not know which values are deployed".into()),
         };
         if !entry.has_values {
@@ -104,11 +104,17 @@ impl Chart {
 
     /// Why the chart must not be rendered with no values, if so.
     fn refusal_of_no_values(&self, context: &ReleaseContext, names: &OptionNames) -> Option<Problem> {
-        let earlier = context.index.as_ref().ok()?.last_chart().filter(|entry| entry.has_values)?;
         let (reuse, reset) = (names.of(Hint::ReuseValues), names.of(Hint::ResetValues));
-        let cause = format!("none are given, and revision {} had some", earlier.number());
-        let next_step =
-            format!("give them again, keep them with {reuse}, or go back to the chart's defaults with {reset}");
+        let (cause, keep) = match &context.index {
+            Ok(index) => {
+                let earlier = index.last_chart().filter(|entry| entry.has_values)?.number();
+                (format!("none are given, and revision {earlier} had some"), format!(" keep them with {reuse},"))
+            }
+            Err(error) => {
+                (format!("none are given, and the history, which knows if there were any, {error}"), String::new())
+            }
+        };
+        let next_step = format!("give them again,{keep} or go back to the chart's defaults with {reset}");
         let is_meant = self.options().reuse_values || self.options().reset_values;
         (!is_meant).then(|| Problem::new(Origin::named("values"), cause, next_step))
     }

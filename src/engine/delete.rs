@@ -11,7 +11,7 @@ use crate::{
     options::{Allow, DeleteOptions, Guard, Hooks, PlanOptions, Policy, RunOptions, Wait},
     plan::planner,
     report::{Error, ErrorKind, Report},
-    spec::{HistoryIndex, IndexEntry, RevisionRef, SetRef, Unfinished},
+    spec::{HistoryIndex, RevisionRef, SetRef, Unfinished},
 };
 
 /// `input` has the hooks to run in place of the current revision's.
@@ -60,9 +60,8 @@ async fn carry_out(call: &Call<'_>, set: &SetRef, given: Option<Input>, options:
 /// Whether the history knows which hooks the set's chart has.
 fn is_recorded(opened: &Opened) -> bool {
     let index = opened.live.as_deref().and_then(|parent| HistoryIndex::on(parent).ok()).unwrap_or_default();
-    index
-        .current()
-        .is_some_and(|current| current.rendered.is_some() && (current.chunks.is_some() || !current.has_delete_hooks))
+    let chart = index.current().and_then(|current| index.holder(current, |it| it.rendered.is_some()));
+    chart.is_some_and(|chart| chart.chunks.is_some() || !chart.has_delete_hooks)
 }
 
 /// The current revision, if it has delete hooks to run.
@@ -79,9 +78,10 @@ async fn stored_hooks(call: &Call<'_>, opened: &Opened, options: &DeleteOptions)
         _ => error,
     };
     let history = OpenedHistory::of(opened.clone()).map_err(refusal)?;
-    let is_asked = |entry: &&IndexEntry| entry.has_delete_hooks || (options.hooks.is_some() && entry.chunks.is_some());
-    let Some(current) = history.index.current().filter(is_asked) else { return Ok(None) };
-    let error = match history.input(call, RevisionRef::Current).await {
+    let Some(current) = history.index.current() else { return Ok(None) };
+    let asked = Some(current).filter(|_| options.hooks.is_some() && current.chunks.is_some());
+    let Some(current) = history.index.holder(current, |it| it.has_delete_hooks).or(asked) else { return Ok(None) };
+    let error = match history.input(call, RevisionRef::Number(current.number())).await {
         Ok(input) => return Ok(Some(input)),
         Err(error) => error,
     };

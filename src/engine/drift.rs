@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Engine, apply, call::Call};
 use crate::{
     manifest::Input,
-    model::{Decision, Ownership, Stale, Verdict, WriteFailure},
+    model::{Decision, Hook, Ownership, Stale, Verdict, WriteFailure},
     object::{Failure, ObjectRef},
     options::{Adopt, DryRun, Guard, Hooks, IgnoredField, PlanOptions, Policy, RunOptions},
     plan::{apply::local, diff::Differ},
@@ -97,7 +97,12 @@ pub(super) async fn drift(
         }
     }
     let is_stale = |stale: &&Stale| {
-        set.has_member(&stale.live) && !matches!(&stale.verdict, Verdict::Leave(reason) if reason.guard == Guard::Skip)
+        match &stale.verdict {
+            Verdict::Leave(reason) if reason.guard == Guard::Skip => false,
+            // A test or a rollback has left it.
+            Verdict::Ignore if Hook::marks(&stale.live) => false,
+            _ => set.has_member(&stale.live),
+        }
     };
     let stale = BTreeSet::from_iter(changes.stale.iter().filter(is_stale).map(|stale| stale.live.reference.clone()));
     found.extend(stale.into_iter().map(|object| Drift { object, state: DriftState::Stale, lines: Vec::new() }));

@@ -110,7 +110,8 @@ pub(super) async fn values(
     which: RevisionRef,
     secrets: Secrets,
 ) -> Result<Values, Error> {
-    let (entry, stored) = OpenedHistory::open(call, set).await?.read(call, which).await?;
+    let history = OpenedHistory::open(call, set).await?;
+    let (entry, stored) = history.read(call, history.holder(which, |it| it.rendered.is_some())?).await?;
     if entry.rendered.is_none() {
         let message = format!("revision {} is not of a chart, so it has no values; view its manifests", entry.number());
         return Err(Error::new(ErrorKind::Input, message));

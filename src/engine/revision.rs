@@ -54,6 +54,12 @@ impl OpenedHistory {
         }
     }
 
+    /// The revision that `which` extends, if only that `has` something. Otherwise `which` itself.
+    pub fn holder(&self, which: RevisionRef, has: impl Fn(&IndexEntry) -> bool) -> Result<RevisionRef, Error> {
+        let entry = self.entry(which)?;
+        Ok(RevisionRef::Number(self.index.holder(entry, has).unwrap_or(entry).number()))
+    }
+
     pub async fn read(&self, call: &Call<'_>, which: RevisionRef) -> Result<(IndexEntry, StoredRevision), Error> {
         let entry = self.entry(which)?;
         let read = observe::history::read(&call.cluster, &self.opened.target.object, &self.index, entry).await;

@@ -5,7 +5,7 @@ use crate::{
     manifest::{Input, Rollback},
     options::{Allow, ApplyOptions, DryRun, Guard, Hooks},
     report::{Error, ErrorKind, Report},
-    spec::{RevisionRef, SetRef},
+    spec::{IndexEntry, RevisionRef, SetRef},
 };
 
 /// How often to look for the target, if other runs keep changing the set.
@@ -37,14 +37,17 @@ pub(super) async fn rollback(
 async fn input(call: &Call<'_>, set: &SetRef, target: Option<u32>, hooks: Hooks) -> Result<Input, Error> {
     let history = OpenedHistory::open(call, set).await?;
     let number = target.or(history.index.default_target()).ok_or_else(|| {
+        let place = history.index.current().map(|current| format!(" before {}", current.place())).unwrap_or_default();
         history.refusal(format_args!(
-            "the set {} has no good revision before its current one",
+            "the set {} has no good revision{place}, so name the one to go to",
             history.opened.target.object
         ))
     })?;
-    let place = history.entry(RevisionRef::Number(number))?.place.unwrap_or(number);
-    let (input, leaving) =
-        futures::join!(history.input(call, RevisionRef::Number(number)), hooks_of_current(call, &history, hooks));
+    let place = history.entry(RevisionRef::Number(number))?.place();
+    let (input, leaving) = futures::join!(
+        history.input(call, RevisionRef::Number(number)),
+        hooks_of_current(call, &history, place, hooks)
+    );
     let mut input = input?;
     let hooks = match leaving {
         Ok(leaving) => {
@@ -62,10 +65,16 @@ async fn input(call: &Call<'_>, set: &SetRef, target: Option<u32>, hooks: Hooks)
     Ok(input)
 }
 
-/// The revision that a rollback leaves, if its hooks are to run. A rollback that did not get through has left nothing.
-async fn hooks_of_current(call: &Call<'_>, history: &OpenedHistory, hooks: Hooks) -> Result<Input, Error> {
+/// The revision that a rollback to `place` leaves, if its hooks are to run. A rollback that did not get through has
+/// left nothing, and one to where the set is leaves nothing.
+async fn hooks_of_current(call: &Call<'_>, history: &OpenedHistory, place: u32, hooks: Hooks) -> Result<Input, Error> {
     let leaving = history.index.standing().find(|entry| entry.is_good() || entry.summary.source.rollback_to.is_none());
-    match leaving.filter(|entry| entry.has_rollback_hooks && hooks != Hooks::Skip) {
+    let stays = |entry: &IndexEntry| {
+        entry.place() == place
+            || history.index.get(place).is_some_and(|target| target.extends.contains(&entry.number()))
+    };
+    let leaving = leaving.and_then(|entry| history.index.holder(entry, |it| it.has_rollback_hooks));
+    match leaving.filter(|entry| !stays(entry) && hooks != Hooks::Skip) {
         Some(entry) => history.input(call, RevisionRef::Number(entry.number())).await,
         None => Ok(Input::new()),
     }

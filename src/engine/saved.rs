@@ -2,14 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Engine, apply, call::Call, place};
+use super::{Engine, apply, call::Call, place, revision::OpenedHistory};
 use crate::{
     manifest::Input,
+    model::StoredRevision,
     options::{ApplyOptions, DryRun, Policy, RunOptions},
     parent::who_and_when,
     report::{Error, Report},
     schedule::{build::Schedule, layout::OnFailure},
-    spec::{Deploy, SetRef},
+    spec::{Chunks, Deploy, RevisionRef, SetRef},
     store::{
         SavedPlan,
         content::{ChartLookup, PlanContent},
@@ -36,7 +37,14 @@ pub(super) async fn plan(
     let (changes, report) = call.finish(changes)?;
     let ((manifests, notes, lookups), intent) = (kept.into_inner().unwrap_or_default(), &changes.intent);
     let operations = record::entries(&Schedule::new(&changes, call.run.rollout(), OnFailure::Stop)?, &manifests);
-    let [whole, revision] = PlannedRevision::of(&changes, &operations);
+    let [whole, mut revision] = PlannedRevision::of(&changes, &operations);
+    let current =
+        changes.history.as_ref().and_then(|it| it.index.current()?.chunks).filter(|_| revision.is_incomplete());
+    if let Some(chunks) = current
+        && let Some(stored) = read(engine, set, chunks).await
+    {
+        revision.refer_to(&whole, chunks, &stored);
+    }
     let content = PlanContent {
         whole_revision: (whole != revision).then_some(whole),
         revision,
@@ -61,6 +69,14 @@ pub(super) async fn plan(
     Ok(SavedPlan { content, report })
 }
 
+/// The revision in `chunks`, if the set still has it.
+async fn read(engine: &Engine, set: &SetRef, chunks: Chunks) -> Option<StoredRevision> {
+    let call = &Call::new(engine);
+    let history = OpenedHistory::open(call, set).await.ok()?;
+    let (entry, stored) = history.read(call, RevisionRef::Number(chunks.revision)).await.ok()?;
+    (entry.chunks == Some(chunks)).then_some(stored)
+}
+
 pub(super) async fn apply(
     engine: &Engine,
     set: &SetRef,
@@ -76,5 +92,12 @@ pub(super) async fn apply(
     // The plan bounds what is pruned. What would go along with that is judged anew.
     let policy = Policy { allow_empty: true, is_size_reviewed: true, ..Policy::default() };
     let call = Call { approval: Some(Arc::new(saved.approval())), ..Call::with(&engine, run, policy) };
-    apply::apply(call, set, saved.input().into_future(), options, Some(saved)).await
+    let input = async {
+        let earlier = match saved.revision.refers_to().filter(|_| saved.whole_revision.is_none()) {
+            Some(chunks) => read(&engine, set, chunks).await,
+            None => None,
+        };
+        saved.input(earlier.as_ref())
+    };
+    apply::apply(call, set, input, options, Some(saved)).await
 }

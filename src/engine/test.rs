@@ -24,7 +24,8 @@ pub(super) async fn test(engine: &Engine, set: &SetRef, options: &TestOptions) -
 
 async fn carry_out(call: &Call<'_>, set: &SetRef) -> Result<(), Error> {
     let history = OpenedHistory::of(call.open_existing(set).await?)?;
-    let (input, opened) = (history.input(call, RevisionRef::Current).await?, &history.opened);
+    let which = history.holder(RevisionRef::Current, |it| it.has_test_hooks)?;
+    let (input, opened) = (history.input(call, which).await?, &history.opened);
     let options = PlanOptions { hooks: Hooks::Run, wait: Wait::All, ..PlanOptions::default() };
     let intent = &call.intent_of_hooks(set, opened, input, Lifecycle::Test, options)?;
     let plan = |parent: Option<Arc<Live>>| async move {

@@ -20,6 +20,8 @@ pub(crate) struct Provenance {
     /// Whether the chart may render otherwise at another revision.
     pub uses_revision: bool,
     pub chart_digest: Option<String>,
+    /// The sources of the manifests that are given beside a chart.
+    pub beside_chart: HashSet<String>,
     pub values: ChartValues,
     /// The values of Secrets outside the input that it may quote, each with the Secret's namespace if that is known.
     pub looked_up: Vec<(Option<String>, String)>,
@@ -27,6 +29,8 @@ pub(crate) struct Provenance {
     pub digests: Option<Digests>,
     /// The objects that belong to the input, though their manifests are not at hand.
     pub withheld: HashSet<ObjectRef>,
+    /// It lacks secret values that a revision could hold.
+    pub is_incomplete: bool,
     /// Present if the input is a stored revision.
     pub recalled: Option<Recalled>,
 }
@@ -75,6 +79,7 @@ pub(crate) struct InputOptions {
 /// What comes with the objects of a stored revision.
 #[derive(Clone, Default)]
 pub(crate) struct Recalled {
+    pub number: u32,
     pub options: InputOptions,
     /// The members that its run did not prune, though it has no manifest for them.
     pub left_alone: HashSet<ObjectRef>,

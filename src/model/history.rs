@@ -72,6 +72,8 @@ pub(crate) struct HistoryPlan {
     pub novelty: Novelty,
     /// The digests of the hooks that have changed, or were due earlier and have not succeeded.
     pub owed: BTreeSet<String>,
+    /// Whether the set has members that the input lacks, and that the run does not prune.
+    pub is_partial: bool,
 }
 
 /// Whether an input is a new revision.

@@ -132,13 +132,22 @@ pub(super) fn spellings(value: &str, longest_list: usize) -> Spellings {
 pub(crate) struct Plaintexts(Vec<String>);
 
 impl Plaintexts {
-    /// Each of `values` is in base64, or else is taken as it is.
+    /// Each of `values` is in base64, or else is taken as it is. What it holds as JSON, in a URL or in base64 counts too.
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let decoded = |value: String| match STANDARD.decode(&value) {
-            Ok(bytes) => vec![String::from_utf8_lossy(&bytes).into_owned(), value],
-            Err(_) => vec![value],
-        };
-        Self(values.into_iter().flat_map(decoded).filter(|text| !text.is_empty()).collect())
+        let decoded = |text: &str| STANDARD.decode(text).ok().map(|it| String::from_utf8_lossy(&it).into_owned());
+        let mut all = Vec::new();
+        for value in values {
+            let plain = decoded(&value).unwrap_or(value.clone());
+            let words = plain.split(|c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c));
+            let nested = words.filter(|word| word.len() >= 8).filter_map(|word| STANDARD.decode(word).ok());
+            let mut inner = Vec::from_iter(nested.filter_map(|bytes| String::from_utf8(bytes).ok()));
+            inner.extend(serde_json::from_str(&plain).map(|json| texts(&json)).unwrap_or_default());
+            inner.push(percent_encoding::percent_decode_str(&plain.replace('+', " ")).decode_utf8_lossy().into());
+            all.extend([inner.join("\n"), plain, value]);
+        }
+        all.retain(|text| !text.is_empty());
+        all.dedup();
+        Self(all)
     }
 
     /// Whether `value`, a text or a number, is one of them, is a part of one, or has one as a part.

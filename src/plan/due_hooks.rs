@@ -140,8 +140,8 @@ fn is_done(run: &HookRun, changes: &ChangeSet) -> bool {
         None => {
             desired.reference.group_kind.runs_once()
                 && is_same.is_some()
-                && attempt.is_some_and(|attempt| attempt.summary.outcome != RevisionOutcome::Reverted)
-                && index.is_some_and(|index| !index.owed.contains(digest))
+                && attempt
+                    .is_some_and(|it| it.summary.outcome != RevisionOutcome::Reverted && !it.owed.contains(digest))
         }
     }
 }

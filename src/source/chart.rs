@@ -120,6 +120,7 @@ impl Chart {
         upstream: ProxyTarget,
         stored: ChartValues,
     ) {
+        input.provenance.beside_chart = input.manifests.iter().map(|it| it.origin.source.to_string()).collect();
         let rendered = match self.local().await {
             Ok(local) => {
                 input.provenance.source.repository.clone_from(&local.repository);
@@ -130,7 +131,10 @@ impl Chart {
             }
             Err(error) => Err(error.clone()),
         };
-        if let Err(fault) = rendered {
+        if let Err(mut fault) = rendered {
+            if !stored.withheld.is_empty() && !fault.cause.contains(values::LACKS) {
+                fault.cause += &format!(" ({} {})", values::LACKS, values::keys(&stored.withheld));
+            }
             input.refuse(&self.name(), fault);
         }
     }

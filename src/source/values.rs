@@ -10,6 +10,13 @@ use crate::{
     object::{Path, fields::Fields, listed, secret},
 };
 
+pub const LACKS: &str = "the revision does not hold the values";
+
+/// JSON pointers, as the keys of `--set`.
+pub fn keys<'a>(pointers: impl IntoIterator<Item = &'a String>) -> String {
+    listed(pointers.into_iter().map(|it| it.trim_start_matches('/').replace('/', ".")))
+}
+
 /// The values that `stored` holds, as the text of a file.
 pub fn file(stored: &ChartValues) -> String {
     let mut values = stored.given.clone();
@@ -46,10 +53,9 @@ pub fn integer_flags(stored: &ChartValues, merged: &Value) -> Vec<OsString> {
 /// What to keep of the values that Helm has `merged` from `flags`. They must have all that `stored` lacks.
 pub fn kept(merged: Value, flags: &[OsString], stored: &ChartValues) -> Result<ChartValues, Fault> {
     let is_missing = |pointer: &&String| merged.pointer(pointer).is_none_or(|value| value == secret::MASK);
-    let missing =
-        listed(stored.withheld.iter().filter(is_missing).map(|it| it.trim_start_matches('/').replace('/', ".")));
+    let missing = keys(stored.withheld.iter().filter(is_missing));
     if !missing.is_empty() {
-        let cause = format!("the revision does not hold the values {missing}, which are secret");
+        let cause = format!("{LACKS} {missing}, which may be secret");
         return Err(Fault::new(cause, "give those again"));
     }
     let settings = flags.iter().filter(|flag| flag.as_encoded_bytes().starts_with(b"--set="));

@@ -39,11 +39,27 @@ pub(crate) struct IndexEntry {
     pub has_delete_hooks: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_rollback_hooks: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_test_hooks: bool,
+    /// If its input was only a part of the set: the revisions that have the chart and the hooks of the rest.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub extends: BTreeSet<u32>,
+    /// It lacks secret values, since it came from a plan without a key.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
+    /// The digests of its hooks that were due and have not succeeded.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub owed: BTreeSet<String>,
 }
 
 impl IndexEntry {
     pub fn number(&self) -> u32 {
         self.summary.revision
+    }
+
+    /// The deploy that it is, or in whose place it stands.
+    pub fn place(&self) -> u32 {
+        self.place.unwrap_or(self.number())
     }
 
     pub fn is_good(&self) -> bool {
@@ -76,7 +92,7 @@ pub(crate) struct Digests {
     /// Of each hook that only an install runs.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub install_hooks: BTreeSet<String>,
-    /// Of a chart's files.
+    /// Of a chart's files, and of the hooks that are given beside it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chart: Option<String>,
 }

@@ -29,9 +29,7 @@ pub(crate) struct HistoryIndex {
     pub namespace: Option<String>,
     /// Oldest first.
     pub revisions: Vec<IndexEntry>,
-    /// The digests of the hooks that were due and have not succeeded.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub owed: BTreeSet<String>,
+
     /// The chunks that no revision needs, and that may still exist.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub expired: BTreeSet<Chunks>,
@@ -122,8 +120,17 @@ impl HistoryIndex {
         if let (Some(target), false) = (current.summary.source.rollback_to, current.is_good()) {
             return Some(target);
         }
-        let place = current.place.unwrap_or(current.number());
-        self.standing().find(|entry| entry.is_good() && entry.number() < place).map(IndexEntry::number)
+        self.standing().find(|entry| entry.is_good() && entry.number() < current.place()).map(IndexEntry::number)
+    }
+
+    pub fn current_mut(&mut self) -> Option<&mut IndexEntry> {
+        self.revisions.iter_mut().rfind(|entry| entry.summary.outcome != RevisionOutcome::Reverted)
+    }
+
+    /// `entry` if it `has` something, or else the revision that it extends which does.
+    pub fn holder<'a>(&'a self, entry: &'a IndexEntry, has: impl Fn(&IndexEntry) -> bool) -> Option<&'a IndexEntry> {
+        let extended = entry.extends.iter().rev().filter_map(|&number| self.get(number));
+        std::iter::once(entry).chain(extended).find(|entry| has(entry))
     }
 
     /// The revision whose values a chart would lose if it is given none.
@@ -140,9 +147,17 @@ impl HistoryIndex {
         current.chain(good.take(if keep > 1 { 2 } else { 0 })).map(IndexEntry::number).collect()
     }
 
+    /// The revisions that the next run may need: those that the current one extends, and the target of a rollback that
+    /// has not got through.
+    fn referred_to(&self) -> impl Iterator<Item = u32> {
+        let extended = self.current().into_iter().chain(self.last_good()).flat_map(|entry| &entry.extends);
+        extended.copied().chain(self.last().filter(|last| !last.is_good()).and_then(|it| it.summary.source.rollback_to))
+    }
+
     /// The oldest revision whose chunks may go when a quota is full.
     pub fn oldest_spare(&self) -> Option<u32> {
-        let essential = self.essential(Self::MOST);
+        let mut essential = self.essential(Self::MOST);
+        essential.extend(self.referred_to());
         let mut stored = self.revisions.iter().filter(|entry| entry.chunks.is_some()).map(IndexEntry::number);
         stored.find(|number| !essential.contains(number))
     }
@@ -161,6 +176,7 @@ impl HistoryIndex {
         for entry in self.revisions.iter().rev() {
             stored.extend((stored.len() < keep).then(|| entry.number()));
         }
+        stored.extend(self.referred_to().filter(|_| keep > 0));
         let mut compared = self.essential(1);
         compared.extend(self.last().map(IndexEntry::number));
         let last_good = self.last_good().map(IndexEntry::number);

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{options::SavedOptions, planned_revision::PlannedRevision};
 use crate::{
     manifest::{Input, Origin},
-    model::{Action, Approval, PreparedInput, SavedChange},
+    model::{Action, Approval, PreparedInput, SavedChange, StoredRevision},
     object::{Live, ObjectRef},
     report::{Error, ErrorKind},
     spec::Deploy,
@@ -84,10 +84,18 @@ pub(crate) struct Entry {
     pub masked: Option<Value>,
 }
 
+impl Entry {
+    /// Its manifest, as a file has that unsealed.
+    pub fn shown_manifest(&self) -> Option<&Value> {
+        self.masked.as_ref().or(self.manifest.as_ref()).filter(|_| !self.change.object.group_kind.is_secret())
+    }
+}
+
 impl PlanContent {
-    pub fn input(&self) -> Input {
-        let mut input = Input::new();
-        let revision = self.whole_revision.as_ref().unwrap_or(&self.revision);
+    /// `earlier` is the revision that the plan refers to, if any.
+    pub fn input(&self, earlier: Option<&StoredRevision>) -> Input {
+        let (mut input, completed) = (Input::new(), earlier.map(|earlier| self.revision.completed(earlier)));
+        let revision = self.whole_revision.as_ref().or(completed.as_ref()).unwrap_or(&self.revision);
         for (place, Entry { change, origin, early, abridged, manifest, .. }) in self.operations.iter().enumerate() {
             let (Some(manifest), Some(origin)) = (manifest, origin) else { continue };
             let left_out = match change.action {

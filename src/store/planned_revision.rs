@@ -8,16 +8,19 @@ use serde_json::Value;
 use super::content::Entry;
 use crate::{
     manifest::{ChartValues, Input, Origin, Provenance},
-    model::{Action, ChangeSet, StoredObject},
-    object::{ObjectRef, secret::Plaintexts},
+    model::{Action, ChangeSet, StoredObject, StoredRevision},
+    object::{
+        ObjectRef,
+        secret::{self, Plaintexts},
+    },
     plan::{
         history::{
-            changed,
             contents::{RevisionContent, manifest_of},
+            values,
         },
         input::{body, digest},
     },
-    spec::{Digests, Rendered, RevisionSource},
+    spec::{Chunks, Digests, Rendered, RevisionSource},
 };
 
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
@@ -35,6 +38,22 @@ pub(crate) struct PlannedRevision {
     withheld: BTreeSet<ObjectRef>,
     /// The values of other namespaces' Secrets that the operations quote.
     foreign: Vec<String>,
+    /// Whether it lacks something that a revision could hold, and that `kept` does not give back.
+    is_incomplete: bool,
+    kept: Option<Kept>,
+}
+
+/// What a file must not hold unsealed, and an earlier revision has just so.
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+struct Kept {
+    chunks: Chunks,
+    /// JSON pointers.
+    values: Vec<String>,
+    hooks: BTreeSet<ObjectRef>,
+}
+
+fn reference(manifest: &Value) -> ObjectRef {
+    StoredObject { manifest: manifest.clone(), ..StoredObject::default() }.reference()
 }
 
 impl PlannedRevision {
@@ -76,17 +95,69 @@ impl PlannedRevision {
 
         let mut public = Self { foreign: Vec::new(), ..whole.clone() };
         let secrets = Plaintexts::new(digest::secret_values(input, |_| true));
-        let (given, masked) = changed::masked_values(&whole.values.given, &secrets, &whole.values.secret);
-        public.values.given = given;
-        public.values.withheld.extend(masked.into_iter().filter(|it| !whole.values.withheld.contains(it)));
+        let (given, shown) = (&whole.values.given, operations.iter().filter_map(Entry::shown_manifest));
+        let mut masked = BTreeSet::from_iter(values::not_shown(given, shown));
+        masked.extend(secret::leaves(given, |_, value| secrets.quote(value)));
+        masked.extend(whole.values.secret.iter().chain(&whole.values.withheld).cloned());
+        public.values.withheld = Vec::from_iter(masked);
+        public.values.given = secret::mask(given, &public.values.withheld, None);
         for hook in public.whole_hooks.values_mut().chain(&mut public.dormant_hooks) {
-            let object = StoredObject { manifest: hook.clone(), ..StoredObject::default() }.reference();
-            if object.group_kind.is_secret() || masker.occurs_in(hook) {
+            if reference(hook).group_kind.is_secret() || masker.occurs_in(hook) {
                 *hook = body::abridged(hook, masker);
-                public.withheld.insert(object);
+                public.withheld.insert(reference(hook));
             }
         }
+        public.is_incomplete = public.lacks_some_of(&whole);
         [whole, public]
+    }
+
+    fn lacks_some_of(&self, whole: &Self) -> bool {
+        self.values.given != whole.values.given || self.dormant_hooks != whole.dormant_hooks
+    }
+
+    pub fn is_incomplete(&self) -> bool {
+        self.is_incomplete
+    }
+
+    /// Notes what it lacks of `whole` that is the same in `stored`, the revision in `chunks`.
+    pub fn refer_to(&mut self, whole: &Self, chunks: Chunks, stored: &StoredRevision) {
+        let is_same = |pointer: &&String| {
+            !whole.values.withheld.contains(pointer)
+                && stored.header.values.given.pointer(pointer) == whole.values.given.pointer(pointer)
+        };
+        let hooks = whole.dormant_hooks.iter().filter(|hook| stored.objects.iter().any(|it| it.manifest == **hook));
+        let values = self.values.withheld.iter().filter(is_same).cloned().collect();
+        self.kept = Some(Kept { chunks, values, hooks: hooks.map(reference).collect() });
+        self.is_incomplete = self.completed(stored).lacks_some_of(whole);
+    }
+
+    /// Where the revision is that has some of what it lacks.
+    pub fn refers_to(&self) -> Option<Chunks> {
+        self.kept.as_ref().map(|kept| kept.chunks)
+    }
+
+    /// With all that it lacks and `stored`, the revision that it refers to, has.
+    pub fn completed(&self, stored: &StoredRevision) -> Self {
+        let mut whole = Self { kept: None, ..self.clone() };
+        let Some(kept) = &self.kept else { return whole };
+        for pointer in &kept.values {
+            if let (Some(mask), Some(value)) =
+                (whole.values.given.pointer_mut(pointer), stored.header.values.given.pointer(pointer))
+            {
+                mask.clone_from(value);
+                whole.values.withheld.retain(|it| it != pointer);
+            }
+        }
+        for hook in &mut whole.dormant_hooks {
+            let object = reference(hook);
+            if let Some(stored) =
+                stored.objects.iter().find(|it| kept.hooks.contains(&object) && it.reference() == object)
+            {
+                hook.clone_from(&stored.manifest);
+                whole.withheld.remove(&object);
+            }
+        }
+        whole
     }
 
     pub fn add_to(&self, input: &mut Input) {
@@ -99,6 +170,7 @@ impl PlannedRevision {
             values: self.values.clone(),
             digests: self.digests.clone(),
             withheld: self.withheld.iter().cloned().collect(),
+            is_incomplete: self.is_incomplete || self.kept.is_some(),
             looked_up: self.foreign.iter().map(|value| (None, value.clone())).collect(),
             ..Provenance::default()
         };

@@ -74,7 +74,10 @@ impl RollbackCommand {
             // Whoever can write Secrets can write a revision, so a log too shows what it holds. What fails or is
             // warned of, the run itself tells.
             let preview = session.query(async |engine| Ok(preview(engine.on_event(|_| {})).await.ok())).await?;
-            preview.iter().for_each(|preview| diff::print_unified(preview, session.namespace(), true));
+            match preview {
+                Some(preview) => diff::print_unified(&preview, session.namespace(), true),
+                None => console::warning("the rollback's dry run has failed, so there is no diff to show"),
+            }
         }
         options.dry_run = self.write.dry_run;
         let rollback = async |engine| {

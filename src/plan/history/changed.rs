@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::values;
 use crate::{
     model::{Abridged, StoredObject, StoredRevision},
     object::{
@@ -14,24 +15,6 @@ use crate::{
     report::{ObjectResult, Outcome},
 };
 
-/// A key with one of these in its name is taken for a secret's, since a chart may hash a password or put it anywhere.
-const SECRET_WORDS: [&str; 7] = ["password", "passwd", "secret", "token", "credential", "apikey", "privatekey"];
-
-/// `values` with masks in place of what is known or likely to be secret, and the JSON pointers of those.
-pub(crate) fn masked_values(values: &Value, secrets: &Plaintexts, known: &[String]) -> (Value, Vec<String>) {
-    let is_secret = |pointer: &str, value: &Value| {
-        let name = pointer.rsplit('/').find(|key| key.parse::<usize>().is_err()).unwrap_or_default();
-        let name = name.to_lowercase().replace(['_', '-'], "");
-        // Such a key names a Secret, or one of its keys.
-        let is_reference = name.starts_with("existing") || name.ends_with("name") || name.ends_with("secrets");
-        let is_likely =
-            !value.is_boolean() && value != "" && !is_reference && SECRET_WORDS.iter().any(|word| name.contains(word));
-        is_likely || secrets.quote(value) || known.iter().any(|known| known == pointer)
-    };
-    let pointers = secret::leaves(values, is_secret);
-    (secret::mask(values, &pointers, None), pointers)
-}
-
 fn secret_values(stored: &StoredRevision) -> impl Iterator<Item = String> {
     let secrets = stored.objects.iter().filter(|object| object.reference().group_kind.is_secret());
     secrets.flat_map(|object| secret::values(&object.manifest))
@@ -39,7 +22,12 @@ fn secret_values(stored: &StoredRevision) -> impl Iterator<Item = String> {
 
 pub(crate) fn values_of(stored: &StoredRevision) -> Value {
     let (values, secrets) = (&stored.header.values.given, Plaintexts::new(secret_values(stored)));
-    masked_values(values, &secrets, &stored.header.values.secret).0
+    let is_secret = |pointer: &str, value: &Value| {
+        values::looks_secret(pointer, value)
+            || secrets.quote(value)
+            || stored.header.values.secret.iter().any(|it| it == pointer)
+    };
+    secret::mask(values, &secret::leaves(values, is_secret), None)
 }
 
 /// Tells `masker` of all that is secret in `stored`.

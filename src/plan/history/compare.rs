@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde_json::json;
 
 use crate::{
+    manifest::Provenance,
     model::{ChangeSet, Desired, HistoryPlan, Hook, Intent, Novelty, Stale, Verdict},
     object::{ObjectRef, secret},
     options::{Guard, Hooks},
@@ -28,12 +29,24 @@ pub(crate) async fn plan(observer: &impl Observer, changes: &mut ChangeSet) {
     if set.parent.namespace.is_none() {
         index.namespace.get_or_insert_with(|| namespace.clone());
     }
-    let mut history = HistoryPlan { index, rewrites_index, keep, digests: digests(changes), ..HistoryPlan::default() };
+    let is_partial = outside(changes, &[Guard::Narrowed]).next().is_some();
+    let mut history =
+        HistoryPlan { index, rewrites_index, keep, digests: digests(changes), is_partial, ..HistoryPlan::default() };
     (history.novelty, history.owed) = compare(observer, changes, &history).await;
-    if rewrites_index && keep > 0 && history.index.current().is_none_or(|current| current.chunks.is_none()) {
+    if keep > 0 && fills_a_gap(&history, &input.provenance) {
         history.novelty = Novelty::New;
     }
     changes.history = Some(history);
+}
+
+/// Whether an input is worth a revision even if it changes nothing, since the history lacks what it has.
+fn fills_a_gap(history: &HistoryPlan, input: &Provenance) -> bool {
+    // A chart that reads its number would change with a new one.
+    let is_free = !input.uses_revision && !input.is_incomplete;
+    match history.index.current() {
+        None => history.rewrites_index || (is_free && !input.values.is_empty()),
+        Some(current) => (history.rewrites_index && current.chunks.is_none()) || (is_free && current.incomplete),
+    }
 }
 
 /// The index as this run finds it under its own lock.
@@ -66,14 +79,23 @@ fn usable_index(changes: &mut ChangeSet) -> Option<HistoryIndex> {
     Some(index)
 }
 
-/// The input's, and with them which members the caller has put outside the run.
-fn digests(ChangeSet { intent, stale, .. }: &ChangeSet) -> Digests {
+/// The members that the input lacks, and that a selector or one of `guards` has put outside the run.
+fn outside<'a>(changes: &'a ChangeSet, guards: &'a [Guard]) -> impl Iterator<Item = &'a ObjectRef> {
     let is_outside = |stale: &&Stale| match &stale.verdict {
-        Verdict::Leave(reason) => matches!(reason.guard, Guard::Skip | Guard::Narrowed),
-        Verdict::Ignore => intent.options.selector.is_some() && intent.set.has_member(&stale.live),
+        Verdict::Leave(reason) => guards.contains(&reason.guard),
+        Verdict::Ignore => {
+            changes.intent.options.selector.is_some()
+                && changes.intent.set.has_member(&stale.live)
+                && !Hook::marks(&stale.live)
+        }
         _ => false,
     };
-    let outside = BTreeSet::from_iter(stale.iter().filter(is_outside).map(|stale| &stale.live.reference));
+    changes.stale.iter().filter(is_outside).map(|stale| &stale.live.reference)
+}
+
+/// The input's, and with them which members the caller has put outside the run.
+fn digests(changes: &ChangeSet) -> Digests {
+    let (intent, outside) = (&changes.intent, BTreeSet::from_iter(outside(changes, &[Guard::Skip, Guard::Narrowed])));
     let digests = intent.input.digests.clone();
     if outside.is_empty() || !intent.options.narrows() {
         return digests;
@@ -84,9 +106,10 @@ fn digests(ChangeSet { intent, stale, .. }: &ChangeSet) -> Digests {
 /// Whether the input is new, and which hooks it owes.
 async fn compare(observer: &impl Observer, changes: &ChangeSet, history: &HistoryPlan) -> (Novelty, BTreeSet<String>) {
     let (HistoryPlan { index, digests: now, .. }, input) = (history, &changes.intent.input);
-    let mut owed = BTreeSet::from_iter(index.owed.iter().filter(|digest| now.has_hook(digest)).cloned());
-    let target = input.provenance.rollback().and(input.provenance.source.rollback_to);
-    let is_other = |entry: &IndexEntry| target.is_some_and(|target| target != entry.number());
+    let target = input.provenance.rollback().and(input.provenance.source.rollback_to).and_then(|it| index.get(it));
+    let owed = index.current().into_iter().chain(target).flat_map(|entry| &entry.owed);
+    let mut owed = BTreeSet::from_iter(owed.filter(|digest| now.has_hook(digest)).cloned());
+    let is_other = |entry: &IndexEntry| target.is_some_and(|target| target.place() != entry.place());
     let must_be_new = index.current().is_some_and(|current| !current.is_good() || is_other(current));
     let Some((current, then)) = index.current().and_then(|current| Some((current, current.digests.as_ref()?))) else {
         return (if must_be_new { Novelty::New } else { Novelty::Unknown }, owed);
@@ -102,7 +125,7 @@ async fn compare(observer: &impl Observer, changes: &ChangeSet, history: &Histor
     changed.extend(secrets.upgrade_hooks);
     let hooks_differ = !changed.is_empty() || (!is_same_chart && (now.hooks != then.hooks || secrets.other_hooks));
     let is_new = must_be_new || now.objects != then.objects || secrets.objects || secrets.values || hooks_differ;
-    // A rollback brings back hooks that have had their run.
+    // A rollback brings back hooks that have had their run, or that its target owes.
     owed.extend(changed.into_iter().filter(|_| target.is_none()));
     (if is_new { Novelty::New } else { Novelty::Same(secrets.uncompared) }, owed)
 }

@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::baseline;
+use super::{baseline, values};
 use crate::{
     fields::manager,
     manifest::{ChartValues, Provenance},
@@ -55,10 +55,26 @@ impl<'a> RevisionContent<'a> {
         let Provenance { values, looked_up, .. } = &self.changes.intent.input.provenance;
         let quoted = |secrets: &Plaintexts| secret::leaves(&values.given, |_, value| secrets.quote(value));
         let foreign = self.foreign.iter().flat_map(|(_, secrets)| quoted(secrets));
-        let withheld = Vec::from_iter(BTreeSet::from_iter(foreign.chain(values.withheld.clone())));
+        let withheld =
+            Vec::from_iter(BTreeSet::from_iter(foreign.chain(self.maybe_foreign()).chain(values.withheld.clone())));
         let looked_up = quoted(&Plaintexts::new(looked_up.iter().map(|(_, value)| value.clone())));
         let secret = Vec::from_iter(BTreeSet::from_iter(looked_up.into_iter().chain(values.secret.clone())));
         ChartValues { given: secret::mask(&values.given, &withheld, None), withheld, secret, ..values.clone() }
+    }
+
+    /// The JSON pointers of the chart's values that may have gone into a Secret of another namespace in any form.
+    fn maybe_foreign(&self) -> Vec<String> {
+        let input = &self.changes.intent.input;
+        let (given, all) = (&input.provenance.values.given, input.objects.iter().chain(&input.dormant));
+        let (foreign, own): (Vec<_>, Vec<_>) =
+            all.partition(|it| it.reference.group_kind.is_secret() && it.reference.namespace.as_deref() != self.home);
+        if foreign.iter().all(|it| secret::values(&it.body).is_empty()) || input.provenance.values.is_empty() {
+            return Vec::new();
+        }
+        let own_secrets = Plaintexts::new(digest::secret_values(input, |namespace| namespace == self.home));
+        let mut pointers = values::not_shown(given, own.iter().map(|it| &it.body));
+        pointers.retain(|pointer| given.pointer(pointer).is_some_and(|value| !own_secrets.quote(value)));
+        pointers
     }
 
     /// The values of other namespaces' Secrets that `manifest` quotes.

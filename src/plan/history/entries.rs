@@ -29,15 +29,16 @@ pub(crate) fn number(changes: &ChangeSet, index: &HistoryIndex) -> u32 {
 /// The index while `changes` are carried out. With a `signature` they make a revision.
 pub(crate) fn begin(changes: &ChangeSet, history: &HistoryPlan, signature: Option<Signature>) -> HistoryIndex {
     let (mut index, input) = (history.index.clone(), &changes.intent.input);
-    if !matches!(history.novelty, Novelty::None) {
-        let runs = changes.hooks.runs.iter().filter_map(|run| run.step.desired.hook.as_ref());
-        let due = runs.map(|hook| hook.digest.clone()).filter(|digest| history.digests.has_hook(digest));
-        let is_plain = changes.intent.options.hooks == Hooks::Plain;
-        index.owed = history.owed.iter().cloned().chain(due).filter(|_| !is_plain).collect();
-    }
+    let runs = changes.hooks.runs.iter().filter_map(|run| run.step.desired.hook.as_ref());
+    let due = runs.map(|hook| hook.digest.clone()).filter(|digest| history.digests.has_hook(digest));
+    let is_plain = changes.intent.options.hooks == Hooks::Plain;
+    let owed = history.owed.iter().cloned().chain(due).filter(|_| !is_plain).collect();
     let Some(Signature { user, time, chunks, baseline_chunks }) = signature else {
-        if history.rewrites_index && !matches!(history.novelty, Novelty::None) {
-            index.trim(history.keep);
+        if let Some(current) = index.current_mut().filter(|_| !matches!(history.novelty, Novelty::None)) {
+            current.owed = owed;
+            if history.rewrites_index {
+                index.trim(history.keep);
+            }
         }
         return index;
     };
@@ -61,10 +62,10 @@ pub(crate) fn begin(changes: &ChangeSet, history: &HistoryPlan, signature: Optio
     let staying = changes.stale.iter().filter(|stale| !stale.verdict.leaves_the_set()).map(|stale| &stale.live);
     let has_hooks = |lifecycle| {
         let mut hooks = input.objects.iter().chain(&input.dormant).filter_map(|it| Hook::of(&it.body).ok()?);
-        changes.intent.options.hooks != Hooks::Plain && hooks.any(|hook| hook.is_for(lifecycle))
+        !is_plain && hooks.any(|hook| hook.is_for(lifecycle))
     };
     let note = changes.note.as_ref().map(|note| note.text.clone());
-    let entry = IndexEntry {
+    let mut entry = IndexEntry {
         summary: Revision { note, source: input.provenance.source.clone(), stored: chunks.is_some(), ..summary },
         chunks,
         digests: Some(history.digests.clone()),
@@ -75,10 +76,27 @@ pub(crate) fn begin(changes: &ChangeSet, history: &HistoryPlan, signature: Optio
         has_values: !input.provenance.values.is_empty(),
         has_delete_hooks: has_hooks(Lifecycle::Delete),
         has_rollback_hooks: has_hooks(Lifecycle::Rollback),
+        has_test_hooks: has_hooks(Lifecycle::Test),
+        extends: BTreeSet::new(),
+        incomplete: input.provenance.is_incomplete,
+        owed,
+    };
+    entry.extends = match &input.provenance.recalled {
+        Some(recalled) => index.get(recalled.number).map(|it| it.extends.clone()).unwrap_or_default(),
+        None if history.is_partial && !input.is_chart => extended(&entry, &index),
+        None => BTreeSet::new(),
     };
     index.revisions.push(entry);
     index.trim(history.keep);
     index
+}
+
+/// The revisions that have what `entry` lacks of the release, since its input is only a part of that.
+fn extended(entry: &IndexEntry, index: &HistoryIndex) -> BTreeSet<u32> {
+    let parts: [fn(&IndexEntry) -> bool; 4] =
+        [|it| it.rendered.is_some(), |it| it.has_delete_hooks, |it| it.has_rollback_hooks, |it| it.has_test_hooks];
+    let holders = parts.into_iter().filter(|has| !has(entry)).filter_map(|has| index.holder(index.current()?, has));
+    holders.map(IndexEntry::number).collect()
 }
 
 /// How a run has ended.
@@ -91,11 +109,12 @@ pub(crate) struct Ending {
 
 /// Records the `ending` of a run that began from `history`, and made the revision `number`, if any.
 pub(crate) fn end(index: &mut HistoryIndex, history: &HistoryPlan, number: Option<u32>, ending: Ending) {
-    index.owed.retain(|digest| !ending.hooks.contains(digest));
+    // What a hook has done for a run that was undone is to be done again.
+    for entry in index.revisions.iter_mut().filter(|_| ending.outcome != RevisionOutcome::Reverted) {
+        entry.owed.retain(|digest| !ending.hooks.contains(digest));
+    }
     let Some(entry) = index.revisions.last_mut().filter(|entry| Some(entry.number()) == number) else { return };
     (entry.summary.outcome, entry.summary.counts) = (ending.outcome, ending.counts);
-    if ending.outcome == RevisionOutcome::Reverted {
-        index.owed.clone_from(&history.index.owed);
-    }
+
     index.trim(history.keep);
 }

@@ -8,3 +8,4 @@ pub(crate) mod compare;
 pub(crate) mod contents;
 pub(crate) mod entries;
 pub(crate) mod recall;
+pub(crate) mod values;

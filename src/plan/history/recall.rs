@@ -55,13 +55,18 @@ pub(crate) fn input(entry: &IndexEntry, stored: StoredRevision, lives: &HashMap<
         let values = header.values.given.pointer(pointer).map(secret::texts).unwrap_or_default();
         values.into_iter().for_each(|value| input.confidential.values.push(value));
     }
-    let recalled =
-        Recalled { options: header.options, left_alone: header.left_alone.into_iter().collect(), rollback: None };
+    let recalled = Recalled {
+        number: entry.number(),
+        options: header.options,
+        left_alone: header.left_alone.into_iter().collect(),
+        rollback: None,
+    };
     input.provenance = Provenance {
         source: RevisionSource { rollback_to: None, ..entry.summary.source.clone() },
         rendered: entry.rendered,
         values: header.values,
         digests: header.digests,
+        is_incomplete: entry.incomplete,
         recalled: Some(recalled),
         ..input.provenance
     };

@@ -67,12 +67,13 @@ pub(crate) fn secret_values(input: &PreparedInput, wanted: impl Fn(Option<&str>)
 }
 
 pub(super) fn of_input(input: &PreparedInput, intent: &Intent) -> Digests {
-    let Provenance { source, values, chart_digest, digests, .. } = &input.provenance;
+    let Provenance { source, values, chart_digest, beside_chart, digests, .. } = &input.provenance;
     if let Some(digests) = digests.as_ref().filter(|_| !intent.options.narrows()) {
         return digests.clone();
     }
     let all = Vec::from_iter(input.objects.iter().chain(&input.dormant));
     let (mut objects, mut hooks, mut digests) = (BTreeSet::new(), BTreeSet::new(), Digests::default());
+    let mut given_hooks = BTreeSet::new();
     for (desired, digest) in all.iter().zip(parallel::map(&all, |desired| of_object(desired))) {
         let Some(hook) = Hook::of(&desired.body).ok().flatten() else {
             objects.insert(digest);
@@ -83,6 +84,7 @@ pub(super) fn of_input(input: &PreparedInput, intent: &Intent) -> Digests {
         } else if hook.first_phase().is_some() {
             digests.install_hooks.insert(digest.clone());
         }
+        given_hooks.extend(beside_chart.contains(&*desired.origin.source).then(|| digest.clone()));
         hooks.insert(digest);
     }
     // What a chart looks up differs between an install and the next run, so only the input's own Secrets count.
@@ -94,7 +96,7 @@ pub(super) fn of_input(input: &PreparedInput, intent: &Intent) -> Digests {
     Digests {
         objects: short_digest(json!([objects, meaning]).to_string()),
         hooks: short_digest(json!([hooks, are_hooks && !hooks.is_empty()]).to_string()),
-        chart: chart_digest.clone(),
+        chart: chart_digest.clone().map(|files| files + &String::from_iter(given_hooks)).map(short_digest),
         ..digests
     }
 }

@@ -160,3 +160,26 @@ fn delete_needs_no_chart_and_does_without_one_that_cannot_be_rendered() {
         assert_eq!(ran(&s.with_helm(&format!("delete set --yes -o json {flags}")).ok()), ["backup-v1 pre-delete"]);
     }
 }
+
+#[test]
+fn a_run_that_changes_nothing_still_stores_the_values_that_the_history_lacks() {
+    let s = Sandbox::new("history-gap");
+    s.chart("shop", &[("templates/a.yaml", &app("{{ .Values.tag }}").to_string())]);
+    let apply = |flags: &str| s.with_helm(&format!("apply set --chart shop {flags}"));
+    s.with_helm("plan set --chart shop --out set.plan --set tag=v1,token=swordfish").ok();
+    s.plugin("apply set --plan set.plan").ok();
+    for _ in 0..2 {
+        apply("--set tag=v1,token=swordfish").ok().has("1 unchanged");
+    }
+    apply("--reuse-values").ok();
+    assert_eq!(outcomes(&s), "1 applied, 2 applied");
+
+    for index in [json!("{bad"), json!(r#"{"version": 2}"#), Value::Null] {
+        s.patch("secret/set.applyset", json!({"metadata": {"annotations": {INDEX: index}}}), "rig");
+        if index.is_null() {
+            apply("--set tag=v1").ok().has("1 unchanged");
+        }
+        apply("").fails(1).has("--reset-values");
+    }
+    assert_eq!(version(&s), "v1");
+}

@@ -104,6 +104,7 @@ fn test_runs_the_stored_test_hooks_and_shows_their_logs() {
         s.plugin("test set").via(&proxy).ok().has("job.batch/probe created (test hook)").has("| all is well");
     }
     s.plugin("diff set -f - --hooks").stdin(input("done")).ok();
+    s.plugin("status set --revision=current").ok();
     s.apply(input("failed")).arg("--hooks").ok();
     s.plugin("test set").via(&proxy).fails(1).has("exited with code 1").has("| all is well");
     assert_eq!(outcomes(&s), "1 applied, 2 applied");
@@ -143,4 +144,68 @@ fn a_delete_that_is_cut_off_never_starts_a_hook_whose_account_has_gone() {
         output
     });
     assert!(deaths >= 2 * 10, "{deaths}");
+}
+
+#[test]
+fn a_hook_that_never_succeeded_is_still_owed_after_a_rollback_to_its_revision() {
+    let (s, _kubelet) = cluster_with_pods("history-owed-back");
+    run(&s, [app(1), migration("1", "done")], "--hooks", 0);
+    run(&s, [app(2), migration("2", "done")], "--hooks=skip", 0);
+    s.plugin("rollback set --yes").ok();
+    s.plugin("rollback set 2 --yes").ok();
+    assert_eq!(run(&s, [app(2), migration("2", "done")], "--hooks", 0), ["migrate pre-upgrade"]);
+    s.plugin("rollback set 1 --yes").ok();
+    s.plugin("rollback set 2 --yes").ok();
+    assert!(run(&s, [app(2), migration("2", "done")], "--hooks", 0).is_empty());
+}
+
+#[test]
+fn a_failed_rollback_keeps_its_target_and_a_repeated_one_does_nothing() {
+    let (s, _kubelet) = cluster_with_pods("history-target");
+    for number in 1..=3 {
+        let down = tidy(task(&format!("down-{number}"), "failed"), "pre-rollback");
+        run(&s, [app(number), down], "--hooks --history=3", 0);
+    }
+    for flags in ["", "--atomic"] {
+        s.plugin(&format!("rollback set 1 --yes {flags}")).fails(1).has("down-3");
+    }
+    s.plugin("rollback set 1 --yes --hooks=skip").ok();
+    assert_eq!((super::version(&s), stored(&s).len()), ("1".into(), 3));
+
+    let s = Sandbox::new("history-twice");
+    (1..=2)
+        .for_each(|it| drop(run(&s, [app(it), tidy(configmap(&format!("down-{it}")), "pre-rollback")], "--hooks", 0)));
+    assert_eq!(ran(&s.plugin("rollback set 1 --yes -o json").ok()), ["down-2 pre-rollback"]);
+    let proxy = Proxy::recording(&s);
+    s.plugin("rollback set 1 --yes").via(&proxy).ok();
+    assert!(proxy.writes().is_empty(), "{:#?}", proxy.writes());
+    s.delete("configmap/app");
+    assert!(ran(&s.plugin("rollback set 1 --yes -o json").ok()).is_empty());
+    assert_eq!(outcomes(&s), "1 applied, 2 applied, 3 applied");
+}
+
+#[test]
+fn a_run_with_a_part_of_the_set_takes_no_hook_and_no_value_out_of_the_release() {
+    let s = Sandbox::new("history-partial");
+    let hooks = [hook(configmap("backup"), "pre-delete"), hook(configmap("probe"), "test")].map(|it| it.to_string());
+    s.chart("shop", &[("templates/a.yaml", &format!("{}{}", app("{{ .Values.tag }}"), hooks.concat()))]);
+    s.with_helm("apply set --chart shop --set tag=v1 --history=2").ok();
+    for number in 1..=3 {
+        s.apply(configmap("extra").set("/data/key", number.to_string())).arg("--prune=false").ok();
+    }
+    s.plugin("view set --values").ok().has("tag: v1");
+    s.with_helm("diff set --chart shop --reuse-values --prune=false").ok();
+    assert_eq!(ran(&s.plugin("test set -o json").ok()), ["probe test"]);
+    assert_eq!(ran(&s.plugin("delete set --yes -o json").ok()), ["backup pre-delete"]);
+}
+
+#[test]
+fn a_changed_hook_beside_a_chart_runs_right_after_the_install() {
+    let s = Sandbox::new("history-beside");
+    s.chart("shop", &[("templates/a.yaml", &app(1).to_string())]);
+    let apply = |key: &str| {
+        let notice = tidy(configmap("notice"), "pre-install,pre-upgrade").set("/data/key", key);
+        ran(&s.with_helm("apply set --chart shop -f - -o json").stdin(notice).ok())
+    };
+    assert_eq!([apply("1"), apply("1"), apply("2")].concat(), ["notice pre-install", "notice pre-upgrade"]);
 }

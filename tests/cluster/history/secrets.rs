@@ -58,3 +58,43 @@ fn the_index_says_nothing_of_a_secrets_values() {
     assert!(first.is_object() && first == digests("two"), "{first}");
     assert_eq!(outcomes(&s), "1 applied, 2 applied");
 }
+
+/// A Secret that has each of four values in another form.
+fn encoded(secret: Doc) -> String {
+    let forms = [
+        ("a", "{{ dict `a` .Values.a | toJson | b64enc }}"),
+        ("b", "{{ printf `u:%s` .Values.b | b64enc | b64enc }}"),
+        ("c", "{{ urlquery .Values.c | b64enc }}"),
+        ("d", "{{ sha256sum .Values.d | b64enc }}"),
+    ];
+    forms.iter().fold(secret, |secret, (key, form)| secret.set(&format!("/data/{key}"), *form)).to_string()
+}
+
+const ENCODED: &str = "--set a=first&<one,b=second-one,c=third/one@,d=fourth-one";
+
+#[test]
+fn a_value_is_withheld_in_whatever_form_such_a_secret_has_it() {
+    let (s, other) = (Sandbox::new("history-forms"), Sandbox::new("history-forms"));
+    let far = encoded(Doc::new("v1", "Secret", "far").ns(&other.ns));
+    s.chart("shop", &[("templates/a.yaml", &format!("{far}{}", app("{{ .Values.tag }}")))]);
+    s.with_helm(&format!("apply set --chart shop --set tag=v1 {ENCODED}")).ok();
+    s.plugin("view set --values --show-secrets").ok().has("tag: v1").lacks("one");
+}
+
+#[test]
+fn a_plan_without_a_key_has_no_such_value_and_its_revision_loses_none() {
+    let s = Sandbox::new("history-plan-forms");
+    let farewell = secret("farewell").annotate("helm.sh/hook", "pre-delete");
+    let near = encoded(Doc::new("v1", "Secret", "near"));
+    s.chart("shop", &[("templates/a.yaml", &format!("{near}{farewell}{}", app("{{ .Values.tag }}")))]);
+    s.with_helm(&format!("apply set --chart shop --set tag=v1 {ENCODED}")).ok();
+    s.plugin("view set --values").ok().lacks("first").lacks("second").lacks("third");
+
+    s.with_helm("plan set --chart shop --reuse-values --set tag=v2 --out set.plan").ok();
+    let file = std::fs::read_to_string(s.dir().join("set.plan")).unwrap();
+    assert!(!["first", "second-", "third", "fourth"].iter().any(|word| file.contains(word)), "{file}");
+    s.plugin("apply set --plan set.plan").ok();
+    s.with_helm("apply set --chart shop --reuse-values").ok().has("2 unchanged");
+    assert_eq!((version(&s), outcomes(&s)), ("v2".into(), "1 applied, 2 applied".into()));
+    s.plugin("delete set --yes").ok().has("secret/farewell created");
+}
