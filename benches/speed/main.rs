@@ -2,11 +2,12 @@
 
 mod bare;
 mod chart;
-mod link;
 mod options;
-mod plane;
 mod results;
 mod scenario;
+#[path = "../shared/mod.rs"]
+#[allow(dead_code, reason = "each harness uses a part")]
+mod shared;
 mod table;
 mod tool;
 mod workload;
@@ -17,8 +18,7 @@ use clap::Parser;
 
 use options::Options;
 use results::Measurement;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+use shared::{Result, link, plane};
 
 fn main() -> ExitCode {
     match run(&Options::parse()) {

@@ -47,7 +47,7 @@ type Outcome = (String, Vec<(Step, Cost)>);
 impl Trial {
     pub fn run(self, options: &Options) -> Result<Vec<Measurement>> {
         eprintln!("{self}");
-        let plane = Plane::start()?;
+        let plane = Plane::start(&["--no-controllers"])?;
         let runner = Runner::new(self.tool, options, &plane, self.link)?;
         let services = usize::from(options.services);
         let small = Workload::new(4);

@@ -30,3 +30,10 @@ help_if_asked() {
 sha256_of() {
     if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi <"$1" | cut -d' ' -f1
 }
+
+# build NAME CARGO_ARGS...: prints the path of the built program whose name starts so.
+build() {
+    cargo build --locked --manifest-path "${BASH_SOURCE[0]%/*}/../../Cargo.toml" \
+        --message-format json-render-diagnostics "${@:2}" |
+        sed -n "s|.*\"executable\":\"\([^\"]*/$1[^\"/]*\)\".*|\1|p"
+}

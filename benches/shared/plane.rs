@@ -14,7 +14,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::{Result, link::Link};
+use super::{Result, link::Link};
 
 pub struct Plane {
     dir: PathBuf,
@@ -40,10 +40,11 @@ fn token(dir: &Path, user: &str) -> Result<String> {
 }
 
 impl Plane {
-    pub fn start() -> Result<Self> {
+    /// `flags` are for `scripts/control-plane run`.
+    pub fn start(flags: &[&str]) -> Result<Self> {
         let dir = tempfile::Builder::new().prefix("applyset-bench-").tempdir()?.keep();
         let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/control-plane"));
-        command.arg("run").arg(&dir).args(["--remove", "--no-controllers", "--audit", "admin"]);
+        command.arg("run").arg(&dir).args(["--remove", "--audit", "admin"]).args(flags);
         let mut script = Script(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
         let mut line = String::new();
         BufReader::new(script.0.stdout.take().ok_or("no stdout")?).read_line(&mut line)?;
@@ -77,7 +78,22 @@ impl Plane {
 
     /// How many requests the admin has made. The server logs each before it handles it.
     pub fn requests(&self) -> Result<usize> {
-        Ok(fs::read_to_string(self.dir.join("audit.log"))?.lines().count())
+        Ok(self.audit_log()?.lines().count())
+    }
+
+    /// Those requests, one a line.
+    pub fn audit_log(&self) -> Result<String> {
+        Ok(fs::read_to_string(self.dir.join("audit.log"))?)
+    }
+
+    pub fn get(&self, path: &str) -> Result<Value> {
+        Ok(self.runtime.block_on(self.client.request(Request::get(path).body(Vec::new())?))?)
+    }
+
+    pub fn patch(&self, path: &str, patch: &Value) -> Result<()> {
+        let request = Request::patch(path).header("content-type", "application/merge-patch+json");
+        self.runtime.block_on(self.client.request_text(request.body(patch.to_string().into())?))?;
+        Ok(())
     }
 
     pub fn create(&self, collection: &str, objects: impl Iterator<Item = Value>) -> Result<()> {
@@ -90,7 +106,7 @@ impl Plane {
     }
 
     pub fn list(&self, path: &str) -> Result<Vec<Value>> {
-        let mut list: Value = self.runtime.block_on(self.client.request(Request::get(path).body(Vec::new())?))?;
+        let mut list = self.get(path)?;
         Ok(std::mem::take(list["items"].as_array_mut().ok_or("a list has no items")?))
     }
 

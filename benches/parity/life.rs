@@ -1,0 +1,147 @@
+//! One chart on one control plane, from its install to its end.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    fs::{self, File},
+    process::{Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+
+use crate::{
+    Chart, Options,
+    shared::{Result, link::Link, plane::Plane},
+    state::{self, Objects},
+};
+
+const NAMESPACE: &str = "parity";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tool {
+    Helm,
+    Plugin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    Install,
+    Rerun,
+    Upgrade,
+    SecondRerun,
+    Uninstall,
+}
+
+pub const STEPS: [Step; 5] = [Step::Install, Step::Rerun, Step::Upgrade, Step::SecondRerun, Step::Uninstall];
+
+/// What a step has done.
+pub struct Outcome {
+    /// The end of what the tool said, if it failed.
+    pub failure: Option<String>,
+    pub seconds: f64,
+    pub has_written: bool,
+    /// The Jobs and Pods of hooks, in the order in which they ran.
+    pub jobs: Vec<String>,
+    pub objects: Objects,
+}
+
+pub struct Life<'a> {
+    chart: &'a Chart,
+    options: &'a Options,
+    plane: Plane,
+    is_timed: bool,
+    /// The uids of the Jobs and Pods that have run.
+    ended: HashSet<String>,
+}
+
+impl<'a> Life<'a> {
+    pub fn start(chart: &'a Chart, options: &'a Options, is_timed: bool) -> Result<Self> {
+        let plane = Plane::start(if is_timed { &["--no-controllers"] } else { &[] })?;
+        plane.create("/api/v1/namespaces", [json!({"metadata": {"name": NAMESPACE}})].into_iter())?;
+        let link = if is_timed { Link::Distant } else { Link::Loopback };
+        fs::write(plane.dir().join("tool.kubeconfig"), plane.kubeconfig(link)?.1)?;
+        Ok(Self { chart, options, plane, is_timed, ended: HashSet::new() })
+    }
+
+    /// `first` installs, and `rest` takes all other steps.
+    pub fn live(mut self, first: Tool, rest: Tool) -> Result<Vec<Outcome>> {
+        let before = BTreeSet::from_iter(state::read(&self.plane)?.into_keys());
+        let mut outcomes = Vec::new();
+        for step in STEPS {
+            let tool = if step == Step::Install { first } else { rest };
+            let mut outcome = self.take(step, tool, first != rest && step == Step::Rerun)?;
+            outcome.objects = state::read(&self.plane)?;
+            outcome.objects.retain(|name, _| !before.contains(name));
+            outcomes.push(outcome);
+        }
+        Ok(outcomes)
+    }
+
+    fn command(&self, step: Step, tool: Tool, takes_over: bool) -> Result<Command> {
+        let (Chart { name, path, values, change }, home) = (self.chart, self.plane.dir());
+        let program = if tool == Tool::Helm { &self.options.helm } else { &self.options.binary };
+        let mut command = Command::new(program.canonicalize()?);
+        match (tool, step) {
+            (Tool::Helm, Step::Uninstall) => command.args(["uninstall", name]),
+            (Tool::Plugin, Step::Uninstall) => command.args(["delete", name, "--yes"]),
+            (Tool::Helm, _) => command.args(["upgrade", "--install", name]).arg(path),
+            (Tool::Plugin, _) => command.args(["apply", name, "--chart"]).arg(path),
+        };
+        let is_changed = matches!(step, Step::Upgrade | Step::SecondRerun);
+        let settings = values.iter().chain(change.iter().filter(|_| is_changed)).filter(|_| step != Step::Uninstall);
+        command.args(settings.map(|setting| format!("--set={setting}"))).args(["-n", NAMESPACE, "--timeout=60s"]);
+        command.args(takes_over.then_some("--adopt=all"));
+        command.args(self.is_timed.then_some(if tool == Tool::Helm { "--no-hooks" } else { "--hooks=skip" }));
+        command.env_clear().env("HOME", home).env("KUBECONFIG", home.join("tool.kubeconfig"));
+        command.env("PATH", self.options.helm.with_file_name("")).current_dir(home);
+        Ok(command)
+    }
+
+    /// The outcome has no objects yet.
+    pub fn take(&mut self, step: Step, tool: Tool, takes_over: bool) -> Result<Outcome> {
+        let (log, requests) = (self.plane.dir().join("tool.log"), self.plane.requests()?);
+        let (mut command, mut jobs) = (self.command(step, tool, takes_over)?, Vec::new());
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
+        let start = Instant::now();
+        let mut child = command.spawn()?;
+        while !self.is_timed && child.try_wait()?.is_none() {
+            jobs.extend(self.end_jobs()?);
+            thread::sleep(Duration::from_millis(100));
+        }
+        let (status, seconds) = (child.wait()?, start.elapsed().as_secs_f64());
+        jobs.extend(self.end_jobs()?);
+        let said = fs::read_to_string(log)?;
+        let last_lines = Vec::from_iter(said.lines().skip(said.lines().count().saturating_sub(3))).join(" | ");
+        let is_write = |line: &str| {
+            let request: Value = serde_json::from_str(line).unwrap_or_default();
+            ["create", "update", "patch", "delete"].iter().any(|verb| request["verb"] == *verb)
+                && request["requestURI"].as_str().is_some_and(|uri| !uri.contains("dryRun") && !uri.contains("reviews"))
+        };
+        let has_written = self.plane.audit_log()?.lines().skip(requests).any(is_write);
+        let failure = (!status.success()).then_some(last_lines);
+        Ok(Outcome { failure, seconds, has_written, jobs, objects: Objects::new() })
+    }
+
+    /// Lets each new Job and Pod succeed, and returns the names of those that are hooks.
+    fn end_jobs(&mut self) -> Result<Vec<String>> {
+        let time = "2030-01-01T00:00:00Z";
+        let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
+        let job = json!({"succeeded": 1, "startTime": time, "completionTime": time, "conditions": conditions});
+        let mut names = Vec::new();
+        for (api, plural, status) in
+            [("/apis/batch/v1", "jobs", job), ("/api/v1", "pods", json!({"phase": "Succeeded"}))]
+        {
+            for object in self.plane.list(&format!("{api}/{plural}"))? {
+                let [uid, namespace, name] =
+                    ["uid", "namespace", "name"].map(|key| state::text(&object["metadata"][key]));
+                if self.ended.insert(uid.into()) {
+                    let path = format!("{api}/namespaces/{namespace}/{plural}/{name}/status");
+                    self.plane.patch(&path, &json!({"status": status}))?;
+                    names.extend(state::is_hook(&object).then(|| state::without_number(name).into()));
+                }
+            }
+        }
+        Ok(names)
+    }
+}
