@@ -14,7 +14,6 @@ use kubectl_applyset::{
 use super::{
     connection::{ConnectionArgs, parse_duration},
     printer::Format,
-    sources::Sources,
     usage_error,
 };
 
@@ -186,17 +185,11 @@ impl DeletionArgs {
 
 #[derive(Args)]
 pub struct HooksArg {
-    /// What to do with the hooks of Helm and Argo CD. Alone it means run: in their phases, if something changes. plain
-    /// applies them as ordinary objects, and ignores waves [default: run with --chart, otherwise plain]
+    /// What to do with hooks and waves. run: hooks run in their phases, if something changes. helm: the same, for Helm's
+    /// keys alone. plain: they are ordinary objects [default: run; helm for a chart; for a revision, as in its run]
     #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true, default_missing_value = "run")]
     #[arg(value_parser = terse_enum::<Hooks>())]
     pub hooks: Option<Hooks>,
-}
-
-impl HooksArg {
-    pub fn get(&self, sources: &Sources) -> Hooks {
-        self.hooks.unwrap_or(sources.default_hooks())
-    }
 }
 
 #[derive(Args)]

@@ -8,7 +8,7 @@ use kubectl_applyset::source::{Chart, ChartOptions};
 #[derive(Args, Clone)]
 #[command(about = None, long_about = None)]
 pub struct ChartArgs {
-    /// A Helm chart: a folder, an archive, REPO/NAME or a URL. Your helm renders it, with the set's name for a release
+    /// A Helm chart: a folder, an archive, REPO/NAME or a URL. Your helm renders it
     #[arg(long, group = "source", help_heading = "Chart", value_name = "CHART", value_hint = ValueHint::AnyPath)]
     pub chart: Option<PathBuf>,
     /// The version to take from a repository [default: the latest]
@@ -44,12 +44,26 @@ pub struct ChartArgs {
     /// Go back to the chart's defaults if no values are given
     #[arg(long, requires = "chart", help_heading = "Chart", conflicts_with = "reuse_values")]
     reset_values: bool,
+    /// Leave out the chart's crds/
+    #[arg(long, requires = "chart", help_heading = "Chart")]
+    skip_crds: bool,
+    /// The name that the templates see. The set remembers it [default: the set's name]
+    #[arg(long, requires = "chart", help_heading = "Chart", value_name = "NAME")]
+    release_name: Option<String>,
+    /// Pass a flag for fetching or rendering to helm, as in --helm-flag=--verify. Can be repeated
+    #[arg(long, requires = "chart", help_heading = "Chart", value_name = "FLAG", allow_hyphen_values = true)]
+    helm_flag: Vec<String>,
 }
 
 impl ChartArgs {
     pub fn reads_stdin(&self) -> bool {
         let mut files = self.set_file.iter().flat_map(|setting| setting.split(','));
         self.values.contains(&"-".into()) || files.any(|part| part.ends_with("=-"))
+    }
+
+    /// Whether it has to be downloaded.
+    pub fn is_remote(&self) -> bool {
+        self.repo.is_some() || self.chart.as_ref().is_some_and(|chart| !chart.exists())
     }
 
     pub fn to_chart(&self) -> Option<Chart> {
@@ -64,6 +78,8 @@ impl ChartArgs {
         options.set_json = args.set_json;
         options.set_file = args.set_file;
         (options.reuse_values, options.reset_values) = (args.reuse_values, args.reset_values);
+        (options.skip_crds, options.release_name) = (args.skip_crds, args.release_name);
+        options.helm_flags = args.helm_flag;
         Some(Chart::new(args.chart?, options))
     }
 }

@@ -9,10 +9,12 @@ use std::{
 use kubectl_applyset::CancellationToken;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-use super::{Exit, commands::root::Cli, complete, console, kubectl_flags, runtime, usage_error};
+use super::{Exit, commands::root::Cli, complete, console, kubectl_flags, kustomize, runtime, usage_error};
 
 pub fn main() -> ExitCode {
-    if complete::answer() {
+    if let Some(exit) = kustomize::stand_in_for_helm() {
+        return exit;
+    } else if complete::answer() {
         return ExitCode::SUCCESS;
     }
     let cli = kubectl_flags::parse::<Cli>(std::env::args_os()).unwrap_or_else(|error| {
@@ -42,7 +44,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(if console::lost_output() { on_error } else { exit } as u8)
 }
 
-/// The first Ctrl-C or SIGTERM stops the run cleanly. A second ends the process, and the lock then expires.
+/// The first Ctrl-C, SIGTERM or SIGHUP stops the run cleanly. A second ends the process, and the lock then expires.
 fn stop_on_signals(runtime: &tokio::runtime::Runtime, token: &CancellationToken, exit: Exit) {
     /// `timeout` and some CI runners signal the process and then its group, which counts as one signal.
     const SAME_REQUEST: Duration = Duration::from_millis(500);
@@ -50,7 +52,8 @@ fn stop_on_signals(runtime: &tokio::runtime::Runtime, token: &CancellationToken,
     #[cfg(unix)]
     let listeners = {
         use tokio::signal::unix::{SignalKind, signal};
-        [signal(SignalKind::interrupt()), signal(SignalKind::terminate())]
+        let hangup = (!outlives_terminal()).then(SignalKind::hangup);
+        [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup).map(signal)
     };
     #[cfg(windows)]
     let listeners = [tokio::signal::windows::ctrl_c()];
@@ -65,4 +68,13 @@ fn stop_on_signals(runtime: &tokio::runtime::Runtime, token: &CancellationToken,
             }
         });
     }
+}
+
+/// Whether SIGHUP is to be ignored, as under `nohup`. Only Linux tells. Elsewhere the sign is that `nohup` redirects
+/// the output.
+#[cfg(unix)]
+fn outlives_terminal() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.map_or(!std::io::IsTerminal::is_terminal(&std::io::stderr()), |signals| signals & 1 == 1)
 }

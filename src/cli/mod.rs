@@ -11,6 +11,7 @@ mod console;
 pub mod entry;
 mod flags;
 mod kubectl_flags;
+mod kustomize;
 mod plan_file;
 mod printer;
 mod progress;

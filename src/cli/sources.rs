@@ -1,9 +1,7 @@
 //! Where manifests come from: files, folders, stdin, URLs, kustomize, charts and revisions.
 
 use std::{
-    io::{self, BufRead, BufReader, Read},
     path::{Path, PathBuf},
-    process::{Command, ExitStatus, Stdio},
     sync::Arc,
     time::Duration,
 };
@@ -11,14 +9,14 @@ use std::{
 use clap::{Args, ValueHint, builder::BoolishValueParser};
 use futures::{FutureExt, future::LocalBoxFuture};
 use kubectl_applyset::{
-    Engine, Error, Hooks, RevisionRef, SetRef,
+    Engine, Error, RevisionRef, SetRef,
     manifest::{Input, Walk},
     source::{Chart, without_credentials},
 };
 use tokio::task::JoinHandle;
 use ureq::tls::{RootCerts, TlsConfig};
 
-use super::{chart::ChartArgs, usage_error};
+use super::{args::Global, chart::ChartArgs, kustomize, usage_error};
 
 #[derive(Args, Clone)]
 #[command(group = clap::ArgGroup::new("source").multiple(true))]
@@ -33,6 +31,9 @@ pub struct Sources {
     /// Read the output of `kubectl kustomize DIR`
     #[arg(long, short, group = "source", value_name = "DIR", value_hint = ValueHint::DirPath)]
     kustomize: Vec<PathBuf>,
+    /// Let kustomize render its helmCharts, with your helm
+    #[arg(long, requires = "kustomize")]
+    enable_helm: bool,
     /// A revision of the set's history: its number, or current
     #[arg(long, group = "source", value_name = "N|current", conflicts_with_all = ["filename", "kustomize", "chart"])]
     pub revision: Option<RevisionRef>,
@@ -73,17 +74,20 @@ impl Sources {
         !self.filename.is_empty() || !self.kustomize.is_empty() || self.chart.chart.is_some() || self.revision.is_some()
     }
 
-    /// What to do with hooks, if the user has not said.
-    pub fn default_hooks(&self) -> Hooks {
-        if self.chart.chart.is_some() { Hooks::Run } else { Hooks::Plain }
-    }
-
     /// Starts reading in the background, so that it overlaps connecting and discovery.
-    pub fn start(&self) -> Reading {
+    pub fn start(&self, global: &Global) -> Reading {
         if !self.are_given() {
             usage_error("name the manifests with --filename (-f), --kustomize (-k), --chart or --revision").exit();
         } else if self.filename.contains(&"-".into()) && self.chart.reads_stdin() {
             usage_error("stdin cannot be both manifests and values; put one of them in a file").exit();
+        } else if self.chart.is_remote()
+            && (global.connection.username.is_some() || global.connection.password.is_some())
+        {
+            usage_error(
+                "--username and --password would go to the cluster; for the chart's repository, write \
+                 --helm-flag=--username=NAME --helm-flag=--password=TEXT",
+            )
+            .exit();
         }
         let (sources, chart) = (self.clone(), self.chart.to_chart());
         if let Some(chart) = chart.clone() {
@@ -110,7 +114,7 @@ impl Sources {
                 }
             }
         }
-        self.kustomize.iter().for_each(|folder| kustomize(folder, &mut input));
+        self.kustomize.iter().for_each(|folder| kustomize::read(folder, self.enable_helm, &mut input));
         input
     }
 }
@@ -152,57 +156,4 @@ fn download(url: &str, input: &mut Input) {
         Err(ureq::Error::BadUri(_)) => input.add_problem(&name, "it is not a valid URL", "check its spelling"),
         Err(error) => input.add_problem(&name, format!("cannot download it: {error}"), "check the URL and the network"),
     };
-}
-
-/// After these words, kustomize's errors quote values or whole objects.
-const QUOTATIONS: [&str; 6] = ["literal sources", "env source files", "unknown anchor", "ID conflict", "{\"", "map["];
-
-/// `docs/input.md` states this limit.
-const KUSTOMIZE_STDERR_MIB: usize = 1;
-
-fn kustomize(folder: &Path, input: &mut Input) {
-    let name = format!("kustomize {}", folder.display());
-    let (cause, next_step) = match run_kustomize(folder, &name, input) {
-        Err(error) => (format!("cannot run kubectl: {error}"), "put kubectl on the PATH"),
-        Ok((_, stderr)) if stderr.len() > KUSTOMIZE_STDERR_MIB << 20 => (
-            format!("it printed more than the limit of {KUSTOMIZE_STDERR_MIB} MiB on stderr"),
-            "run `kubectl kustomize` on it to see why",
-        ),
-        Ok((status, stderr)) if status.success() => return stderr.lines().for_each(super::console::warning),
-        Ok((status, stderr)) => {
-            let message = stderr.trim().trim_start_matches("error: ");
-            match QUOTATIONS.iter().filter_map(|start| Some(message.find(start)? + start.len())).min() {
-                Some(end) => (
-                    format!("{} ***", &message[..end]),
-                    "run `kubectl kustomize` on it for the rest of the message, which may quote a Secret",
-                ),
-                None if message.is_empty() => (format!("it ended with {status}"), "correct the kustomization"),
-                None => (message.into(), "correct the kustomization"),
-            }
-        }
-    };
-    input.add_problem(&name, cause, next_step);
-}
-
-/// Streams kustomize's stdout into `input`, and returns its stderr. Each pipe is closed at its size limit.
-fn run_kustomize(folder: &Path, name: &str, input: &mut Input) -> io::Result<(ExitStatus, String)> {
-    let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
-    let mut child = Command::new(super::kubectl())
-        .args(["kustomize", "--"])
-        .arg(folder)
-        .stdin(Stdio::null())
-        .stdout(stdout_end)
-        .stderr(stderr_end)
-        .spawn()?;
-    let stderr = std::thread::spawn(move || {
-        let mut bytes = Vec::new();
-        stderr.take(((KUSTOMIZE_STDERR_MIB << 20) + 1) as u64).read_to_end(&mut bytes).map(|_| bytes)
-    });
-    let mut stdout = BufReader::new(stdout);
-    // A failed kustomize prints nothing, which needs no warning about an empty source beside its error.
-    if !stdout.fill_buf()?.is_empty() || child.wait()?.success() {
-        input.add_reader(name, stdout);
-    }
-    let stderr = stderr.join().unwrap_or(Ok(Vec::new()))?;
-    Ok((child.wait()?, String::from_utf8_lossy(&stderr).into_owned()))
 }

@@ -21,6 +21,7 @@ use crate::{
     plan::{
         history::recall,
         input::{
+            hooked,
             kinds::{Kinds, declared_kinds, kind_of},
             prepare::prepare,
         },
@@ -63,6 +64,9 @@ pub(super) async fn open_input(
     if let Some(recalled) = &input.provenance.recalled {
         options = recall::options(options, &recalled.options);
         recalled.options.field_manager.iter().for_each(|manager| drop(call.stored_manager.set(manager.clone())));
+    }
+    if saved.is_none() {
+        hooked::settle(&mut options, &input.provenance);
     }
     call.masker().learn_values(input.confidential.values.clone());
     let (notes, Opened { catalog, target, live }) = (input.confidential.notes.clone(), &opened);

@@ -11,7 +11,7 @@ use crate::{
     observe::{self, observer::ClusterObserver, parent::Opened, snapshot},
     options::{DryRun, PlanOptions, Policy, RunOptions},
     plan::{
-        input::{kinds::Kinds, prepare::prepare_hooks},
+        input::{hooked, kinds::Kinds, prepare::prepare_hooks},
         parent::{check_record, existing},
     },
     report::{Error, ErrorKind, Event, Recorder, Report},
@@ -118,6 +118,7 @@ impl<'a> Call<'a> {
             options.validation = recalled.options.validate;
             recalled.options.field_manager.iter().for_each(|manager| drop(self.stored_manager.set(manager.clone())));
         }
+        hooked::settle(&mut options, &input.provenance);
         self.masker().learn_values(input.confidential.values.clone());
         input.warnings().iter().for_each(|warning| self.cluster.recorder().warn(warning));
         let namespace = self.namespace_of(set)?.into();

@@ -2,22 +2,21 @@
 
 use futures::{FutureExt, future::BoxFuture};
 
-use super::{Engine, apply::NEXT_REVISION, call::Call, revision::OpenedHistory};
+use super::{Engine, apply::NEXT_REVISION, call::Call, occasion::occasion, revision::OpenedHistory};
 use crate::{
     manifest::{ChartValues, Input, Origin, Problem},
     model::{Hint, OptionNames},
     report::{Error, ErrorKind},
-    source::{Chart, ProxyTarget},
+    source::{Chart, ProxyTarget, Release},
     spec::{ReleaseContext, RevisionRef, SetRef},
 };
 
-/// The most renderings for one run, if other runs keep changing the set.
+/// The most renderings for one run while the parent keeps changing, and no other run makes a revision.
 const MAX_RENDERINGS: usize = 5;
 
 impl Chart {
-    /// Renders the chart under [`SetRef::release_name`], and gives the result to `verb`: a call of
-    /// [`Engine::apply`], [`diff`](Engine::diff) or [`plan`](Engine::plan). If another run changes the set in between,
-    /// this starts over, five times at most. A chart that uses `Release.Revision` is rendered at the current number
+    /// Renders the chart, and gives the result to `verb`: a call of [`Engine::apply`], [`diff`](Engine::diff) or
+    /// [`plan`](Engine::plan). If another run changes the set in between, this starts over. A chart that uses `Release.Revision` is rendered at the current number
     /// first, and again at the next if that changes anything.
     ///
     /// `manifests` are applied beside the chart, and its templates see their CRDs. `verb` gets a future, so that the
@@ -35,15 +34,25 @@ impl Chart {
         mut verb: impl FnMut(BoxFuture<'a, Input>) -> F,
     ) -> Result<T, Error> {
         let manifests = manifests.into_future().shared();
-        let (mut renderings, mut makes_revision) = (0, false);
+        let (mut renderings, mut makes_revision, mut last_revision) = (0, false, None);
         loop {
+            let (call, manifests) = (Call::new(engine), manifests.clone());
+            let mut context = occasion(&call, set, self.options().release_name.as_deref()).await?;
             let upstream = ProxyTarget {
                 client: engine.client.clone(),
                 server: engine.server.clone().unwrap_or_default(),
-                namespace: Call::new(engine).namespace_of(set)?.into(),
+                release: Release {
+                    name: context.release_name.as_deref().unwrap_or(set.release_name()).into(),
+                    namespace: call.namespace_of(set)?.into(),
+                    set: context.set.clone(),
+                },
                 request_timeout: engine.request_timeout,
             };
-            let (mut context, manifests) = (engine.occasion(set).await?, manifests.clone());
+            // A run that has lost its turn to another waits on, however many those are.
+            let last = context.index.as_ref().ok().and_then(|index| Some(index.last()?.number()));
+            if std::mem::replace(&mut last_revision, last) != last {
+                renderings = 0;
+            }
             if let Some(next) = context.next.take_if(|_| makes_revision) {
                 context.rendered.revision = next;
             }
@@ -58,7 +67,7 @@ impl Chart {
                         format!("give all values, with {}", names.of(Hint::ResetValues)),
                     )),
                     (Ok(_), Some(_)) if !self.is_given_values() => {}
-                    (Ok(stored), _) => self.add_to(&mut input, set.release_name(), &context, upstream, stored).await,
+                    (Ok(stored), _) => self.add_to(&mut input, &context, upstream, stored).await,
                 }
                 let has_no_values = input.problems.is_empty() && input.provenance.values.is_empty();
                 input.problems.extend(refusal.filter(|_| has_no_values));

@@ -45,8 +45,7 @@ async fn carry_out(call: &Call<'_>, set: &SetRef, given: Option<Input>, options:
         Some(given) => Some(given),
         None => stored_hooks(call, opened, options).await?,
     };
-    let hooks =
-        if input.is_some() || options.hooks.is_some_and(|it| it != Hooks::Plain) { Hooks::Run } else { Hooks::Plain };
+    let hooks = options.hooks.unwrap_or_default();
     let allow = [&options.allow[..], &[Allow { guard: Guard::Data, object: None }]].concat();
     let options = PlanOptions { deletion: options.deletion, allow, hooks, wait: Wait::All, ..PlanOptions::default() };
     let intent = &call.intent_of_hooks(set, opened, input.unwrap_or_default(), Lifecycle::Delete, options)?;

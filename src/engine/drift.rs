@@ -10,7 +10,7 @@ use crate::{
     model::{Decision, Hook, Ownership, Stale, Verdict, WriteFailure},
     object::{Failure, ObjectRef},
     options::{Adopt, DryRun, Guard, Hooks, IgnoredField, PlanOptions, Policy, RunOptions},
-    plan::{apply::local, diff::Differ},
+    plan::{apply::local, diff::Differ, prune::guards},
     report::{Error, ErrorKind},
     spec::SetRef,
 };
@@ -92,6 +92,8 @@ pub(super) async fn drift(
                     found.push(Drift { object, state: DriftState::Drifted, lines });
                 }
             }
+            // An apply leaves it alone.
+            Decision::Apply(patch) if step.desired.is_from_crds && patch.live.is_some() => {}
             Decision::Apply(_) => found.push(Drift { object, state: DriftState::Missing, lines: Vec::new() }),
             _ => {}
         }
@@ -101,7 +103,7 @@ pub(super) async fn drift(
             Verdict::Leave(reason) if reason.guard == Guard::Skip => false,
             // A test or a rollback has left it.
             Verdict::Ignore if Hook::marks(&stale.live) => false,
-            _ => set.has_member(&stale.live),
+            _ => set.has_member(&stale.live) && guards::made_once(&stale.live, &changes.intent).is_none(),
         }
     };
     let stale = BTreeSet::from_iter(changes.stale.iter().filter(is_stale).map(|stale| stale.live.reference.clone()));

@@ -12,7 +12,8 @@ use crate::{
     spec::{Deploy, HistoryIndex, ReleaseContext, SetRef},
 };
 
-pub(super) async fn occasion(call: &Call<'_>, set: &SetRef) -> Result<ReleaseContext, Error> {
+/// `release` is the name that the user has given to the release, if any.
+pub(super) async fn occasion(call: &Call<'_>, set: &SetRef, release: Option<&str>) -> Result<ReleaseContext, Error> {
     let namespace = call.namespace_of(set)?;
     let parent = observe::parent::peek(&call.cluster, set, namespace).await?;
     let has_index =
@@ -21,13 +22,16 @@ pub(super) async fn occasion(call: &Call<'_>, set: &SetRef) -> Result<ReleaseCon
         Some(Deploy::Install) if !has_index && has_ordinary_members(call, set).await? => (Deploy::Upgrade, None),
         Some(deploy) => (deploy, None),
         // To take over a release that Helm has installed is an upgrade of it.
-        None => match helm_revision(call, set, namespace).await? {
+        None => match helm_revision(call, release.unwrap_or(set.release_name()), namespace).await? {
             Some(revision) => (Deploy::Upgrade, Some(revision)),
             None => (Deploy::Install, None),
         },
     };
     let mut context = ReleaseContext::new(deploy, parent.as_deref());
     context.rendered.revision = helm_revision.unwrap_or(context.rendered.revision);
+    if let Some(release) = release {
+        context.release_name = (release != set.release_name()).then(|| release.into());
+    }
     Ok(context)
 }
 
@@ -39,16 +43,15 @@ async fn has_ordinary_members(call: &Call<'_>, set: &SetRef) -> Result<bool, Err
     Ok(snapshot.labelled.iter().any(|live| intent.set.has_member(live) && is_ordinary(live)))
 }
 
-/// The latest revision that Helm has deployed under the set's name.
-async fn helm_revision(call: &Call<'_>, set: &SetRef, namespace: &str) -> Result<Option<u32>, Error> {
+/// The latest revision that Helm has deployed of `release`.
+async fn helm_revision(call: &Call<'_>, release: &str, namespace: &str) -> Result<Option<u32>, Error> {
     let records = Query::new(
         &Resource::secrets(),
         Some(namespace),
         "owner=helm,status in (deployed,superseded)",
         Detail::Metadata,
     );
-    match call.cluster.list_some(&records, usize::MAX, |record| record.label("name") == Some(set.release_name())).await
-    {
+    match call.cluster.list_some(&records, usize::MAX, |record| record.label("name") == Some(release)).await {
         Ok(found) => {
             let number =
                 |record: &Arc<Live>| record.label("version")?.parse().ok().filter(|it| (1..1 << 30).contains(it));

@@ -41,7 +41,7 @@ pub(super) async fn plan(
     let current =
         changes.history.as_ref().and_then(|it| it.index.current()?.chunks).filter(|_| revision.is_incomplete());
     if let Some(chunks) = current
-        && let Some(stored) = read(engine, set, chunks).await
+        && let Some(stored) = Box::pin(read(engine, set, chunks)).await
     {
         revision.refer_to(&whole, chunks, &stored);
     }
@@ -94,7 +94,7 @@ pub(super) async fn apply(
     let call = Call { approval: Some(Arc::new(saved.approval())), ..Call::with(&engine, run, policy) };
     let input = async {
         let earlier = match saved.revision.refers_to().filter(|_| saved.whole_revision.is_none()) {
-            Some(chunks) => read(&engine, set, chunks).await,
+            Some(chunks) => Box::pin(read(&engine, set, chunks)).await,
             None => None,
         };
         saved.input(earlier.as_ref())

@@ -65,7 +65,7 @@ pub(super) async fn status(call: &Call<'_>, set: &SetRef, options: &StatusOption
     // What a member has taken from Secrets, its controller may repeat.
     let awaited = |live: &Arc<Live>| {
         let secrets = secrecy.taken_by(live);
-        Awaited { live: live.clone(), secrets, is_changed: false, may_recover: false, is_hook: false }
+        Awaited { live: live.clone(), secrets, is_changed: false, may_recover: false, is_hook: false, must_end: false }
     };
     if options.wait.is_some() {
         let counted = lives.iter().filter(|live| !live.is_marked(keys::SKIP_WAITING, "true"));

@@ -6,7 +6,7 @@ use super::{Engine, call::Call, revision::OpenedHistory, transaction::transact};
 use crate::{
     model::Lifecycle,
     object::Live,
-    options::{Hooks, PlanOptions, Policy, RunOptions, TestOptions, Wait},
+    options::{PlanOptions, Policy, RunOptions, TestOptions, Wait},
     plan::planner,
     report::{Error, Report},
     spec::{RevisionRef, SetRef},
@@ -26,7 +26,7 @@ async fn carry_out(call: &Call<'_>, set: &SetRef) -> Result<(), Error> {
     let history = OpenedHistory::of(call.open_existing(set).await?)?;
     let which = history.holder(RevisionRef::Current, |it| it.has_test_hooks)?;
     let (input, opened) = (history.input(call, which).await?, &history.opened);
-    let options = PlanOptions { hooks: Hooks::Run, wait: Wait::All, ..PlanOptions::default() };
+    let options = PlanOptions { wait: Wait::All, ..PlanOptions::default() };
     let intent = &call.intent_of_hooks(set, opened, input, Lifecycle::Test, options)?;
     let plan = |parent: Option<Arc<Live>>| async move {
         let (intent, snapshot) = call.observe_existing(opened, parent, intent).await?;

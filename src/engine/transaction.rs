@@ -122,6 +122,8 @@ async fn under_lock<F: Future<Output = Result<ChangeSet, Error>>>(
     let mut lock_first = parent.as_ref().is_some_and(|parent| parent.annotation(keys::LOCK).is_some());
     for _ in 0..ROUNDS {
         if lock_first {
+            // To lock in vain would outdate the renderings of the other runs that wait.
+            check_rendering(call, target, parent.as_deref(), None)?;
             *lock = queue.lock(parent).await?;
             parent = lock.as_ref().map(|lock| lock.taken_on.clone());
         }

@@ -50,8 +50,10 @@ pub(super) async fn apply(x: &Execution<'_>, id: Id, task: ApplyTask, upstream: 
     let (planned, intent) = (x.changes.step(task.step), &x.changes.intent);
     let mut sending = Sending { step: Cow::Borrowed(planned), tries: Tries::default(), sent: None, is_deleted: false };
     let (result, state) = match &upstream {
-        Ok(upstream) if planned.patch().is_some() || prelude(planned, upstream, &intent.set) != Prelude::Nothing => {
-            let sent = send(x, &mut sending, upstream, task.needs_reply).boxed().await;
+        Ok(upstream)
+            if planned.patch().is_some() || prelude(planned, task, upstream, &intent.set) != Prelude::Nothing =>
+        {
+            let sent = send(x, &mut sending, upstream, task).boxed().await;
             finish(x, id, task, &sending, sent)
         }
         _ => outcome::unsent(planned, upstream.as_ref().err(), &intent.names),
@@ -75,7 +77,10 @@ fn finish(
 ) -> Ended {
     let (planned, step, intent) = (x.changes.step(task.step), &*sending.step, &x.changes.intent);
     let applied = sent.as_ref().ok().and_then(Option::as_ref);
-    if let Some(patch) = sending.sent.clone().filter(|_| applied.is_none_or(|it| it.outcome != Outcome::Unchanged)) {
+    // To put right what a hook has done is nothing to undo.
+    let is_repair = task.follows_hooks && planned.patch().is_none();
+    let has_changed = !is_repair && applied.is_none_or(|it| it.outcome != Outcome::Unchanged);
+    if let Some(patch) = sending.sent.clone().filter(|_| has_changed) {
         let after = applied.and_then(|applied| applied.live.clone());
         x.journal().writes.insert(id, LoggedWrite { patch, after, is_recreated: sending.is_deleted });
     }
@@ -122,7 +127,7 @@ async fn send(
     x: &Execution<'_>,
     sending: &mut Sending<'_>,
     upstream: &Upstream,
-    needs_reply: bool,
+    task: ApplyTask,
 ) -> Result<Option<Applied>, WriteFailure> {
     let (Sending { step, tries, sent, is_deleted }, intent) = (sending, &x.changes.intent);
     let decide_again = |step: &Step, seen, tries: &Tries| {
@@ -130,10 +135,20 @@ async fn send(
         policy::hold(&mut next, intent);
         Cow::Owned(next)
     };
-    let seen = match prelude(step, upstream, &intent.set) {
+    let seen = match prelude(step, task, upstream, &intent.set) {
         Prelude::Nothing => None,
         Prelude::Emptied => Some(Lookup::Absent),
         Prelude::Object if !x.writer.is_dry_run() => Some(look(x, step).await?),
+        Prelude::Hooks => {
+            let now = if x.writer.is_dry_run() { step.seen.clone() } else { look(x, step).await? };
+            tries.overruled = decide::writers_since(step, &now);
+            if step.is_still(&now) {
+                step.desired.substitutions.first().and(Some(now))
+            } else {
+                policy::approval::allow_for_hooks(step.to_mut());
+                Some(now)
+            }
+        }
         Prelude::Kind if !x.writer.is_dry_run() => {
             let resource = x.late_kinds.wait(x.cluster, &step.desired, x.waiter.deadline()).await?;
             step.to_mut().desired = Arc::new(body::resolved(&step.desired, resource, &intent.namespace));
@@ -148,7 +163,7 @@ async fn send(
         if let Some(old) = &patch.predecessor {
             await_predecessor(x, old).boxed().await?;
         }
-        let answer = x.writer.apply(patch, upstream, needs_reply, tries).await;
+        let answer = x.writer.apply(patch, upstream, task.needs_reply, tries).await;
         if answer.is_ok() || tries.may_have_landed {
             *sent = Some(patch.clone());
         }
@@ -251,10 +266,12 @@ pub(super) async fn await_ready(x: &Execution<'_>, of: Id) -> State {
         is_changed: applied.outcome.is_change(),
         may_recover: x.schedule.needs_lock && !applied.outcome.is_change(),
         is_hook: step.desired.hook.is_some(),
+        must_end: step.desired.must_end,
     };
     match x.waiter.ready(&awaited).await {
         Ok(ready) => {
-            if step.desired.trigger.is_some_and(|trigger| trigger.shows_log()) {
+            let is_asked = step.desired.hook.as_ref().is_some_and(|hook| hook.shows_log);
+            if is_asked || step.desired.trigger.is_some_and(|trigger| trigger.shows_log()) {
                 x.waiter.show_logs(&Awaited { live: ready.clone(), ..awaited }).await;
             }
             // A CRD takes only a moment, and its instances should not pay a round trip for that.

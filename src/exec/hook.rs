@@ -42,7 +42,11 @@ async fn delete_and_wait(x: &Execution<'_>, run: &HookRun, due: Due, target: &Ta
             let deletion = match (hooks::deletion(run, &live, &x.changes.intent), due) {
                 (Ok(Some(deletion)), _) => deletion,
                 (Err(why), Due::First) => return Err(WriteFailure::failed(why)),
-                _ => return Ok(()),
+                (Err(why), _) => {
+                    x.cluster.recorder().warn(format!("the hook {} is not deleted: {why}", live.reference));
+                    return Ok(());
+                }
+                (Ok(None), _) => return Ok(()),
             };
             // The object was read just now, so it may be one that a run which broke the lock has made.
             x.writer.doubt_lock();

@@ -31,6 +31,7 @@ pub(crate) async fn create_parent(
                 is_changed: true,
                 may_recover: false,
                 is_hook: false,
+                must_end: false,
             })
             .await
             .map_err(|error| waiter.error(&created, "ready", &error))?;

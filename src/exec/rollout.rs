@@ -59,6 +59,8 @@ pub(crate) struct Awaited {
     /// The run has written other objects and not this one, so what ails it is older than a cure that may be on its way.
     pub may_recover: bool,
     pub is_hook: bool,
+    /// It is ready only once it has run to its end.
+    pub must_end: bool,
 }
 
 impl Awaited {
@@ -68,8 +70,7 @@ impl Awaited {
     }
 
     pub(super) fn rule(&self, options: &RolloutOptions) -> ReadinessRule {
-        ReadinessRule::of(&self.live, options)
-            .requiring_success(self.is_hook && self.live.reference.group_kind.runs_once())
+        ReadinessRule::of(&self.live, options).requiring_success(self.must_end)
     }
 }
 

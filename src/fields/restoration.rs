@@ -106,17 +106,23 @@ fn restore(written: &RevertedWrite, now: &Live) -> Way {
 /// Adds to `crd` each version that objects may be stored in, by the CRD as it is `now`: the server lets none of those
 /// be removed. Returns what to say of them.
 pub(crate) fn keep_stored_versions(crd: &mut Value, now: &Value) -> Option<String> {
-    let (versions, mut kept) = (crd.pointer_mut("/spec/versions")?.as_array_mut()?, Vec::new());
-    for version in items(now, "/spec/versions") {
-        let name = &version["name"];
-        if items(now, "/status/storedVersions").contains(name) && !versions.iter().any(|old| old["name"] == *name) {
+    let kept = keep_versions(crd, now, |name| items(now, "/status/storedVersions").contains(name));
+    (!kept.is_empty()).then(|| format!("but {} stays listed, since objects may be stored in it", listed(kept)))
+}
+
+/// Adds to `crd` each version that it lacks, that the CRD has `now` and whose name is `wanted`. Returns those names.
+pub(crate) fn keep_versions<'a>(crd: &mut Value, now: &'a Value, wanted: impl Fn(&Value) -> bool) -> Vec<&'a str> {
+    let Some(versions) = crd.pointer_mut("/spec/versions").and_then(Value::as_array_mut) else { return Vec::new() };
+    let mut kept = Vec::new();
+    for version in items(now, "/spec/versions").iter().filter(|version| wanted(&version["name"])) {
+        if !versions.iter().any(|own| own["name"] == version["name"]) {
+            kept.extend(version["name"].as_str());
             let mut version = version.clone();
             version["storage"] = false.into();
             versions.push(version);
-            kept.extend(name.as_str());
         }
     }
-    (!kept.is_empty()).then(|| format!("but {} stays listed, since objects may be stored in it", listed(kept)))
+    kept
 }
 
 /// One value as it is now, as the write left it and as it was before. Returns what it is to be.

@@ -23,6 +23,7 @@ pub(crate) fn assess(group: &str, kind: &str, object: &Value) -> Health {
         ("apps", "ReplicaSet") | ("", "ReplicationController") => workloads::replica_set(object),
         ("", "Pod") => pods::pod(object),
         ("batch", "Job") => pods::job(object),
+        ("argoproj.io", "Workflow") => pods::workflow(object),
         ("", "PersistentVolumeClaim") => infrastructure::claim(object),
         ("", "PersistentVolume") => infrastructure::volume(object),
         ("", "Service") => infrastructure::service(object),

@@ -1,4 +1,4 @@
-//! Pods and Jobs, which can run to an end.
+//! Pods, Jobs and Argo Workflows, which can run to an end.
 
 use serde_json::Value;
 
@@ -14,6 +14,15 @@ pub(super) fn pod(object: &Value) -> Health {
         Some("Failed") => Health::Failed(explain("failed", status)),
         Some("Running") if Condition::holding(object, "Ready").is_some() => Health::Ready,
         _ => unready_pod(object),
+    }
+}
+
+pub(super) fn workflow(object: &Value) -> Health {
+    let status = &object["status"];
+    match status["phase"].as_str() {
+        Some("Succeeded") => Health::Ready,
+        Some("Failed" | "Error") => Health::Failed(explain("failed", status)),
+        phase => Health::Progressing(phase.unwrap_or("pending").to_lowercase()),
     }
 }
 

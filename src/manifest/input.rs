@@ -21,8 +21,8 @@ use super::{
     text,
 };
 use crate::{
-    object::{ObjectRef, secret},
-    spec::ReleaseContext,
+    object::{self, ObjectRef, secret},
+    spec::{ReleaseContext, keys},
 };
 
 /// What comes with the objects, and is never shown as it is.
@@ -135,18 +135,28 @@ impl Input {
         if is_meant || self.manifests.len() + self.problems.len() > before { Yield::Something } else { Yield::Nothing }
     }
 
-    /// Like [`add_reader`](Self::add_reader), for a file in a chart's `crds/`. Its objects go before all hooks.
+    /// Like [`add_reader`](Self::add_reader), for a file in a chart's `crds/`. Its objects go before all hooks, and are
+    /// never deleted.
     pub fn add_definitions(&mut self, name: &str, reader: impl Read) -> &mut Self {
         let first = self.manifests.len();
         self.add_text(name, reader);
-        self.manifests[first..].iter_mut().for_each(|manifest| manifest.is_early = true);
+        for manifest in &mut self.manifests[first..] {
+            manifest.is_early = true;
+            object::Path::annotation(keys::SOURCE).set(&mut manifest.value, keys::FROM_CRDS.into());
+        }
         self
     }
 
     /// Says that the objects were rendered for `release_context`, from what the cluster then held. If another run has written
     /// to the set since, they are refused with [`Outdated`](crate::ErrorKind::Outdated).
     pub fn rendered_for(&mut self, release_context: ReleaseContext) -> &mut Self {
+        for Manifest { value, .. } in self.manifests.iter_mut().filter(|it| !it.is_early) {
+            if value["kind"] == "CustomResourceDefinition" {
+                object::Path::annotation(keys::SOURCE).set(value, keys::FROM_MANIFESTS.into());
+            }
+        }
         self.provenance.rendered = Some(release_context.rendered);
+        self.provenance.release_name.clone_from(&release_context.release_name);
         self.release_context = Some(release_context);
         self
     }

@@ -1,6 +1,9 @@
 //! What a set's history keeps of an input, beside its objects.
 
-use std::{collections::HashSet, fmt};
+use std::{
+    collections::{BTreeSet, HashSet},
+    fmt,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -23,6 +26,10 @@ pub(crate) struct Provenance {
     /// The sources of the manifests that are given beside a chart.
     pub beside_chart: HashSet<String>,
     pub values: ChartValues,
+    /// A chart's `Release.Name`, if that is not the set's name.
+    pub release_name: Option<String>,
+    /// The uids of the hooks' objects that a chart has looked up.
+    pub looked_up_hooks: BTreeSet<String>,
     /// The values of Secrets outside the input that it may quote, each with the Secret's namespace if that is known.
     pub looked_up: Vec<(Option<String>, String)>,
     /// The digests of the input that this is a copy of. A copy may lack what is secret.
@@ -70,6 +77,8 @@ impl ChartValues {
 pub(crate) struct InputOptions {
     /// Whether hooks and waves count as such.
     pub hooks: bool,
+    /// Whether only Helm's keys do.
+    pub helm_only: bool,
     pub ignore_fields: Vec<String>,
     pub validate: Validation,
     /// `None` is the set's default.

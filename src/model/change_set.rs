@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{
     change::Change,
+    desired::Desired,
     history::{HistoryPlan, Novelty},
     hook::{Deleted, Hook},
     intent::Intent,
@@ -104,6 +105,8 @@ pub(crate) struct HookRun {
     pub is_deleted_last: bool,
     /// Whether its object stays if it has a keep key.
     pub obeys_keep_key: bool,
+    /// No policy deletes its object, since a manifest names it or data hangs on it.
+    pub is_needed: bool,
     /// Whether what has its name is deleted before it runs.
     pub deletes_first: bool,
     /// Whether it deletes `old`, sooner or later.
@@ -120,7 +123,7 @@ impl HookRun {
     pub fn rank(&self) -> (Phase, i64, bool, &str, bool) {
         let (object, hook) = (&self.step.desired.reference, &self.step.desired.hook);
         let name = if self.is_argos() { "" } else { &object.name };
-        (self.phase, hook.as_ref().map_or(0, |hook| hook.weight), self.is_argos(), name, object.group_kind.runs_once())
+        (self.phase, hook.as_ref().map_or(0, |hook| hook.weight), self.is_argos(), name, self.step.desired.runs())
     }
 
     /// Whether what it deletes was no hook until now.
@@ -179,6 +182,16 @@ impl ChangeSet {
     /// The steps of the input, then those of the hooks' runs.
     pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().chain(self.hooks.runs.iter().map(|run| &run.step))
+    }
+
+    /// The ordinary object of the input that has the name of `hook`.
+    pub fn twin(&self, hook: &Desired) -> Option<&Step> {
+        let is_ordinary = |other: &Desired| other.hook.is_none() && other.exclusion.is_none();
+        self.steps.iter().find(|step| step.desired.reference == hook.reference && is_ordinary(&step.desired))
+    }
+
+    pub fn all_steps_mut(&mut self) -> impl Iterator<Item = &mut Step> {
+        self.steps.iter_mut().chain(self.hooks.runs.iter_mut().map(|run| &mut run.step))
     }
 
     /// The applies of the input's objects.

@@ -11,8 +11,7 @@ use super::{
 use crate::{
     fields::restoration::RevertedWrite,
     manifest::Origin,
-    object::{Failure, FieldPattern, ObjectRef, Resource, Section, text},
-    spec::keys,
+    object::{Failure, FieldPattern, ObjectRef, Resource, text},
 };
 
 #[derive(Clone)]
@@ -41,6 +40,8 @@ pub(crate) struct Desired {
     pub may_recreate: bool,
     /// Whether a run that waits does so for this object.
     pub is_awaited: bool,
+    /// It is ready only once it has run to its end.
+    pub must_end: bool,
     /// The earlier write that it takes back, if it is made of what an object used to be.
     pub reverts: Option<Arc<RevertedWrite>>,
     /// If it is created, the `managedFields` to give it.
@@ -52,6 +53,8 @@ pub(crate) struct Desired {
     /// Its place among the manifests of the input.
     pub place: usize,
     pub phase: Phase,
+    /// Whether Argo CD's keys on it mean nothing.
+    pub helm_only: bool,
     /// Present only if hooks are run.
     pub hook: Option<Box<Hook>>,
     /// In one run of a hook, the event.
@@ -85,12 +88,14 @@ impl Desired {
             is_create_only: false,
             may_recreate: false,
             is_awaited: true,
+            must_end: false,
             reverts: None,
             former_owners: None,
             replaces_pods_but: None,
             is_from_crds: false,
             place: 0,
             phase: Phase::Wave(0),
+            helm_only: false,
             hook: None,
             trigger: None,
         }
@@ -108,8 +113,23 @@ impl Desired {
         maps.flatten().filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)))
     }
 
+    /// The hook that its annotations make it, whether or not hooks are run.
+    pub fn declared_hook(&self) -> Option<Hook> {
+        Hook::of(&self.body, self.helm_only).ok().flatten()
+    }
+
     pub fn is_annotated_as_hook(&self) -> bool {
-        [keys::HELM_HOOK, keys::ARGO_HOOK].iter().any(|key| Section::Annotations.get(&self.body, key).is_some())
+        !matches!(Hook::of(&self.body, self.helm_only), Ok(None))
+    }
+
+    /// Whether it may do something by being created, so that as a hook it has to be made anew.
+    pub fn runs(&self) -> bool {
+        self.only_runs() || !self.reference.group_kind.is_built_in()
+    }
+
+    /// Whether an update in place is certain not to do what it is for.
+    pub fn only_runs(&self) -> bool {
+        self.reference.group_kind.runs_once() || !text(&self.body, "/metadata/generateName").is_empty()
     }
 
     pub fn version(&self) -> &str {

@@ -17,6 +17,8 @@ use crate::{
 pub(crate) struct RevisionHeader {
     pub options: InputOptions,
     pub values: ChartValues,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release_name: Option<String>,
     pub digests: Option<Digests>,
     /// The members that the run did not prune, though it has no manifest for them.
     pub left_alone: BTreeSet<ObjectRef>,

@@ -73,6 +73,9 @@ static ARGO: [Trigger; 7] = [
     after("Skip", &[]),
 ];
 
+/// The delete policies, as Helm and as Argo CD spell them. Whether a hook is made anew hangs on its kind alone.
+const POLICIES: [(&str, &str); 2] = [("hook-succeeded", "HookSucceeded"), ("hook-failed", "HookFailed")];
+
 #[derive(Clone, Debug)]
 pub(crate) struct Hook {
     pub is_argos: bool,
@@ -80,6 +83,8 @@ pub(crate) struct Hook {
     /// Or its wave.
     pub weight: i64,
     pub deleted: Deleted,
+    /// Whether its log is shown after a success too.
+    pub shows_log: bool,
     /// Of its manifest, without the values of a Secret.
     pub digest: String,
 }
@@ -87,7 +92,6 @@ pub(crate) struct Hook {
 /// When the object of a hook is deleted.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Deleted {
-    pub before_creation: bool,
     pub on_success: bool,
     pub on_failure: bool,
 }
@@ -97,49 +101,57 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Hook {
-    /// The hook that `manifest` is, if any. One with the keys of both tools is Helm's. The error is an unknown event.
-    pub fn of(manifest: &Value) -> Result<Option<Self>, String> {
+    /// The hook that `manifest` is, if any. One with the keys of both tools is Helm's, unless it tells Argo CD to skip
+    /// it. The error is an unknown event.
+    pub fn of(manifest: &Value, helm_only: bool) -> Result<Option<Self>, String> {
         let annotation = |key: &str| Section::Annotations.get(manifest, key);
-        let (key, known, weight, policies): (_, &'static [Trigger], _, _) = match annotation(keys::HELM_HOOK) {
-            Some(_) => (
-                keys::HELM_HOOK,
-                &HELM,
-                "helm.sh/hook-weight",
-                ["before-hook-creation", "hook-succeeded", "hook-failed"],
-            ),
-            None => (keys::ARGO_HOOK, &ARGO, keys::SYNC_WAVE, ["BeforeHookCreation", "HookSucceeded", "HookFailed"]),
+        let list = |key: &str| Vec::from_iter(words(annotation(key).unwrap_or_default()));
+        let has = |key: &str, word: &str| list(key).iter().any(|it| it.eq_ignore_ascii_case(word));
+        // To Argo CD, Helm 2's mark on a CRD makes no hook.
+        let is_helms = annotation(keys::HELM_HOOK).is_some_and(|events| events.trim() != "crd-install");
+        let is_argos =
+            !helm_only && annotation(keys::ARGO_HOOK).is_some() && (!is_helms || has(keys::ARGO_HOOK, "Skip"));
+        let (key, known): (_, &'static [Trigger]) = match (is_argos, is_helms) {
+            (true, _) => (keys::ARGO_HOOK, &ARGO),
+            (_, true) => (keys::HELM_HOOK, &HELM),
+            _ => return Ok(None),
         };
-        let Some(events) = annotation(key) else { return Ok(None) };
         let mut triggers = Vec::new();
-        for event in words(events) {
+        for event in list(key) {
             let trigger = known.iter().find(|known| known.name.eq_ignore_ascii_case(event));
             let trigger = trigger.ok_or_else(|| format!("{key} names the unknown event {event:?}"))?;
             if !triggers.contains(&trigger) {
                 triggers.push(trigger);
             }
         }
-        let stated = Vec::from_iter(words(annotation(&format!("{key}-delete-policy")).unwrap_or_default()));
-        let [before, on_success, on_failure] =
-            policies.map(|policy| stated.iter().any(|word| word.eq_ignore_ascii_case(policy)));
+        // Argo CD reads Helm's policies and weights beside its own.
+        let [on_success, on_failure] = POLICIES.map(|(helms, argos)| {
+            has("helm.sh/hook-delete-policy", helms)
+                || (is_argos && has("argocd.argoproj.io/hook-delete-policy", argos))
+        });
+        let number = |key: &str| annotation(key)?.trim().parse().ok();
         Ok(Some(Self {
-            is_argos: key == keys::ARGO_HOOK,
+            is_argos,
             triggers,
             // To both tools, a weight that is no number is 0.
-            weight: annotation(weight).and_then(|text| text.trim().parse().ok()).unwrap_or(0),
-            deleted: Deleted { before_creation: before || stated.is_empty(), on_success, on_failure },
+            weight: number(keys::SYNC_WAVE).filter(|_| is_argos).or(number("helm.sh/hook-weight")).unwrap_or(0),
+            deleted: Deleted { on_success, on_failure },
+            shows_log: has("helm.sh/hook-output-log-policy", "hook-succeeded"),
             digest: String::new(),
         }))
     }
 
     /// Whether some tool has made `live` as a hook.
     pub fn marks(live: &Live) -> bool {
-        live.annotation(keys::HELM_HOOK).or(live.annotation(keys::ARGO_HOOK)).is_some()
+        live.annotation(keys::HELM_HOOK).is_some_and(|events| events != "crd-install")
+            || live.annotation(keys::ARGO_HOOK).is_some()
     }
 
     /// Whether `live` was made by a hook that no upgrade runs.
     pub fn is_outside_upgrades(live: &Live) -> bool {
         let manifest = json!({"metadata": {"annotations": live.meta.annotations}});
-        Self::marks(live) && Self::of(&manifest).is_ok_and(|hook| hook.is_some_and(|hook| !hook.is_for_upgrade()))
+        Self::marks(live)
+            && Self::of(&manifest, false).is_ok_and(|hook| hook.is_some_and(|hook| !hook.is_for_upgrade()))
     }
 
     pub fn is_for_upgrade(&self) -> bool {
@@ -163,7 +175,7 @@ impl Hook {
 
     /// Whether it tells Argo CD to leave the object alone.
     pub fn is_skip(&self) -> bool {
-        self.triggers.iter().any(|trigger| trigger.name == "Skip")
+        matches!(self.triggers[..], [Trigger { name: "Skip", .. }])
     }
 
     pub fn shares_an_event_with(&self, other: &Self) -> bool {

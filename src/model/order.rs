@@ -2,7 +2,8 @@
 
 #[derive(Debug, Default)]
 pub(crate) struct Order {
-    /// The links of each object, by place in the input. One more node follows the objects: it stands for all that a webhook goes after.
+    /// The links of each object, by place in the input. More nodes follow the objects, each for all that its own links
+    /// lead to. The first of those is what a webhook goes after.
     pub links: Vec<Vec<Edge>>,
     /// The objects, each after what it needs, and otherwise as in the input.
     pub sequence: Vec<usize>,

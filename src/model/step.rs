@@ -73,6 +73,12 @@ impl Step {
         }
     }
 
+    /// Whether nobody has written to its object, which is as seen `now`, since the decision.
+    pub fn is_still(&self, now: &Lookup) -> bool {
+        let [then, now] = [&self.seen, now].map(|seen| seen.seen().map(|live| &live.meta.resource_version));
+        then == now
+    }
+
     pub fn is_ignored(&self) -> bool {
         matches!(self.decision, Decision::Ignore)
     }

@@ -127,7 +127,7 @@ impl GroupKind {
 
     /// Whether an object of this kind runs once, to its end.
     pub(crate) fn runs_once(&self) -> bool {
-        matches!(self.parts(), ("batch", "Job") | ("", "Pod"))
+        matches!(self.parts(), ("batch", "Job") | ("", "Pod") | ("argoproj.io", "Workflow"))
     }
 
     /// Whether an object of this kind makes the server check other requests.

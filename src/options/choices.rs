@@ -103,20 +103,25 @@ pub enum Validation {
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Hooks {
-    /// Hooks are ordinary objects, and those that no install or upgrade would run are skipped. Waves mean nothing.
+    /// `Run` for manifests, `Helm` for a chart, and for a revision what its own run had.
     #[default]
-    Plain,
+    #[cfg_attr(feature = "cli", value(skip))]
+    Auto,
     /// Hooks run in their phases if the run changes something. Waves and change rules order the rest.
     Run,
-    /// The same, even if nothing changes.
+    /// The same for Helm's hooks. The keys of Argo CD and kapp mean nothing, as under Helm.
+    Helm,
+    /// As `Auto`, and hooks run even if nothing changes.
     Always,
-    /// Hooks are skipped. Waves and change rules order the rest.
+    /// As `Auto`, but hooks are skipped.
     Skip,
+    /// Hooks are ordinary objects, and those that no install or upgrade would run are skipped. Waves mean nothing.
+    Plain,
 }
 
 impl Hooks {
     pub(crate) fn are_run(self) -> bool {
-        matches!(self, Self::Run | Self::Always)
+        !matches!(self, Self::Plain | Self::Skip)
     }
 }
 

@@ -31,6 +31,8 @@ pub(crate) struct PlanOptions {
     pub recreate: bool,
     pub resend: bool,
     pub hooks: Hooks,
+    /// Whether the keys of Argo CD and kapp mean nothing.
+    pub helm_only: bool,
     pub create_namespace: bool,
     pub deletion: DeletionOptions,
     pub allow: Vec<Allow>,
@@ -42,6 +44,11 @@ pub(crate) struct PlanOptions {
 }
 
 impl PlanOptions {
+    /// Whether waves and change rules count.
+    pub fn has_waves(&self) -> bool {
+        self.hooks != Hooks::Plain && !self.helm_only
+    }
+
     /// Whether the caller has put any object outside the run.
     pub fn narrows(&self) -> bool {
         self.no_prune

@@ -161,6 +161,7 @@ impl ApplyOptions {
             recreate: all.recreate,
             resend: all.resend,
             hooks: all.hooks,
+            helm_only: false,
             create_namespace: all.create_namespace,
             deletion: all.deletion,
             allow: all.allow,

@@ -132,7 +132,7 @@ fn is_done(run: &HookRun, changes: &ChangeSet) -> bool {
     match run.step.seen.alive() {
         _ if is_same == Some(false) => false,
         // It is there only for a Job's sake, and its run is what deletes it.
-        Some(_) if run.deleted.on_success && !desired.reference.group_kind.runs_once() => false,
+        Some(_) if run.deleted.on_success && !run.is_needed && !desired.reference.group_kind.runs_once() => false,
         Some(live) => {
             has_left_a_success(&run.step, &changes.intent.set) && !has_new_values(desired, live, &changes.intent.input)
         }

@@ -8,7 +8,7 @@ use super::changeover;
 use crate::{
     model::{ChangeSet, Decision, Hook, Membership, Step, WriteFailure},
     object::Lookup,
-    spec::{Hints, Record, Recorded, keys},
+    spec::{Deploy, Hints, Record, Recorded, keys},
 };
 
 pub(crate) struct PlannedRecord {
@@ -70,6 +70,14 @@ impl PlannedRecord {
         }
         if let Some(note) = changes.note.as_ref().filter(|_| changes.changes_members() || changes.makes_revision()) {
             first = first.noting(keys::NOTE, Some(&json!(note).to_string()));
+        }
+        if intent.input.is_chart {
+            let name = intent.input.provenance.release_name.as_deref();
+            last = last.noting(keys::RELEASE_NAME, name);
+            // Another name for a release that exists counts only once its run has got through.
+            if Deploy::of(snapshot.parent.as_deref()) != Some(Deploy::Upgrade) {
+                first = first.noting(keys::RELEASE_NAME, name);
+            }
         }
         let middle = hooks.middle_mark.map(|mark| first.clone().noting(keys::UNFINISHED, Some(&mark.to_string())));
         if let Some(mark) = hooks.last_mark {

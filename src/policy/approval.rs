@@ -33,7 +33,7 @@ pub(crate) async fn enforce(
     changes: &mut ChangeSet,
     approval: &Approval,
 ) -> Result<(), Error> {
-    for step in changes.steps.iter_mut().chain(changes.hooks.runs.iter_mut().map(|run| &mut run.step)) {
+    for step in changes.all_steps_mut() {
         step.approved = approval.get(&step.desired.reference, step.desired.trigger.map(|it| it.name)).cloned();
     }
     // The server stores some values in another form, so only it can tell that such an apply changes nothing.
@@ -41,6 +41,7 @@ pub(crate) async fn enforce(
         Vec::from_iter((0..changes.steps.len()).filter(|&index| may_be_done(&changes.steps[index], &changes.intent)));
     steps::check(observer, changes, &doubtful).await;
     let drifted = narrow_applies(changes);
+    narrow_recreations(changes);
     narrow_removals(changes, approval);
     let hooks = &changes.hooks;
     if !approval.runs_hooks
@@ -97,14 +98,19 @@ fn narrow_applies(ChangeSet { intent, steps, .. }: &mut ChangeSet) -> Vec<usize>
                 }
                 _ => continue,
             };
-        } else if !is_approved_as(step, Action::Recreate)
-            && change.action != Action::Recreate
+        }
+    }
+    drifted
+}
+
+fn narrow_recreations(changes: &mut ChangeSet) {
+    for step in changes.all_steps_mut().filter(|step| !is_approved_as(step, Action::Recreate)) {
+        if Change::of_step(step).action != Action::Recreate
             && let Some(patch) = step.patch_mut().filter(|patch| patch.may_recreate())
         {
             patch.on_immutable = OnImmutable::Fail("the plan does not show that; make a new plan".into());
         }
     }
-    drifted
 }
 
 fn narrow_removals(changes: &mut ChangeSet, approval: &Approval) {
@@ -201,6 +207,11 @@ async fn out_of_sight(observer: &impl Observer, changes: &ChangeSet, approval: &
         }
     };
     objects.iter().zip(observer.get(&objects).await).enumerate().filter_map(problem).collect()
+}
+
+/// Lets `step` bring a member to its approved manifest from wherever the approved hooks have left it.
+pub(crate) fn allow_for_hooks(step: &mut Step) {
+    step.approved.take_if(|approved| matches!(approved.action, Action::Unchanged | Action::Update));
 }
 
 /// Fails `step`, a new decision during the run, if it goes beyond what was approved.

@@ -58,8 +58,9 @@ pub(super) fn violations(changes: &ChangeSet) -> Vec<(Problem, bool)> {
 }
 
 /// Takes the branch to recreate from the applies that would lose data by it, unless that is known and allowed.
-pub(super) fn forbid_recreations(ChangeSet { intent, steps, .. }: &mut ChangeSet) {
-    for patch in steps.iter_mut().filter_map(Step::patch_mut).filter(|patch| patch.may_recreate()) {
+pub(super) fn forbid_recreations(changes: &mut ChangeSet) {
+    let intent = &changes.intent.clone();
+    for patch in changes.all_steps_mut().filter_map(Step::patch_mut).filter(|patch| patch.may_recreate()) {
         if let Some((live, loss)) = recreation_loss(patch, intent)
             && !intent.options.lifts(Guard::Data, live)
         {

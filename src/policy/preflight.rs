@@ -67,7 +67,9 @@ fn is_certain(failure: &Failure, index: usize, changes: &ChangeSet) -> bool {
     };
     // A hook may do anything, and so may a controller that an earlier step has started.
     let follows_anything = changes.hooks.runs.iter().any(|run| run.phase <= desired.phase);
-    let follows_change = links().any(|(need, _)| need != Need::After)
+    let follows_group = changes.intent.input.order.links[index].iter().any(|link| link.to > steps.len());
+    let follows_change = follows_group
+        || links().any(|(need, _)| need != Need::After)
         || others().any(|patch| patch.desired.phase < desired.phase)
         || writes(&GroupKind::is_admission)
         || (!kind.is_built_in() && writes(&GroupKind::is_api_service));

@@ -60,8 +60,10 @@ fn why(intent: &Intent) -> String {
 }
 
 /// Takes the branch to recreate from the applies that are not known to need it.
-pub(super) fn forbid_recreations(ChangeSet { intent, steps, .. }: &mut ChangeSet) {
-    let protected = steps.iter_mut().filter(|step| intent.input.protected.contains(&step.desired.reference.group_kind));
+pub(super) fn forbid_recreations(changes: &mut ChangeSet) {
+    let intent = &changes.intent.clone();
+    let protected =
+        changes.all_steps_mut().filter(|step| intent.input.protected.contains(&step.desired.reference.group_kind));
     for patch in protected.filter_map(Step::patch_mut).filter(|patch| patch.may_recreate()) {
         patch.on_immutable = OnImmutable::Fail(why(intent));
     }

@@ -13,7 +13,6 @@ use crate::{
 
 /// Adds the steps, each after the removal of those that it has `replaced`, and the runs of the hooks in their phases.
 /// The parent gets the record `middle` once all steps are written.
-
 pub(super) fn add(layout: &mut Layout<'_>, mut replaced: Vec<Removal>, mut middle: Option<Record>) {
     let changes = layout.changes;
     let (order, depended_on, barrier) = (&changes.intent.input.order, depended_on(changes), changes.steps.len());
@@ -46,7 +45,7 @@ pub(super) fn add(layout: &mut Layout<'_>, mut replaced: Vec<Removal>, mut middl
         }
         last_deletions.extend(hooks::add(layout, phase));
     }
-    hooks::add_deletions(layout, last_deletions);
+    hooks::add_last_deletions(layout, last_deletions);
 }
 
 /// Adds a removal outside the waves of the prune. Returns the edges by which to wait until its member is gone.
@@ -58,6 +57,7 @@ pub(super) fn add_removal(layout: &mut Layout<'_>, removal: &Removal, edges: Vec
 
 fn add_object(layout: &mut Layout<'_>, index: usize, replaced: Vec<Removal>, is_depended_on: bool) {
     let step = &layout.changes.steps[index];
+    layout.add_groups(index);
     let wait = wait(step, is_depended_on, layout);
     let is_workload = step.desired.reference.group_kind.pod_template().is_some();
     let may_succeed_one = is_workload && layout.has_successors;
@@ -82,11 +82,12 @@ fn depended_on(ChangeSet { intent, steps, hooks, .. }: &ChangeSet) -> Vec<bool> 
     let is_in_earlier_wave =
         |step: &Step| matches!(step.desired.phase, Phase::Wave(_)) && Some(step.desired.phase) < last;
     let mut depended_on = Vec::from_iter(steps.iter().map(is_in_earlier_wave));
-    for &index in order.sequence.iter().rev() {
-        if depended_on[index] || steps[index].patch().is_some() || runs.iter().any(|run| run.object == Some(index)) {
-            for link in order.links[index].iter().filter(|link| link.need == Need::Ready) {
-                depended_on[link.to] = true;
-            }
+    depended_on.resize(order.links.len(), false);
+    let is_sent = |index: &usize| steps[*index].patch().is_some() || depended_on[*index];
+    let mut pending = Vec::from_iter((0..steps.len()).filter(is_sent).chain(runs.iter().filter_map(|run| run.object)));
+    while let Some(node) = pending.pop() {
+        for link in order.links[node].iter().filter(|link| link.need == Need::Ready) {
+            pending.extend((!std::mem::replace(&mut depended_on[link.to], true)).then_some(link.to));
         }
     }
     depended_on

@@ -1,8 +1,11 @@
 //! A schedule in the making: it lays applies out in phases, and numbers the results.
 
+use std::collections::HashSet;
+
 use super::operation::{ApplyTask, Id, Operation, Task};
 use crate::{
     model::{ChangeSet, Edge, Need, Step, StepId},
+    object::ObjectRef,
     options::RolloutOptions,
 };
 
@@ -13,6 +16,10 @@ pub(super) struct Layout<'a> {
     pub operations: Vec<Operation>,
     /// Whether a stale workload waits for one of the input.
     pub has_successors: bool,
+    /// Whether a hook that runs has been added.
+    pub has_run_hook: bool,
+    /// The objects of the other hooks so far.
+    pub hook_objects: HashSet<&'a ObjectRef>,
     /// The place of the next result.
     pub position: usize,
     /// For each node of the input's order, the operation after which it is applied, and the one after which it is as
@@ -35,13 +42,15 @@ pub(crate) enum OnFailure {
 
 impl<'a> Layout<'a> {
     pub fn new(changes: &'a ChangeSet, rollout: RolloutOptions, on_failure: OnFailure) -> Self {
-        let ends = vec![None; changes.steps.len() + 1];
+        let ends = vec![None; changes.intent.input.order.links.len()];
         let has_successors = changes.stale.iter().any(|stale| !stale.awaits.is_empty());
         Self {
             changes,
             rollout,
             on_failure,
             has_successors,
+            has_run_hook: false,
+            hook_objects: HashSet::new(),
             operations: Vec::new(),
             position: 0,
             ends,
@@ -104,6 +113,17 @@ impl<'a> Layout<'a> {
         self.changes.intent.input.order.links[node].iter().filter_map(edge).collect()
     }
 
+    /// Adds an operation for each change group that `node` goes after, unless that has one.
+    pub fn add_groups(&mut self, node: usize) {
+        let changes = self.changes;
+        for link in changes.intent.input.order.links[node].iter().filter(|link| link.to > changes.steps.len()) {
+            if self.ends[link.to].is_none() {
+                let join = self.add(Task::Join, self.links(link.to));
+                self.note_end(link.to, join, join);
+            }
+        }
+    }
+
     /// The operation that applies an object of the input.
     pub fn apply_of(&self, node: usize) -> Option<Id> {
         self.ends[node].map(|(applied, _)| applied)
@@ -114,7 +134,8 @@ impl<'a> Layout<'a> {
     }
 
     pub fn add_apply(&mut self, step: StepId, needs_reply: bool, edges: Vec<Edge>) -> Id {
-        let task = Task::Apply(ApplyTask { step, position: self.position, needs_reply });
+        let follows_hooks = self.has_run_hook || self.hook_objects.contains(&self.changes.step(step).desired.reference);
+        let task = Task::Apply(ApplyTask { step, position: self.position, needs_reply, follows_hooks });
         self.position += usize::from(!self.changes.step(step).is_ignored());
         self.add(task, edges)
     }

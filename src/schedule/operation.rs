@@ -94,6 +94,8 @@ pub(crate) struct ApplyTask {
     pub position: usize,
     /// Whether later operations read the object, so that the reply to its apply must be whole.
     pub needs_reply: bool,
+    /// Whether a hook may have changed the object since it was decided on.
+    pub follows_hooks: bool,
 }
 
 /// When the object of a hook is deleted.
@@ -103,6 +105,8 @@ pub(crate) enum Due {
     First,
     /// By its policy, and by how its apply and the last of its operations have ended.
     Afterwards { applied: Id, ended: Id },
+    /// By its policy, and by whether all operations `before` this one have ended well.
+    AtEnd { applied: Id, before: Id },
 }
 
 /// Cuts the hints from `wide` down to `needed` and whatever else a fresh list finds members in.

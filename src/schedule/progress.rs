@@ -2,7 +2,7 @@
 
 use super::{
     build::Schedule,
-    operation::{Due, Id},
+    operation::{ApplyTask, Due, Id},
 };
 use crate::{
     model::{HookRun, Need, Set, Step},
@@ -58,7 +58,8 @@ pub(crate) fn upstream(id: Id, schedule: &Schedule<'_>, states: &[State]) -> Res
     }
     for edge in &schedule.operations[id].edges {
         let other = schedule.subject(edge.to);
-        let name = || other.map_or("every other member".into(), ObjectRef::short);
+        let many = if edge.need == Need::Ready { "an object of a change group" } else { "every other member" };
+        let name = || other.map_or(many.into(), ObjectRef::short);
         let needs = |what| format!("it needs {}, which {what}", name());
         match (&states[edge.to], edge.need) {
             (State::There(applied), need) => {
@@ -96,11 +97,13 @@ pub(crate) enum Prelude {
     Object,
     /// That it is gone, since this run has replaced what held it.
     Emptied,
+    /// The object as the hooks before it have left it.
+    Hooks,
     /// Only what became of its sources.
     Sources,
 }
 
-pub(crate) fn prelude(step: &Step, upstream: &Upstream, set: &Set) -> Prelude {
+pub(crate) fn prelude(step: &Step, task: ApplyTask, upstream: &Upstream, set: &Set) -> Prelude {
     let desired = &step.desired;
     let was_emptied = upstream.container_is_new && step.seen.seen().is_some() && !desired.is_parent;
     match step.patch() {
@@ -108,6 +111,9 @@ pub(crate) fn prelude(step: &Step, upstream: &Upstream, set: &Set) -> Prelude {
         _ if was_emptied && step.is_applied() => Prelude::Emptied,
         Some(_) if desired.is_parent => Prelude::Object,
         Some(patch) if desired.holds_parent && patch.live.is_none() && set.parent_uid.is_none() => Prelude::Object,
+        _ if task.follows_hooks && step.is_applied() && step.seen.alive().is_some() && !desired.is_parent => {
+            Prelude::Hooks
+        }
         Some(_) if !desired.substitutions.is_empty() => Prelude::Sources,
         _ => Prelude::Nothing,
     }
@@ -115,11 +121,12 @@ pub(crate) fn prelude(step: &Step, upstream: &Upstream, set: &Set) -> Prelude {
 
 /// Whether the object of `run` is to be deleted, now that the operations so far have ended as in `states`.
 pub(crate) fn is_due(run: &HookRun, due: Due, states: &[State]) -> bool {
-    let Due::Afterwards { applied, ended } = due else { return true };
-    match (&states[applied], &states[ended]) {
-        (State::There(applied), _) if applied.outcome == Outcome::Skipped || applied.live.is_none() => false,
-        (State::There(_), State::There(_)) => run.deleted.on_success,
-        (State::There(_), _) => run.deleted.on_failure,
-        _ => false,
-    }
+    let (applied, judged) = match due {
+        Due::First => return true,
+        Due::Afterwards { applied, ended } => (applied, &states[ended..=ended]),
+        Due::AtEnd { applied, before } => (applied, &states[..before]),
+    };
+    let is_there = matches!(&states[applied], State::There(it) if it.outcome != Outcome::Skipped && it.live.is_some());
+    let has_failed = judged.iter().any(|state| matches!(state, State::NotReady | State::Failed | State::Held(_)));
+    is_there && if has_failed { run.deleted.on_failure } else { run.deleted.on_success }
 }

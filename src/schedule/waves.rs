@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     model::{ChangeSet, Edge, Need, Stale, Verdict},
-    options::{Hooks, Wait},
+    options::Wait,
     plan::{
         input::{change_rules, dependencies, order::component_of},
         prune::{backends::Backends, containers, needs::kinds_of, stage::Stage},
@@ -67,12 +67,13 @@ pub(super) fn arrange(changes: &ChangeSet, first_position: usize) -> Vec<Vec<Rem
             needs.add_edge(NodeIndex::new(index), NodeIndex::new(target), must_be_gone);
         }
     }
-    if intent.options.hooks != Hooks::Plain {
-        let (places, lives): (Vec<_>, Vec<_>) =
+    if intent.options.has_waves() {
+        let (mut places, lives): (Vec<_>, Vec<_>) =
             going().map(|(index, stale)| (NodeIndex::new(index), &*stale.live)).unzip();
+        let rules = change_rules::deletions(&lives);
+        places.resize_with(rules.nodes, || needs.add_node(()));
         let mut declared = needs.clone();
-        declared
-            .extend_with_edges(change_rules::deletions(&lives).into_iter().map(|(a, b)| (places[a], places[b], true)));
+        declared.extend_with_edges(rules.pairs.into_iter().map(|(a, b)| (places[a], places[b], true)));
         // They give way to what keeps a deletion safe.
         let components = component_of(&declared);
         let added = declared.raw_edges()[needs.edge_count()..].iter().map(|edge| (edge.source(), edge.target(), true));
@@ -83,7 +84,8 @@ pub(super) fn arrange(changes: &ChangeSet, first_position: usize) -> Vec<Vec<Rem
     needs.retain_edges(|graph, edge| {
         graph.edge_endpoints(edge).is_some_and(|(a, b)| components[a.index()] != components[b.index()])
     });
-    let ranks = ranks(&needs, stage);
+    // A node that stands for many pairs takes its stage from what it leads to.
+    let ranks = ranks(&needs, |index| if index < stale.len() { stage(index) } else { Stage::ParentNamespace });
 
     let mut reported: Vec<usize> = (0..stale.len()).collect();
     reported.retain(|&index| !matches!(stale[index].verdict, Verdict::Ignore | Verdict::Unproven));

@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 
 use super::{
     files::{ChartFiles, names_revision},
+    flags::HelmFlags,
     helm::{Helm, Rendering, flag},
     proxy::{PendingCrd, ProxyTarget, ReadOnlyProxy},
     release,
@@ -22,7 +23,7 @@ use crate::{
     spec::ReleaseContext,
 };
 
-/// Where a chart comes from, and its values. Each field but `helm` means what Helm's flag of that name means.
+/// Where a chart comes from, and its values. A field with the name of a flag of Helm's means the same.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct ChartOptions {
@@ -50,6 +51,12 @@ pub struct ChartOptions {
     pub reuse_values: bool,
     /// Goes back to the chart's defaults if no values are given. Otherwise that is refused after a run that had some.
     pub reset_values: bool,
+    /// Leaves out the objects of `crds/`.
+    pub skip_crds: bool,
+    /// What the templates see as `Release.Name`. The set remembers it. The default is the set's own name.
+    pub release_name: Option<String>,
+    /// Flags of Helm's for fetching or rendering, each as `--FLAG` or `--FLAG=VALUE`.
+    pub helm_flags: Vec<String>,
 }
 
 impl fmt::Debug for ChartOptions {
@@ -74,9 +81,8 @@ struct LocalChart {
     helm: Helm,
     path: PathBuf,
     value_flags: Vec<OsString>,
-    /// The `crds/` of the chart and of all its subcharts, enabled or not.
-    crds: String,
-    files: ChartFiles,
+    skips_crds: bool,
+    files: OnceCell<ChartFiles>,
     /// Where it was downloaded from.
     repository: Option<String>,
 }
@@ -115,7 +121,6 @@ impl Chart {
     pub(crate) async fn add_to(
         &self,
         input: &mut Input,
-        release: &str,
         context: &ReleaseContext,
         upstream: ProxyTarget,
         stored: ChartValues,
@@ -127,7 +132,10 @@ impl Chart {
                 if local.repository.is_none() {
                     input.provenance.source.add_path(&self.location.to_string_lossy());
                 }
-                local.render(input, release, context, upstream, &stored).await
+                match local.render(input, context, upstream, &stored).await {
+                    Err(fault) => local.helm.major().await.and(Err(fault)),
+                    Ok(()) => Ok(()),
+                }
             }
             Err(error) => Err(error.clone()),
         };
@@ -148,7 +156,8 @@ impl fmt::Debug for Chart {
 
 impl LocalChart {
     async fn fetch(location: &Path, options: &ChartOptions) -> Result<Self, Fault> {
-        let helm = Helm::new(options.helm.clone().unwrap_or("helm".into())).await?;
+        let mut helm =
+            Helm::new(options.helm.clone().unwrap_or("helm".into()), HelmFlags::parse(&options.helm_flags)?)?;
         // Helm never looks in a repository for a path that is absolute or starts with a dot.
         let is_path =
             location.exists() || location.is_absolute() || location.as_os_str().as_encoded_bytes().starts_with(b".");
@@ -160,6 +169,10 @@ impl LocalChart {
             path = helm.pull(location, flags).await?;
             let address = options.repo.clone().unwrap_or_else(|| location.to_string_lossy().into());
             repository = Some(without_credentials(&address).chars().take(200).collect());
+        } else {
+            // Helm verifies an archive as it loads that.
+            let fetch = std::mem::take(&mut helm.flags.fetch);
+            helm.flags.render.extend(fetch);
         }
         let mut value_flags = Vec::new();
         for file in &options.values {
@@ -176,17 +189,22 @@ impl LocalChart {
         for setting in &options.set_file {
             value_flags.push(flag("set-file", with_pipes_copied(&helm, setting).await?));
         }
-        let scanned = path.clone();
-        let files = tokio::task::spawn_blocking(move || ChartFiles::of(&scanned));
-        let crds = helm.show_crds(&path).await?;
-        let files = files.await.unwrap_or(ChartFiles { digest: None, use_revision: true });
-        Ok(Self { crds, files, repository, helm, path, value_flags })
+        let local = Self { files: OnceCell::new(), skips_crds: options.skip_crds, repository, helm, path, value_flags };
+        if !local.helm.flags.updates_dependencies() {
+            local.files().await;
+        }
+        Ok(local)
+    }
+
+    async fn files(&self) -> &ChartFiles {
+        let path = self.path.clone();
+        let scan = async || tokio::task::spawn_blocking(move || ChartFiles::of(&path)).await;
+        self.files.get_or_init(async || scan().await.unwrap_or_else(|_| ChartFiles::default().unread())).await
     }
 
     async fn render(
         &self,
         input: &mut Input,
-        release: &str,
         context: &ReleaseContext,
         upstream: ProxyTarget,
         stored: &ChartValues,
@@ -199,13 +217,19 @@ impl LocalChart {
             flags.insert(0, flag("values", self.helm.write(values::file(stored).as_bytes())?));
         }
         let (is_upgrade, revision) = (context.is_upgrade(), context.rendered.revision);
-        let rendering = Rendering { proxy: &proxy, release, chart: &self.path, values: &flags, is_upgrade, revision };
+        let rendering = Rendering { proxy: &proxy, chart: &self.path, values: &flags, is_upgrade, revision };
+        if !self.files.initialized() {
+            // This fetches the subcharts. Its failure may be for a lack of their kinds, and else comes again below.
+            self.helm.template(&rendering).await.ok();
+        }
         // Helm installs `crds/` before it renders, and only a rendering tells which subcharts are enabled.
-        if !self.crds.trim().is_empty() {
-            proxy.set_pending_crds(PendingCrd::all_in(Input::new().add_reader("crds", self.crds.as_bytes())));
+        let files = self.files().await;
+        let mut crds = if self.skips_crds { Vec::new() } else { files.crds.clone() };
+        if files.have_nested_crds && !self.skips_crds {
+            proxy.set_pending_crds([std::mem::take(&mut crds), PendingCrd::all_in(input)].concat());
             release::add_definitions(input, &self.helm.template(&rendering).await?)?;
         }
-        proxy.set_pending_crds(PendingCrd::all_in(input));
+        proxy.set_pending_crds([crds, PendingCrd::all_in(input)].concat());
         let mut printed = self.helm.release(&rendering).await?;
         let mut rendered = release::parse(&printed.stdout)?;
         // Only Helm's merge tells which of the stored integers no given value has replaced.
@@ -214,12 +238,17 @@ impl LocalChart {
             printed = self.helm.release(&Rendering { values: &all_flags, ..rendering }).await?;
             rendered = release::parse(&printed.stdout)?;
         }
-        input.provenance.uses_revision = self.files.use_revision || names_revision(&rendered.config.to_string());
-        input.provenance.chart_digest.clone_from(&self.files.digest);
+        proxy.check_reads(&files.tested_apis)?;
+        if !files.have_nested_crds && !self.skips_crds {
+            release::add_own_definitions(input, &rendered)?;
+        }
+        input.provenance.uses_revision = files.use_revision || names_revision(&rendered.config.to_string());
+        input.provenance.chart_digest.clone_from(&files.digest);
         input.provenance.values = values::kept(rendered.config.take(), &all_flags, stored)?;
         input.source_warnings.extend(printed.warnings.iter().map(|line| format!("helm: {line}")));
         let lookups = proxy.lookups();
         input.lookups.extend(lookups.versions);
+        input.provenance.looked_up_hooks = lookups.hooks;
         lookups.secrets.into_iter().for_each(|(namespace, value)| input.note_secret(Some(&namespace), value));
         release::add(input, rendered);
         Ok(())

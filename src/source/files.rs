@@ -1,4 +1,4 @@
-//! Looks through a chart's files: for their digest, and for whether the revision's number matters to them.
+//! Looks through a chart's files for what must be known before a rendering, which is quicker than to ask `helm`.
 
 use std::{
     collections::BTreeSet,
@@ -9,16 +9,24 @@ use std::{
 
 use flate2::read::GzDecoder;
 
-use crate::spec::short_digest;
+use super::{proxy::PendingCrd, release::is_definition};
+use crate::{manifest::Input, spec::short_digest};
 
 /// Helm itself loads no more than 100 MiB of a chart.
 const MOST_BYTES: u64 = 256 << 20;
 const MOST_NESTED: usize = 8;
 
+#[derive(Default)]
 pub struct ChartFiles {
     /// `None` if they could not all be read.
     pub digest: Option<String>,
     pub use_revision: bool,
+    /// Each `GROUP/VERSION` of which a template may ask whether it has some kind.
+    pub tested_apis: BTreeSet<String>,
+    /// Those in the `crds/` of the chart and of all its subcharts, enabled or not.
+    pub crds: Vec<PendingCrd>,
+    /// Whether a subchart may have `crds/`.
+    pub have_nested_crds: bool,
 }
 
 /// Whether a template, or a value that one evaluates, may read `.Release.Revision`.
@@ -28,21 +36,37 @@ pub fn names_revision(text: &str) -> bool {
         || ["toYaml .Release", "toJson .Release", "toYaml $.Release", "toJson $.Release"].iter().any(prints_release)
 }
 
+/// The `GROUP/VERSION` of each `GROUP/VERSION/Kind` in `text`.
+fn tested_apis(text: &str) -> impl Iterator<Item = String> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"./-".contains(c));
+    let apis = words.filter_map(|word| word.rsplit_once('/')).filter(|(_, kind)| kind.starts_with(char::is_uppercase));
+    apis.map(|(api, _)| api.into())
+}
+
 impl ChartFiles {
     /// `chart` is a folder or an archive.
     pub fn of(chart: &Path) -> Self {
-        let mut scan = Scan { left: MOST_BYTES, digests: BTreeSet::new(), uses_revision: false };
-        let scanned =
-            if chart.is_dir() { scan.folder(chart) } else { File::open(chart).and_then(|it| scan.archive(it, 0)) };
-        let digest = scanned.is_ok().then(|| short_digest(String::from_iter(scan.digests)));
-        Self { use_revision: scan.uses_revision || digest.is_none(), digest }
+        let mut scan = Scan { left: MOST_BYTES, digests: BTreeSet::new(), found: Self::default() };
+        let scanned = match chart.is_dir() {
+            true => scan.folder(chart),
+            false => File::open(chart).and_then(|archive| scan.archive(archive, 0)),
+        };
+        match scanned {
+            Ok(()) => Self { digest: Some(short_digest(String::from_iter(scan.digests))), ..scan.found },
+            Err(_) => scan.found.unread(),
+        }
+    }
+
+    /// What to assume if not all files could be read.
+    pub fn unread(self) -> Self {
+        Self { use_revision: true, have_nested_crds: true, ..self }
     }
 }
 
 struct Scan {
     left: u64,
     digests: BTreeSet<String>,
-    uses_revision: bool,
+    found: ChartFiles,
 }
 
 impl Scan {
@@ -52,7 +76,8 @@ impl Scan {
         for entry in walkdir::WalkDir::new(folder).follow_links(true).into_iter().filter_entry(is_shown) {
             let entry = entry?;
             if entry.file_type().is_file() {
-                self.file(entry.path().strip_prefix(folder).unwrap_or(entry.path()), File::open(entry.path())?, 0)?;
+                let path = Path::new("chart").join(entry.path().strip_prefix(folder).unwrap_or(entry.path()));
+                self.file(&path, File::open(entry.path())?, 0)?;
             }
         }
         Ok(())
@@ -66,6 +91,7 @@ impl Scan {
         Ok(())
     }
 
+    /// `path` starts with a name for the chart. `depth` counts the archives of subcharts that it is in.
     fn file(&mut self, path: &Path, content: impl Read, depth: usize) -> io::Result<()> {
         let mut bytes = Vec::new();
         self.left -= content.take(self.left).read_to_end(&mut bytes)? as u64;
@@ -76,8 +102,18 @@ impl Scan {
         if extension == "tgz" && path.parent().is_some_and(|folder| folder.ends_with("charts")) {
             return self.archive(&bytes[..], depth + 1);
         }
-        self.uses_revision |= extension != "md" && names_revision(&String::from_utf8_lossy(&bytes));
-        self.digests.insert(short_digest(format!("{} {}", path.display(), short_digest(bytes))));
+        let (name, found) = (path.to_string_lossy().replace('\\', "/"), &mut self.found);
+        if is_definition(&name) {
+            found.crds.extend(PendingCrd::all_in(Input::new().add_reader("crds", &bytes[..])));
+            found.have_nested_crds |= depth > 0 || name.split('/').nth(1) != Some("crds");
+        } else if extension != "md" {
+            let text = String::from_utf8_lossy(&bytes);
+            found.use_revision |= names_revision(&text);
+            if text.contains("APIVersions") || text.contains("apiVersions") {
+                found.tested_apis.extend(tested_apis(&text));
+            }
+        }
+        self.digests.insert(short_digest(format!("{name} {}", short_digest(bytes))));
         Ok(())
     }
 }

@@ -15,7 +15,11 @@ use tokio::{
     process::Command,
 };
 
-use super::{proxy::ReadOnlyProxy, url::without_credentials};
+use super::{
+    flags::HelmFlags,
+    proxy::{ReadOnlyProxy, Release},
+    url::without_credentials,
+};
 use crate::{
     manifest::Fault,
     object::{Masker, secret},
@@ -47,7 +51,7 @@ pub struct Printed {
 
 pub struct Helm {
     program: PathBuf,
-    major: u32,
+    pub flags: HelmFlags,
     folder: TempDir,
 }
 
@@ -103,20 +107,33 @@ async fn output(command: &mut Command, next_step: &'static str) -> Result<Printe
 }
 
 impl Helm {
-    pub async fn new(program: PathBuf) -> Result<Self, Fault> {
+    pub fn new(program: PathBuf, flags: HelmFlags) -> Result<Self, Fault> {
+        Ok(Self { program, flags, folder: tempfile::tempdir().map_err(temp_file_error)? })
+    }
+
+    /// Its major version, unless it is too old. Each start of `helm` takes a while, so this is asked only where it matters.
+    pub async fn major(&self) -> Result<u32, Fault> {
         const NEXT_STEP: &str = "put Helm 3.13 or later on the PATH";
-        let text = output(command(&program).args(["version", "--short"]), NEXT_STEP).await?.stdout;
+        let text = output(command(&self.program).args(["version", "--short"]), NEXT_STEP).await?.stdout;
         let mut numbers = text.trim().trim_start_matches('v').split(|c: char| !c.is_ascii_digit()).map(str::parse);
         match (numbers.next(), numbers.next()) {
             (Some(Ok(major)), Some(Ok(minor))) if (major, minor) < OLDEST_VERSION => {
                 Err(Fault::new(format!("helm {major}.{minor} is too old"), NEXT_STEP))
             }
             // A build from source has no version.
-            (major, _) => Ok(Self {
-                program,
-                major: major.and_then(Result::ok).unwrap_or(4),
-                folder: tempfile::tempdir().map_err(temp_file_error)?,
-            }),
+            (major, _) => Ok(major.and_then(Result::ok).unwrap_or(4)),
+        }
+    }
+
+    /// Runs `command`, and keeps the secrets of the user's flags out of what it says.
+    async fn output(&self, command: &mut Command, next_step: &'static str) -> Result<Printed, Fault> {
+        let redact = |text: &String| secret::redact(text, &self.flags.secrets);
+        match output(command, next_step).await {
+            Ok(printed) => Ok(Printed { warnings: printed.warnings.iter().map(redact).collect(), ..printed }),
+            Err(mut fault) => {
+                fault.cause = redact(&fault.cause);
+                Err(fault)
+            }
         }
     }
 
@@ -161,14 +178,13 @@ impl Helm {
         const NEXT_STEP: &str = "check the chart's path or name, its version and your login to its repository";
         let folder = tempfile::tempdir_in(&self.folder).map_err(temp_file_error)?.keep();
         let mut helm = command(&self.program);
-        output(helm.arg("pull").arg(flag("destination", &folder)).args(flags).arg("--").arg(chart), NEXT_STEP).await?;
-        let archive = std::fs::read_dir(&folder).map_err(temp_file_error)?.flatten().next();
-        archive.map(|archive| archive.path()).ok_or_else(|| Fault::new("helm downloaded nothing", NEXT_STEP))
-    }
-
-    pub async fn show_crds(&self, chart: &Path) -> Result<String, Fault> {
-        const NEXT_STEP: &str = "check the chart's path, and `helm lint` it";
-        Ok(output(command(&self.program).args(["show", "crds", "--"]).arg(chart), NEXT_STEP).await?.stdout)
+        helm.arg("pull").arg(flag("destination", &folder)).args(flags).args(&self.flags.fetch);
+        self.output(helm.arg("--").arg(chart), NEXT_STEP).await?;
+        let mut files = std::fs::read_dir(&folder).map_err(temp_file_error)?.flatten().map(|file| file.path());
+        // A chart that is verified comes with its signature.
+        files
+            .find(|file| file.extension().is_none_or(|end| end != "prov"))
+            .ok_or_else(|| Fault::new("helm downloaded nothing", NEXT_STEP))
     }
 
     /// The output of `helm template`, the only one that includes `crds/`.
@@ -176,23 +192,26 @@ impl Helm {
         let mut arguments = vec!["template", "--dry-run=server", "--include-crds"];
         arguments.extend(rendering.is_upgrade.then_some("--is-upgrade"));
         // Without this flag Helm 3 uses built-in capabilities instead of the cluster's.
-        arguments.extend((self.major == 3).then_some("--validate"));
-        Ok(self.render(&arguments, rendering).await?.stdout)
+        arguments.extend((self.major().await? == 3).then_some("--validate"));
+        Ok(self.render(command(&self.program).args(arguments), rendering).await?.stdout)
     }
 
     /// The release as JSON, the only output that includes the notes.
     pub async fn release(&self, rendering: &Rendering<'_>) -> Result<Printed, Fault> {
         let verb = if rendering.is_upgrade { "upgrade" } else { "install" };
-        self.render(&[verb, "--dry-run=server", "--output=json"], rendering).await
+        let mut helm = command(&self.program);
+        self.render(helm.args([verb, "--dry-run=server", "--output=json"]).args(&self.flags.post_render), rendering)
+            .await
     }
 
     /// Uses Helm's in-memory storage driver. `lookup` still reads the cluster, but Helm skips its own check of each
     /// object, which takes a round trip apiece and fails for a kind whose CRD is not applied yet.
-    async fn render(&self, arguments: &[&str], rendering: &Rendering<'_>) -> Result<Printed, Fault> {
-        let &Rendering { proxy, release, chart, values, is_upgrade, revision } = rendering;
+    async fn render(&self, helm: &mut Command, rendering: &Rendering<'_>) -> Result<Printed, Fault> {
+        let &Rendering { proxy, chart, values, is_upgrade, revision } = rendering;
+        let Release { name: release, namespace, .. } = proxy.release();
         // An upgrade has the number after that of the release which Helm finds.
         let earlier = json!({
-            "name": release, "namespace": proxy.namespace(), "version": revision.saturating_sub(1),
+            "name": release, "namespace": namespace, "version": revision.saturating_sub(1),
             "info": {"status": "deployed"}, "chart": {"metadata": {"name": release}},
         });
         let releases = self.write(json!(Vec::from_iter(is_upgrade.then_some(earlier))).to_string().as_bytes())?;
@@ -202,10 +221,9 @@ impl Helm {
         let kubeconfig = self.write(proxy.kubeconfig().to_string().as_bytes())?;
         let cache = tempfile::tempdir_in(&self.folder).map_err(temp_file_error)?;
 
-        let mut helm = command(&self.program);
         helm.env("HELM_DRIVER", "memory").env("HELM_MEMORY_DRIVER_DATA", releases).env("KUBECACHEDIR", cache.path());
-        helm.args(arguments).args(values).args([flag("kubeconfig", kubeconfig), flag("namespace", proxy.namespace())]);
-        let result = output(helm.args(["--", release]).arg(chart), "correct the chart or its values").await;
+        helm.args(&self.flags.render).args(values).args([flag("kubeconfig", kubeconfig), flag("namespace", namespace)]);
+        let result = self.output(helm.args(["--", release]).arg(chart), "correct the chart or its values").await;
         // A template or a schema may quote any value, and nothing says which of them are secret.
         let (masker, settings) = (Masker::default(), values.iter().flat_map(given_values));
         masker.learn_values(settings.chain(proxy.lookups().secrets.into_iter().map(|(_, value)| value)).collect());
@@ -254,7 +272,7 @@ fn malformed_setting(message: &str) -> Option<Fault> {
 #[derive(Clone, Copy)]
 pub struct Rendering<'a> {
     pub proxy: &'a ReadOnlyProxy,
-    pub release: &'a str,
+
     pub chart: &'a Path,
     pub values: &'a [OsString],
     pub is_upgrade: bool,

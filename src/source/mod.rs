@@ -4,15 +4,14 @@
 //! through a read-only proxy on loopback.
 //!
 //! ```no_run
-//! use kubectl_applyset::{ApplyOptions, Engine, Hooks, manifest::Input, source::{Chart, ChartOptions}};
+//! use kubectl_applyset::{ApplyOptions, Engine, manifest::Input, source::{Chart, ChartOptions}};
 //!
 //! # async fn example(engine: Engine) -> Result<(), Box<dyn std::error::Error>> {
 //! let mut values = ChartOptions::default();
 //! values.set.push("image.tag=1.4".into());
 //! let (set, chart) = ("shop".parse()?, Chart::new("./chart", values));
 //!
-//! let mut options = ApplyOptions::default();
-//! options.hooks = Hooks::Run;
+//! let options = ApplyOptions::default();
 //! chart.run(&engine, &set, Input::new(), |input| engine.apply(&set, input, &options)).await?;
 //! # Ok(())
 //! # }
@@ -20,6 +19,7 @@
 
 mod chart;
 mod files;
+mod flags;
 mod helm;
 mod proxy;
 mod release;
@@ -27,5 +27,5 @@ mod url;
 mod values;
 
 pub use chart::{Chart, ChartOptions};
-pub(crate) use proxy::ProxyTarget;
+pub(crate) use proxy::{ProxyTarget, Release};
 pub use url::without_credentials;

@@ -1,9 +1,13 @@
 //! Reads what `helm` prints.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::manifest::{Fault, Input};
+use crate::{
+    manifest::{Fault, Input},
+    object::text,
+};
 
 #[derive(Deserialize)]
 pub struct RenderedRelease {
@@ -23,6 +27,15 @@ pub struct RenderedRelease {
 struct RenderedChart {
     #[serde(default)]
     metadata: Value,
+    /// Its own, without the templates.
+    files: Option<Vec<ChartFile>>,
+}
+
+#[derive(Deserialize)]
+struct ChartFile {
+    name: String,
+    /// In base64.
+    data: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -40,15 +53,22 @@ fn cut_short() -> Fault {
     Fault::new("what helm printed is not a whole rendering", "check that `helm` is Helm itself, and run again")
 }
 
-/// Each file's path, and what was rendered of it.
-fn files(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let parts = text.strip_prefix("---\n# Source: ").unwrap_or(text).split("\n---\n# Source: ");
-    parts.filter_map(|part| part.split_once('\n'))
+/// Each file's path, and what was rendered of it. A post-renderer may drop the paths.
+fn files(text: &str) -> Vec<(&str, &str)> {
+    const START: &str = "---\n# Source: ";
+    let (mut files, mut end) = (Vec::new(), text.len());
+    for (start, _) in text.rmatch_indices(START).filter(|&(start, _)| start == 0 || text[..start].ends_with('\n')) {
+        files.extend(text[start + START.len()..end].split_once('\n'));
+        end = start;
+    }
+    files.push(("manifests", &text[..end]));
+    files.into_iter().rev().filter(|(_, content)| !content.trim().is_empty()).collect()
 }
 
 /// Whether `path` is like `shop/crds/a.yaml` or `shop/charts/db/crds/a.yaml`. A subchart may be called `crds` too.
-fn is_definition(path: &str) -> bool {
-    path.split('/').skip(1).step_by(2).find(|folder| *folder != "charts") == Some("crds")
+pub fn is_definition(path: &str) -> bool {
+    let is_manifest = [".yaml", ".yml", ".json"].iter().any(|end| path.to_lowercase().ends_with(end));
+    is_manifest && path.split('/').skip(1).step_by(2).find(|folder| *folder != "charts") == Some("crds")
 }
 
 /// Adds the files of `crds/` from the output of `helm template`.
@@ -56,8 +76,20 @@ pub fn add_definitions(input: &mut Input, text: &str) -> Result<(), Fault> {
     if !text.ends_with('\n') {
         return Err(cut_short());
     }
-    for (path, content) in files(text).filter(|(path, content)| is_definition(path) && !content.is_empty()) {
+    for (path, content) in files(text).into_iter().filter(|(path, _)| is_definition(path)) {
         input.add_definitions(path, content.as_bytes());
+    }
+    Ok(())
+}
+
+/// Adds the files of the chart's own `crds/`.
+pub fn add_own_definitions(input: &mut Input, RenderedRelease { chart, .. }: &RenderedRelease) -> Result<(), Fault> {
+    for ChartFile { name, data } in chart.files.iter().flatten() {
+        let path = format!("{}/{name}", text(&chart.metadata, "/name"));
+        if name.starts_with("crds/") && is_definition(&path) {
+            let content = STANDARD.decode(data.as_deref().unwrap_or_default()).map_err(|_| cut_short())?;
+            input.add_definitions(&path, &content[..]);
+        }
     }
     Ok(())
 }
@@ -72,7 +104,7 @@ pub fn add(input: &mut Input, RenderedRelease { info, chart, manifest, hooks, ..
     (input.provenance.source.chart, input.provenance.source.version) = (field("name"), field("version"));
     let before = input.manifests.len();
     let hooks = hooks.iter().map(|hook| (hook.path.as_str(), hook.manifest.as_str()));
-    for (path, content) in files(&manifest).chain(hooks).filter(|(_, content)| !content.is_empty()) {
+    for (path, content) in files(&manifest).into_iter().chain(hooks).filter(|(_, content)| !content.is_empty()) {
         input.add_text(&format!("rendered {path}"), content.as_bytes());
     }
     if input.manifests.len() == before {

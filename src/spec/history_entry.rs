@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{
+    deploy::Deploy,
     id::SetId,
     keys,
-    release_context::Deploy,
     revision::{Revision, RevisionOutcome},
 };
 use crate::object::Live;

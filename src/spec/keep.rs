@@ -3,8 +3,6 @@
 use super::keys;
 use crate::object::Live;
 
-const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
-
 const KEEP_KEYS: [(&str, &str); 17] = [
     (keys::KEEP, "true"),
     ("cli-utils.sigs.k8s.io/on-remove", "keep"),
@@ -14,10 +12,10 @@ const KEEP_KEYS: [(&str, &str); 17] = [
     ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
     ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
     ("kapp.k14s.io/delete-strategy", "orphan"),
-    (ARGO_OPTIONS, "Prune=false"),
-    (ARGO_OPTIONS, "Prune=confirm"),
-    (ARGO_OPTIONS, "Delete=false"),
-    (ARGO_OPTIONS, "Delete=confirm"),
+    (keys::SYNC_OPTIONS, "Prune=false"),
+    (keys::SYNC_OPTIONS, "Prune=confirm"),
+    (keys::SYNC_OPTIONS, "Delete=false"),
+    (keys::SYNC_OPTIONS, "Delete=confirm"),
     ("kluctl.io/skip-delete", "true"),
     ("werf.io/resource-policy", "keep"),
     ("werf.io/resource-policy", "skip-delete"),

@@ -25,15 +25,22 @@ pub const HISTORY_ENTRY: &str = "kubectl-applyset/history-entry";
 pub const NOTE: &str = "kubectl-applyset/note";
 /// On a parent, once no member rests on kubectl's field manager: the one that they have.
 pub const FIELD_MANAGER: &str = "kubectl-applyset/field-manager";
+/// On a parent: a chart's `Release.Name`, if that is not the set's name.
+pub const RELEASE_NAME: &str = "kubectl-applyset/release-name";
 /// What a parent has beside the specification's keys, the lock and the index. No member is lost if one of these is.
-pub const NOTES: [&str; 3] = [NOTE, UNFINISHED, FIELD_MANAGER];
+pub const NOTES: [&str; 4] = [NOTE, UNFINISHED, FIELD_MANAGER, RELEASE_NAME];
 /// All that only a run writes to a parent, beside the specification's keys.
-pub const ON_PARENT: [&str; 5] = [LOCK, HISTORY, NOTE, UNFINISHED, FIELD_MANAGER];
+pub const ON_PARENT: [&str; 6] = [LOCK, HISTORY, NOTE, UNFINISHED, FIELD_MANAGER, RELEASE_NAME];
+/// On the objects of a chart's `crds/`, and on its other CRDs: which of the two they are.
+pub const SOURCE: &str = "kubectl-applyset/source";
+pub const FROM_CRDS: &str = "crds";
+pub const FROM_MANIFESTS: &str = "manifests";
 /// `view` adds it to an object in which it has masked a value of a Secret, so that no run applies the mask.
 pub const MASKED: &str = "kubectl-applyset/masked";
 pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
+pub const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 pub const SKIP: &str = "kubectl-applyset/skip";
 pub const KEEP: &str = "kubectl-applyset/keep";
 pub const RECREATE: &str = "kubectl-applyset/recreate";

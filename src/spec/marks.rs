@@ -10,7 +10,8 @@ const TEXTS: [&str; 3] = [keys::IGNORE_FIELDS, keys::READY_WHEN, keys::FAILED_WH
 pub(crate) fn unknown_mark<'a>(mut marks: impl Iterator<Item = (&'a str, &'a str)>) -> Option<String> {
     marks.find_map(|(key, value)| {
         let is_ours = key.get(..PREFIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(PREFIX));
-        let is_written_by_us = [keys::CREATED_FOR, keys::MASKED].contains(&key) || keys::ON_PARENT.contains(&key);
+        let is_written_by_us =
+            [keys::CREATED_FOR, keys::MASKED, keys::SOURCE].contains(&key) || keys::ON_PARENT.contains(&key);
         if SWITCHES.contains(&key) {
             let is_known = ["true", "false"].iter().any(|word| value.eq_ignore_ascii_case(word));
             (!is_known).then(|| format!("{key} is {value:?}, and must be \"true\" or \"false\""))

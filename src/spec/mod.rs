@@ -1,5 +1,6 @@
 //! The ApplySet specification as kubectl writes it on the wire. Pure.
 
+mod deploy;
 mod hints;
 mod history_entry;
 mod history_index;
@@ -14,6 +15,7 @@ mod release_context;
 mod revision;
 mod tooling;
 
+pub(crate) use deploy::{Deploy, Unfinished};
 pub(crate) use hints::{Hints, StoredHints};
 pub(crate) use history_entry::{Chunks, Digests, IndexEntry, Rendered, is_chunk, short_digest};
 pub(crate) use history_index::{HistoryIndex, IndexError};
@@ -24,7 +26,6 @@ pub use note::Note;
 pub(crate) use record::Record;
 pub(crate) use recorded::Recorded;
 pub use release_context::ReleaseContext;
-pub(crate) use release_context::{Deploy, Unfinished};
 pub use revision::{Revision, RevisionOutcome, RevisionRef, RevisionSource};
 pub use tooling::Tooling;
 pub(crate) use tooling::{Stamp, is_kubectl_family};

@@ -1,53 +1,14 @@
-//! Whether a run installs a set or upgrades it, and at which revision.
+//! The state of a set that a chart is rendered for.
 
 use super::{
+    deploy::Deploy,
     history_entry::{IndexEntry, Rendered},
     history_index::{HistoryIndex, IndexError},
+    id::SetId,
     keys,
     record::Record,
 };
 use crate::object::Live;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Deploy {
-    Install,
-    Upgrade,
-}
-
-impl Deploy {
-    /// Whether the next run on `parent` installs or upgrades. `None` if there is no set yet.
-    pub fn of(parent: Option<&Live>) -> Option<Self> {
-        parent.filter(|parent| Record::is_on(parent))?;
-        Some(if Unfinished::on(parent) == Some(Unfinished::Install) { Self::Install } else { Self::Upgrade })
-    }
-}
-
-/// How far an earlier run has got, if it did not get to its end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, derive_more::Display)]
-#[serde(rename_all = "kebab-case")]
-#[display(rename_all = "kebab-case")]
-pub(crate) enum Unfinished {
-    /// Not all of an install's ordinary objects are written.
-    Install,
-    /// They are, and the hooks that follow them are owed.
-    PostInstall,
-    /// An upgrade's hooks are owed. Only a set of format 1 says so here: the index has it for each hook.
-    Upgrade,
-    /// The hooks that precede a deletion have succeeded.
-    Delete,
-}
-
-impl Unfinished {
-    pub fn on(parent: Option<&Live>) -> Option<Self> {
-        let word = parent?.annotation(keys::UNFINISHED)?;
-        Some(serde_json::from_value(word.into()).unwrap_or(Self::Upgrade))
-    }
-
-    pub fn is_of_an_install(self) -> bool {
-        matches!(self, Self::Install | Self::PostInstall)
-    }
-}
 
 /// The state of a set that a chart is rendered for. [`Engine::occasion`](crate::Engine::occasion) finds it out.
 #[derive(Clone, Debug)]
@@ -56,6 +17,11 @@ pub struct ReleaseContext {
     /// The number to render at instead, should the run turn out to make a revision.
     pub(crate) next: Option<u32>,
     pub(crate) index: Result<HistoryIndex, IndexError>,
+    /// `Release.Name`, if that is not the set's name.
+    pub(crate) release_name: Option<String>,
+    /// `None` if there is no set yet.
+    #[cfg_attr(not(feature = "charts"), allow(dead_code))]
+    pub(crate) set: Option<SetId>,
     /// The parent's uid and resourceVersion.
     parent: Option<(String, String)>,
     deploy_on_record: Option<Deploy>,
@@ -76,7 +42,9 @@ impl ReleaseContext {
         };
         let versions = parent.map(|live| (live.meta.uid.clone(), live.meta.resource_version.clone()));
         let (rendered, deploy_on_record) = (Rendered { revision, deploy }, Deploy::of(parent));
-        Self { rendered, next, index, parent: versions, deploy_on_record }
+        let release_name = parent.and_then(|parent| parent.annotation(keys::RELEASE_NAME)).map(str::to_owned);
+        let set = parent.map(|parent| SetId::of(&parent.reference));
+        Self { rendered, next, index, release_name, set, parent: versions, deploy_on_record }
     }
 
     /// Whether all ordinary objects of the set, or of a Helm release of its name, have been installed.

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::{options::SavedOptions, planned_revision::PlannedRevision};
+use super::{entry::Entry, options::SavedOptions, planned_revision::PlannedRevision};
 use crate::{
-    manifest::{Input, Origin},
-    model::{Action, Approval, PreparedInput, SavedChange, StoredRevision},
+    manifest::Input,
+    model::{Action, Approval, PreparedInput, StoredRevision},
     object::{Live, ObjectRef},
     report::{Error, ErrorKind},
     spec::Deploy,
@@ -62,33 +61,6 @@ pub(crate) struct ChartLookup {
     pub object: ObjectRef,
     /// `None` if it did not exist.
     pub resource_version: Option<String>,
-}
-
-/// The change to one object, with its manifest if it is in the input.
-#[derive(Clone, Deserialize, Serialize)]
-pub(crate) struct Entry {
-    #[serde(flatten)]
-    pub change: SavedChange,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub origin: Option<Origin>,
-    /// It comes from a chart's `crds/`.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub early: bool,
-    /// The manifest is only its metadata.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub abridged: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub manifest: Option<Value>,
-    /// If the change is secret, the manifest with the known values of Secrets masked.
-    #[serde(skip)]
-    pub masked: Option<Value>,
-}
-
-impl Entry {
-    /// Its manifest, as a file has that unsealed.
-    pub fn shown_manifest(&self) -> Option<&Value> {
-        self.masked.as_ref().or(self.manifest.as_ref()).filter(|_| !self.change.object.group_kind.is_secret())
-    }
 }
 
 impl PlanContent {

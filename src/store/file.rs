@@ -3,10 +3,7 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{
-    content::{Entry, PlanContent},
-    seal::Sealed,
-};
+use super::{content::PlanContent, entry::Entry, seal::Sealed};
 use crate::{
     manifest::{JsonError, parse_bounded_json},
     model::FieldChange,

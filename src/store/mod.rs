@@ -4,6 +4,7 @@
 //! hold the new change set to the saved one.
 
 pub(crate) mod content;
+pub(crate) mod entry;
 mod file;
 pub(crate) mod options;
 pub(crate) mod planned_revision;

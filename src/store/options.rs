@@ -28,6 +28,8 @@ pub(crate) struct SavedOptions {
     validate: Validation,
     recreate: bool,
     hooks: Hooks,
+    #[serde(default)]
+    helm_only: bool,
     create_namespace: bool,
 
     cascade: Cascade,
@@ -84,6 +86,7 @@ impl SavedOptions {
             validate: planned.validation,
             recreate: options.recreate,
             hooks: planned.hooks,
+            helm_only: planned.helm_only,
             create_namespace: options.create_namespace,
             cascade: options.deletion.cascade,
             grace_period: options.deletion.grace_period,
@@ -128,6 +131,7 @@ impl SavedOptions {
             validation: self.validate,
             recreate: self.recreate,
             hooks: self.hooks,
+            helm_only: self.helm_only,
             create_namespace: self.create_namespace,
             deletion: DeletionOptions {
                 cascade: self.cascade,

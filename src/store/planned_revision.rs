@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::content::Entry;
+use super::entry::Entry;
 use crate::{
     manifest::{ChartValues, Input, Origin, Provenance},
     model::{Action, ChangeSet, StoredObject, StoredRevision},
@@ -30,6 +30,8 @@ pub(crate) struct PlannedRevision {
     rendered: Option<Rendered>,
     digests: Option<Digests>,
     values: ChartValues,
+    release_name: Option<String>,
+    looked_up_hooks: BTreeSet<String>,
     /// The whole manifests of the hooks whose operations have only their metadata, by the places of those.
     pub whole_hooks: BTreeMap<usize, Value>,
     /// The hooks that only a test or a deletion runs.
@@ -69,6 +71,8 @@ impl PlannedRevision {
             rendered: *rendered,
             digests: Some(history.digests.clone()),
             values: content.values(),
+            release_name: input.provenance.release_name.clone(),
+            looked_up_hooks: input.provenance.looked_up_hooks.clone(),
             dormant_hooks: input.dormant.iter().map(|desired| manifest_of(desired)).collect(),
             withheld: withheld.iter().cloned().collect(),
             ..Self::default()
@@ -168,6 +172,8 @@ impl PlannedRevision {
             source: self.source.clone(),
             rendered: self.rendered,
             values: self.values.clone(),
+            release_name: self.release_name.clone(),
+            looked_up_hooks: self.looked_up_hooks.clone(),
             digests: self.digests.clone(),
             withheld: self.withheld.iter().cloned().collect(),
             is_incomplete: self.is_incomplete || self.kept.is_some(),

@@ -1,6 +1,6 @@
 //! Writes a change set down.
 
-use super::content::Entry;
+use super::entry::Entry;
 use crate::{
     manifest::Manifest,
     model::{Action, Change, ChangeSet, Intent, Lifecycle, SavedChange, Step, StepId},

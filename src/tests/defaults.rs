@@ -64,7 +64,14 @@ fn data_goes_only_with_consent() {
         (blind(doc("StatefulSet/db").with(policy, "Retain")), ""),
         (blind(doc("Widget/w")), "data"),
         (blind(cm("a")), ""),
-        (Scene::new([helm(login("eA=="), "pre-upgrade")], [filled.clone()]).with(|o| o.hooks = Hooks::Always), "data"),
+        (
+            Scene::new(
+                [helm(login("eA=="), "pre-upgrade").marked("helm.sh/hook-delete-policy", "hook-succeeded")],
+                [filled.clone()],
+            )
+            .with(|o| o.hooks = Hooks::Always),
+            "data",
+        ),
         (stale(&[filled]), "data"),
         (stale(&[member(login("x"))]), ""),
         (Scene::new([scaling.clone()], [member(scaling.clone().with("/spec/replicas", 3))]), "data"),

@@ -33,7 +33,7 @@ fn hooks_run_in_their_phase_and_only_for_a_change() {
     let (app, survivor) = (member(cm("app")), member(before.clone()));
     for (scene, mode, expected) in [
         (Scene::new(input(changed("app")), [app.clone()]), Hooks::Run, "+pre +app +post"),
-        (Scene::new(input(changed("app")), [app.clone(), survivor.clone()]), Hooks::Run, "-pre +pre +app +post"),
+        (Scene::new(input(changed("app")), [app.clone(), survivor.clone()]), Hooks::Run, "+app +post"),
         (Scene::new(input(cm("app")), [app.clone(), survivor.clone()]), Hooks::Run, ""),
         (Scene::new(input(cm("app")), [app.clone()]), Hooks::Always, "+pre +post"),
         (Scene::new(input(cm("app")), [app.clone(), member(cm("old"))]), Hooks::Run, "+pre +post xold"),
@@ -61,6 +61,13 @@ fn weights_waves_and_policies_give_the_order() {
             vec![],
             "+sync +late",
         ),
+        (
+            vec![hook("Job/a"), hook("ConfigMap/b").with("/data/key", "new")],
+            vec![member(hook("Job/a")), member(hook("ConfigMap/b"))],
+            "-a +a +b",
+        ),
+        (vec![tidy("ConfigMap/app").with("/data/key", "early"), cm("app")], vec![], "+app +app"),
+        (vec![helm(cm("app"), "post-upgrade"), cm("app")], vec![], "+app"),
         (vec![claim.clone(), cm("app")], vec![member(claim)], "+app"),
     ] {
         assert_eq!(writes(Scene::new(input, cluster), Hooks::Always), expected);

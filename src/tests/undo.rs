@@ -90,7 +90,12 @@ fn only_an_unready_pod_of_the_undone_template_is_deleted() {
     let pod = |revision: &str| doc("Pod/p").owned_by("db").with("/metadata/labels/controller-revision-hash", revision);
     let ready = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
     let goes = |pod: Value| {
-        !stuck::pods(&stuck::revisions_of(&set("oldest", "old")), &set("oldest", "old"), &[Live::of(pod)]).is_empty()
+        !stuck::pods(
+            &crate::plan::input::former::revisions_of(&set("oldest", "old")),
+            &set("oldest", "old"),
+            &[Live::of(pod)],
+        )
+        .is_empty()
     };
     assert!(goes(pod("bad")));
     for spared in [

@@ -1,7 +1,10 @@
 //! `--chart`: what a chart's templates see, and what becomes of them.
 
+mod definitions;
+mod flags;
 mod library;
 mod peer;
+mod rendering;
 mod sources;
 
 use crate::{invariants::uid, rig::*};
@@ -129,7 +132,7 @@ fn a_live_release_moves_here_and_back_with_its_pods_and_its_password() {
     let forget = format!("delete secret -n {} -l 'owner=helm,name=set'", s.ns);
     apply("--adopt=all")
         .ok()
-        .has("2 adopted")
+        .has("3 adopted")
         .has("(pre-upgrade hook)")
         .has("`helm uninstall set` would still")
         .has(&forget);

@@ -1,5 +1,6 @@
 //! Hooks, whichever way the manifests come.
 
+mod in_place;
 mod leftovers;
 mod waves;
 
@@ -40,7 +41,7 @@ pub fn ran(output: &Output) -> Vec<String> {
 }
 
 #[test]
-fn without_the_flag_hooks_are_ordinary_objects_and_an_uninstall_job_is_skipped() {
+fn plain_hooks_are_ordinary_objects_and_an_uninstall_job_is_skipped() {
     let s = Sandbox::new("hooks-plain");
     let input = [
         app("1"),
@@ -48,9 +49,8 @@ fn without_the_flag_hooks_are_ordinary_objects_and_an_uninstall_job_is_skipped()
         hook(configmap("b"), "post-upgrade"),
         hook(job("uninstall"), "pre-delete, test"),
     ];
-    let output =
-        s.apply(&input).ok().has("job.batch/uninstall skipped (it is a hook for pre-delete, test)").has("--hooks=skip");
-    assert_eq!((output.stderr.matches("warning").count(), s.names("configmap").len()), (1, 3));
+    s.apply(&input).arg("--hooks=plain").ok().has("job.batch/uninstall skipped (it is a hook for pre-delete, test)");
+    assert_eq!(s.names("configmap").len(), 3);
     assert_eq!((s.names("job").len(), s.hints("secret/set").0), (0, "ConfigMap".into()));
     s.apply([app("2"), hook(configmap("c"), "pre-upgrade")])
         .arg("--hooks=skip")
@@ -92,7 +92,7 @@ fn hooks_run_only_for_a_change_and_a_preview_says_the_same() {
     {
         assert_eq!(run(&input, flag), ["check pre-upgrade"]);
     }
-    assert_ne!(uid(&s, "configmap/check"), first);
+    assert_eq!(uid(&s, "configmap/check"), first);
     assert_eq!((&s.object("configmap/seed")["data"]["key"], unfinished(&s)), (&json!("1"), Value::Null));
     s.apply(app("2")).arg("--hooks").ok().has("configmap/check pruned").has("configmap/seed pruned");
 }

@@ -67,7 +67,7 @@ impl ApplyCommand {
                 .exit();
         }
         options.dry_run = if self.confirm { DryRun::Server } else { self.write.dry_run };
-        let reading = self.args.sources.start();
+        let reading = self.args.sources.start(global);
         let session = self.connect(global).await?;
         if !self.confirm {
             let apply = async |engine| {

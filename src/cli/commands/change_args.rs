@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, builder::BoolishValueParser};
 use kubectl_applyset::{
-    Adopt, ApplyOptions, Engine, HandEdits, Hooks, IgnoredField, Invalid, ObjectName, PruneLimit, RunOptions, Selector,
+    Adopt, ApplyOptions, Engine, HandEdits, IgnoredField, Invalid, ObjectName, PruneLimit, RunOptions, Selector,
     Validation, Wait,
 };
 
@@ -122,8 +122,7 @@ enum Preflight {
 }
 
 impl ChangeArgs {
-    /// `hooks` is what to do with those if no flag says.
-    pub fn options(&self, hooks: Hooks) -> ApplyOptions {
+    pub fn options(&self) -> ApplyOptions {
         if self.server_side == Some(false) {
             usage_error("--server-side=false has no meaning here: every apply is server-side, so leave it out").exit();
         }
@@ -150,7 +149,7 @@ impl ChangeArgs {
         options.preflight_auto = self.preflight != Some(Preflight::False);
         options.allow = self.deletion.allow.clone();
         options.atomic = self.atomic;
-        options.hooks = self.hooks.hooks.unwrap_or(hooks);
+        options.hooks = self.hooks.hooks.unwrap_or_default();
         options.protect = self.protect.protect.clone();
         options.history = self.history.map(usize::from);
         options.note = self.note.clone();

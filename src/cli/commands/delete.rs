@@ -63,11 +63,11 @@ pub struct RemovalArgs {
 
 impl DeleteCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
-        let hooks = self.hooks.get(&self.sources);
+        let hooks = self.hooks.hooks.unwrap_or_default();
         if hooks == Hooks::Plain && self.sources.are_given() && self.sources.revision.is_none() {
-            usage_error("delete reads manifests only for their hooks, so add --hooks or leave them out").exit();
+            usage_error("delete reads manifests only for their hooks, so leave out them or --hooks=plain").exit();
         }
-        let mut reading = (self.sources.are_given() && hooks != Hooks::Skip).then(|| self.sources.start());
+        let mut reading = (self.sources.are_given() && hooks != Hooks::Skip).then(|| self.sources.start(global));
         // The prompt and the run get the same rendering.
         let mut rendered = None;
         let delete = async |engine: Engine, set: &SetRef, dry_run| {

@@ -44,7 +44,7 @@ impl PlanCommand {
         let cannot_write = |error| format!("{}: cannot write the plan: {error}; check --out", self.out.display());
         let destination = Destination::prepare(&self.out).map_err(|error| console::error(&cannot_write(error))).ok()?;
         let (args, options) = (&self.preview.args, self.preview.options());
-        let (set, reading) = (args.set.required(), args.sources.start());
+        let (set, reading) = (args.set.required(), args.sources.start(global));
         let session = global.connect().await?;
         let plan = async |engine| {
             let engine = args.change.configure(engine);

@@ -65,7 +65,7 @@ pub const CHOICES: [&str; 35] = [
 
 impl PlanArgs {
     pub fn options(&self) -> ApplyOptions {
-        let mut options = self.change.options(self.sources.default_hooks());
+        let mut options = self.change.options();
         (options.allow_empty, options.create_namespace) = (self.allow_empty, self.create_namespace);
         options
     }

@@ -1,7 +1,7 @@
 //! `rollback`: its arguments and its output.
 
 use clap::Args;
-use kubectl_applyset::{Allow, DryRun, Engine, Guard, Hooks};
+use kubectl_applyset::{Allow, DryRun, Engine, Guard};
 
 use super::{change_args::ChangeArgs, diff};
 use crate::cli::{
@@ -45,7 +45,7 @@ pub struct RollbackCommand {
 
 impl RollbackCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
-        let (set, mut options, format) = (self.set.required(), self.change.options(Hooks::Run), self.output.format());
+        let (set, mut options, format) = (self.set.required(), self.change.options(), self.output.format());
         let is_dry_run = self.write.dry_run != DryRun::None;
         let must_ask = !self.yes && !is_dry_run;
         if must_ask && !console::can_ask() {

@@ -16,11 +16,11 @@ use crate::{
         unchanged,
     },
     model::{
-        ATTEMPTS, Claim, Decision, Desired, Exclusion, Hint, Hook, Intent, Leftovers, OnImmutable, Ownership, Patch,
-        Phase, Scaling, Step, WriteFailure,
+        ATTEMPTS, Decision, Desired, Exclusion, Hint, Hook, Intent, Leftovers, OnImmutable, Ownership, Patch, Scaling,
+        Step, WriteFailure,
     },
-    object::{Failure, Live, Lookup},
-    options::{Guard, Wait},
+    object::{Failure, Live, Lookup, fields::Manager},
+    options::{Adopt, Guard, Wait},
     plan::ownership::{self, is_skipped_in_place},
     spec::keys,
 };
@@ -42,6 +42,8 @@ pub(crate) struct Tries {
     /// Whether any of them was stored, in part or perhaps. One that the server turned down was not.
     pub may_have_landed: bool,
     pub leftovers: Leftovers,
+    /// The managers that have written to the object while hooks ran.
+    pub overruled: Vec<Manager>,
 }
 
 impl<'a> Case<'a> {
@@ -117,11 +119,15 @@ pub(crate) fn decide(case: &Case<'_>, intent: &Intent) -> Decision {
         return Decision::skip("it is create-only, and exists");
     }
     let is_named = live.is_some_and(|live| intent.options.lifts_by_name(Guard::Adopt, live));
+    // Helm only creates these, so many releases can share them.
+    let is_taken = intent.options.adopt != Adopt::Safe && ownership.is_allowed_by(intent.options.adopt);
+    if desired.is_from_crds && !matches!(ownership, Ownership::Absent | Ownership::Member) && !is_taken && !is_named {
+        return Decision::skip(format!(
+            "it is from crds/, and {}",
+            ownership::refusal(ownership.claim(), &intent.names).0
+        ));
+    }
     if !ownership.is_allowed_by(intent.options.adopt) && !is_named {
-        // As under Helm, a chart can be installed twice.
-        if let (Phase::Early, Some(claim @ Claim::Set(..))) = (desired.phase, ownership.claim()) {
-            return Decision::skip(format!("it is from crds/, and belongs to {claim}"));
-        }
         let (cause, next_step) = ownership::refusal(ownership.claim(), &intent.names);
         let refusal = Decision::Refuse(ownership.claim().cloned());
         return earlier.map_or(refusal, |_| Decision::fail(format!("it now {cause}; {next_step}")));
@@ -157,6 +163,10 @@ pub(crate) fn decide(case: &Case<'_>, intent: &Intent) -> Decision {
         .map(|live| sharing::approach(body.value(), live, &taken, &tries.leftovers, has_merged, manager, set));
     let sharing::Approach { transfer, mut yielding, objection } = approach.unwrap_or_default();
     yielding.extend_from_slice(&claimants);
+    // A hook is as its manifest says when it runs, and what hooks have done to a member is undone.
+    let overruled =
+        live.filter(|_| desired.hook.is_some()).map_or(&tries.overruled[..], |live| &live.meta.managed_fields);
+    yielding.extend_from_slice(overruled);
     // An undo goes back to `before`, so that must hold nothing of this run's, and all that others wrote until then.
     let is_ours = |earlier: &&Patch| match &earlier.live {
         None => own.is_some(),
@@ -196,6 +206,13 @@ fn may_differ_by_our_write(earlier: &Patch, then: &Arc<Live>, now: Option<&Live>
         || earlier.before.as_ref().is_none_or(|before| !Arc::ptr_eq(before, then))
         || applied_at(now) != applied_at(Some(then))
         || now.is_none_or(|now| unchanged::is_proved(earlier.body.value(), now, manager))
+}
+
+/// The managers that have written to the object of `step` since it was decided on. It is `now` as the hooks left it.
+pub(crate) fn writers_since(step: &Step, now: &Lookup) -> Vec<Manager> {
+    let then = step.seen.alive().map_or(&[][..], |live| &live.meta.managed_fields);
+    let is_old = |entry: &Manager| then.iter().any(|old| old.is_same(entry) && old.fields() == entry.fields());
+    now.alive().into_iter().flat_map(|live| &live.meta.managed_fields).filter(|entry| !is_old(entry)).cloned().collect()
 }
 
 /// Decides on the object of `step` again, as it has now been `seen`.

@@ -88,8 +88,11 @@ fn recreation(patch: &Patch, live: &Arc<Live>, bystanders: &Bystanders, intent: 
     if let Some(loss) = loss.filter(|_| !desired.is_marked(keys::RECREATE, "true")) {
         return Err(format!("{loss}; if you mean it, annotate the manifest with {}: \"true\"", keys::RECREATE));
     }
-    let deletion =
-        guards::to_recreate(live, &intent.set).ok_or("it is not a member; delete it yourself, or undo the change")?;
+    let deletion = match desired.hook {
+        Some(_) => guards::of_hook(live, desired, intent)?,
+        None => guards::to_recreate(live, &intent.set)
+            .ok_or("it is not a member; delete it yourself, or undo the change")?,
+    };
     if guards::is_needed_parent(live) {
         let disband = format!("kubectl applyset disband {}", live.reference.arguments());
         return Err(format!("it is the parent of another set; run `{disband}` first"));

@@ -7,6 +7,7 @@ use super::{
     upstream::{Applied, Upstream},
 };
 use crate::{
+    fields::restoration,
     model::{Body, Desired, Set},
     object::{Live, ObjectRef},
     plan::input::{job_selector, mutation, secrecy},
@@ -31,6 +32,13 @@ pub(super) fn render(
     if let Some(live) = live {
         body.completed = job_selector::keep_owned(body.for_new_object(), live, set);
         body.completed = kapp::keep_labels(body.value(), live).or(body.completed.take());
+        if desired.is_from_crds && live.reference.group_kind.is_crd() {
+            // Other releases may use a version that this copy lacks.
+            let mut crd = body.value().clone();
+            if !restoration::keep_versions(&mut crd, &live.value(), |_| true).is_empty() {
+                body.completed = Some(crd);
+            }
+        }
         // A source that the manifest no longer has may have held secrets.
         body.secrets.extend(secrecy::taken_values(live, |source| {
             let candidates = mutation::candidates(source, &live.reference);

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     fields::unchanged,
-    model::{ChangeSet, Claim, Decision, Desired, Edge, Lifecycle, Need, Scaling, Set, Step},
+    model::{ChangeSet, Claim, Decision, Desired, Edge, Lifecycle, Need, Scaling, Step},
     object::{Failure, Resource},
     plan::{input::plain, observer::Observer, parallel, prune::stale},
     report::Outcome,
@@ -33,7 +33,7 @@ pub(crate) async fn decide_all(observer: &impl Observer, changes: &mut ChangeSet
         }
         changes.steps.push(step);
     }
-    let is_compared = |index: &usize| !is_dormant_hook(&changes.steps[*index], lifecycle, &changes.intent.set);
+    let is_compared = |index: &usize| !is_dormant_hook(&changes.steps[*index], lifecycle, changes);
     let compared = input.order.sequence.iter().copied().filter(is_compared);
     let (plain, with_sources): (Vec<_>, Vec<_>) =
         compared.partition(|&index| input.objects[index].substitutions.is_empty());
@@ -48,9 +48,12 @@ pub(crate) async fn decide_all(observer: &impl Observer, changes: &mut ChangeSet
 
 /// A hook is compared only if it has survived an earlier run and would run again, since then a difference is a reason
 /// to run.
-fn is_dormant_hook(step: &Step, lifecycle: Lifecycle, set: &Set) -> bool {
+fn is_dormant_hook(step: &Step, lifecycle: Lifecycle, changes: &ChangeSet) -> bool {
+    let set = &changes.intent.set;
     let Some(hook) = step.desired.hook.as_ref().filter(|_| step.desired.exclusion.is_none()) else { return false };
-    !hook.is_for(lifecycle) || !step.seen.alive().is_some_and(|live| set.has_member(live))
+    !hook.is_for(lifecycle)
+        || !step.seen.alive().is_some_and(|live| set.has_member(live))
+        || changes.twin(&step.desired).is_some()
 }
 
 fn decide_one(changes: &ChangeSet, index: usize) -> Decision {
@@ -179,7 +182,8 @@ pub(crate) async fn find_unchanged(observer: &impl Observer, changes: &mut Chang
 /// Gives each apply its branch for an immutable field, and finds out which of them will take that.
 pub(crate) async fn plan_recreations(observer: &impl Observer, changes: &mut ChangeSet) {
     // The server cannot say yet what it will make of an object once its CRD or a dependency has changed.
-    let awaits_change = |link: &Edge| link.need != Need::After && changes.steps[link.to].patch().is_some();
+    let awaits_change =
+        |link: &Edge| link.need != Need::After && changes.steps.get(link.to).is_none_or(|step| step.patch().is_some());
     let mut places = select(changes, |step| step.patch().is_some_and(recreation::is_possible) && can_be_checked(step));
     places.retain(|&index| !changes.intent.input.order.links[index].iter().any(awaits_change));
     check(observer, changes, &places).await;
@@ -207,7 +211,7 @@ pub(crate) async fn name_other_sets(observer: &impl Observer, changes: &mut Chan
     namespaces.insert(own_namespace.clone());
     let parents = observer.parents(&namespaces).await;
     let parents = HashMap::<_, _>::from_iter(parents.iter().map(|live| (SetId::of(&live.reference), &live.reference)));
-    for step in changes.steps.iter_mut().chain(changes.hooks.runs.iter_mut().map(|run| &mut run.step)) {
+    for step in changes.all_steps_mut() {
         if let Decision::Refuse(Some(Claim::Set(id, parent))) = &mut step.decision {
             *parent = parents.get(id).map(|&parent| parent.clone());
         }

@@ -170,7 +170,7 @@ async fn compare_secrets(
     for desired in secrets {
         let values = |manifest| secret::values(&digest::without_ignored(manifest, desired));
         let differs = old.get(&desired.reference).map(|old| !old.iter().any(|it| values(it) == values(&desired.body)));
-        let hook = Hook::of(&desired.body).ok().flatten().filter(|_| intent.options.hooks != Hooks::Plain);
+        let hook = desired.declared_hook().filter(|_| intent.options.hooks != Hooks::Plain);
         match (hook, differs) {
             (_, Some(false)) => {}
             (None, Some(true)) => found.objects = true,

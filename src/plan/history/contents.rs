@@ -85,7 +85,9 @@ impl<'a> RevisionContent<'a> {
     pub fn header(&self, digests: &Digests) -> RevisionHeader {
         let ChangeSet { intent, stale, .. } = self.changes;
         let is_left_alone = |stale: &&Stale| match &stale.verdict {
-            Verdict::Leave(reason) => [Guard::Skip, Guard::Narrowed, Guard::Shown, Guard::Undo].contains(&reason.guard),
+            Verdict::Leave(reason) => {
+                [Guard::Skip, Guard::Narrowed, Guard::Shown, Guard::Undo, Guard::Hook].contains(&reason.guard)
+            }
             Verdict::Ignore => intent.set.has_member(&stale.live) && !Hook::marks(&stale.live),
             _ => false,
         };
@@ -94,6 +96,7 @@ impl<'a> RevisionContent<'a> {
             digests: Some(digests.clone()),
             left_alone: stale.iter().filter(is_left_alone).map(|stale| stale.live.reference.clone()).collect(),
             values: self.values(),
+            release_name: intent.input.provenance.release_name.clone(),
         }
     }
 

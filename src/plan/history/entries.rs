@@ -61,7 +61,7 @@ pub(crate) fn begin(changes: &ChangeSet, history: &HistoryPlan, signature: Optio
     }
     let staying = changes.stale.iter().filter(|stale| !stale.verdict.leaves_the_set()).map(|stale| &stale.live);
     let has_hooks = |lifecycle| {
-        let mut hooks = input.objects.iter().chain(&input.dormant).filter_map(|it| Hook::of(&it.body).ok()?);
+        let mut hooks = input.objects.iter().chain(&input.dormant).filter_map(|it| it.declared_hook());
         !is_plain && hooks.any(|hook| hook.is_for(lifecycle))
     };
     let note = changes.note.as_ref().map(|note| note.text.clone());

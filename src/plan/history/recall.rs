@@ -8,7 +8,7 @@ use crate::{
     manifest::{Input, InputOptions, Origin, Problem, Provenance, Recalled},
     model::{Abridged, Hook, StoredObject, StoredRevision},
     object::{Lookup, ObjectRef, Path, fields::Fields, listed, secret},
-    options::{Hooks, PlanOptions, Validation},
+    options::{PlanOptions, Validation},
     spec::{IndexEntry, RevisionSource},
 };
 
@@ -39,7 +39,8 @@ pub(crate) fn input(entry: &IndexEntry, stored: StoredRevision, lives: &HashMap<
         };
         // A hook that is gone is not missed until it is to run.
         let is_missed = !is_whole
-            && !Hook::of(&object.manifest).is_ok_and(|hook| hook.is_some_and(|it| it.first_phase().is_some()));
+            && !Hook::of(&object.manifest, header.options.helm_only)
+                .is_ok_and(|hook| hook.is_some_and(|it| it.first_phase().is_some()));
         let left_out = left_out.or((!is_whole && !is_missed).then(|| format!("{origin} does not hold its values")));
         input.add_saved(object.manifest, &origin, object.early, left_out);
         if let Some(manifest) = input.manifests.get_mut(first).filter(|_| is_missed) {
@@ -65,6 +66,7 @@ pub(crate) fn input(entry: &IndexEntry, stored: StoredRevision, lives: &HashMap<
         source: RevisionSource { rollback_to: None, ..entry.summary.source.clone() },
         rendered: entry.rendered,
         values: header.values,
+        release_name: header.release_name,
         digests: header.digests,
         is_incomplete: entry.incomplete,
         recalled: Some(recalled),
@@ -92,11 +94,6 @@ fn fill(object: &mut StoredObject, live: Option<&Value>, input: &mut Input) -> b
 
 /// `options`, with those that gave the manifests of a revision their meaning.
 pub(crate) fn options(mut options: PlanOptions, stored: &InputOptions) -> PlanOptions {
-    options.hooks = match (options.hooks, stored.hooks) {
-        (Hooks::Plain, true) => Hooks::Run,
-        (Hooks::Run, false) => Hooks::Plain,
-        (given, _) => given,
-    };
     let given = Vec::from_iter(options.ignore_fields.iter().map(ToString::to_string));
     let ignored = stored.ignore_fields.iter().filter(|text| !given.contains(text));
     options.ignore_fields.extend(ignored.filter_map(|text| text.parse().ok()));

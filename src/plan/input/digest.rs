@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     manifest::{InputOptions, Provenance},
-    model::{Desired, Exclusion, Hook, Intent, PreparedInput},
+    model::{Desired, Exclusion, Intent, PreparedInput},
     object::{
         FieldPattern,
         secret::{self, Plaintexts},
@@ -20,6 +20,7 @@ pub(crate) fn options_of(intent: &Intent) -> InputOptions {
     let (options, manager) = (&intent.options, &intent.set.manager);
     InputOptions {
         hooks: options.hooks != Hooks::Plain,
+        helm_only: options.helm_only,
         ignore_fields: options.ignore_fields.iter().map(ToString::to_string).collect(),
         validate: options.validation,
         field_manager: (![keys::OWN_MANAGER, keys::KUBECTL_MANAGER].contains(&&**manager)).then(|| manager.clone()),
@@ -75,7 +76,7 @@ pub(super) fn of_input(input: &PreparedInput, intent: &Intent) -> Digests {
     let (mut objects, mut hooks, mut digests) = (BTreeSet::new(), BTreeSet::new(), Digests::default());
     let mut given_hooks = BTreeSet::new();
     for (desired, digest) in all.iter().zip(parallel::map(&all, |desired| of_object(desired))) {
-        let Some(hook) = Hook::of(&desired.body).ok().flatten() else {
+        let Some(hook) = desired.declared_hook() else {
             objects.insert(digest);
             continue;
         };

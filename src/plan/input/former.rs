@@ -13,9 +13,8 @@ use crate::{
     health::{Health, ReadinessRule},
     manifest::Origin,
     model::{ChangeSet, Desired, Intent, Lifecycle, LoggedWrite, Phase, PreparedInput, Scaling, UndoLog},
-    object::{Live, ObjectRef, items, remove},
+    object::{Live, ObjectRef, items, remove, text},
     options::{Adopt, DeletionOptions, Hooks, PlanOptions, RolloutOptions, Wait},
-    plan::prune::stuck,
     spec::{Deploy, Unfinished, keys},
 };
 
@@ -155,10 +154,16 @@ fn former(written: RevertedWrite, manager: &str, rollout: &RolloutOptions) -> De
         is_awaited: ReadinessRule::of(before, rollout).health(before) == Health::Ready,
         may_recreate: written.is_replaced,
         former_owners: written.former_owners(),
-        replaces_pods_but: kind.is_stateful_set().then(|| stuck::revisions_of(before)),
+        replaces_pods_but: kind.is_stateful_set().then(|| revisions_of(before)),
         // A webhook or a policy that the run has changed could turn the other writes away.
         phase: if kind.is_admission() { Phase::Early } else { Phase::Wave(0) },
         ..Desired::new(before.reference.clone(), Origin::named("undo"), body)
     };
     Desired { reverts: Some(Arc::new(written)), ..desired }
+}
+
+/// The revisions that the pods of a StatefulSet have, or are about to get.
+pub(crate) fn revisions_of(stateful_set: &Live) -> Vec<String> {
+    let content = stateful_set.value();
+    ["/status/currentRevision", "/status/updateRevision"].map(|pointer| text(&content, pointer).to_owned()).into()
 }

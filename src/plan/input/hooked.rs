@@ -5,11 +5,26 @@ use sha2::{Digest, Sha256};
 
 use super::{change_rules, draft::Draft};
 use crate::{
-    model::{Exclusion, Hint, Hook, Intent, Lifecycle, Phase},
-    object::{Section, listed, text},
-    options::Hooks,
+    manifest::Provenance,
+    model::{Desired, Exclusion, Hint, Hook, Intent, Lifecycle, Phase},
+    object::{Section, text},
+    options::{Hooks, PlanOptions},
     spec::{SetId, keys},
 };
+
+/// Settles what `options` leave to the input, which has this `provenance`.
+pub(crate) fn settle(options: &mut PlanOptions, provenance: &Provenance) {
+    let stored = provenance.recalled.as_ref().map(|recalled| &recalled.options);
+    options.helm_only = match options.hooks {
+        Hooks::Helm => true,
+        Hooks::Run | Hooks::Plain => false,
+        _ => stored.map_or(provenance.rendered.is_some(), |stored| stored.helm_only),
+    };
+    if options.hooks == Hooks::Auto {
+        let hooks = if options.helm_only { Hooks::Helm } else { Hooks::Run };
+        options.hooks = if stored.is_some_and(|stored| !stored.hooks) { Hooks::Plain } else { hooks };
+    }
+}
 
 /// Names a hook that has only a `generateName`, and says whether it did. The name is the same in each run, so that the
 /// next run finds the object.
@@ -31,15 +46,17 @@ pub(super) fn generate_name(manifest: &mut Value, id: &SetId) -> bool {
 pub(super) fn read(draft: &mut Draft, is_generated: bool, intent: &Intent) {
     let (mode, names) = (intent.options.hooks, &intent.names);
     let skipped = |why| Some(Exclusion::Skipped(why));
-    match (Hook::of(&draft.desired.body), mode) {
+    draft.desired.helm_only = intent.options.helm_only;
+    match (Hook::of(&draft.desired.body, intent.options.helm_only), mode) {
         (Ok(Some(hook)), Hooks::Plain) if hook.first_phase().is_none() && !hook.is_skip() => {
             draft.desired.exclusion = skipped(format!("it is a hook for {}", hook.events()));
         }
-        (_, Hooks::Plain) if is_generated => draft.fault(
+        (hook, _) if is_generated && (mode == Hooks::Plain || matches!(hook, Ok(None))) => draft.fault(
             "only a hook that is run can do without a name",
-            format!("pass {}, or set metadata.name", names.of(Hint::Hooks)),
+            format!("set metadata.name, or pass {}", names.with(Hint::Hooks, "Run")),
         ),
         (_, Hooks::Plain) => {}
+        (Ok(None), _) if intent.options.helm_only => {}
         (Ok(None), _) => read_order(draft),
         (_, Hooks::Skip) => {
             draft.desired.exclusion = skipped(format!("it is a hook, and {}", names.with(Hint::Hooks, "Skip")))
@@ -52,6 +69,7 @@ pub(super) fn read(draft: &mut Draft, is_generated: bool, intent: &Intent) {
         }
         (Ok(Some(hook)), _) => {
             draft.desired.phase = hook.first_phase().unwrap_or(Phase::After);
+            draft.desired.must_end = draft.desired.reference.group_kind.runs_once();
             draft.desired.hook = Some(Box::new(hook));
         }
         (Err(cause), _) => draft.fault(cause, "correct it, or remove the annotation"),
@@ -66,13 +84,18 @@ fn read_order(draft: &mut Draft) {
         }
         _ => {}
     }
-    match change_rules::check(&draft.desired) {
-        Ok(unkept) => draft.warnings.extend(
-            unkept
-                .iter()
-                .map(|rule| format!("the change rule {rule:?} has no effect, since a prune comes after all applies")),
-        ),
-        Err(cause) => draft.fault(cause, "write it as `upsert after upserting GROUP`"),
+    if let Some((cause, next_step)) = change_rules::fault(&draft.desired) {
+        draft.fault(cause, next_step);
+    }
+}
+
+/// Argo CD takes a pod that is not restarted for a task, and starts no later wave until that has ended.
+pub(super) fn await_tasks(drafts: &mut [Draft]) {
+    let is_argos = |it: &&Desired| it.hook.as_ref().is_none_or(|hook| hook.is_argos);
+    let last = drafts.iter().map(|draft| &draft.desired).filter(is_argos).map(|it| it.phase).max();
+    for Draft { desired, .. } in drafts.iter_mut().filter(|it| it.desired.reference.group_kind.parts() == ("", "Pod")) {
+        let is_task = ["Never", "OnFailure"].contains(&text(&desired.body, "/spec/restartPolicy"));
+        desired.must_end |= is_task && matches!(desired.phase, Phase::Wave(_)) && Some(desired.phase) < last;
     }
 }
 
@@ -81,14 +104,10 @@ pub(super) fn concerns_an_apply(draft: &Draft) -> bool {
     draft.desired.hook.as_ref().is_none_or(|hook| hook.first_phase().is_some() || hook.is_for(Lifecycle::Undo))
 }
 
-/// The one warning for all hooks that are applied as ordinary objects.
-pub(super) fn plain_warning(drafts: &[Draft], intent: &Intent) -> Option<String> {
-    let (mode, names) = (intent.options.hooks, &intent.names);
-    let applied =
-        drafts.iter().map(|draft| &draft.desired).filter(|desired| mode == Hooks::Plain && desired.exclusion.is_none());
-    let hooks =
-        listed(applied.filter(|desired| desired.is_annotated_as_hook()).map(|desired| desired.reference.short()));
-    let (run, skip) = (names.of(Hint::Hooks), names.with(Hint::Hooks, "Skip"));
-    let next_step = format!("run them with {run}, or leave them out with {skip}");
-    (!hooks.is_empty()).then(|| format!("hooks are applied as ordinary objects, in no order: {hooks}; {next_step}"))
+/// Whether the kind of `desired` may be defined by something that runs before it, though nothing says what.
+pub(super) fn may_precede_its_kind(desired: &Desired, intent: &Intent) -> bool {
+    let options = Section::Annotations.get(&desired.body, keys::SYNC_OPTIONS).filter(|_| intent.options.has_waves());
+    let is_told = options.is_some_and(|all| all.split(',').any(|it| it.trim() == "SkipDryRunOnMissingResource=true"));
+    // Helm reads a hook only when that is to run.
+    is_told || desired.hook.as_ref().is_some_and(|hook| !hook.is_argos && hook.first_phase().is_some())
 }

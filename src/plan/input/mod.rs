@@ -6,7 +6,7 @@ pub(crate) mod dependencies;
 pub(crate) mod digest;
 mod draft;
 pub(crate) mod former;
-mod hooked;
+pub(crate) mod hooked;
 pub(crate) mod implied;
 pub(super) mod job_selector;
 pub(crate) mod kinds;

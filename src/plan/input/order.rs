@@ -13,18 +13,20 @@ use super::{change_rules, draft::Draft, implied, mutation};
 use crate::{
     model::{Edge, Need, Order, Phase},
     object::ObjectRef,
-    options::Hooks,
 };
 
 type Graph = DiGraph<(), Need>;
 
 /// Orders the objects. A cycle, or a dependency outside the input, becomes a defect. `namespace` is for objects that
 /// name none.
-pub(super) fn arrange(drafts: &mut [Draft], namespace: &str, hooks: Hooks) -> Order {
+pub(super) fn arrange(drafts: &mut [Draft], namespace: &str, has_change_rules: bool) -> Order {
+    // Where a hook has the name of an ordinary object, that is meant.
+    let (hooks, others): (Vec<_>, Vec<_>) = drafts.iter().enumerate().partition(|(_, it)| it.desired.hook.is_some());
     let positions: HashMap<ObjectRef, usize> =
-        drafts.iter().enumerate().map(|(index, draft)| (draft.desired.reference.clone(), index)).collect();
-    let mut graph = Graph::new();
-    for _ in 0..=drafts.len() {
+        hooks.into_iter().chain(others).map(|(index, draft)| (draft.desired.reference.clone(), index)).collect();
+    let ruled = drafts.iter().map(|draft| &draft.desired).filter(|_| has_change_rules);
+    let (rules, mut graph) = (change_rules::applies(ruled, drafts.len() + 1), Graph::new());
+    for _ in 0..rules.nodes {
         graph.add_node(());
     }
     let mut link = |from: usize, to: usize, need| {
@@ -33,11 +35,7 @@ pub(super) fn arrange(drafts: &mut [Draft], namespace: &str, hooks: Hooks) -> Or
     for (index, draft) in drafts.iter_mut().enumerate() {
         declared(draft, &positions, namespace).into_iter().for_each(|to| link(index, to, Need::Ready));
     }
-    if hooks != Hooks::Plain {
-        for (first, then) in change_rules::applies(drafts.iter().map(|draft| &draft.desired)) {
-            link(then, first, Need::Ready);
-        }
-    }
+    rules.pairs.into_iter().for_each(|(first, then)| link(then, first, Need::Ready));
     implied::links(&drafts.iter().map(|draft| &draft.desired).collect::<Vec<_>>(), &positions, &mut link);
 
     // What we inferred gives way to what the user declared.
@@ -63,14 +61,15 @@ pub(super) fn arrange(drafts: &mut [Draft], namespace: &str, hooks: Hooks) -> Or
     });
 
     // What an object is in, or says that it needs, is brought forward to its phase.
+    let mut phases = Vec::from_iter(drafts.iter().map(|draft| draft.desired.phase));
+    phases.resize(graph.node_count(), Phase::After);
     for &node in in_order.iter().rev().filter(|&&node| node != barrier) {
-        let latest =
-            Some(drafts[node.index()].desired.phase).filter(|phase| *phase != Phase::Before).unwrap_or(Phase::Early);
+        let latest = Some(phases[node.index()]).filter(|phase| *phase != Phase::Before).unwrap_or(Phase::Early);
         for edge in graph.edges(node).filter(|edge| matches!(edge.weight(), Need::Container | Need::Ready)) {
-            let needed = &mut drafts[edge.target().index()].desired;
-            needed.phase = needed.phase.min(latest);
+            phases[edge.target().index()] = phases[edge.target().index()].min(latest);
         }
     }
+    drafts.iter_mut().zip(phases).for_each(|(draft, phase)| draft.desired.phase = phase);
     let mut depth = vec![0; graph.node_count()];
     for node in in_order {
         depth[node.index()] = graph.neighbors(node).map(|to| depth[to.index()] + 1).max().unwrap_or(0);
@@ -97,12 +96,15 @@ fn break_cycles(graph: &mut Graph, drafts: &mut [Draft]) {
     let components = component_of(graph);
     let on_cycle = |from: NodeIndex, to: NodeIndex| components[from.index()] == components[to.index()];
     let mut explained: HashMap<usize, String> = HashMap::new();
-    for node in graph.node_indices() {
+    for node in graph.node_indices().take(drafts.len()) {
         let Some(next) = graph.neighbors(node).find(|&next| on_cycle(node, next)) else { continue };
         let cause = explained.entry(components[node.index()]).or_insert_with(|| {
             let within = EdgeFiltered::from_fn(&*graph, |edge| on_cycle(edge.source(), edge.target()));
             let (_, back) = astar(&within, next, |found| found == node, |_| 1, |_| 0).unwrap_or_default();
-            let path = [node].into_iter().chain(back).map(|node| drafts[node.index()].desired.reference.short());
+            let path = [node]
+                .into_iter()
+                .chain(back)
+                .filter_map(|node| Some(drafts.get(node.index())?.desired.reference.short()));
             let path: Vec<_> = path.take(20).collect();
             format!("it is part of a dependency cycle: {}", path.join(" -> "))
         });

@@ -16,7 +16,7 @@ use super::{
     reading::draft,
 };
 use crate::{
-    manifest::{Input, Manifest, Origin, Problem},
+    manifest::{Input, Manifest, Origin, Problem, Provenance},
     model::{Desired, Exclusion, Hint, Intent, Lifecycle, OptionNames, PreparedInput},
     object::{GroupKind, ObjectName, ObjectRef, Section, is_namespace_name, remove},
     options::{Hooks, Invalid, PlanOptions, Policy, RunOptions, Wait},
@@ -107,8 +107,9 @@ pub(crate) fn prepare(
             ));
         }
     }
-    prepared.warnings.extend(hooked::plain_warning(&drafts, intent));
-    prepared.order = order::arrange(&mut drafts, namespace, options.hooks);
+
+    prepared.order = order::arrange(&mut drafts, namespace, options.has_waves());
+    hooked::await_tasks(&mut drafts);
 
     if problems.is_empty() && !policy.allow_empty {
         let unselected = |draft: &Draft| matches!(draft.desired.exclusion, Some(Exclusion::Unselected));
@@ -162,10 +163,15 @@ pub(crate) fn prepare_hooks(
     intent: &Intent,
     protect: &[String],
 ) -> Result<PreparedInput, Vec<Problem>> {
+    let provenance = Provenance { rendered: input.provenance.rendered, ..Provenance::default() };
     let (hooks, defects) = hooks_for(lifecycle, input.manifests, kinds, intent);
     let mut problems = [input.problems, defects].concat();
     let protected = protected(protect, kinds, &intent.names, &mut problems);
-    if problems.is_empty() { Ok(PreparedInput { hooks, protected, ..PreparedInput::default() }) } else { Err(problems) }
+    if problems.is_empty() {
+        Ok(PreparedInput { hooks, protected, provenance, ..PreparedInput::default() })
+    } else {
+        Err(problems)
+    }
 }
 
 fn hooks_for(
@@ -201,7 +207,7 @@ fn drafts(manifests: Vec<Manifest>, kinds: &Kinds<'_>, intent: &Intent) -> impl 
 pub(in crate::plan) fn restored(objects: Vec<Desired>, namespace: &str) -> PreparedInput {
     let draft = |desired| Draft { desired, defects: Vec::new(), warnings: Vec::new() };
     let mut drafts: Vec<Draft> = objects.into_iter().map(draft).collect();
-    let order = order::arrange(&mut drafts, namespace, Hooks::Plain);
+    let order = order::arrange(&mut drafts, namespace, false);
     PreparedInput {
         objects: drafts.into_iter().map(|draft| Arc::new(draft.desired)).collect(),
         order,
@@ -253,7 +259,7 @@ fn is_kpt_bookkeeping(manifest: &Value) -> bool {
 }
 
 /// Repeats that say the same are one object. Those that differ are a defect of the first, unless they are hooks for
-/// different events.
+/// different events, or from `crds/`, where the first counts as under Helm. A hook may have an ordinary object's name.
 fn without_duplicates(drafts: impl Iterator<Item = Draft>) -> Vec<Draft> {
     let mut unique: Vec<Draft> = Vec::new();
     let mut positions = HashMap::new();
@@ -263,7 +269,7 @@ fn without_duplicates(drafts: impl Iterator<Item = Draft>) -> Vec<Draft> {
             unique.push(draft);
             continue;
         }
-        match positions.entry(draft.desired.reference.clone()) {
+        match positions.entry((draft.desired.reference.clone(), draft.desired.hook.is_some())) {
             Entry::Vacant(entry) => {
                 entry.insert(unique.len());
                 unique.push(draft);
@@ -271,6 +277,7 @@ fn without_duplicates(drafts: impl Iterator<Item = Draft>) -> Vec<Draft> {
             Entry::Occupied(entry) if run_at_different_events(&unique[*entry.get()].desired, &draft.desired) => {
                 unique.push(draft)
             }
+            Entry::Occupied(entry) if unique[*entry.get()].desired.is_from_crds && draft.desired.is_from_crds => {}
             Entry::Occupied(entry) if unique[*entry.get()].desired.body != draft.desired.body => {
                 let cause = format!("it is defined again, differently, at {}", draft.desired.origin);
                 unique[*entry.get()].fault(cause, "keep one of the two");

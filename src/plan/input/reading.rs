@@ -11,7 +11,7 @@ use super::{
 use crate::{
     fields::content,
     manifest::Manifest,
-    model::{Desired, Exclusion, Hint, Intent, OptionNames, Phase},
+    model::{Desired, Exclusion, Hint, Intent, Phase},
     object::{Catalog, Criterion, FieldPattern, ObjectRef, Resource, Section, Verbs, text},
     options::Hooks,
     spec::{keys, unknown_mark},
@@ -43,7 +43,7 @@ pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, intent: &Intent) -> D
     if let Some(why) = left_out {
         draft.desired.exclusion = Some(if why.is_empty() { Exclusion::Unselected } else { Exclusion::Skipped(why) });
     }
-    resolve_kind(&mut draft, catalog, &intent.names);
+    resolve_kind(&mut draft, catalog, intent);
     drop_blanks(&mut draft.desired);
     if let Some(other) = Section::Labels.get(&draft.desired.body, keys::PART_OF).filter(|id| *id != set.id.as_str()) {
         let cause = format!("it carries the label {} of another set, {other}", keys::PART_OF);
@@ -54,8 +54,10 @@ pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, intent: &Intent) -> D
     }
     let desired = &mut draft.desired;
     desired.is_create_only = desired.is_marked(keys::MUTATION, "ignore");
-    desired.may_recreate =
-        desired.hook.is_none() && (intent.options.recreate || desired.is_marked(keys::RECREATE, "true"));
+    desired.may_recreate = match desired.hook {
+        Some(_) => !desired.runs() && !kind.holds_data(),
+        None => intent.options.recreate || desired.is_marked(keys::RECREATE, "true"),
+    };
     // A controller that deploys for its own resource, the parent, sets that ready afterwards.
     desired.is_awaited = !is_parent && !desired.is_marked(keys::SKIP_WAITING, "true");
     if is_parent {
@@ -131,13 +133,13 @@ fn read_annotations(draft: &mut Draft, kinds: &Kinds<'_>, default_namespace: &st
     }
 }
 
-fn resolve_kind(draft: &mut Draft, catalog: &Catalog, names: &OptionNames) {
-    let desired = &mut draft.desired;
+fn resolve_kind(draft: &mut Draft, catalog: &Catalog, intent: &Intent) {
+    let (desired, names) = (&mut draft.desired, &intent.names);
     let kind = desired.reference.group_kind.clone();
     let api_version = text(&desired.body, "/apiVersion").to_owned();
     let served: Vec<_> = catalog.versions(&kind).iter().map(|resource| resource.api_version()).collect();
     let has_dependencies = !desired.depends_on.is_empty() || !desired.substitutions.is_empty();
-    let may_come_later = has_dependencies && !kind.is_built_in();
+    let may_come_later = (has_dependencies || hooked::may_precede_its_kind(desired, intent)) && !kind.is_built_in();
     match catalog.version(&kind, desired.version()) {
         Some(resource) if resource.verbs == Verbs::Virtual => {
             draft.fault("objects of this kind are not stored, so it cannot be a member", "take it out of the input");

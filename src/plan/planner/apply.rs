@@ -6,7 +6,7 @@ use crate::{
         apply::steps,
         due_hooks,
         history::compare,
-        irreversible,
+        hooks, irreversible,
         observer::Observer,
         prune::{claims, in_use, needs, replace, stale, successors},
     },
@@ -28,6 +28,7 @@ pub(crate) async fn plan(observer: &impl Observer, intent: Intent, snapshot: Sna
     replace::plan(observer, &mut changes).await;
     successors::plan(&mut changes);
     claims::find_dependents(observer, &mut changes).await;
+    hooks::keep_data(&mut changes);
     steps::name_other_sets(observer, &mut changes).await;
     changes
 }

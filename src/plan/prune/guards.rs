@@ -16,7 +16,7 @@ use crate::{
 type Check = fn(&Live, &Intent) -> Option<Verdict>;
 
 /// The first guard with something to say decides.
-const GUARDS: [Check; 13] = [
+const GUARDS: [Check; 14] = [
     outsider,
     skipped,
     narrowed,
@@ -24,6 +24,7 @@ const GUARDS: [Check; 13] = [
     terminating,
     unproven,
     kept,
+    definition,
     claimed,
     mismarked,
     made_once,
@@ -104,6 +105,21 @@ fn kept(live: &Live, _: &Intent) -> Option<Verdict> {
     keep_key(live).map(|key| Verdict::Release(Reason::new(Guard::Keep, format!("it is marked {key}"))))
 }
 
+/// Helm never deletes what `crds/` has made, since all objects of the kind would go with it.
+fn definition(live: &Live, intent: &Intent) -> Option<Verdict> {
+    of_crds(live, intent.input.is_chart)
+}
+
+/// The verdict on `live` if it is from `crds/`. A CRD that an earlier release has applied for a chart may be.
+pub(in crate::plan) fn of_crds(live: &Live, is_of_a_chart: bool) -> Option<Verdict> {
+    let why = match live.annotation(keys::SOURCE) {
+        Some(keys::FROM_CRDS) => "it is from a chart's crds/",
+        None if is_of_a_chart && live.reference.group_kind.is_crd() => "it may be from a chart's crds/",
+        _ => return None,
+    };
+    Some(Verdict::Release(Reason::new(Guard::Keep, why)))
+}
+
 fn claimed(live: &Live, intent: &Intent) -> Option<Verdict> {
     Claim::on(live, &intent.set)
         .map(|claim| Verdict::Release(Reason::new(Guard::Claimed, format!("{claim} has taken it over"))))
@@ -119,18 +135,17 @@ fn mismarked(live: &Live, intent: &Intent) -> Option<Verdict> {
     wrong_mark(live, intent).map(|why| Verdict::Refuse(Reason::new(Guard::Mark, why)))
 }
 
-/// A chart may render such a hook only at its install, or while `lookup` finds nothing, and could not make its content
-/// again.
-fn made_once(live: &Live, intent: &Intent) -> Option<Verdict> {
-    let kind = &live.reference.group_kind;
-    let is_upgrade = intent.input.is_chart
-        && intent.input.deploy != Some(Deploy::Install)
-        && !intent.options.lifts(Guard::Hook, live);
-    (is_upgrade && (kind.is_secret() || kind.holds_data()) && Hook::marks(live)).then(|| {
-        Verdict::Leave(Reason::new(
-            Guard::Hook,
-            format!("a hook made it, and it may hold data; {} prunes it", intent.names.of(Hint::Force)),
-        ))
+/// A chart may render a hook only at its install, or while `lookup` finds none. To prune it would lose its content, or
+/// have the next run make it again.
+pub(crate) fn made_once(live: &Live, intent: &Intent) -> Option<Verdict> {
+    let (input, kind) = (&intent.input, &live.reference.group_kind);
+    let is_upgrade =
+        input.is_chart && input.deploy != Some(Deploy::Install) && !intent.options.lifts(Guard::Hook, live);
+    let is_hook = Hook::marks(live) && (!intent.options.helm_only || live.annotation(keys::HELM_HOOK).is_some());
+    let counts = kind.is_secret() || kind.holds_data() || input.provenance.looked_up_hooks.contains(&live.meta.uid);
+    (is_upgrade && is_hook && counts).then(|| {
+        let why = format!("a hook made it, and the chart may count on it; {} prunes it", intent.names.of(Hint::Force));
+        Verdict::Leave(Reason::new(Guard::Hook, why))
     })
 }
 
@@ -176,12 +191,18 @@ pub(crate) fn to_recreate(live: &Arc<Live>, set: &Set) -> Option<Deletion> {
 }
 
 /// Permits the deletion of what an earlier run of the hook `desired` has left: a member, or another tool's that this run may adopt.
-pub(crate) fn of_hook(live: &Arc<Live>, desired: &Desired, intent: &Intent) -> Option<Deletion> {
+pub(crate) fn of_hook(live: &Arc<Live>, desired: &Desired, intent: &Intent) -> Result<Deletion, String> {
     let (set, ownership) = (&intent.set, Ownership::of(Some(live), desired, &intent.set));
     let is_adopted =
         Hook::marks(live) && ownership.is_allowed_by(intent.options.adopt) && set.foreign_owner(live).is_none();
     let is_spared = is_skipped_in_place(live, set) || is_needed_parent(live) || live.reference == set.parent;
-    ((ownership == Ownership::Member || is_adopted) && !is_spared).then(|| Deletion::permit(live))
+    if is_spared || !(ownership == Ownership::Member || is_adopted) {
+        return Err("it is no longer this set's to delete; delete it, or rename the hook".into());
+    }
+    match mismarked(live, intent).or_else(|| owned(live, intent)) {
+        Some(Verdict::Refuse(reason)) => Err(reason.why),
+        _ => Ok(Deletion::permit(live)),
+    }
 }
 
 /// Permits the deletion of a pod of the StatefulSet `owner` that has gone back to an earlier template, if it has none of the `revisions` to be kept.

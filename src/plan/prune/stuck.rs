@@ -17,9 +17,3 @@ pub(crate) fn pods(kept: &[String], now: &Live, pods: &[Arc<Live>]) -> Vec<Delet
     let unready = pods.iter().filter(|pod| health::assess("", "Pod", &pod.value()) != Health::Ready);
     unready.filter_map(|pod| guards::of_stuck_pod(pod, now, &kept)).collect()
 }
-
-/// The revisions that the pods of a StatefulSet have, or are about to get.
-pub(crate) fn revisions_of(stateful_set: &Live) -> Vec<String> {
-    let content = stateful_set.value();
-    ["/status/currentRevision", "/status/updateRevision"].map(|pointer| text(&content, pointer).to_owned()).into()
-}

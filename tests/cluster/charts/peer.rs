@@ -20,7 +20,7 @@ fn write_chart(s: &Sandbox) {
             weight(hook(Doc::new("v1", "ServiceAccount", "runner"), "pre-install,pre-upgrade"), "-5"),
             "hook-succeeded",
         ),
-        weight(hook(configmap("after-migration"), "pre-upgrade"), "10"),
+        policy(weight(hook(configmap("after-migration"), "pre-upgrade"), "10"), "hook-succeeded"),
         hook(configmap("z-seed"), "post-install"),
         policy(hook(playing(pod("smoke"), "done"), "post-install,post-upgrade"), "before-hook-creation,hook-succeeded"),
         policy(hook(configmap("smoke"), "post-install,post-upgrade"), "hook-succeeded"),
@@ -82,7 +82,7 @@ fn hooks_run_in_helms_order_and_leave_what_helm_leaves() {
         story(ours.audit(|| drop(ours.with_helm("delete set --yes --chart shop").user(&user).ok())), &mut existing[0]);
     let by_helm = story(theirs.audit(|| drop(theirs.helm("uninstall set").user(&user).ok())), &mut existing[1]);
     // Helm leaves the objects of its earlier hooks behind.
-    let left = ["jobs/migrate", "configmaps/after-migration", "configmaps/z-seed"];
+    let left = ["jobs/migrate", "configmaps/z-seed"];
     by_us.retain(|write| !left.iter().any(|object| write.ends_with(object)));
     assert_eq!(by_us, by_helm);
     assert_eq!(by_us.first().map(String::as_str), Some("patch jobs/drain"));

@@ -74,8 +74,20 @@ pub fn serve_json(reply: impl Fn(&str) -> Value + Send + 'static) -> (String, Re
 
 /// Serves the files under `root`, with the headers that an OCI registry would send.
 pub fn serve_files(root: std::path::PathBuf) -> SocketAddr {
+    serve_files_to(root, String::new())
+}
+
+pub fn serve_files_with_login(root: std::path::PathBuf, user: &str, password: &str) -> SocketAddr {
+    serve_files_to(root, format!("Basic {}\r\n", BASE64_STANDARD.encode(format!("{user}:{password}"))))
+}
+
+/// Serves only the requests that have `text` in their head.
+fn serve_files_to(root: std::path::PathBuf, text: String) -> SocketAddr {
     listen(move |mut client| {
         let head = read_head(&mut client)?;
+        if !head.contains(&text) {
+            return client.write_all(b"HTTP/1.1 401 Unauthorized\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+        }
         let path = head.split([' ', '?']).nth(1).unwrap_or_default().trim_start_matches('/');
         let (status, body) =
             std::fs::read(root.join(path)).map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));

@@ -1,7 +1,7 @@
 //! The real Helm, fetched by the first test that asks for it.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::LazyLock,
 };
@@ -32,6 +32,10 @@ impl Sandbox {
 
     pub fn with_helm_3(&self, args: &str) -> Cmd {
         self.plugin(args).env("PATH", HELM_3.parent().unwrap())
+    }
+
+    pub fn helm_folder(&self, major: &str) -> &Path {
+        if major == "3" { &HELM_3 } else { &HELM }.parent().unwrap()
     }
 
     /// Writes a chart with these files into `folder`.

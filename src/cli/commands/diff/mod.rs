@@ -91,7 +91,7 @@ impl Preview {
 impl DiffCommand {
     pub(super) async fn run(self, global: &Global) -> Option<Exit> {
         let (args, options) = (&self.preview.args, self.preview.options());
-        let (set, reading) = (args.set.required(), args.sources.start());
+        let (set, reading) = (args.set.required(), args.sources.start(global));
         let session = global.connect().await?;
         let diff = async |engine| {
             let engine = args.change.configure(engine);

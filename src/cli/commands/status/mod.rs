@@ -64,7 +64,7 @@ impl StatusCommand {
         options.wait = self.wait.then(|| self.timeout.timeout.unwrap_or(ApplyOptions::default().timeout));
         options.rollout = self.rollout.options();
         let set = (!self.all_namespaces).then(|| self.set.required());
-        let reading = self.sources.are_given().then(|| self.sources.start());
+        let reading = self.sources.are_given().then(|| self.sources.start(global));
         let session = global.connect().await?;
         let configure = |engine: Engine| self.manager.configure(engine);
         let Some(set) = set else {
@@ -76,7 +76,7 @@ impl StatusCommand {
             let status = engine.status(&set, &options).await?;
             let Some(reading) = reading else { return Ok((status, None)) };
             let mut options = DriftOptions::default();
-            (options.hooks, options.ignore_fields) = (self.hooks.get(&self.sources), self.ignore_field.clone());
+            (options.hooks, options.ignore_fields) = (self.hooks.hooks.unwrap_or_default(), self.ignore_field.clone());
             // What an apply would warn of is beside the point here.
             let engine = engine.on_event(|_| {});
             let drift = reading.feed(&engine, &set, async |input| engine.drift(&set, input, &options).await).await?;
