@@ -54,6 +54,8 @@ impl Plane {
         let mut config = kube::Config::new(format!("https://{address}").parse()?);
         config.root_cert = Some(vec![CertificateDer::from_pem_file(dir.join("ca.crt"))?.to_vec()]);
         config.auth_info.token = Some(token(&dir, "system")?.into());
+        // An API with no backend answers 503 for good.
+        config.default_retry = false;
         let runtime = Runtime::new()?;
         let client = runtime.block_on(async { kube::Client::try_from(config) })?;
         Ok(Self { dir, address, client, runtime, _script: script })

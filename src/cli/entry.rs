@@ -18,7 +18,7 @@ pub fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let cli = kubectl_flags::parse::<Cli>(std::env::args_os()).unwrap_or_else(|error| {
-        kubectl_flags::advice(&error).map_or(error, |advice| usage_error(&advice)).exit();
+        kubectl_flags::advice(&error, std::env::args_os()).map_or(error, |advice| usage_error(&advice)).exit();
     });
     if cli.global.verbosity > 0 {
         let requests = Targets::new().with_target("kubectl_applyset", tracing::Level::DEBUG);

@@ -41,9 +41,14 @@ fn normalize(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
     normalized
 }
 
-/// What to use instead, if `error` is about a flag of `kubectl apply`.
-pub fn advice(error: &clap::Error) -> Option<String> {
+/// What to use instead, if `error` is about a flag of `kubectl apply`, or about a password for `helm`.
+pub fn advice(error: &clap::Error, mut arguments: impl Iterator<Item = OsString>) -> Option<String> {
     let flag = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument)?.to_string();
+    if arguments.any(|word| word.as_encoded_bytes().ends_with(b"--password"))
+        && arguments.next().is_some_and(|it| it == *flag)
+    {
+        return Some("a flag for helm and its value are one word, as in --helm-flag=--password=TEXT".into());
+    }
     let advice = match flag.as_str() {
         "--all" => "the set says what may be pruned, so leave it out",
         "--force" => {

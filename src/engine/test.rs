@@ -30,7 +30,7 @@ async fn carry_out(call: &Call<'_>, set: &SetRef) -> Result<(), Error> {
     let intent = &call.intent_of_hooks(set, opened, input, Lifecycle::Test, options)?;
     let plan = |parent: Option<Arc<Live>>| async move {
         let (intent, snapshot) = call.observe_existing(opened, parent, intent).await?;
-        Ok(planner::test::plan(intent, snapshot))
+        Ok(planner::test::plan(&call.observer(&opened.catalog), intent, snapshot).await)
     };
     transact(call, opened, plan).await.map(drop)
 }

@@ -28,7 +28,7 @@ use crate::{
     schedule::{
         operation::{ApplyTask, Id},
         outcome::{self, Ended},
-        progress::{Blocked, Prelude, State, prelude},
+        progress::{Blocked, Prelude, State, prelude, restores_anyway},
     },
 };
 
@@ -56,6 +56,10 @@ pub(super) async fn apply(x: &Execution<'_>, id: Id, task: ApplyTask, upstream: 
             let sent = send(x, &mut sending, upstream, task).boxed().await;
             finish(x, id, task, &sending, sent)
         }
+        Err(blocked) if restores_anyway(planned, task) => {
+            let sent = send(x, &mut sending, &Upstream::default(), task).boxed().await;
+            (finish(x, id, task, &sending, sent).0, blocked.state())
+        }
         _ => outcome::unsent(planned, upstream.as_ref().err(), &intent.names),
     };
     let Some(mut result) = result else { return state };
@@ -77,12 +81,11 @@ fn finish(
 ) -> Ended {
     let (planned, step, intent) = (x.changes.step(task.step), &*sending.step, &x.changes.intent);
     let applied = sent.as_ref().ok().and_then(Option::as_ref);
-    // To put right what a hook has done is nothing to undo.
-    let is_repair = task.follows_hooks && planned.patch().is_none();
-    let has_changed = !is_repair && applied.is_none_or(|it| it.outcome != Outcome::Unchanged);
-    if let Some(patch) = sending.sent.clone().filter(|_| has_changed) {
-        let after = applied.and_then(|applied| applied.live.clone());
-        x.journal().writes.insert(id, LoggedWrite { patch, after, is_recreated: sending.is_deleted });
+    if let Some(patch) = sending.sent.clone().filter(|_| applied.is_none_or(|it| it.outcome != Outcome::Unchanged)) {
+        let write =
+            LoggedWrite { patch, after: applied.and_then(|it| it.live.clone()), is_recreated: sending.is_deleted };
+        let write = if task.follows_hooks { write.since_before_hooks(planned) } else { Some(write) };
+        x.journal().writes.extend(write.map(|write| (id, write)));
     }
     let mut applied = match if sending.is_deleted { outcome::after_deletion(step, sent) } else { sent } {
         Ok(Some(applied)) => applied,

@@ -85,6 +85,8 @@ pub(crate) struct Hook {
     pub deleted: Deleted,
     /// Whether its log is shown after a success too.
     pub shows_log: bool,
+    /// It does not run, and an ordinary manifest names it or has its name.
+    pub is_needed: bool,
     /// Of its manifest, without the values of a Secret.
     pub digest: String,
 }
@@ -137,6 +139,7 @@ impl Hook {
             weight: number(keys::SYNC_WAVE).filter(|_| is_argos).or(number("helm.sh/hook-weight")).unwrap_or(0),
             deleted: Deleted { on_success, on_failure },
             shows_log: has("helm.sh/hook-output-log-policy", "hook-succeeded"),
+            is_needed: false,
             digest: String::new(),
         }))
     }

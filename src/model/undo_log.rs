@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::patch::Patch;
+use super::{patch::Patch, step::Step};
 use crate::object::Live;
 
 #[derive(Default)]
@@ -20,4 +20,17 @@ pub(crate) struct LoggedWrite {
     pub after: Option<Arc<Live>>,
     /// The old object was deleted first.
     pub is_recreated: bool,
+}
+
+impl LoggedWrite {
+    /// This write, with all that hooks have done to its object since `planned` was decided on. `None` if it has only
+    /// put that right, which is nothing to undo.
+    pub fn since_before_hooks(mut self, planned: &Step) -> Option<Self> {
+        let Some(then) = planned.patch()?.before.as_ref().filter(|_| planned.desired.hook.is_none()) else {
+            return Some(self);
+        };
+        self.is_recreated |= self.patch.before.as_ref().is_none_or(|now| now.meta.uid != then.meta.uid);
+        Arc::make_mut(&mut self.patch).before = Some(then.clone());
+        Some(self)
+    }
 }

@@ -3,7 +3,7 @@
 //! A hook of the input is a step that nothing is done to, so that its object is not stale. Each time that it runs is
 //! another step.
 
-use std::{cell::LazyCell, collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc};
 
 use super::{
     apply::{
@@ -11,16 +11,16 @@ use super::{
         recreation::{self, Bystanders},
         upstream::Upstream,
     },
-    input::references,
+    observer::Observer,
     prune::{
-        claims::Dependents,
+        claims::{self, Dependents},
         guards,
         loss::{is_disposable, loss_along, own_loss},
     },
 };
 use crate::{
     model::{ChangeSet, Decision, Deleted, Deletion, Desired, Hook, HookRun, Intent, Lifecycle, Step},
-    object::{Live, Lookup, ObjectRef},
+    object::{Live, Lookup},
     options::Guard,
     spec::keep_key,
 };
@@ -35,7 +35,7 @@ pub(super) fn candidates(changes: &ChangeSet, lifecycle: Lifecycle) -> Vec<HookR
     // The hooks of a rollback are those of the revision that it leaves.
     let steps = if lifecycle == Lifecycle::Rollback { &[] } else { &changes.steps[..] };
     let named = steps.iter().enumerate().map(|(index, step)| (Some(index), &step.desired));
-    let (mut runs, ordinary) = (Vec::new(), LazyCell::new(|| needed_by_ordinary_objects(changes)));
+    let mut runs = Vec::new();
     for (object, desired) in named.chain(changes.intent.input.hooks.iter().map(|desired| (None, desired))) {
         let Some(hook) = desired.hook.as_ref().filter(|_| desired.exclusion.is_none()) else { continue };
         for (trigger, phase) in hook.runs_in(lifecycle) {
@@ -58,7 +58,7 @@ pub(super) fn candidates(changes: &ChangeSet, lifecycle: Lifecycle) -> Vec<HookR
                 deleted: Deleted { on_success: hook.deleted.on_success || !stays, ..hook.deleted },
                 is_deleted_last: hook.is_argos && stays,
                 obeys_keep_key: stays,
-                is_needed: !desired.runs() && ordinary.contains(&desired.reference),
+                is_needed: hook.is_needed && stays,
                 deletes_first: false,
                 deletes_old: false,
             });
@@ -67,12 +67,12 @@ pub(super) fn candidates(changes: &ChangeSet, lifecycle: Lifecycle) -> Vec<HookR
     runs
 }
 
-/// The ordinary objects of the input, and those that they name.
-fn needed_by_ordinary_objects(changes: &ChangeSet) -> HashSet<ObjectRef> {
-    let ordinary = changes.steps.iter().map(|step| &step.desired).filter(|it| !it.is_annotated_as_hook());
-    ordinary
-        .flat_map(|it| references::needed(&it.reference, &it.body).into_iter().chain([it.reference.clone()]))
-        .collect()
+/// The same as [`keep_data`], for a change set that has not looked for what its deletions take along.
+pub(crate) async fn spare_data(observer: &impl Observer, changes: &mut ChangeSet) {
+    if changes.hooks.runs.iter().any(|run| run.deletes_old) {
+        claims::find_dependents(observer, changes).await;
+        keep_data(changes);
+    }
 }
 
 /// Has each custom resource that owns data updated in place. What those own must have been looked for.

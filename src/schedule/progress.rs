@@ -5,7 +5,7 @@ use super::{
     operation::{ApplyTask, Due, Id},
 };
 use crate::{
-    model::{HookRun, Need, Set, Step},
+    model::{Decision, HookRun, Need, Set, Step},
     object::ObjectRef,
     plan::apply::upstream::{Applied, Upstream},
     report::Outcome,
@@ -117,6 +117,12 @@ pub(crate) fn prelude(step: &Step, task: ApplyTask, upstream: &Upstream, set: &S
         Some(_) if !desired.substitutions.is_empty() => Prelude::Sources,
         _ => Prelude::Nothing,
     }
+}
+
+/// Whether `step` is carried out though something before it has failed. It can only bring back what hooks have changed.
+pub(crate) fn restores_anyway(step: &Step, task: ApplyTask) -> bool {
+    let is_plain = step.desired.hook.is_none() && step.desired.substitutions.is_empty();
+    task.follows_hooks && is_plain && matches!(step.decision, Decision::Unchanged(..))
 }
 
 /// Whether the object of `run` is to be deleted, now that the operations so far have ended as in `states`.

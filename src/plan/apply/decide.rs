@@ -163,9 +163,10 @@ pub(crate) fn decide(case: &Case<'_>, intent: &Intent) -> Decision {
         .map(|live| sharing::approach(body.value(), live, &taken, &tries.leftovers, has_merged, manager, set));
     let sharing::Approach { transfer, mut yielding, objection } = approach.unwrap_or_default();
     yielding.extend_from_slice(&claimants);
-    // A hook is as its manifest says when it runs, and what hooks have done to a member is undone.
-    let overruled =
-        live.filter(|_| desired.hook.is_some()).map_or(&tries.overruled[..], |live| &live.meta.managed_fields);
+    // A hook but a Secret is as its manifest says when it runs, and what hooks have done to a member is undone.
+    let overruled = live
+        .filter(|live| desired.hook.is_some() && !live.reference.group_kind.is_secret())
+        .map_or(&tries.overruled[..], |live| &live.meta.managed_fields);
     yielding.extend_from_slice(overruled);
     // An undo goes back to `before`, so that must hold nothing of this run's, and all that others wrote until then.
     let is_ours = |earlier: &&Patch| match &earlier.live {

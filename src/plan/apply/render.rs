@@ -7,10 +7,11 @@ use super::{
     upstream::{Applied, Upstream},
 };
 use crate::{
-    fields::restoration,
+    fields::{content, restoration},
     model::{Body, Desired, Set},
-    object::{Live, ObjectRef},
+    object::{Live, ObjectRef, Path, Section},
     plan::input::{job_selector, mutation, secrecy},
+    spec::keys,
 };
 
 /// The body for `desired`, and why its substitutions could not be made, if so.
@@ -32,6 +33,9 @@ pub(super) fn render(
     if let Some(live) = live {
         body.completed = job_selector::keep_owned(body.for_new_object(), live, set);
         body.completed = kapp::keep_labels(body.value(), live).or(body.completed.take());
+        if live.reference.group_kind.is_crd() && set.has_member(live) {
+            keep_source(&mut body, live);
+        }
         if desired.is_from_crds && live.reference.group_kind.is_crd() {
             // Other releases may use a version that this copy lacks.
             let mut crd = body.value().clone();
@@ -46,4 +50,21 @@ pub(super) fn render(
         }));
     }
     (body, lack)
+}
+
+/// A member that says it is from `crds/` goes on saying so, unless its manifest knows better. One that says nothing is
+/// never deleted by a chart's run, so it is not written to for that alone.
+fn keep_source(body: &mut Body, live: &Live) {
+    let (path, wanted) = (Path::annotation(keys::SOURCE), Section::Annotations.get(body.value(), keys::SOURCE));
+    let mut crd = match (live.annotation(keys::SOURCE), wanted) {
+        (None, Some(_)) | (Some(keys::FROM_CRDS), None) => body.value().clone(),
+        _ => return,
+    };
+    if wanted.is_some() {
+        path.remove(&mut crd)
+    } else {
+        path.set(&mut crd, keys::FROM_CRDS.into())
+    }
+    content::drop_empty_maps(&mut crd);
+    body.completed = Some(crd);
 }

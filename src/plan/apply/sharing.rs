@@ -116,7 +116,17 @@ pub(super) fn approach(
 
 /// Whether anything of `desired` may be left to the cluster. It spares most objects the work of [`ignored_paths`].
 fn may_ignore_fields(desired: &Desired, live: &Live) -> bool {
-    !desired.ignored.is_empty() || !desired.placeholders.is_empty() || scaling::is_autoscaled(desired, live)
+    !desired.ignored.is_empty()
+        || !desired.placeholders.is_empty()
+        || scaling::is_autoscaled(desired, live)
+        || blank_keys(desired).next().is_some()
+}
+
+/// The keys that a hook's Secret leaves for a Job to fill.
+fn blank_keys(desired: &Desired) -> impl Iterator<Item = Path> {
+    let data =
+        desired.body["data"].as_object().filter(|_| desired.hook.is_some() && desired.reference.group_kind.is_secret());
+    data.into_iter().flatten().filter(|(_, value)| *value == "").map(|(key, _)| Path::plain(&format!("/data/{key}")))
 }
 
 /// What the user, an injector or an autoscaler keeps from `body`. `content` is that of `live`.
@@ -131,6 +141,7 @@ fn ignored_paths(
     let mut paths = ignored::matching(&desired.ignored, live, &[body, content], &known);
     let bundles = desired.placeholders.iter().map(|pointer| Path::locate(pointer, body, &known));
     paths.extend(bundles.filter(|path| path.get(content).is_some_and(|bundle| !is_placeholder(bundle))));
+    paths.extend(blank_keys(desired).filter(|path| !path.is_in(&field_owners.ours) && path.get(content).is_some()));
     paths.extend(scaling::yielded(desired, live, content, &field_owners.ours));
     paths
 }

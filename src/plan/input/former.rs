@@ -51,10 +51,14 @@ impl Reversal {
         let created = HashMap::from_iter(creates.into_iter().map(uid));
         let (for_data, mut met) =
             (named_for_new_data(changes, &created), HashSet::<_>::from_iter(created.keys().cloned()));
-        for LoggedWrite { patch, after: reply, is_recreated } in updates {
+        // A hook may be written twice, or have an ordinary object's name. The last write says what is there.
+        let mut first = HashMap::new();
+        for write in updates.iter().rev() {
+            first.insert(write.patch.desired.reference.clone(), write.patch.before.clone());
+        }
+        for LoggedWrite { patch, after: reply, is_recreated } in updates.into_iter().rev() {
             let (object, manager) = (&patch.desired.reference, run.set.manager_of(&patch.desired));
-            // A hook may be written twice.
-            let Some(before) = patch.before.clone().filter(|_| met.insert(object.clone())) else { continue };
+            let Some(before) = first[object].clone().filter(|_| met.insert(object.clone())) else { continue };
             if is_recreated && (object.group_kind.holds_data() || object.group_kind.runs_once()) {
                 let harm = if object.group_kind.runs_once() { "run the old one again" } else { "lose data" };
                 obstacles.push(format!("{object} was recreated, and is not undone: that would {harm}"));
@@ -77,6 +81,8 @@ impl Reversal {
             let Desired { is_parent, holds_parent, .. } = *patch.desired;
             objects.push(Desired { is_parent, holds_parent, is_awaited: former.is_awaited && !is_parent, ..former });
         }
+        objects.reverse();
+        obstacles.reverse();
         for before in log.replaced.into_iter().filter(|before| is_undone(&before.reference)) {
             let write = RevertedWrite { before, after: Value::Null, reply: None, is_replaced: true };
             objects.push(former(write, &run.set.manager, rollout));

@@ -1,9 +1,11 @@
 //! What the option `hooks` makes of one object of the input.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{change_rules, draft::Draft};
+use super::{change_rules, draft::Draft, references};
 use crate::{
     manifest::Provenance,
     model::{Desired, Exclusion, Hint, Hook, Intent, Lifecycle, Phase},
@@ -86,6 +88,21 @@ fn read_order(draft: &mut Draft) {
     }
     if let Some((cause, next_step)) = change_rules::fault(&draft.desired) {
         draft.fault(cause, next_step);
+    }
+}
+
+/// Marks those of `drafts` that are hooks, and that an ordinary one of them or of `others` needs.
+pub(super) fn mark_needed(drafts: &mut [Draft], others: &[Draft]) {
+    let may_be_needed = |desired: &Desired| desired.hook.is_some() && !desired.runs();
+    if !drafts.iter().any(|draft| may_be_needed(&draft.desired)) {
+        return;
+    }
+    let ordinary = drafts.iter().chain(others).map(|draft| &draft.desired).filter(|it| !it.is_annotated_as_hook());
+    let needed =
+        ordinary.flat_map(|it| references::needed(&it.reference, &it.body).into_iter().chain([it.reference.clone()]));
+    let needed = HashSet::<_>::from_iter(needed);
+    for Draft { desired, .. } in drafts.iter_mut().filter(|draft| may_be_needed(&draft.desired)) {
+        desired.hook.iter_mut().for_each(|hook| hook.is_needed = needed.contains(&desired.reference));
     }
 }
 

@@ -36,12 +36,14 @@ pub(crate) fn prepare(
     let drafts = drafts(input.manifests, kinds, intent);
     let (drafts, dormant): (Vec<_>, Vec<_>) = drafts.partition(hooked::concerns_an_apply);
     let (mut drafts, mut provenance) = (without_duplicates(drafts.into_iter()), input.provenance);
+    hooked::mark_needed(&mut drafts, &[]);
     let deploy = input.release_context.map(|context| context.rendered.deploy);
     let mut prepared =
         PreparedInput { deploy, is_chart: provenance.rendered.is_some(), gaps, ..PreparedInput::default() };
     prepared.dormant.extend(dormant.into_iter().map(|draft| Arc::new(draft.desired)));
     if let Some(rollback) = provenance.recalled.as_mut().and_then(|recalled| recalled.rollback.as_mut()) {
-        let (hooks, defects) = hooks_for(Lifecycle::Rollback, std::mem::take(&mut rollback.hooks), kinds, intent);
+        let (hooks, defects) =
+            hooks_for(Lifecycle::Rollback, std::mem::take(&mut rollback.hooks), &drafts, kinds, intent);
         prepared.hooks = hooks;
         problems.extend(defects);
     }
@@ -164,7 +166,7 @@ pub(crate) fn prepare_hooks(
     protect: &[String],
 ) -> Result<PreparedInput, Vec<Problem>> {
     let provenance = Provenance { rendered: input.provenance.rendered, ..Provenance::default() };
-    let (hooks, defects) = hooks_for(lifecycle, input.manifests, kinds, intent);
+    let (hooks, defects) = hooks_for(lifecycle, input.manifests, &[], kinds, intent);
     let mut problems = [input.problems, defects].concat();
     let protected = protected(protect, kinds, &intent.names, &mut problems);
     if problems.is_empty() {
@@ -174,16 +176,20 @@ pub(crate) fn prepare_hooks(
     }
 }
 
+/// `applied` are the objects that the run applies around them.
 fn hooks_for(
     lifecycle: Lifecycle,
     manifests: Vec<Manifest>,
+    applied: &[Draft],
     kinds: &Kinds<'_>,
     intent: &Intent,
 ) -> (Vec<Arc<Desired>>, Vec<Problem>) {
     let intent = &Intent { options: PlanOptions { hooks: Hooks::Run, ..intent.options.clone() }, ..intent.clone() };
     let is_for_it = |draft: &Draft| draft.desired.hook.as_ref().is_some_and(|hook| hook.is_for(lifecycle));
     let (mut hooks, mut problems) = (Vec::new(), Vec::new());
-    for Draft { mut desired, defects, .. } in without_duplicates(drafts(manifests, kinds, intent).filter(is_for_it)) {
+    let mut all = Vec::from_iter(drafts(manifests, kinds, intent));
+    hooked::mark_needed(&mut all, applied);
+    for Draft { mut desired, defects, .. } in without_duplicates(all.into_iter().filter(is_for_it)) {
         problems.extend(defects);
         // It outlives the set, so it does not become a member.
         if lifecycle == Lifecycle::Delete && desired.reference.group_kind.is_volume() {

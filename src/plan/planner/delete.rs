@@ -9,9 +9,9 @@ use crate::{
         hooks,
         observer::Observer,
         parent,
-        prune::{claims, containers, guards, stale},
+        prune::{claims, containers, stale},
     },
-    spec::{HistoryIndex, Unfinished},
+    spec::Unfinished,
 };
 
 pub(crate) async fn plan(observer: &impl Observer, intent: Intent, snapshot: Snapshot) -> ChangeSet {
@@ -19,7 +19,7 @@ pub(crate) async fn plan(observer: &impl Observer, intent: Intent, snapshot: Sna
     let mut changes = ChangeSet::new(intent, snapshot, parent);
     stale::find(&mut changes);
     keep_volumes_of_hooks(&mut changes);
-    keep_definitions(&mut changes);
+
     stale::spare_needed(observer, &mut changes).await;
     stale::inspect_containers(observer, &mut changes).await;
     claims::find_dependents(observer, &mut changes).await;
@@ -40,22 +40,6 @@ fn keep_volumes_of_hooks(ChangeSet { stale, intent, .. }: &mut ChangeSet) {
     for Stale { live, verdict, .. } in stale.iter_mut().filter(|stale| stale.is_deleted()) {
         if live.reference.group_kind.is_volume() && Hook::marks(live) && !intent.options.lifts(Guard::Hook, live) {
             *verdict = Verdict::Release(Reason::new(Guard::Hook, "a hook made it, and it may hold data"));
-        }
-    }
-}
-
-/// With no history, only Helm's labels tell that the set is a chart's.
-fn keep_definitions(ChangeSet { stale, intent, snapshot, .. }: &mut ChangeSet) {
-    let index = snapshot.parent.as_deref().and_then(|parent| HistoryIndex::on(parent).ok()).unwrap_or_default();
-    let is_helms = |it: &Stale| {
-        it.live.label("app.kubernetes.io/managed-by") == Some("Helm") || it.live.label("helm.sh/chart").is_some()
-    };
-    let is_of_a_chart = intent.input.provenance.rendered.is_some()
-        || index.last_chart().is_some()
-        || (index.last().is_none() && stale.iter().any(is_helms));
-    for stale in stale.iter_mut().filter(|stale| stale.is_deleted()) {
-        if let Some(verdict) = guards::of_crds(&stale.live, is_of_a_chart) {
-            stale.verdict = verdict;
         }
     }
 }

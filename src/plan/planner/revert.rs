@@ -35,6 +35,7 @@ pub(crate) async fn plan(
     replace::plan(observer, &mut changes).await;
     let runs = hooks::runs(&changes, reversal.lifecycle);
     changes.hooks = HookPlan { runs, last_mark: reversal.last_mark, ..HookPlan::default() };
+    hooks::spare_data(observer, &mut changes).await;
     changes
 }
 

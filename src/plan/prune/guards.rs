@@ -106,18 +106,9 @@ fn kept(live: &Live, _: &Intent) -> Option<Verdict> {
 }
 
 /// Helm never deletes what `crds/` has made, since all objects of the kind would go with it.
-fn definition(live: &Live, intent: &Intent) -> Option<Verdict> {
-    of_crds(live, intent.input.is_chart)
-}
-
-/// The verdict on `live` if it is from `crds/`. A CRD that an earlier release has applied for a chart may be.
-pub(in crate::plan) fn of_crds(live: &Live, is_of_a_chart: bool) -> Option<Verdict> {
-    let why = match live.annotation(keys::SOURCE) {
-        Some(keys::FROM_CRDS) => "it is from a chart's crds/",
-        None if is_of_a_chart && live.reference.group_kind.is_crd() => "it may be from a chart's crds/",
-        _ => return None,
-    };
-    Some(Verdict::Release(Reason::new(Guard::Keep, why)))
+fn definition(live: &Live, _: &Intent) -> Option<Verdict> {
+    (live.annotation(keys::SOURCE) == Some(keys::FROM_CRDS))
+        .then(|| Verdict::Release(Reason::new(Guard::Keep, "it is from a chart's crds/")))
 }
 
 fn claimed(live: &Live, intent: &Intent) -> Option<Verdict> {

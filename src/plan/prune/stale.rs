@@ -1,13 +1,14 @@
 //! The stages that find the stale members and judge them together.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{containers, guards, needs, stage::Stage};
 use crate::{
     model::{ChangeSet, Exclusion, Hint, Hook, OnImmutable, ParentAction, Reason, Stale, Step, Verdict},
-    object::{Lookup, Unread},
+    object::{Live, Lookup, Unread},
     options::Guard,
     plan::observer::Observer,
+    spec::{HistoryIndex, keys},
 };
 
 /// Gives `changes` a verdict on each labelled object that the input does not name.
@@ -35,6 +36,28 @@ pub(crate) fn find(changes: &mut ChangeSet) {
     }
     let invalid = steps.iter().filter(|step| matches!(step.desired.exclusion, Some(Exclusion::Invalid(_))));
     needs::spare_namesakes(stale, invalid);
+    keep_unmarked_definitions(changes);
+}
+
+/// In a chart's set, a CRD that does not say where it is from may be from `crds/`.
+fn keep_unmarked_definitions(ChangeSet { stale, intent, snapshot, .. }: &mut ChangeSet) {
+    let is_unmarked = |it: &Stale| {
+        it.is_deleted() && it.live.reference.group_kind.is_crd() && it.live.annotation(keys::SOURCE).is_none()
+    };
+    if !stale.iter().any(is_unmarked) {
+        return;
+    }
+    let index = snapshot.parent.as_deref().and_then(|parent| HistoryIndex::on(parent).ok()).unwrap_or_default();
+    // With no history, only Helm's labels tell.
+    let is_helms = |live: &Arc<Live>| {
+        live.label("app.kubernetes.io/managed-by") == Some("Helm") || live.label("helm.sh/chart").is_some()
+    };
+    let is_of_a_chart = intent.input.provenance.rendered.is_some()
+        || index.last_chart().is_some()
+        || (index.last().is_none() && snapshot.labelled.iter().any(is_helms));
+    for stale in stale.iter_mut().filter(|stale| is_of_a_chart && is_unmarked(stale)) {
+        stale.verdict = Verdict::Release(Reason::new(Guard::Keep, "it may be from a chart's crds/"));
+    }
 }
 
 /// Spares what the remaining objects need, and what those that could not be read may need.

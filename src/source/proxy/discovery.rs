@@ -1,6 +1,6 @@
 //! The kinds that a rendering sees: the server's, and those that the run is about to define.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Value, json};
 
@@ -17,6 +17,7 @@ pub struct PendingCrd {
     plural: String,
     kind: String,
     scope: String,
+    pub(super) manifest: Arc<Value>,
 }
 
 impl PendingCrd {
@@ -34,6 +35,7 @@ impl PendingCrd {
             plural: names["plural"].as_str()?.into(),
             kind: names["kind"].as_str()?.into(),
             scope: text(spec, "/scope").into(),
+            manifest: Arc::new(crd.clone()),
         })
     }
 
@@ -74,6 +76,11 @@ pub(super) fn add_groups(reply: &mut Value, pending: &[PendingCrd]) {
             }
         }
     }
+}
+
+/// Adds `pending` to a list of CRDs.
+pub(super) fn add_definitions(list: &mut Value, pending: &[PendingCrd]) {
+    pending.iter().for_each(|crd| _ = entry(list, "items", "/metadata/name", Value::clone(&crd.manifest)));
 }
 
 /// The reply for `/apis/GROUP/VERSION`, with those of `pending` that are in it.

@@ -33,6 +33,7 @@ use crate::{
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const CRDS: &str = "customresourcedefinitions";
 const JSON: &str = "application/json";
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
@@ -231,6 +232,15 @@ impl Relay {
                 let resource = if let ["namespaces", _, resource, ..] = place { resource } else { place[0] };
                 if lookups::is_record(&body, resource) {
                     return error_status(StatusCode::NOT_FOUND, "it is no object of a release");
+                }
+                // Helm has created those of `crds/` by the time that it renders.
+                let pending = |name| state.pending.iter().find(|crd| crd.manifest["metadata"]["name"] == name);
+                match *place {
+                    [CRDS] => discovery::add_definitions(&mut body, &state.pending),
+                    [CRDS, name] if is_missing => {
+                        return pending(name).map_or(response, |crd| reply(StatusCode::OK, &crd.manifest));
+                    }
+                    _ => {}
                 }
                 self.upstream.release.disguise(&mut body, resource);
                 state.lookups.record(path, resource, &body);

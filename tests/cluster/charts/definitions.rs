@@ -76,3 +76,30 @@ fn of_two_copies_the_first_counts_and_a_flag_leaves_all_out() {
         s.object(&name)["metadata"]["labels"]["from"] == "shop" && s.object("configmap/facts")["data"]["has"] == "true"
     );
 }
+
+#[test]
+fn lookup_finds_them_at_the_install() {
+    let s = Sandbox::new("crds-lookup");
+    let lookup = r#"lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" """#;
+    let name = format!("widgets.{}", s.group());
+    let facts = format!(
+        r#"one: "{{{{ ({lookup} "{name}").kind }}}}", all: "{{{{ {lookup} "" | toJson | contains "{name}" }}}}""#
+    );
+    s.chart(
+        "shop",
+        &[("crds/a.yaml", &crd(&s.group(), "Widget").to_string()), ("templates/a.yaml", &super::data(&facts))],
+    );
+    s.with_helm("apply set --chart shop").ok();
+    assert_eq!(s.object("configmap/facts")["data"], json!({"one": "CustomResourceDefinition", "all": "true"}));
+}
+
+#[test]
+fn the_mark_alone_is_no_change_and_is_never_taken_off() {
+    let s = Sandbox::new("crds-mark");
+    let [old, new] = ["Widget", "Gadget"].map(|kind| crd(&s.group(), kind));
+    s.apply([old.clone(), configmap("app")]).ok();
+    s.chart("shop", &[("crds/a.yaml", &format!("{old}{new}")), ("templates/a.yaml", &configmap("app").to_string())]);
+    s.with_helm("apply set --chart shop --history=1").ok().has("1 created, 2 unchanged");
+    s.apply([old, new, configmap("app")]).ok().has("3 unchanged");
+    s.apply(configmap("app")).ok().has("kept (it is from a chart's crds/)");
+}

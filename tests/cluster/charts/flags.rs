@@ -18,6 +18,7 @@ fn a_private_repository_gets_the_credential_and_nothing_else_does() {
     let (proxy, login) = (Proxy::recording(&s), format!("--helm-flag=--username=me --helm-flag=--password={PASSWORD}"));
     let apply = |flags: &str| s.with_helm(&format!("apply set {chart} {flags}")).via(&proxy);
     apply(&format!("--username me --password {PASSWORD}")).fails(2).has("--helm-flag").lacks(PASSWORD);
+    apply(&format!("--helm-flag --password {PASSWORD}")).fails(2).has("one word").lacks(PASSWORD);
     assert!(proxy.seen().is_empty());
     apply(&format!("{login}-wrong")).fails(1).has("401").lacks(PASSWORD);
     apply(&format!("--helm-flag=--kube-token={PASSWORD}")).fails(1).has("--kube-token is not among").lacks(PASSWORD);

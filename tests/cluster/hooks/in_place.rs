@@ -5,6 +5,7 @@ use crate::{
     invariants::uid,
     rig::*,
     rollouts::cluster_with_pods,
+    undo::failing,
     waiting::{claim, job, waiting_for},
 };
 
@@ -157,4 +158,57 @@ fn the_log_of_a_hook_that_succeeds_is_shown_if_its_policy_says_so() {
         .ok()
         .has("/pods/loud-")
         .lacks("/pods/quiet-");
+}
+
+#[test]
+fn a_test_and_an_undo_delete_no_hook_that_data_or_a_manifest_needs() {
+    let s = Sandbox::new("hook-other-verbs");
+    let (group, all) = (s.group(), "pre-install,pre-upgrade,pre-rollback,test");
+    let web = deployment("web").set("/spec/template/spec/serviceAccountName", "runner");
+    let runner = tidy(account("runner")).annotate("helm.sh/hook", all);
+    let input = [crd(&group, "Widget"), hook(custom(&group, "Widget", "database"), all), runner, web];
+    s.apply(&input).ok();
+    let uids = || [&format!("widgets.{group}/database"), "serviceaccount/runner"].map(|name| uid(&s, name));
+    let first = uids();
+    let owner = json!([{"apiVersion": format!("{group}/v1"), "kind": "Widget", "name": "database", "uid": first[0]}]);
+    s.create(claim("data", "none").set("/metadata/ownerReferences", owner), "operator");
+    s.plugin("test set").ok();
+    s.apply([&input[..], &[failing()]].concat()).arg("--atomic").fails(1).has("pre-rollback hook");
+    assert_eq!(uids(), first);
+}
+
+#[test]
+fn an_undo_goes_back_to_before_the_hooks() {
+    for end in ["done", "failed"] {
+        let (s, _kubelet) = cluster_with_pods("hook-undone");
+        let map = |name: &str, version: &str| configmap(name).set("/data", json!({"key": version, "size": "3"}));
+        let hooks = [hook(task("stop", end), "pre-upgrade"), hook(configmap("app"), "pre-upgrade")];
+        let input = |version: &str| {
+            let changed = if end == "done" { version } else { "1" };
+            [&hooks[..], &["app", "edited", "lost"].map(|name| map(name, changed))].concat()
+        };
+        s.apply(input("1")).ok();
+        let meddle = Action::then(|s| {
+            s.patch("configmap/edited", json!({"data": {"size": "0"}}), "a-job");
+            s.delete("configmap/lost");
+        });
+        let proxy = Proxy::once(&s, |seen| seen.is("PATCH", "/jobs/stop") && !seen.is_dry_run(), meddle);
+        s.apply([input("2"), vec![failing()]].concat()).args("--atomic --preflight=false").via(&proxy).fails(1);
+        for name in ["app", "edited", "lost"] {
+            assert_eq!(s.object(&format!("configmap/{name}"))["data"], map(name, "1").0["data"], "{end}: {name}");
+        }
+    }
+}
+
+#[test]
+fn a_key_that_a_hooks_secret_leaves_empty_is_for_another_writer_to_fill() {
+    let s = Sandbox::new("hook-blank");
+    let input = |version: &str| [hook(secret("login"), BOTH).set("/data/token", ""), app(version)];
+    s.apply(input("1")).ok();
+    s.patch("secret/login", json!({"data": {"token": "eA=="}}), "a-job");
+    s.apply(input("1")).ok().lacks("upgrade hook");
+    s.apply(input("2")).ok();
+    s.patch("secret/login", json!({"data": {"password": "eA=="}}), "a-job");
+    s.apply(input("3")).fails(1).has("conflict");
+    assert_eq!(s.object("secret/login")["data"], json!({"token": "eA==", "password": "eA=="}));
 }
