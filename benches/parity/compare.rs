@@ -29,10 +29,15 @@ pub fn lives(helm: &[Outcome], own: &[Outcome], taken_over: &[Outcome]) -> Vec<S
     for (place, step) in STEPS.iter().enumerate() {
         let mut note =
             |life, found: Vec<String>| differences.extend(found.iter().map(|it| format!("{life}, {step:?}: {it}")));
-        note(
-            "Helm",
-            Vec::from_iter(helm[place].failure.iter().map(|said| format!("fails, so it is no measure: {said}"))),
-        );
+        // Where Helm fails, so must we, and what follows is no measure.
+        if helm[place].failure.is_some() {
+            for (life, _) in
+                [("own", own), ("taken over", taken_over)].iter().filter(|(_, it)| it[place].failure.is_none())
+            {
+                note(*life, vec!["succeeds, though Helm fails".into()]);
+            }
+            break;
+        }
         note("own", at(place, helm, own, &generated, false));
         if place > 0 {
             note("taken over", at(place, helm, taken_over, &generated, true));

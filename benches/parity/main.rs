@@ -16,7 +16,7 @@ use std::{
 
 use clap::Parser;
 
-use life::{Life, Tool};
+use life::{Life, STEPS, Tool};
 use shared::Result;
 
 #[derive(Parser)]
@@ -69,6 +69,9 @@ fn run(options: &Options) -> Result<bool> {
         let rerun = if own[1].has_written { "writes" } else { "writes nothing" };
         let verdict = if differences.is_empty() { "matches" } else { "differs" };
         println!("{}: {verdict} ({objects} objects, {jobs} runs of Jobs under Helm, a rerun {rerun})", chart.name);
+        if let Some((step, said)) = STEPS.iter().zip(&helm).find_map(|(step, it)| Some((step, it.failure.as_ref()?))) {
+            println!("  compared only up to the step {step:?}, at which Helm fails: {said}");
+        }
         differences.iter().for_each(|difference| println!("  {difference}"));
         matching += usize::from(differences.is_empty());
     }
