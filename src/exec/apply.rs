@@ -145,12 +145,11 @@ async fn send(
         Prelude::Hooks => {
             let now = if x.writer.is_dry_run() { step.seen.clone() } else { look(x, step).await? };
             tries.overruled = decide::writers_since(step, &now);
-            if step.is_still(&now) {
-                step.desired.substitutions.first().and(Some(now))
-            } else {
+            let has_moved = !step.is_still(&now);
+            if has_moved {
                 policy::approval::allow_for_hooks(step.to_mut());
-                Some(now)
             }
+            (has_moved || !step.desired.substitutions.is_empty()).then_some(now)
         }
         Prelude::Kind if !x.writer.is_dry_run() => {
             let resource = x.late_kinds.wait(x.cluster, &step.desired, x.waiter.deadline()).await?;

@@ -86,7 +86,8 @@ impl Scan {
     fn archive(&mut self, archive: impl Read, depth: usize) -> io::Result<()> {
         for entry in tar::Archive::new(GzDecoder::new(archive)).entries()? {
             let entry = entry?;
-            self.file(&entry.path()?.into_owned(), entry, depth)?;
+            let path = entry.path()?.into_owned();
+            self.file(&path, entry, depth)?;
         }
         Ok(())
     }

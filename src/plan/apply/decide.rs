@@ -163,7 +163,7 @@ pub(crate) fn decide(case: &Case<'_>, intent: &Intent) -> Decision {
         .map(|live| sharing::approach(body.value(), live, &taken, &tries.leftovers, has_merged, manager, set));
     let sharing::Approach { transfer, mut yielding, objection } = approach.unwrap_or_default();
     yielding.extend_from_slice(&claimants);
-    // A hook but a Secret is as its manifest says when it runs, and what hooks have done to a member is undone.
+    // A hook takes its fields from everybody, unless it is a Secret. A member takes them from what the hooks have run.
     let overruled = live
         .filter(|live| desired.hook.is_some() && !live.reference.group_kind.is_secret())
         .map_or(&tries.overruled[..], |live| &live.meta.managed_fields);

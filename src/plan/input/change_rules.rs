@@ -181,3 +181,23 @@ pub(crate) fn deletions(lives: &[&Live]) -> Pairs {
     waves.values().zip(waves.values().skip(1)).for_each(|(lower, higher)| pairs.order(higher, lower));
     pairs
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::manifest::Origin;
+
+    #[test]
+    fn the_pairs_for_two_groups_grow_with_their_sum() {
+        let object = |place: usize| {
+            let marks =
+                if place < 2500 { json!({GROUP: "{kind}"}) } else { json!({RULE: "upsert after upserting Pod"}) };
+            let reference = ObjectRef::new(GroupKind::new("", "Pod"), Some("ns"), place.to_string());
+            Desired::new(reference, Origin::named("input"), json!({"metadata": {"annotations": marks}}))
+        };
+        let Pairs { pairs, nodes } = applies(Vec::from_iter((0..5000).map(object)).iter(), 5000);
+        assert_eq!((pairs.len(), nodes, pairs[0], pairs[4999]), (5000, 5001, (0, 5000), (5000, 4999)));
+    }
+}

@@ -87,7 +87,7 @@ fn limit_secrets(s: &Sandbox, most: usize) {
     eventually("the quota holds", || {
         let status = &s.object("resourcequota/quota")["status"];
         let used = s.chunks().len() + s.names("secret").len();
-        status["hard"]["secrets"] == most.to_string() && status["used"]["secrets"] == used.to_string()
+        status["hard"]["secrets"] == json!(most.to_string()) && status["used"]["secrets"] == json!(used.to_string())
     });
 }
 
