@@ -266,7 +266,7 @@ pub(super) async fn await_ready(x: &Execution<'_>, of: Id) -> State {
         live: live.clone(),
         secrets: applied.secrets.clone(),
         is_changed: applied.outcome.is_change(),
-        may_recover: x.schedule.needs_lock && !applied.outcome.is_change(),
+        may_recover: x.schedule.changes_members && !applied.outcome.is_change(),
         is_hook: step.desired.hook.is_some(),
         must_end: step.desired.must_end,
     };

@@ -36,7 +36,9 @@ pub(crate) enum Hint {
     #[serde(rename = "rollout.ready_when")]
     ReadyWhen,
     Recreate,
+    #[cfg(feature = "charts")]
     ResetValues,
+    #[cfg(feature = "charts")]
     ReuseValues,
     Selector,
     Skip,

@@ -52,7 +52,8 @@ pub(crate) fn plan(changes: &mut ChangeSet, lifecycle: Lifecycle) {
     let (options, mark) = (&changes.intent.options, Unfinished::on(changes.snapshot.parent.as_deref()));
     let is_change = prune_is_a_change(changes) || changes.patches().next().is_some();
     let are_run = options.hooks.are_run() || !changes.intent.input.hooks.is_empty();
-    let are_due = are_run && (are_owed || is_change);
+    let may_have_hooks = changes.intent.input.is_chart || changes.steps.iter().any(|it| it.desired.hook.is_some());
+    let are_due = are_run && (may_have_hooks || !changes.intent.input.hooks.is_empty()) && (are_owed || is_change);
     let mut runs = if are_due { hooks::candidates(changes, lifecycle) } else { Vec::new() };
     let Lifecycle::Deploy(deploy) = lifecycle else {
         let last_mark = (mark == Some(Unfinished::Delete)).then_some(None);
@@ -77,8 +78,7 @@ pub(crate) fn plan(changes: &mut ChangeSet, lifecycle: Lifecycle) {
         });
     }
     // Otherwise the run after a failed install would be an upgrade.
-    let tells_them_apart = changes.intent.input.is_chart || changes.steps.iter().any(|it| it.desired.hook.is_some());
-    let first_mark = (deploy == Deploy::Install && tells_them_apart && are_run).then_some(Unfinished::Install);
+    let first_mark = (deploy == Deploy::Install && may_have_hooks && are_run).then_some(Unfinished::Install);
     let goes_on = options.wait == Wait::All || runs.iter().any(|run| run.phase > Phase::Before);
     let last_mark = match mark {
         Some(Unfinished::Install) if !are_run => Some(Some(Unfinished::PostInstall)),

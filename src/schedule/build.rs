@@ -27,6 +27,8 @@ pub(crate) struct Schedule<'a> {
     pub operations: Vec<Operation>,
     /// Whether it writes anything, once the parent exists.
     pub needs_lock: bool,
+    /// Whether it writes to a member or a hook, and not only to the parent and the history.
+    pub changes_members: bool,
     /// Where it writes members.
     pub written: Hints,
     /// How many objects of the input, and how many members beside those, will get a result.
@@ -107,6 +109,7 @@ impl<'a> Schedule<'a> {
             parent_creation,
             operations,
             needs_lock,
+            changes_members: changes.changes_members(),
             written,
             size,
             gate,

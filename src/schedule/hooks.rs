@@ -42,7 +42,7 @@ pub(super) fn add(layout: &mut Layout<'_>, phase: Phase) -> Vec<(usize, Id)> {
             ended = layout.add(Task::AwaitReady { of: applied, is_needed: true }, Need::After.of([applied]));
         }
         run.object.into_iter().for_each(|object| layout.note_end(object, applied, ended));
-        match run.deleted.on_success || run.deleted.on_failure {
+        match (run.deleted.on_success || run.deleted.on_failure) && !run.is_needed {
             true if run.is_deleted_last => later.push((index, applied)),
             true => now.push(Task::DeleteHook { run: index, due: Due::Afterwards { applied, ended } }),
             false => {}

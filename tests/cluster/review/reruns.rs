@@ -23,7 +23,7 @@ fn rerun_after_each_write(prepare: impl Fn(&Sandbox) -> String, check: impl Fn(&
             first.exits(0);
             return deaths;
         }
-        let when = format!("killed {side} {:?}", proxy.writes()[deaths / 2]);
+        let when = format!("killed {side} {:?}", proxy.seen().into_iter().filter(Seen::is_write).nth(deaths / 2));
         let second = apply(&s).args(&flags).arg("--break-lock").run();
         assert_eq!(second.code, 0, "{when}\n{second}");
         check(&s, &when);
