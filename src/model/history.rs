@@ -51,7 +51,12 @@ pub(crate) enum Abridged {
 
 impl StoredObject {
     pub fn reference(&self) -> ObjectRef {
-        let (manifest, namespace) = (&self.manifest, self.manifest["metadata"]["namespace"].as_str());
+        Self::reference_of(&self.manifest)
+    }
+
+    /// The object that a manifest is for, once that has been given its namespace.
+    pub fn reference_of(manifest: &Value) -> ObjectRef {
+        let namespace = manifest["metadata"]["namespace"].as_str();
         let kind = GroupKind::from_api_version(text(manifest, "/apiVersion"), text(manifest, "/kind"));
         ObjectRef::new(kind, namespace, text(manifest, "/metadata/name"))
     }

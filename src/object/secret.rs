@@ -62,6 +62,11 @@ pub(crate) fn values(secret: &Value) -> Vec<String> {
     value_paths(secret).iter().filter_map(|path| secret.pointer(path)).flat_map(texts).collect()
 }
 
+/// Whether a live Secret or ConfigMap has any key.
+pub(crate) fn has_data(object: &Value) -> bool {
+    ["data", "binaryData"].iter().any(|field| object[field].as_object().is_some_and(|map| !map.is_empty()))
+}
+
 /// Every string in `value`.
 pub(crate) fn texts(value: &Value) -> Vec<String> {
     match value {

@@ -26,10 +26,7 @@ const TOOLS: [Tool; 5] = [
     },
     Tool {
         what: HELM,
-        marks: &[
-            (Section::Annotations, "meta.helm.sh/release-name"),
-            (Section::Annotations, "meta.helm.sh/release-namespace"),
-        ],
+        marks: &[(Section::Annotations, keys::HELM_RELEASE), (Section::Annotations, keys::HELM_NAMESPACE)],
     },
     Tool {
         what: "the Flux Kustomization",
@@ -71,7 +68,7 @@ impl Claim {
     /// What the user must know once `live` is taken from this owner.
     pub fn takeover_warning(&self, live: &Live) -> Option<String> {
         let Self::Tool { what: HELM, name } = self else { return None };
-        let namespace = live.annotation("meta.helm.sh/release-namespace").or(live.reference.namespace.as_deref());
+        let namespace = live.annotation(keys::HELM_NAMESPACE).or(live.reference.namespace.as_deref());
         let words = ["-n", namespace.unwrap_or("default"), "-l", &format!("owner=helm,name={name}")];
         Some(format!(
             "`helm uninstall {name}` would still delete these objects; once the run has succeeded, remove Helm's record \

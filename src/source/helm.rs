@@ -272,7 +272,6 @@ fn malformed_setting(message: &str) -> Option<Fault> {
 #[derive(Clone, Copy)]
 pub struct Rendering<'a> {
     pub proxy: &'a ReadOnlyProxy,
-
     pub chart: &'a Path,
     pub values: &'a [OsString],
     pub is_upgrade: bool,

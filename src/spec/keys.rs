@@ -37,6 +37,9 @@ pub const FROM_CRDS: &str = "crds";
 pub const FROM_MANIFESTS: &str = "manifests";
 /// `view` adds it to an object in which it has masked a value of a Secret, so that no run applies the mask.
 pub const MASKED: &str = "kubectl-applyset/masked";
+pub const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+pub const HELM_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";

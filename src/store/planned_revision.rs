@@ -54,10 +54,6 @@ struct Kept {
     hooks: BTreeSet<ObjectRef>,
 }
 
-fn reference(manifest: &Value) -> ObjectRef {
-    StoredObject { manifest: manifest.clone(), ..StoredObject::default() }.reference()
-}
-
 impl PlannedRevision {
     /// For the `operations` of `changes`: all of it, and as much as a file may hold unsealed.
     pub fn of(changes: &ChangeSet, operations: &[Entry]) -> [Self; 2] {
@@ -106,9 +102,10 @@ impl PlannedRevision {
         public.values.withheld = Vec::from_iter(masked);
         public.values.given = secret::mask(given, &public.values.withheld, None);
         for hook in public.whole_hooks.values_mut().chain(&mut public.dormant_hooks) {
-            if reference(hook).group_kind.is_secret() || masker.occurs_in(hook) {
+            let object = StoredObject::reference_of(hook);
+            if object.group_kind.is_secret() || masker.occurs_in(hook) {
                 *hook = body::abridged(hook, masker);
-                public.withheld.insert(reference(hook));
+                public.withheld.insert(object);
             }
         }
         public.is_incomplete = public.lacks_some_of(&whole);
@@ -131,7 +128,7 @@ impl PlannedRevision {
         };
         let hooks = whole.dormant_hooks.iter().filter(|hook| stored.objects.iter().any(|it| it.manifest == **hook));
         let values = self.values.withheld.iter().filter(is_same).cloned().collect();
-        self.kept = Some(Kept { chunks, values, hooks: hooks.map(reference).collect() });
+        self.kept = Some(Kept { chunks, values, hooks: hooks.map(StoredObject::reference_of).collect() });
         self.is_incomplete = self.completed(stored).lacks_some_of(whole);
     }
 
@@ -153,7 +150,7 @@ impl PlannedRevision {
             }
         }
         for hook in &mut whole.dormant_hooks {
-            let object = reference(hook);
+            let object = StoredObject::reference_of(hook);
             if let Some(stored) =
                 stored.objects.iter().find(|it| kept.hooks.contains(&object) && it.reference() == object)
             {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     model::{Claim, Deletion, Desired, Hint, Hook, Intent, Membership, OptionNames, Ownership, Reason, Set, Verdict},
-    object::{Live, Section},
+    object::{Live, Section, secret},
     options::Guard,
     plan::{
         input::prepare::{loose_name, skip_reason},
@@ -209,9 +209,7 @@ pub(in crate::plan) fn is_in_another_set(parent: &Live) -> bool {
 
 /// Permits the deletion of a parent that is nothing but the record of its set. `live` must be the whole object.
 pub(crate) fn of_parent(live: &Arc<Live>) -> Option<Deletion> {
-    let content = live.value();
-    let holds_data =
-        ["data", "binaryData"].iter().any(|field| content[field].as_object().is_some_and(|map| !map.is_empty()));
+    let holds_data = secret::has_data(&live.value());
     let is_plain = matches!(live.reference.group_kind.parts(), ("", "Secret" | "ConfigMap"));
     let is_claimed = is_in_another_set(live) || ownership::is_marked_by_a_tool(live);
     (is_plain && !holds_data && !is_claimed && keep_key(live).is_none()).then(|| Deletion::permit(live))

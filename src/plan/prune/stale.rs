@@ -49,9 +49,8 @@ fn keep_unmarked_definitions(ChangeSet { stale, intent, snapshot, .. }: &mut Cha
     }
     let index = snapshot.parent.as_deref().and_then(|parent| HistoryIndex::on(parent).ok()).unwrap_or_default();
     // With no history, only Helm's labels tell.
-    let is_helms = |live: &Arc<Live>| {
-        live.label("app.kubernetes.io/managed-by") == Some("Helm") || live.label("helm.sh/chart").is_some()
-    };
+    let is_helms =
+        |live: &Arc<Live>| live.label(keys::MANAGED_BY) == Some("Helm") || live.label("helm.sh/chart").is_some();
     let is_of_a_chart = intent.input.provenance.rendered.is_some()
         || index.last_chart().is_some()
         || (index.last().is_none() && snapshot.labelled.iter().any(is_helms));

@@ -38,9 +38,9 @@ impl Release {
         label(keys::PART_OF).remove(object);
         Path::annotation(keys::SOURCE).remove(object);
         if is_helms {
-            label("app.kubernetes.io/managed-by").set(object, "Helm".into());
-            Path::annotation("meta.helm.sh/release-name").set(object, self.name.as_str().into());
-            Path::annotation("meta.helm.sh/release-namespace").set(object, self.namespace.as_str().into());
+            label(keys::MANAGED_BY).set(object, "Helm".into());
+            Path::annotation(keys::HELM_RELEASE).set(object, self.name.as_str().into());
+            Path::annotation(keys::HELM_NAMESPACE).set(object, self.namespace.as_str().into());
         }
     }
 }
@@ -52,8 +52,8 @@ fn label(key: &str) -> Path {
 /// Whether `object` is a part of a revision, or a parent and nothing else.
 pub(super) fn is_record(object: &Value, resource: &str) -> bool {
     let has_label = |key| Section::Labels.get(object, key).is_some();
-    let has_data = ["data", "binaryData"].iter().any(|key| object[key].as_object().is_some_and(|map| !map.is_empty()));
-    ["secrets", "configmaps"].contains(&resource) && (has_label(keys::HISTORY_OF) || (has_label(keys::ID) && !has_data))
+    ["secrets", "configmaps"].contains(&resource)
+        && (has_label(keys::HISTORY_OF) || (has_label(keys::ID) && !secret::has_data(object)))
 }
 
 /// What a chart has read.
