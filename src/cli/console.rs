@@ -7,6 +7,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
+use anstream::{ColorChoice, adapter::strip_str};
 use anstyle::{AnsiColor, Style};
 use kubectl_applyset::CancellationToken;
 
@@ -41,6 +42,14 @@ fn steers_the_display(c: char) -> bool {
 /// Writes a line that went through [`paint`]. Styles are dropped unless stdout is a terminal that wants colour.
 pub fn out(line: &str) {
     check_write(writeln!(anstream::stdout(), "{line}"));
+}
+
+/// Like [`out`] for many whole lines, in one write.
+pub fn out_at_once(lines: &str) {
+    let mut stdout = anstream::stdout();
+    // The stream would drop the styles too, but write what lies between them piece by piece.
+    let plain = (stdout.current_choice() == ColorChoice::Never).then(|| strip_str(lines).to_string());
+    check_write(stdout.write_all(plain.as_deref().unwrap_or(lines).as_bytes()));
 }
 
 /// Writes a line of one style to stdout.

@@ -83,8 +83,12 @@ impl Printer {
                 }
             }
             Event::Object(result) if self.progress.is_live() => self.result(result),
-            Event::Object(result) => {
+            Event::Object(result) if result.position != self.next_position => {
                 self.out_of_order.insert(result.position, result.clone());
+            }
+            Event::Object(result) => {
+                self.result(result);
+                self.next_position += 1;
                 while let Some(result) = self.out_of_order.remove(&self.next_position) {
                     self.result(&result);
                     self.next_position += 1;
@@ -167,11 +171,16 @@ impl Printer {
             Format::Own => return,
             Format::Lines | Format::Names => {}
         }
-        self.progress.above(|| match self.format {
+        let text = match self.format {
+            Format::Names => paint(PLAIN, &result.object.short()),
+            _ => line(result, self.parent_namespace.as_deref()) + dry_run_suffix(self.dry_run),
+        };
+        match result.outcome {
             _ if self.quiet => {}
-            Format::Names => console::print(PLAIN, &result.object.short()),
-            _ => console::out(&(line(result, self.parent_namespace.as_deref()) + dry_run_suffix(self.dry_run))),
-        });
+            // There are often thousands, and a run that is killed leaves nothing untold without them.
+            Outcome::Unchanged => self.progress.hold(&text),
+            _ => self.progress.above(|| console::out(&text)),
+        }
         if result.outcome == Outcome::Failed {
             self.failure(result);
         }

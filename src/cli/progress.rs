@@ -1,6 +1,7 @@
 //! Progress: a live display on a terminal, and a line for each long wait in a log.
 
 use std::{
+    cell::Cell,
     collections::BTreeMap,
     io::IsTerminal,
     time::{Duration, Instant},
@@ -38,6 +39,8 @@ pub struct Progress {
     logged_at: Option<Instant>,
     /// How many waits are over.
     waited: usize,
+    /// Lines for stdout that wait for the next tick, or for the next line that cannot.
+    held: Cell<String>,
 }
 
 impl Progress {
@@ -95,6 +98,7 @@ impl Progress {
 
     /// Called several times a second.
     pub fn tick(&mut self) {
+        self.flush();
         let Some(bar) = &self.bar else {
             return self.log_lines(Instant::now()).iter().for_each(|line| console::eprint(DIM, line));
         };
@@ -144,6 +148,23 @@ impl Progress {
 
     /// Prints above the display.
     pub fn above(&self, print: impl FnOnce()) {
+        self.flush();
+        self.suspend(print);
+    }
+
+    /// Prints `line` to stdout soon, together with others.
+    pub fn hold(&mut self, line: &str) {
+        self.held.get_mut().extend([line, "\n"]);
+    }
+
+    fn flush(&self) {
+        let lines = self.held.take();
+        if !lines.is_empty() {
+            self.suspend(|| console::out_at_once(&lines));
+        }
+    }
+
+    fn suspend(&self, print: impl FnOnce()) {
         match &self.bar {
             Some(bar) => bar.suspend(print),
             None => print(),
@@ -153,6 +174,7 @@ impl Progress {
     pub fn clear(&mut self) {
         self.bar.take().inspect(|bar| bar.finish_and_clear());
         self.waits.clear();
+        self.flush();
     }
 }
 

@@ -1,15 +1,14 @@
 //! One reply to a list.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::{client::Cluster, request::Request};
-use crate::object::Failure;
+use crate::object::{Failure, ListItem};
 
 #[derive(Debug, Deserialize)]
 pub(super) struct ListPage {
     pub metadata: PageMetadata,
-    pub items: Option<Vec<Box<RawValue>>>,
+    pub items: Option<Vec<ListItem>>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -172,7 +172,7 @@ impl Cluster {
             };
             for item in page.items.unwrap_or_default() {
                 read += 1;
-                listing.objects.extend(Some(Live::parse(&query.resource, item)?).filter(|live| wanted(live)));
+                listing.objects.extend(Some(Live::new(&query.resource, item)).filter(|live| wanted(live)));
             }
             PageMetadata { resource_version: listing.resource_version, r#continue: token } = page.metadata;
             listing.complete = token.is_empty();

@@ -9,7 +9,7 @@ use super::{
     catalog::{Resource, Target},
     fields::Manager,
     identity::ObjectRef,
-    value::Section,
+    value::{Section, parse_without},
 };
 
 /// The part of `metadata` that decisions rest on.
@@ -52,41 +52,52 @@ pub(crate) struct Live {
     json: Box<RawValue>,
 }
 
-impl Live {
-    pub fn parse(resource: &Arc<Resource>, json: Box<RawValue>) -> serde_json::Result<Arc<Self>> {
+/// An object's text and its metadata. To read those takes no knowledge of its kind, so it can be done as a list arrives.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Box<RawValue>")]
+pub(crate) struct ListItem {
+    meta: Metadata,
+    json: Box<RawValue>,
+}
+
+impl TryFrom<Box<RawValue>> for ListItem {
+    type Error = serde_json::Error;
+
+    fn try_from(json: Box<RawValue>) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
         struct Envelope {
             metadata: Metadata,
         }
-        let meta = serde_json::from_str::<Envelope>(json.get())?.metadata;
+        Ok(Self { meta: serde_json::from_str::<Envelope>(json.get())?.metadata, json })
+    }
+}
+
+impl Live {
+    pub fn new(resource: &Arc<Resource>, ListItem { meta, json }: ListItem) -> Arc<Self> {
         let namespace = meta.namespace.as_deref().filter(|_| resource.namespaced);
         let reference = ObjectRef::new(resource.group_kind.clone(), namespace, &meta.name);
-        Ok(Arc::new(Self { reference, resource: resource.clone(), meta, json }))
+        Arc::new(Self { reference, resource: resource.clone(), meta, json })
+    }
+
+    pub fn parse(resource: &Arc<Resource>, json: Box<RawValue>) -> serde_json::Result<Arc<Self>> {
+        Ok(Self::new(resource, json.try_into()?))
     }
 
     /// All that was read of the object, with the `apiVersion` and `kind` that list items lack.
     pub fn value(&self) -> Value {
-        let mut object: serde_json::Map<_, _> = serde_json::from_str(self.json.get()).unwrap_or_default();
-        object.insert("apiVersion".into(), self.resource.api_version().into());
-        object.insert("kind".into(), self.resource.group_kind.kind.as_str().into());
-        object.into()
+        self.value_without(&[])
     }
 
     /// Its [`value`](Self::value) without the `managedFields`, which take longer to parse than all the rest.
     pub fn value_without_owners(&self) -> Value {
-        fn parts(json: &str) -> BTreeMap<String, &RawValue> {
-            serde_json::from_str(json).unwrap_or_default()
-        }
-        let parsed =
-            |(key, json): (String, &RawValue)| (key, serde_json::from_str::<Value>(json.get()).unwrap_or_default());
-        let mut object = parts(self.json.get());
-        let mut metadata = object.remove("metadata").map(|json| parts(json.get())).unwrap_or_default();
-        metadata.remove("managedFields");
-        let mut content = Value::from_iter(object.into_iter().map(parsed));
-        content["metadata"] = metadata.into_iter().map(parsed).collect();
-        (content["apiVersion"], content["kind"]) =
-            (self.resource.api_version().into(), self.resource.group_kind.kind.as_str().into());
-        content
+        self.value_without(&["metadata", "managedFields"])
+    }
+
+    fn value_without(&self, path: &[&str]) -> Value {
+        let mut object = parse_without(self.json.get(), path).unwrap_or_default();
+        object.insert("apiVersion".into(), self.resource.api_version().into());
+        object.insert("kind".into(), self.resource.group_kind.kind.as_str().into());
+        object.into()
     }
 
     /// Whether `text` occurs anywhere in it. That is far cheaper to find out than its content.

@@ -1,6 +1,9 @@
 //! Reads and edits objects as JSON.
 
-use serde_json::Value;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::{Map, Value};
 
 /// The text at a JSON pointer, or an empty string if there is none.
 pub(crate) fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
@@ -18,6 +21,17 @@ fn at<'a>(value: &'a Value, pointer: &str) -> Option<&'a Value> {
         .try_fold(value, |value, step| value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?)))
 }
 
+/// Like [`at`], for [`Value::pointer_mut`].
+pub(crate) fn at_mut<'a>(value: &'a mut Value, pointer: &str) -> Option<&'a mut Value> {
+    if pointer.contains('~') {
+        return value.pointer_mut(pointer);
+    }
+    pointer.split('/').skip(1).try_fold(value, |value, step| match value {
+        Value::Array(list) => list.get_mut(step.parse::<usize>().ok()?),
+        _ => value.get_mut(step),
+    })
+}
+
 /// The items of the list at a JSON pointer, if there is one.
 pub(crate) fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
     at(value, pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
@@ -25,7 +39,42 @@ pub(crate) fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
 
 /// Removes `key` from the map at a JSON pointer, if there is one.
 pub(crate) fn remove(value: &mut Value, pointer: &str, key: &str) -> Option<Value> {
-    value.pointer_mut(pointer)?.as_object_mut()?.remove(key)
+    at_mut(value, pointer)?.as_object_mut()?.remove(key)
+}
+
+/// The JSON object in `json`, without the field at `path`, which is only skipped.
+pub(crate) fn parse_without(json: &str, path: &[&str]) -> serde_json::Result<Map<String, Value>> {
+    Without(path).deserialize(&mut serde_json::Deserializer::from_str(json))
+}
+
+struct Without<'a>(&'a [&'a str]);
+
+impl<'de> DeserializeSeed<'de> for Without<'_> {
+    type Value = Map<String, Value>;
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<Self::Value, D::Error> {
+        json.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Without<'_> {
+    type Value = Map<String, Value>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        let mut map = Map::new();
+        while let Some(key) = entries.next_key::<String>()? {
+            match self.0.strip_prefix(&[key.as_str()]) {
+                Some([]) => _ = entries.next_value::<IgnoredAny>()?,
+                Some(rest) => _ = map.insert(key.clone(), entries.next_value_seed(Without(rest))?.into()),
+                None => _ = map.insert(key, entries.next_value()?),
+            }
+        }
+        Ok(map)
+    }
 }
 
 /// The two maps of `metadata` that hold keys.

@@ -1,28 +1,36 @@
 //! Shares pure work among the cores.
 
-use std::{num::NonZero, panic::resume_unwind, thread};
+use std::{
+    num::NonZero,
+    panic::resume_unwind,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+};
 
 /// Fewer items than this are not worth a thread.
 const LEAST_SHARE: usize = 200;
+/// How many items a thread takes at once. Items differ in cost, and so do the cores in how busy they are.
+const BATCH: usize = 16;
 
 /// The results of `work`, in the order of `items`.
 pub(super) fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let cores = if items.len() > LEAST_SHARE { thread::available_parallelism().map_or(1, NonZero::get) } else { 1 };
-    let mut shares = items.chunks(items.len().div_ceil(cores).max(LEAST_SHARE));
-    let run = &|share: &[T]| Vec::from_iter(share.iter().map(&work));
-    thread::scope(|scope| {
-        let own = shares.next().unwrap_or_default();
-        let others =
-            Vec::from_iter(shares.map(|share| (share, thread::Builder::new().spawn_scoped(scope, move || run(share)))));
-        let mut results = run(own);
-        for (share, thread) in others {
-            results.extend(match thread {
-                Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
-                Err(_) => run(share),
-            });
-        }
-        results
-    })
+    let taken = AtomicUsize::new(0);
+    let next = || items.chunks(BATCH).enumerate().nth(taken.fetch_add(1, Ordering::Relaxed));
+    let run = || {
+        let batches = std::iter::from_fn(next);
+        Vec::from_iter(batches.map(|(place, batch)| (place, Vec::from_iter(batch.iter().map(&work)))))
+    };
+    let mut batches = thread::scope(|scope| {
+        // What a thread that cannot be started would have taken goes to the others.
+        let start = |_| thread::Builder::new().spawn_scoped(scope, run).ok();
+        let others = Vec::from_iter((1..cores.min(items.len().div_ceil(LEAST_SHARE))).filter_map(start));
+        let mut batches = run();
+        batches.extend(others.into_iter().flat_map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic))));
+        batches
+    });
+    batches.sort_by_key(|(place, _)| *place);
+    batches.into_iter().flat_map(|(_, results)| results).collect()
 }
 
 #[cfg(test)]

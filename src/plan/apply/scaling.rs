@@ -98,7 +98,7 @@ pub(crate) type Targets = HashMap<ObjectRef, bool>;
 
 /// The workload that an object of one of [`KINDS`] scales.
 fn target(scaler: &ObjectRef, content: &Value) -> Option<(ObjectRef, bool)> {
-    let target = content.pointer("/spec/scaleTargetRef").filter(|_| KINDS.contains(&scaler.group_kind.parts()))?;
+    let target = KINDS.contains(&scaler.group_kind.parts()).then(|| content["spec"].get("scaleTargetRef"))??;
     let kind = target["kind"].as_str().unwrap_or("Deployment");
     let kind = GroupKind::from_api_version(target["apiVersion"].as_str().unwrap_or("apps/v1"), kind);
     let to_zero = scaler.group_kind.parts() == KINDS[1] || content["spec"]["minReplicas"] == 0;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::{
     fields::ports,
     model::Desired,
-    object::{GroupKind, Schema, items, text},
+    object::{GroupKind, Schema, at_mut, items, text},
     options::Validation,
 };
 
@@ -77,7 +77,7 @@ pub(super) fn drop_placeholders(body: &mut Value, kind: &GroupKind, spared: &imp
 pub(super) fn drop_repeats(body: &mut Value, kind: &GroupKind) -> Result<Vec<String>, String> {
     let mut lists = vec!["/metadata/finalizers".to_owned()];
     if kind.parts() == ("", "Service") {
-        drop_blank_protocols(body.pointer_mut("/spec/ports"));
+        drop_blank_protocols(at_mut(body, "/spec/ports"));
     } else if kind.parts() == ("", "ServiceAccount") {
         lists.push("/secrets".to_owned());
     }
@@ -89,8 +89,8 @@ pub(super) fn drop_repeats(body: &mut Value, kind: &GroupKind) -> Result<Vec<Str
         lists.extend(["imagePullSecrets", "hostAliases"].map(|list| format!("{pod}/{list}")));
     }
     for pointer in ports::lists(body, kind) {
-        drop_blank_protocols(body.pointer_mut(&pointer));
-        if let Some(Value::Array(list)) = body.pointer_mut(&pointer) {
+        drop_blank_protocols(at_mut(body, &pointer));
+        if let Some(Value::Array(list)) = at_mut(body, &pointer) {
             keep_repeated_ports(list)?;
         }
     }
@@ -98,7 +98,7 @@ pub(super) fn drop_repeats(body: &mut Value, kind: &GroupKind) -> Result<Vec<Str
     for pointer in lists {
         let name = pointer.rsplit('/').next().unwrap_or_default();
 
-        let Some(Value::Array(list)) = body.pointer_mut(&pointer) else { continue };
+        let Some(Value::Array(list)) = at_mut(body, &pointer) else { continue };
         // Such an entry means nothing, and before Kubernetes 1.30 no apply can follow it.
         list.retain(|item| name != "imagePullSecrets" || !text(item, "/name").is_empty());
         let mut at = 0;
@@ -208,7 +208,7 @@ pub(in crate::plan) fn conform(
     };
     for pointer in desired.nulls.iter().filter(|pointer| schema.is_nullable(pointer)) {
         let Some((holder, key)) = pointer.rsplit_once('/') else { continue };
-        if let Some(Value::Object(map)) = desired.body.pointer_mut(holder) {
+        if let Some(Value::Object(map)) = at_mut(&mut desired.body, holder) {
             map.insert(key.replace("~1", "/").replace("~0", "~"), Value::Null);
         }
     }
