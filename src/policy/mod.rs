@@ -22,20 +22,8 @@ use crate::{
 /// Each apply that may turn out to need a recreation keeps that branch only if `policy` allows it and has room for it.
 pub(crate) fn enforce(changes: &mut ChangeSet, policy: &Policy) -> Vec<Problem> {
     limit::spare_if_owners_are_unknown(changes, policy);
-    let mut violations = input::foreign_objects(changes);
-    violations.extend(changes.takeover.problems.iter().cloned());
-    violations.extend(input::only_hooks(changes, policy));
-    violations.extend(input::idle_skips(changes));
-    violations.extend(protect::violation(changes));
-    violations.extend(limit::violation(changes, policy));
-    let mut liftable = [adopt::violations(changes), data::violations(changes)].concat();
-    if !policy.is_size_reviewed && !changes.parent.ends_set() {
-        liftable.extend(input::gaps(changes, policy).into_iter().chain(mass::violation(changes, policy)).map(|it| {
-            let is_lifted = it.guard.is_some_and(|guard| changes.intent.options.lifts_all(guard));
-            (it, is_lifted)
-        }));
-    }
-    for (violation, is_lifted) in liftable {
+    let mut violations = Vec::new();
+    for (violation, is_lifted) in broken_rules(changes, policy) {
         match is_lifted {
             true => changes.warnings.push(format!("{} (lifted): {}", violation.origin, violation.cause)),
             false => violations.push(violation),
@@ -47,16 +35,30 @@ pub(crate) fn enforce(changes: &mut ChangeSet, policy: &Policy) -> Vec<Problem> 
     violations
 }
 
+/// Each with whether the caller has lifted it.
+fn broken_rules(changes: &ChangeSet, policy: &Policy) -> Vec<(Problem, bool)> {
+    let mut firm = input::foreign_objects(changes);
+    firm.extend(changes.takeover.problems.iter().cloned());
+    firm.extend(input::only_hooks(changes, policy));
+    firm.extend(input::idle_skips(changes));
+    firm.extend(protect::violation(changes));
+    firm.extend(limit::violation(changes, policy));
+    let firm = firm.into_iter().map(|violation| (violation, false));
+    let mut broken = Vec::from_iter(firm.chain(adopt::violations(changes)).chain(data::violations(changes)));
+    if !policy.is_size_reviewed && !changes.parent.ends_set() {
+        broken.extend(input::gaps(changes, policy).into_iter().chain(mass::violation(changes, policy)).map(|it| {
+            let is_lifted = it.guard.is_some_and(|guard| changes.intent.options.lifts_all(guard));
+            (it, is_lifted)
+        }));
+    }
+    broken
+}
+
 /// Whether `changes`, whose prune is not fully judged yet, look as if they will be refused.
 pub(crate) fn foresees_refusal(changes: &ChangeSet, policy: &Policy) -> bool {
-    let is_lifted = |problem: &Problem| problem.guard.is_some_and(|guard| changes.intent.options.lifts_all(guard));
-    let mut of_the_whole = input::gaps(changes, policy).into_iter().chain(mass::violation(changes, policy));
     changes.stale.iter().any(|stale| matches!(stale.verdict, Verdict::Refuse(_)))
         || changes.steps.iter().any(|step| matches!(step.decision, Decision::Refuse(_)))
-        || protect::violation(changes).or_else(|| limit::violation(changes, policy)).is_some()
-        || changes.idle_skips().next().is_some()
-        || of_the_whole.any(|problem| !is_lifted(&problem))
-        || [adopt::violations(changes), data::violations(changes)].concat().iter().any(|(_, is_lifted)| !is_lifted)
+        || broken_rules(changes, policy).iter().any(|(_, is_lifted)| !is_lifted)
 }
 
 /// Fails `step`, a new decision during the run, if it goes beyond what was approved or allowed.
