@@ -139,10 +139,7 @@ impl Chart {
             }
             Err(error) => Err(error.clone()),
         };
-        if let Err(mut fault) = rendered {
-            if !stored.withheld.is_empty() && !fault.cause.contains(values::LACKS) {
-                fault.cause += &format!(" ({} {})", values::LACKS, values::keys(&stored.withheld));
-            }
+        if let Err(fault) = rendered {
             input.refuse(&self.name(), fault);
         }
     }
@@ -218,6 +215,7 @@ impl LocalChart {
         }
         let (is_upgrade, revision) = (context.is_upgrade(), context.rendered.revision);
         let rendering = Rendering { proxy: &proxy, chart: &self.path, values: &flags, is_upgrade, revision };
+        let explain = |fault| values::explain(fault, stored);
         if !self.files.initialized() {
             // This fetches the subcharts. Its failure may be for a lack of their kinds, and else comes again below.
             self.helm.template(&rendering).await.ok();
@@ -227,15 +225,15 @@ impl LocalChart {
         let mut crds = if self.skips_crds { Vec::new() } else { files.crds.clone() };
         if files.have_nested_crds && !self.skips_crds {
             proxy.set_pending_crds([std::mem::take(&mut crds), PendingCrd::all_in(input)].concat());
-            release::add_definitions(input, &self.helm.template(&rendering).await?)?;
+            release::add_definitions(input, &self.helm.template(&rendering).await.map_err(explain)?)?;
         }
         proxy.set_pending_crds([crds, PendingCrd::all_in(input)].concat());
-        let mut printed = self.helm.release(&rendering).await?;
+        let mut printed = self.helm.release(&rendering).await.map_err(explain)?;
         let mut rendered = release::parse(&printed.stdout)?;
         // Only Helm's merge tells which of the stored integers no given value has replaced.
         let all_flags = [values::integer_flags(stored, &rendered.config), flags.clone()].concat();
         if all_flags.len() > flags.len() {
-            printed = self.helm.release(&Rendering { values: &all_flags, ..rendering }).await?;
+            printed = self.helm.release(&Rendering { values: &all_flags, ..rendering }).await.map_err(explain)?;
             rendered = release::parse(&printed.stdout)?;
         }
         proxy.check_reads(&files.tested_apis)?;

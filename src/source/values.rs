@@ -10,11 +10,19 @@ use crate::{
     object::{Path, fields::Fields, listed, secret},
 };
 
-pub const LACKS: &str = "the revision does not hold the values";
+const LACKS: &str = "the revision does not hold the values";
 
 /// JSON pointers, as the keys of `--set`.
-pub fn keys<'a>(pointers: impl IntoIterator<Item = &'a String>) -> String {
+fn keys<'a>(pointers: impl IntoIterator<Item = &'a String>) -> String {
     listed(pointers.into_iter().map(|it| it.trim_start_matches('/').replace('/', ".")))
+}
+
+/// Adds to a `fault` of Helm's that it may be for a value which `stored` lacks.
+pub fn explain(mut fault: Fault, stored: &ChartValues) -> Fault {
+    if !stored.withheld.is_empty() {
+        fault.cause += &format!(" ({LACKS} {})", keys(&stored.withheld));
+    }
+    fault
 }
 
 /// The values that `stored` holds, as the text of a file.
