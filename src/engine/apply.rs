@@ -1,42 +1,25 @@
 //! `apply` and `diff`: make the cluster match the input, or show what that would do.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use futures::future::join;
-use tokio::time::Instant;
-
-use super::{Engine, call::Call, early_lock::EarlyLock, place, transaction::transact};
+use super::{Engine, call::Call, early_lock::EarlyLock, opening, place, transaction::transact};
 use crate::{
     cluster::Prefetch,
     fields::ports,
     manifest::{Input, Problem},
     model::{ChangeSet, Desired, Intent, ParentAction, PreparedInput},
-    object::{Catalog, GroupKind, Live, ObjectRef},
+    object::{Live, ObjectRef},
     observe::{self, parent::Opened},
     options::{ApplyOptions, DryRun, PlanOptions},
     parent::who_and_when,
     plan::{
-        history::recall,
-        input::{
-            hooked,
-            kinds::{Kinds, declared_kinds, kind_of},
-            prepare::prepare,
-        },
         parent::{check_alive, check_record},
-        parent_name::{self, Choice},
-        planner,
+        parent_name, planner,
     },
     report::{Error, ErrorKind, Event, Report},
     spec::{Note, SetRef},
     store::content::PlanContent,
 };
-
-/// The input may come from a slow pipeline, and what was read this long before it ended is out of date.
-const FRESH: Duration = Duration::from_secs(2);
 
 /// What an error is about if a chart that was rendered at the current revision changes something.
 pub(super) const NEXT_REVISION: &str = "revision";
@@ -57,34 +40,19 @@ pub(super) async fn open_input(
     call: &Call<'_>,
     set: &SetRef,
     input: impl Future<Output = Input>,
-    mut options: PlanOptions,
+    options: PlanOptions,
     saved: Option<&PlanContent>,
 ) -> Result<OpenedInput, Error> {
-    let (input, declared, opened, prefetch) = open(call, set, input, saved).await?;
-    input.release_context.iter().for_each(|context| drop(call.release_context.set(context.clone())));
-    if let Some(recalled) = &input.provenance.recalled {
-        options = recall::options(options, &recalled.options);
-        recalled.options.field_manager.iter().for_each(|manager| drop(call.stored_manager.set(manager.clone())));
-    }
-    if saved.is_none() {
-        hooked::settle(&mut options, &input.provenance);
-    }
-    call.masker().learn_values(input.confidential.values.clone());
-    let (notes, Opened { catalog, target, live }) = (input.confidential.notes.clone(), &opened);
+    let (mut arrived, opened) = opening::open(call, set, input, options, saved).await?;
+    let (prefetch, notes) = (std::mem::take(&mut arrived.prefetch), arrived.input.confidential.notes.clone());
+    let Opened { catalog, target, live } = &opened;
     call.announce(target);
-    let namespace = match saved {
-        Some(saved) => place::check(call, saved, target, live.as_deref()).await.map(|()| &*saved.namespace)?,
-        None => call.namespace_of(set)?,
-    };
+    if let Some(saved) = saved {
+        place::check(call, saved, target, live.as_deref()).await?;
+    }
     // The input's problems come before the parent's.
-    let intent = Intent {
-        set: call.set(target, live.as_ref()),
-        namespace: namespace.into(),
-        options,
-        ..call.intent(target, None)?
-    };
-    let prepared = prepare(input, &Kinds { served: catalog, declared: &declared }, &intent, &call.policy, &call.run);
-    let prepared = prepared.map_err(|problems| Error::with_problems(ErrorKind::Input, problems))?;
+    let (intent, prepared) = arrived.prepare(call, catalog, target).await?;
+    let intent = Intent { set: call.set(target, live.as_ref()), ..intent };
     let input = Arc::new(saved.into_iter().fold(prepared, |prepared, saved| saved.complete(prepared)));
     check_ports(call, &input).await?;
     check_record(live.as_ref(), &call.engine.tooling)?;
@@ -175,46 +143,6 @@ pub(super) fn diff<'a>(engine: &'a Engine, options: &ApplyOptions) -> (Call<'a>,
     let (options, policy, mut run) = options.split();
     run.dry_run = if run.dry_run == DryRun::Client { DryRun::Client } else { DryRun::Server };
     (Call { shows_diffs: true, ..Call::with(engine, run, policy) }, options)
-}
-
-/// Finds the parent while the input is read. Returns too the kinds that the input defines, and the lists that are on
-/// their way.
-async fn open(
-    call: &Call<'_>,
-    set: &SetRef,
-    input: impl Future<Output = Input>,
-    saved: Option<&PlanContent>,
-) -> Result<(Input, Catalog, Opened, Prefetch), Error> {
-    let (cluster, namespace) = (&call.cluster, call.namespace_of(set)?);
-    let fetch = || observe::parent::prefetch(cluster, set, namespace);
-    let timed = async { (fetch().await, Instant::now()) };
-    let input = async {
-        let input = cluster.stop().run_until_cancelled(input).await.unwrap_or_default();
-        (observe::prefetch::members(cluster, &observe::parent::plain_targets(set, namespace), &input), input)
-    };
-    let ((mut fetched, fetched_at), (prefetch, input)) = join(timed, input).await;
-    cluster.check_stopped()?;
-    if fetched.is_ok() && fetched_at.elapsed() > FRESH {
-        fetched = fetch().await;
-    }
-    let prefers = match saved {
-        Some(saved) if set.suffixed().as_ref() == Some(&saved.parent.name) => Choice::Suffixed,
-        Some(_) => Choice::Plain,
-        None => parent_name::preferred(&input, &set.name, namespace),
-    };
-    let fetched = fetched.and_then(|fetched| fetched.choose(cluster, prefers));
-    input.warnings().iter().for_each(|warning| cluster.recorder().warn(warning));
-    let mut fetched = fetched.map_err(|error| match input.problems().cloned().collect::<Vec<_>>() {
-        problems if problems.is_empty() => error,
-        problems => Error::with_problems(ErrorKind::Input, problems),
-    })?;
-
-    let declared = declared_kinds(&input);
-    let used: BTreeSet<GroupKind> = input.objects().map(|(manifest, _)| kind_of(manifest)).collect();
-    let undeclared = used.into_iter().filter(|kind| declared.preferred(kind).is_none()).collect();
-    observe::kinds::catch_up(cluster, &mut fetched.catalog, undeclared).await;
-    let opened = observe::parent::locate(cluster, set, namespace, fetched, &declared).await?;
-    Ok((input, declared, opened, prefetch))
 }
 
 impl IntoFuture for Input {

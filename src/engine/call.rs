@@ -123,8 +123,9 @@ impl<'a> Call<'a> {
         input.warnings().iter().for_each(|warning| self.cluster.recorder().warn(warning));
         let namespace = self.namespace_of(set)?.into();
         let intent = Intent { namespace, options, ..self.intent(&opened.target, opened.live.as_ref())? };
-        let kinds = Kinds { served: &opened.catalog, declared: &Catalog::default() };
-        let hooks = prepare_hooks(input, lifecycle, &kinds, &intent, &self.policy.protect);
+        let declared = Catalog::default();
+        let hooks =
+            prepare_hooks(input, lifecycle, &Kinds::new(&opened.catalog, &declared), &intent, &self.policy.protect);
         Ok(Intent {
             input: Arc::new(hooks.map_err(|problems| Error::with_problems(ErrorKind::Input, problems))?),
             ..intent

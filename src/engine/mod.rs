@@ -15,6 +15,7 @@ pub(crate) mod list;
 mod migrate;
 mod moving;
 mod occasion;
+mod opening;
 pub(crate) mod owner;
 mod place;
 mod refusal;

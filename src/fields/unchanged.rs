@@ -122,7 +122,7 @@ impl Proof {
     fn map(&self, level: Level<'_>, wanted: &Map<String, Value>, node: &Node<'_>, live: &Value) -> bool {
         let mut matched = 0;
         let all_hold = wanted.iter().all(|(field, wanted)| {
-            let child = node.child(&format!("f:{field}"));
+            let child = node.child(&["f:", field].concat());
             matched += usize::from(child.is_some());
             match (level, field.as_str(), child, wanted) {
                 // The server does not track an object's identity.

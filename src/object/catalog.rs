@@ -63,7 +63,9 @@ impl Resource {
         };
         let served = if group == "autoscaling" { "v2" } else { "v1" };
         let built_in = Arc::unwrap_or_clone(Self::built_in(group, kind, &[], namespaced));
-        (version == served).then(|| Arc::new(Self { version: served.into(), ..built_in }))
+        let has_status = !matches!(kind, "ConfigMap" | "NetworkPolicy" | "Secret" | "ServiceAccount")
+            && group != "rbac.authorization.k8s.io";
+        (version == served).then(|| Arc::new(Self { version: served.into(), has_status, ..built_in }))
     }
 
     pub fn secrets() -> Arc<Self> {

@@ -151,7 +151,8 @@ pub(crate) async fn locate(
     declared: &Catalog,
 ) -> Result<Opened, Error> {
     let parent = parents.choose(cluster, Choice::Plain)?;
-    let (target, live) = match (parent, Kinds { served: &catalog, declared }.find(&set.resource).cloned()) {
+    let resource = Kinds::new(&catalog, declared).find(&set.resource).cloned();
+    let (target, live) = match (parent, resource) {
         (Some(parent), _) => parent,
         (None, Some(resource)) => first_read(cluster, Target::named(resource, Some(namespace), &set.name)).await?,
         (None, None) => {

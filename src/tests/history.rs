@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::scene::*;
+use super::*;
 use crate::{
     options::Hooks,
     spec::{Chunks, HistoryIndex, IndexEntry, Revision, RevisionOutcome, RevisionSource},

@@ -3,7 +3,9 @@
 mod approval;
 mod decisions;
 mod defaults;
+mod documents;
 mod field_manager;
+mod forecast;
 mod guards;
 mod history;
 mod hooks;
@@ -16,5 +18,6 @@ mod shared_objects;
 mod undo;
 mod waits;
 
+use documents::*;
 use scene::*;
 use serde_json::{Value, json};

@@ -5,6 +5,7 @@ pub(crate) mod change_rules;
 pub(crate) mod dependencies;
 pub(crate) mod digest;
 mod draft;
+pub(crate) mod forecast;
 pub(crate) mod former;
 pub(crate) mod hooked;
 pub(crate) mod implied;

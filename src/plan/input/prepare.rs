@@ -87,7 +87,7 @@ pub(crate) fn prepare(
                 .push(format!("{} names a kind that the server does not have", names.with(option, unknown)));
         }
     }
-    for kind in options.prune_allowlist.iter().filter(|kind| kinds.served.preferred(kind).is_none()) {
+    for kind in options.prune_allowlist.iter().filter(|kind| !kinds.is_served(kind)) {
         let warning = format!(
             "{} names {kind}, which the server does not have; check its spelling",
             names.of(Hint::PruneAllowlist)
@@ -144,7 +144,7 @@ pub(crate) fn prepare(
             _ => problems.extend(defects),
         }
         let ObjectRef { group_kind, namespace, .. } = &desired.reference;
-        let unknown = kinds.catalog_of(group_kind).preferred(group_kind).is_none();
+        let unknown = kinds.catalog_of(group_kind, desired.version()).preferred(group_kind).is_none();
         if desired.exclusion.is_some() && (unknown || !namespace.as_deref().is_none_or(is_namespace_name)) {
             prepared.misplaced.insert(loose_name(&desired.reference));
             desired.resource = None;
@@ -219,9 +219,7 @@ pub(in crate::plan) fn of_helm(
 ) -> Vec<Desired> {
     let options = PlanOptions { hooks: Hooks::Helm, helm_only: true, ..intent.options.clone() };
     let intent = Intent { options, namespace: namespace.into(), ..intent.clone() };
-    drafts(record.manifests.clone(), &Kinds { served, declared: &Catalog::default() }, &intent)
-        .map(|it| it.desired)
-        .collect()
+    drafts(record.manifests.clone(), &Kinds::new(served, &Catalog::default()), &intent).map(|it| it.desired).collect()
 }
 
 /// Puts `objects`, which were in the cluster and so need no checks, in order.
@@ -253,10 +251,7 @@ fn protected(
 ) -> Vec<GroupKind> {
     let mut protected = Vec::new();
     for spelling in spellings {
-        // Two groups may have a kind of one name.
-        let found = [kinds.served, kinds.declared].into_iter().flat_map(|catalog| catalog.stored());
-        let found =
-            Vec::from_iter(found.filter(|resource| resource.answers_to(spelling)).map(|it| it.group_kind.clone()));
+        let found = Vec::from_iter(kinds.find_all(spelling).map(|resource| resource.group_kind.clone()));
         problems.extend(found.is_empty().then(|| no_such_kind(&names.with(Hint::Protect, spelling))));
         protected.extend(found);
     }

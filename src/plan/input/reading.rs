@@ -5,7 +5,7 @@ use super::{
     dependencies,
     draft::Draft,
     hooked,
-    kinds::{Kinds, kind_of},
+    kinds::{Kinds, kind_of, version_of},
     mutation, plain, secrecy,
     wishes::{self, Wish},
 };
@@ -23,7 +23,7 @@ pub(super) fn draft(manifest: Manifest, kinds: &Kinds<'_>, intent: &Intent) -> D
     let Manifest { value: mut body, origin, defects, is_early, left_out } = manifest;
     let is_generated = hooked::generate_name(&mut body, &set.id);
     let kind = kind_of(&body);
-    let catalog = kinds.catalog_of(&kind);
+    let catalog = kinds.catalog_of(&kind, version_of(&body));
     let given = Some(text(&body, "/metadata/namespace")).filter(|namespace| !namespace.is_empty());
     let namespace = match catalog.preferred(&kind) {
         Some(resource) => resource.namespaced.then(|| given.unwrap_or(default_namespace)),
