@@ -97,3 +97,27 @@ impl Section {
         object["metadata"][self.name()][key].as_str()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_the_field_at_the_path_is_left_out() {
+        let whole = json!({"a": {"b": [{"c": 1}], "c": {"b": 2}}, "b": {"a": {"b": 3}}});
+        let parsed = |path| Value::from(parse_without(&whole.to_string(), path).unwrap());
+        assert_eq!(parsed(&["a", "b"]), json!({"a": {"c": {"b": 2}}, "b": {"a": {"b": 3}}}));
+        assert_eq!([parsed(&[]), parsed(&["c"]), parsed(&["a", "a"])], [(); 3].map(|()| whole.clone()));
+    }
+
+    #[test]
+    fn a_pointer_finds_what_serde_finds() {
+        let whole = json!({"a": [{"0": 1}, 2], "b/c": {"~": 3}, "": 4});
+        for pointer in ["", "/", "/a", "/a/0/0", "/a/1", "/a/2", "/a/x", "/a/1/0", "/b~1c/~0", "/b/c"] {
+            assert_eq!(at(&whole, pointer), whole.pointer(pointer), "{pointer}");
+            assert_eq!(at_mut(&mut whole.clone(), pointer).as_deref(), whole.pointer(pointer), "{pointer}");
+        }
+    }
+}

@@ -95,6 +95,25 @@ fn lines_keep_their_order_when_replies_do_not() {
 }
 
 #[test]
+fn unchanged_objects_keep_their_place_and_are_shown_before_the_run_ends() {
+    let s = Sandbox::new("held");
+    s.apply([configmap("a"), configmap("c")]).ok();
+    let input = [configmap("a"), configmap("b"), configmap("c"), configmap("d").set("/data/no key", "x")];
+    let together = s.program("bash", "-c").arg("kubectl applyset apply set -f - --preflight=false 2>&1");
+    let output = together.stdin(input).fails(1).stdout;
+    let starts = Vec::from_iter(output.lines().skip(1).filter_map(|line| line.split(' ').next()));
+    assert_eq!(starts, ["configmap/a", "configmap/b", "configmap/c", "configmap/d", "error:", "1"], "{output}");
+
+    // Nothing here makes a Deployment ready.
+    let input = [configmap("a"), configmap("b"), configmap("c"), deployment("web")];
+    s.apply(&input).ok();
+    let waiting = s.apply(&input).arg("--wait").spawn();
+    assert!(waiting.wait_for_output("deployment.apps/web unchanged").is_running());
+    waiting.signal("INT");
+    waiting.wait().exits(1).has("configmap/a unchanged");
+}
+
+#[test]
 fn a_closed_pipe_does_not_stop_a_run_and_a_full_disk_fails_it() {
     let s = Sandbox::new("pipe");
     shop(&s);
