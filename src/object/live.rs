@@ -94,7 +94,7 @@ impl Live {
     }
 
     fn value_without(&self, path: &[&str]) -> Value {
-        let mut object = parse_without(self.json.get(), path).unwrap_or_default();
+        let mut object = parse_without(self.json.get(), path);
         object.insert("apiVersion".into(), self.resource.api_version().into());
         object.insert("kind".into(), self.resource.group_kind.kind.as_str().into());
         object.into()

@@ -1,9 +1,9 @@
 //! Reads and edits objects as JSON.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, value::RawValue};
 
 /// The text at a JSON pointer, or an empty string if there is none.
 pub(crate) fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
@@ -42,9 +42,20 @@ pub(crate) fn remove(value: &mut Value, pointer: &str, key: &str) -> Option<Valu
     at_mut(value, pointer)?.as_object_mut()?.remove(key)
 }
 
-/// The JSON object in `json`, without the field at `path`, which is only skipped.
-pub(crate) fn parse_without(json: &str, path: &[&str]) -> serde_json::Result<Map<String, Value>> {
-    Without(path).deserialize(&mut serde_json::Deserializer::from_str(json))
+/// The JSON object in `json`, without the field at `path`, which is only skipped. A top-level field that is nested too
+/// deep to parse is null, so that a controller's `status` cannot hide the rest.
+pub(crate) fn parse_without(json: &str, path: &[&str]) -> Map<String, Value> {
+    let field = |(key, json): (String, &RawValue)| {
+        let value = match path.strip_prefix(&[key.as_str()]) {
+            Some([]) => return None,
+            Some(rest) => parse_without(json.get(), rest).into(),
+            None => serde_json::from_str(json.get()).unwrap_or_default(),
+        };
+        Some((key, value))
+    };
+    Without(path).deserialize(&mut serde_json::Deserializer::from_str(json)).unwrap_or_else(|_| {
+        serde_json::from_str::<BTreeMap<_, _>>(json).unwrap_or_default().into_iter().filter_map(field).collect()
+    })
 }
 
 struct Without<'a>(&'a [&'a str]);
@@ -107,9 +118,15 @@ mod tests {
     #[test]
     fn only_the_field_at_the_path_is_left_out() {
         let whole = json!({"a": {"b": [{"c": 1}], "c": {"b": 2}}, "b": {"a": {"b": 3}}});
-        let parsed = |path| Value::from(parse_without(&whole.to_string(), path).unwrap());
+        let parsed = |path| Value::from(parse_without(&whole.to_string(), path));
         assert_eq!(parsed(&["a", "b"]), json!({"a": {"c": {"b": 2}}, "b": {"a": {"b": 3}}}));
         assert_eq!([parsed(&[]), parsed(&["c"]), parsed(&["a", "a"])], [(); 3].map(|()| whole.clone()));
+    }
+
+    #[test]
+    fn a_field_that_is_too_deep_hides_no_other() {
+        let json = format!(r#"{{"a": {{"b": 1, "c": 2}}, "deep": {}{}}}"#, "[".repeat(200), "]".repeat(200));
+        assert_eq!(Value::from(parse_without(&json, &["a", "b"])), json!({"a": {"c": 2}, "deep": null}));
     }
 
     #[test]
