@@ -2,7 +2,8 @@
 
 mod cli;
 
-/// A run makes many small allocations on several threads, at which the allocator of the static Linux builds is slow.
+/// A run makes many small allocations on several threads, and musl, which the Linux releases use, is slow at that.
+#[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
