@@ -177,7 +177,7 @@ impl Printer {
         };
         match result.outcome {
             _ if self.quiet => {}
-            // There are often thousands, and a run that is killed leaves nothing untold without them.
+            // There are often thousands. Only these may wait, since a run that is killed must have shown what it changed.
             Outcome::Unchanged => self.progress.hold(&text),
             _ => self.progress.above(|| console::out(&text)),
         }

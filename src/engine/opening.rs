@@ -128,7 +128,7 @@ impl Arrived {
         }
     }
 
-    /// It knows nothing of the live parent, so that a guess can give the same.
+    /// The intent for preparing the input. It leaves out the live parent, so that a guess has the same one.
     fn intent(&self, call: &Call<'_>, parent: &Target) -> Result<Intent, Error> {
         Ok(Intent { namespace: self.namespace.clone(), options: self.options.clone(), ..call.intent(parent, None)? })
     }
@@ -141,7 +141,7 @@ impl Arrived {
     ) -> Option<(Guess, JoinHandle<Option<PreparedInput>>)> {
         let parent = if self.prefers == Choice::Plain { parents.first() } else { parents.last() }?;
         let (guess, intent) =
-            (Guess::new(&self.input, &self.declared, &parent.object)?, self.intent(call, parent).ok()?);
+            (Guess::new(&self.input, &self.options, &self.declared, &parent.object)?, self.intent(call, parent).ok()?);
         let (copy, input, policy, run) = (guess.clone(), self.input.clone(), call.policy.clone(), call.run.clone());
         Some((guess, spawn_blocking(move || copy.prepare(Arc::unwrap_or_clone(input), &intent, &policy, &run))))
     }

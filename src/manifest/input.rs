@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::{
     document::{Document, DocumentPlace, Manifest, is_local_config},
     folder::{Walk, Walker},
-    limits::Budget,
+    limits::{Budget, MIB},
     number,
     problem::{Fault, Origin, Problem},
     provenance::Provenance,
@@ -178,6 +178,10 @@ impl Input {
     pub(crate) fn note_secret(&mut self, namespace: Option<&str>, value: String) {
         self.provenance.looked_up.push((namespace.map(str::to_owned), value.clone()));
         self.confidential.values.push(value);
+    }
+
+    pub(crate) fn is_cheap_to_copy(&self) -> bool {
+        self.budget.spent() <= 4 * MIB && self.manifests.len() <= 5000
     }
 
     /// Adds an object, or the items of a list, under the same checks as text. Messages call the Nth one `object N`.

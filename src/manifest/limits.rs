@@ -69,6 +69,10 @@ impl Budget {
         INPUT_BYTES.checked_sub(self.spent)
     }
 
+    pub fn spent(&self) -> usize {
+        self.spent
+    }
+
     pub fn spend(&mut self, bytes: usize) -> Result<(), Fault> {
         self.spent = self.spent.saturating_add(bytes);
         self.left().map(drop).ok_or_else(too_much_input)

@@ -7,7 +7,7 @@ use crate::{
     manifest::Input,
     model::{Intent, OptionNames, PreparedInput},
     object::{Catalog, GroupKind, ObjectRef, Resource, Target},
-    options::{ApplyOptions, Invalid},
+    options::{ApplyOptions, Invalid, SkipPredicate},
     plan::input::{
         forecast::Guess,
         kinds::{Kinds, declared_kinds},
@@ -62,7 +62,8 @@ fn is_used(Case { input: manifests, options, served, parent }: Case) -> bool {
     let intent =
         Intent { set, parent: target, namespace: "home".into(), options, input: Arc::default(), names, masker };
 
-    let guess = Guess::new(&input, &declared, &intent.set.parent).filter(|guess| guess.holds(&served, &parent));
+    let guess = Guess::new(&input, &intent.options, &declared, &intent.set.parent)
+        .filter(|guess| guess.holds(&served, &parent));
     let forecast = guess.and_then(|it| Some(it.settle(it.prepare(input.clone(), &intent, &policy, &run)?, &served)));
     let Some(forecast) = forecast else { return false };
     let real = prepare(input, &Kinds::new(&served, &declared), &intent, &policy, &run).unwrap();
@@ -79,6 +80,7 @@ fn a_guess_is_used_for_common_kinds_and_those_that_the_input_defines() {
         case([cm("a"), doc("Secret/b"), exported("Deployment/c"), exported("Namespace/home"), exported("Role/d")]),
         case([depending(cm("a"), "/ConfigMap/b"), cm("b"), helm(doc("Job/test"), "test")]),
         case([crd, doc("Widget/w")]),
+        with([cm("a"), cm("b")], |options| options.skip = vec!["configmap/a".parse().unwrap()]),
     ];
     for (row, case) in table.into_iter().enumerate() {
         assert!(is_used(case), "row {row}");
@@ -86,7 +88,7 @@ fn a_guess_is_used_for_common_kinds_and_those_that_the_input_defines() {
 }
 
 #[test]
-fn a_guess_is_dropped_if_the_server_could_mean_anything_else() {
+fn a_guess_is_not_used_if_it_could_differ_or_cost_too_much() {
     let spelt = [cm("a").marked(keys::DEPENDS_ON, "con/b"), cm("b")];
     let old_version = doc("Deployment/old").with("/apiVersion", "apps/v1beta1");
     let table = [
@@ -97,6 +99,8 @@ fn a_guess_is_dropped_if_the_server_could_mean_anything_else() {
         Case { served: Catalog::default(), ..case([cm("a")]) },
         case([cm("a"), doc("Widget/w")]),
         case([cm("a"), changed("a")]),
+        case(Vec::from_iter((0..5001).map(|number| cm(&format!("c{number}"))))),
+        with([cm("a")], |options| options.skip_if = Some(SkipPredicate::new(|_, _| panic!("it was asked")))),
         case(spelt.clone()),
         // What only the guess finds wrong must not be skipped as invalid.
         with(spelt, |options| options.invalid = Invalid::Skip),

@@ -11,7 +11,7 @@ use crate::{
     manifest::Input,
     model::{Intent, PreparedInput},
     object::{Catalog, ObjectRef, Resource, text},
-    options::{Policy, RunOptions},
+    options::{PlanOptions, Policy, RunOptions},
 };
 
 /// What the server will most likely say.
@@ -24,7 +24,11 @@ pub(crate) struct Guess {
 
 impl Guess {
     /// `None` unless each kind of `input` is a common one, or among those that it has `declared`.
-    pub fn new(input: &Input, declared: &Catalog, parent: &ObjectRef) -> Option<Self> {
+    pub fn new(input: &Input, options: &PlanOptions, declared: &Catalog, parent: &ObjectRef) -> Option<Self> {
+        // A guess works on a copy of the input, and the caller's own code is to see each manifest once.
+        if !input.is_cheap_to_copy() || options.skip_if.is_some() || input.problems().next().is_some() {
+            return None;
+        }
         let mut served = Catalog::default();
         for (manifest, _) in input.objects() {
             let kind = kind_of(manifest);

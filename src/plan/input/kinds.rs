@@ -20,7 +20,7 @@ impl<'a> Kinds<'a> {
         Self { served, declared, has_looked_further: Cell::new(false) }
     }
 
-    /// Whether any answer so far could have been another, had the server more kinds or versions.
+    /// Whether any answer so far depends on which other kinds or versions are served.
     pub(super) fn has_looked_further(&self) -> bool {
         self.has_looked_further.get()
     }
@@ -34,7 +34,7 @@ impl<'a> Kinds<'a> {
         self.whole().into_iter().find_map(|catalog| catalog.find(spelling))
     }
 
-    /// Two groups may have a kind of one name.
+    /// Every stored kind that answers to `spelling`. Two groups may have a kind of one name.
     pub(super) fn find_all(&self, spelling: &str) -> impl Iterator<Item = &'a Arc<Resource>> {
         self.whole().into_iter().flat_map(Catalog::stored).filter(move |resource| resource.answers_to(spelling))
     }

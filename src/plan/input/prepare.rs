@@ -240,7 +240,7 @@ fn kind_spelt(name: &ObjectName, drafts: &[Draft], kinds: &Kinds<'_>) -> Option<
         .iter()
         .map(|draft| &draft.desired.reference.group_kind)
         .find(|kind| kind.kind.eq_ignore_ascii_case(&name.kind) || kind.to_string().eq_ignore_ascii_case(&name.kind));
-    in_input.or(kinds.find(&name.kind).map(|resource| &resource.group_kind)).cloned()
+    in_input.or_else(|| kinds.find(&name.kind).map(|resource| &resource.group_kind)).cloned()
 }
 
 fn protected(
