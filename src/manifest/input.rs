@@ -115,7 +115,8 @@ impl Input {
     pub(crate) fn add_text(&mut self, name: &str, reader: impl Read) -> Yield {
         // The source that went over the size limit has already reported it.
         let Some(left) = self.budget.left() else { return Yield::Something };
-        let mut bytes = Vec::with_capacity(8 << 10);
+        // From a power of two, the buffer would double once more for the one byte beyond the limit.
+        let mut bytes = Vec::with_capacity((8 << 10) + 1);
         let read = reader.take(left as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&error));
         if let Err(fault) = self.budget.spend(bytes.len()).and(read) {
             self.refuse(name, fault);
