@@ -50,7 +50,12 @@ fn the_life_of_a_set_reads_as_pinned() {
         "delete shop --yes",
         "view shop",
     ];
-    pin("life", &commands.map(|args| shown(&s, args)).concat());
+    let mut text = commands.map(|args| shown(&s, args)).concat();
+    // An older server cannot say who the user is.
+    if s.plane.minor_version() < 28 {
+        text = text.replace(&format!("by {} (unverified)", gethostname::gethostname().display()), "by admin");
+    }
+    pin("life", &text);
 }
 
 #[test]
