@@ -11,7 +11,7 @@ use super::{
 use crate::{
     fields::restoration::RevertedWrite,
     manifest::Origin,
-    object::{Failure, FieldPattern, ObjectRef, Path, Resource, Schema, text},
+    object::{Failure, FieldPattern, ObjectRef, Path, Resource, Schema, text, version_of},
 };
 
 #[derive(Clone)]
@@ -145,7 +145,7 @@ impl Desired {
     }
 
     pub fn version(&self) -> &str {
-        text(&self.body, "/apiVersion").rsplit('/').next().unwrap_or_default()
+        version_of(&self.body)
     }
 }
 

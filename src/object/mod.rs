@@ -37,5 +37,5 @@ pub(crate) use path::Path;
 pub(crate) use pattern::FieldPattern;
 pub(crate) use schema::{Schema, Shape};
 pub use selector::Selector;
-pub(crate) use value::{Section, at_mut, items, remove, text};
+pub(crate) use value::{Section, at_mut, items, remove, text, version_of};
 pub(crate) use words::{brief, counted, listed};

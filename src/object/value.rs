@@ -32,6 +32,11 @@ pub(crate) fn at_mut<'a>(value: &'a mut Value, pointer: &str) -> Option<&'a mut 
     })
 }
 
+/// The version in the `apiVersion` of a manifest.
+pub(crate) fn version_of(manifest: &Value) -> &str {
+    text(manifest, "/apiVersion").rsplit('/').next().unwrap_or_default()
+}
+
 /// The items of the list at a JSON pointer, if there is one.
 pub(crate) fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
     at(value, pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)

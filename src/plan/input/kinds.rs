@@ -59,10 +59,6 @@ pub(crate) fn declared_kinds(input: &Input) -> Catalog {
     catalog
 }
 
-pub(super) fn version_of(manifest: &Value) -> &str {
-    text(manifest, "/apiVersion").rsplit('/').next().unwrap_or_default()
-}
-
 pub(crate) fn kind_of(manifest: &Value) -> GroupKind {
     GroupKind::from_api_version(text(manifest, "/apiVersion"), text(manifest, "/kind"))
 }

@@ -5,7 +5,7 @@ use super::{
     dependencies,
     draft::Draft,
     hooked,
-    kinds::{Kinds, kind_of, version_of},
+    kinds::{Kinds, kind_of},
     mutation, plain, secrecy,
     wishes::{self, Wish},
 };
@@ -13,7 +13,7 @@ use crate::{
     fields::content,
     manifest::Manifest,
     model::{Desired, Exclusion, Hint, Intent, Phase},
-    object::{Catalog, Criterion, FieldPattern, ObjectRef, Resource, Section, Verbs, text},
+    object::{Catalog, Criterion, FieldPattern, ObjectRef, Resource, Section, Verbs, text, version_of},
     options::Hooks,
     spec::{keys, unknown_mark},
 };
